@@ -1,0 +1,1 @@
+//! Prompts, and an adapter per agent CLI.

@@ -1,0 +1,9 @@
+//! fanout runs coding agents in parallel and merges only what is proven.
+//!
+//! The library exists for the binary and its tests; it is not a stable API.
+//! `docs/architecture.md` is the map.
+
+pub mod agent;
+pub mod model;
+pub mod plan;
+pub mod process;

@@ -1,0 +1,101 @@
+//! An agent as a plan describes it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{AgentName, Shell};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentSpec {
+    pub name: AgentName,
+    pub kind: AgentKind,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    /// Added to the CLI's command line.
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// The most runs of this agent at once, as worker and reviewer together.
+    pub jobs: Option<usize>,
+    /// The CLI's executable, where it is not the usual name on PATH.
+    pub program: Option<PathBuf>,
+    pub prices: Option<Prices>,
+    /// How long the agent may print nothing before it is stopped.
+    pub silence: Option<Duration>,
+}
+
+impl AgentSpec {
+    /// An agent with no settings of its own.
+    pub fn new(name: AgentName, kind: AgentKind) -> Self {
+        Self {
+            name,
+            kind,
+            model: None,
+            effort: None,
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            jobs: None,
+            program: None,
+            prices: None,
+            silence: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AgentKind {
+    Cli(Cli),
+    Command(CommandLine),
+}
+
+/// The coding CLIs that fanout has an adapter for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Cli {
+    Claude,
+    Codex,
+    Gemini,
+    Opencode,
+}
+
+impl Cli {
+    /// In the order in which a plan without `worker` looks for them.
+    pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Opencode];
+
+    /// The executable's name, which is also the ready-made agent's.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::Opencode => "opencode",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CommandLine {
+    Shell(Shell),
+    Argv(Vec<String>),
+}
+
+/// US dollars per million tokens, for a CLI that reports tokens but no cost.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Prices {
+    pub input: f64,
+    pub output: f64,
+    /// Defaults to `input`.
+    pub cached: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reviewer {
+    Agent(AgentName),
+    Human,
+}

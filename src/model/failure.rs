@@ -1,0 +1,149 @@
+//! Why an attempt did not land. This is the evidence that the next worker and the user read.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::text::{one_line, some_of};
+use super::{RepoPath, Shell, UnitId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Failure {
+    /// The worker crashed, ran out of time or stopped without finishing.
+    Worker {
+        ending: String,
+        output: String,
+    },
+    /// The worker's last line was `BLOCKED:` or `NEEDS_CONTEXT:`.
+    GaveUp {
+        reason: String,
+    },
+    NoChange,
+    /// The change is not the one that the contract allows.
+    Scope {
+        violations: Vec<Violation>,
+    },
+    /// An acceptance command, or `setup` on the changed tree, failed in Stage A.
+    Acceptance {
+        failed: CommandFailure,
+    },
+    Review {
+        reviewer: String,
+        findings: Vec<Finding>,
+    },
+    /// The change no longer applies to the target.
+    Conflict {
+        paths: Vec<RepoPath>,
+    },
+    /// The change passed alone and broke a command once merged.
+    Gate {
+        failed: CommandFailure,
+        /// Whose acceptance command it is; none for `checks` and `setup`.
+        owner: Option<UnitId>,
+    },
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommandFailure {
+    pub command: Shell,
+    /// The exit code, if it exited.
+    pub code: Option<i32>,
+    /// How it ended, in words: "exited 2", "timed out after 30m".
+    pub ending: String,
+    /// An excerpt of what it printed.
+    pub output: String,
+    /// A likely cause that the output does not show, such as SIGPIPE or the sandbox.
+    pub hint: Option<String>,
+    /// The file that holds all of the output.
+    pub log: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub path: Option<String>,
+    pub line: Option<u64>,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Violation {
+    pub path: RepoPath,
+    pub fault: ScopeFault,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ScopeFault {
+    Forbidden,
+    DriveBy,
+    NotProduced,
+    ConflictMarkers,
+    NestedRepository,
+    EscapingSymlink,
+    InsideSubmodule,
+}
+
+/// One line, for a table or `status --json`.
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = match self {
+            Self::Worker { ending, output } => match output.lines().rfind(|line| !line.trim().is_empty()) {
+                Some(last) => format!("the worker {ending}: {last}"),
+                None => format!("the worker {ending}"),
+            },
+            Self::GaveUp { reason } => reason.clone(),
+            Self::NoChange => "the worker changed nothing".to_owned(),
+            Self::Scope { violations } => some_of(violations, 3),
+            Self::Acceptance { failed } => failed.to_string(),
+            Self::Review { reviewer, findings } => {
+                format!("{reviewer} rejected it: {}", some_of(findings, 2))
+            }
+            Self::Conflict { paths } => format!("merge conflict in {}", some_of(paths, 3)),
+            Self::Gate { failed, owner: None } => format!("once merged, {failed}"),
+            Self::Gate { failed, owner: Some(owner) } => {
+                format!("once merged, {failed} (a command of {owner})")
+            }
+            Self::Cancelled => "cancelled".to_owned(),
+        };
+        f.write_str(&one_line(&line, 400))
+    }
+}
+
+impl fmt::Display for CommandFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` {}", one_line(self.command.as_str(), 160), self.ending)
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.path, self.line) {
+            (Some(path), Some(line)) => write!(f, "{path}:{line}: {}", self.message),
+            (Some(path), None) => write!(f, "{path}: {}", self.message),
+            (None, _) => f.write_str(&self.message),
+        }
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.path, self.fault)
+    }
+}
+
+impl fmt::Display for ScopeFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Forbidden => "is in a Forbidden Zone",
+            Self::DriveBy => "is outside Outputs (a drive-by edit)",
+            Self::NotProduced => "is named in Outputs but was not changed",
+            Self::ConflictMarkers => "holds conflict markers",
+            Self::NestedRepository => "is a nested git repository",
+            Self::EscapingSymlink => "is a symlink that leaves the tree",
+            Self::InsideSubmodule => "was changed inside a submodule",
+        })
+    }
+}

@@ -1,0 +1,73 @@
+//! Strings that must not be mixed up with each other. All are cheap to clone.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! name {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn new(text: impl Into<Arc<str>>) -> Self {
+                Self(text.into())
+            }
+
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+    };
+}
+
+name!(
+    /// A plan's name: safe as a file name and as one part of a ref.
+    PlanName
+);
+name!(
+    /// What the user called a contract.
+    ContractId
+);
+name!(
+    /// A contract's id, or `contract:item` for one item of a `for_each`. Always one printable line.
+    UnitId
+);
+name!(
+    /// Identifies what a unit's contract asks for. Approvals and landed commits are bound to it.
+    ContractHash
+);
+name!(
+    /// A key of `[agents]`, or one of the ready-made agents.
+    AgentName
+);
+name!(
+    /// A full commit id in hex.
+    CommitId
+);
+name!(
+    /// A command for bash, placeholders filled in. Two with the same text are the same check.
+    Shell
+);
+
+impl CommitId {
+    pub fn short(&self) -> &str {
+        self.0.get(..10).unwrap_or(&self.0)
+    }
+}

@@ -1,0 +1,1 @@
+//! Contracts, paths, expansion and the graph. Reads files, runs nothing.
