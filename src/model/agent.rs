@@ -99,3 +99,31 @@ pub enum Reviewer {
     Agent(AgentName),
     Human,
 }
+
+/// A failure of the model's provider, which is never the unit's fault.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum ProviderFault {
+    /// A rate limit, a usage limit or an outage: waiting helps.
+    Limited { message: String, until: Option<jiff::Timestamp> },
+    /// A dead log-in or an empty account: only the user can help.
+    Dead { message: String },
+    /// The CLI stopped at the budget that fanout passed down.
+    Budget,
+}
+
+/// Something a reviewer learned that later workers should know.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lesson {
+    pub kind: LessonKind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LessonKind {
+    Pattern,
+    Trap,
+    MissingRule,
+    OutdatedRule,
+}
