@@ -1,1 +1,93 @@
-//! Contracts, paths, expansion and the graph. Reads files, runs nothing.
+//! From a plan and its contracts to units and their order, with all errors in one pass.
+//!
+//! [`read`] needs only the files and gives a [`Draft`], whose settings tell which commits to look at.
+//! [`Draft::expand`] takes those as a [`Project`] and gives the [`Plan`]. Nothing here runs anything.
+
+mod command;
+mod contract;
+mod draft;
+mod entry;
+mod expand;
+mod files;
+mod for_each;
+mod glob;
+mod graph;
+mod keys;
+mod lock;
+mod pattern;
+mod problem;
+mod project;
+mod scope;
+mod settings;
+mod shell;
+mod source;
+mod table;
+mod template;
+mod terms;
+mod unit;
+mod values;
+
+use std::collections::HashMap;
+use std::io;
+use std::path::PathBuf;
+
+pub use draft::{Draft, read};
+pub use graph::{Edge, Graph, Reason};
+pub use keys::schema;
+pub use pattern::{Pattern, Patterns, Zone};
+pub use problem::Problems;
+pub use project::{Project, Tree};
+pub use settings::{Engine, Limits, Merge, MergeOrder, Settings};
+pub use terms::{Field, Prose};
+pub use unit::Unit;
+pub use values::Until;
+
+use crate::model::{RepoPath, ScopeFault, UnitId, Violation};
+
+#[derive(Debug)]
+pub struct Plan {
+    pub settings: Settings,
+    /// In plan order.
+    pub units: Vec<Unit>,
+    pub graph: Graph,
+    pub warnings: Vec<String>,
+    positions: HashMap<UnitId, usize>,
+    own_files: files::OwnFiles,
+    lock: lock::Lock,
+}
+
+impl Plan {
+    pub fn find(&self, id: &str) -> Option<usize> {
+        self.positions.get(id).copied()
+    }
+
+    /// Writes the items of each `for_each` beside the plan.
+    pub fn write_lock(&self) -> io::Result<PathBuf> {
+        self.lock.write(&self.settings.path)
+    }
+
+    /// Those of `changed` that `unit` may not change.
+    pub fn strays(&self, unit: &Unit, changed: &[RepoPath]) -> Vec<Violation> {
+        let stray = |path: &RepoPath| Some(Violation { fault: self.fault(unit, path)?, path: path.clone() });
+        changed.iter().filter_map(stray).collect()
+    }
+
+    pub fn allows(&self, unit: &Unit, path: &RepoPath) -> bool {
+        self.fault(unit, path).is_none()
+    }
+
+    fn fault(&self, unit: &Unit, path: &RepoPath) -> Option<ScopeFault> {
+        if self.own_files.contains(path) {
+            Some(ScopeFault::Forbidden)
+        } else if unit.named_outputs().any(|named| named == path) {
+            None
+        } else if unit.forbidden.iter().any(|zone| zone.matches(path)) {
+            Some(ScopeFault::Forbidden)
+        } else if unit.outputs.iter().any(|output| output.matches(path)) || self.settings.shared.matches(path)
+        {
+            None
+        } else {
+            Some(ScopeFault::DriveBy)
+        }
+    }
+}

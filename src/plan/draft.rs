@@ -1,0 +1,135 @@
+//! A plan and its contracts as read from their files.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::contract::Contract;
+use super::files::Search;
+use super::keys::{ContractKeys, PlanKeys};
+use super::problem::Problems;
+use super::settings::{Mentioned, Settings};
+use super::source::{At, Source};
+use super::table::Reader;
+use crate::model::ContractId;
+
+const LARGEST_PLAN: ByteSize = ByteSize::mib(64);
+
+#[derive(Debug)]
+pub struct Draft {
+    pub(super) settings: Settings,
+    pub(super) mentioned: Mentioned,
+    /// In plan order.
+    pub(super) contracts: Vec<Contract>,
+    pub(super) searches: Vec<Search>,
+    /// Files that a search found and that are no contracts.
+    pub(super) spared: Vec<PathBuf>,
+    /// Found so far, and carried on so that all are shown together.
+    pub(super) problems: Problems,
+    pub(super) renews_lock: bool,
+}
+
+/// Fails only if the file cannot be read as TOML. Any other problem waits for [`Draft::expand`].
+pub fn read(path: &Path) -> Result<Draft, Problems> {
+    let found = Source::read(path, LARGEST_PLAN).and_then(|source| Ok((source, path.canonicalize()?)));
+    let (source, canonical) = found.map_err(|error| {
+        let mut problems = Problems::default();
+        let hint = "name the plan's file, or write a starter with `fanout init`";
+        problems.add_unplaced(format!("cannot read the plan {}: {error}", path.display()), hint);
+        problems
+    })?;
+    Draft::parse(&source, canonical)
+}
+
+impl Draft {
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn contract_ids(&self) -> impl Iterator<Item = &ContractId> {
+        self.contracts.iter().map(|contract| &contract.id.value)
+    }
+
+    /// Whether reading has found an error. The settings may then hold defaults in place of what was meant.
+    pub fn has_errors(&self) -> bool {
+        !self.problems.is_empty()
+    }
+
+    /// Has `expand` match each `for_each` afresh, so that a stale lock can be written again.
+    pub fn renewing_lock(self) -> Self {
+        Self { renews_lock: true, ..self }
+    }
+
+    pub(super) fn parse(source: &Arc<Source>, path: PathBuf) -> Result<Self, Problems> {
+        let mut problems = Problems::default();
+        let locate = |span| source.at(span);
+        let mut reader = Reader { locate: &locate, problems: &mut problems };
+        let Some(mut table) = reader.parse(&source.text) else { return Err(problems) };
+        let inline = take_contracts(table.get_mut());
+        let (mut keys, lost) =
+            reader.keys::<PlanKeys>(Spanned::new(table.span(), DeValue::Table(table.into_inner())));
+        let listed = reader.list(keys.contracts.take());
+        let (settings, mentioned) = Settings::read(path, keys, &mut reader);
+        let contract = |table: Spanned<DeValue<'_>>| {
+            let place = source.at(table.span());
+            let (keys, lost) = reader.keys::<ContractKeys>(table);
+            Contract::inline(keys, &lost, &place, &settings, &mut reader)
+        };
+        let contracts = inline.into_iter().map(contract).collect();
+        let (searches, spared) = Default::default();
+        let mut draft =
+            Self { settings, mentioned, contracts, searches, spared, problems, renews_lock: false };
+        draft.read_files(&listed);
+        if draft.contracts.is_empty()
+            && listed.is_empty()
+            && !lost.iter().any(|key| key.starts_with("contract"))
+        {
+            let hint = "add contracts = [\"contracts/*.md\"], or a [[contract]] table";
+            draft.problems.add_unplaced(format!("{} has no contracts", source.name), hint);
+        }
+        Ok(draft)
+    }
+
+    fn read_files(&mut self, listed: &[At<String>]) {
+        let dir = self.settings.path.parent().unwrap_or(&self.settings.path).to_owned();
+        let mut seen = HashSet::from([self.settings.path.clone(), super::lock::path(&self.settings.path)]);
+        for entry in listed {
+            let Some(search) = self.problems.take(&entry.place, Search::run(&dir, &entry.value)) else {
+                continue;
+            };
+            for path in search
+                .found
+                .iter()
+                .filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_path_buf())))
+            {
+                let _ = (path, search.is_glob());
+                self.problems.add(
+                    &entry.place,
+                    "contracts in Markdown are not read yet",
+                    "use [[contract]] tables",
+                );
+            }
+            self.searches.push(search);
+        }
+    }
+}
+
+/// The `[[contract]]` tables, which are read one by one. Anything else under that key is left to be reported.
+fn take_contracts<'a>(plan: &mut DeTable<'a>) -> Vec<Spanned<DeValue<'a>>> {
+    let is_tables = |value: &DeValue<'_>| {
+        value.as_array().is_some_and(|list| list.iter().all(|item| item.get_ref().is_table()))
+    };
+    match plan.get("contract").map(|value| (is_tables(value.get_ref()), value.get_ref().is_table())) {
+        Some((true, _) | (_, true)) => {
+            match plan.remove("contract").map(|value| (value.span(), value.into_inner())) {
+                Some((_, DeValue::Array(tables))) => tables.into_iter().collect(),
+                one => one.map(|(span, table)| Spanned::new(span, table)).into_iter().collect(),
+            }
+        }
+        _ => Vec::new(),
+    }
+}

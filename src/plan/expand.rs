@@ -1,0 +1,238 @@
+//! Turns a draft's contracts into units.
+
+use std::collections::{HashMap, HashSet};
+
+use sha2::{Digest, Sha256};
+
+use super::contract::Contract;
+use super::files::OwnFiles;
+use super::graph::{self, Family};
+use super::lock::Lock;
+use super::pattern::{Pattern, is_within};
+use super::problem::Problems;
+use super::project::{Listing, Project};
+use super::scope::{Claim, Scope, Surroundings};
+use super::source::At;
+use super::terms::{Field, Terms};
+use super::{Draft, Plan, Unit, command};
+use crate::model::{ContractHash, ContractId, RepoPath, UnitId};
+
+const MOST_UNITS: usize = 100_000;
+
+impl Draft {
+    pub fn expand(mut self, project: &Project<'_>) -> Result<Plan, Problems> {
+        let bases = Listing::new(project.bases.iter().copied());
+        let anywhere = Listing::new(project.bases.iter().copied().chain([project.tip]));
+        let own_files = OwnFiles::new(project.root, &self.settings.path, &self.searches, &self.spared);
+        self.check_settings(project, &anywhere);
+        self.drop_duplicates();
+        let lock = self.match_items(project, &own_files)?;
+        let Self { settings, contracts, mut problems, .. } = self;
+
+        let surroundings = Surroundings { bases: &bases, own_files: &own_files };
+        let terms: Vec<_> =
+            contracts.iter().map(|contract| Terms::read(contract, &bases, &mut problems)).collect();
+        let mut units = Units::default();
+        let mut families = Vec::with_capacity(contracts.len());
+        for (contract, terms) in contracts.iter().zip(&terms) {
+            let items = lock.contracts.get(&contract.id.value).map(|locked| &locked.items[..]);
+            let first = units.list.len();
+            units.add(contract, terms, items, &surroundings, &mut problems);
+            let order = contract
+                .options
+                .for_each
+                .iter()
+                .zip(items)
+                .flat_map(|(each, items)| each.order(project, items, &mut problems));
+            families.push(Family { contract, units: first..units.list.len(), order: order.collect() });
+        }
+        units.check_spelling(&anywhere, &mut problems);
+
+        let Units { list: units, scopes, .. } = units;
+        let positions: HashMap<_, _> =
+            units.iter().enumerate().map(|(at, unit)| (unit.id.clone(), at)).collect();
+        let facts = graph::Facts {
+            units: &units,
+            positions: &positions,
+            scopes: &scopes,
+            families: &families,
+            shared: &settings.shared,
+            bases: &bases,
+            anywhere: &anywhere,
+            bases_lost: project.bases_lost,
+        };
+        let graph = graph::build(&facts, &mut problems);
+        Ok(Plan { warnings: problems.into_warnings()?, settings, units, graph, positions, own_files, lock })
+    }
+
+    fn check_settings(&mut self, project: &Project<'_>, anywhere: &Listing<'_>) {
+        let folders = [Some(project.root), self.settings.path.parent()];
+        for At { value: path, place } in &self.mentioned.context {
+            let on_disk = folders.iter().flatten().any(|folder| folder.join(path.as_path()).exists());
+            if !on_disk && !anywhere.has(path.as_bytes()) {
+                let hint =
+                    Pattern::new(&path.to_string()).ok().and_then(|pattern| anywhere.likely_meant(&pattern));
+                let hint = hint
+                    .unwrap_or_else(|| "it is looked for in the repository and beside the plan".to_owned());
+                self.problems.add(place, format!("the context file `{path}` does not exist"), hint);
+            }
+        }
+        for At { value: path, place } in &self.mentioned.shared {
+            if let Some(spelling) =
+                Pattern::new(path).ok().and_then(|pattern| anywhere.other_spelling(&pattern))
+            {
+                self.problems.add(place, misspelt(path), format!("write `{spelling}`"));
+            }
+        }
+    }
+
+    /// Ids become names of files and refs, which some file systems compare without regard to case.
+    fn drop_duplicates(&mut self) {
+        let mut seen = HashMap::with_capacity(self.contracts.len());
+        self.contracts.retain(|Contract { id, .. }| {
+            let Some(first) = seen.insert(id.value.as_str().to_lowercase(), id.place.clone()) else {
+                return true;
+            };
+            self.problems.add(
+                &id.place,
+                format!("the id `{}` is taken by the contract at {first}", id.value),
+                "give each an `id` of its own",
+            );
+            false
+        });
+    }
+
+    fn match_items(&mut self, project: &Project<'_>, own_files: &OwnFiles) -> Result<Lock, Problems> {
+        let reads_lock = !self.renews_lock || project.bases_lost;
+        let old = reads_lock.then(|| Lock::read(&self.settings.path, &mut self.problems)).flatten();
+        let (mut lock, mut total) = (Lock::default(), 0);
+        for Contract { id, options, .. } in &self.contracts {
+            let found = options.for_each.as_ref().map(|each| {
+                let locked = old.as_ref().and_then(|old| old.contracts.get(&id.value));
+                if old.is_some() && locked.is_none() {
+                    self.problems.warn(
+                        &each.place,
+                        "the lock lacks this `for_each`",
+                        "write it again with `fanout check --lock`",
+                    );
+                }
+                each.items(project, locked, own_files, &mut self.problems)
+            });
+            total += found.as_ref().map_or(1, |found| found.items.len());
+            if total > MOST_UNITS {
+                let message = format!(
+                    "with `{}` the plan has {total} units, and the ceiling is {MOST_UNITS}",
+                    id.value
+                );
+                self.problems.add(&id.place, message, "split the plan, or take directories as items");
+                return Err(std::mem::take(&mut self.problems));
+            }
+            lock.contracts.extend(found.map(|found| (id.value.clone(), found)));
+        }
+        Ok(lock)
+    }
+}
+
+#[derive(Default)]
+struct Units<'a> {
+    list: Vec<Unit>,
+    scopes: Vec<Scope<'a>>,
+    /// Outputs and zones that the bases spell in another letter case, with that spelling.
+    respelt: Vec<(Claim<'a>, RepoPath)>,
+    /// Those of these spellings that a unit renames.
+    renamed: HashSet<RepoPath>,
+}
+
+impl<'a> Units<'a> {
+    fn add(
+        &mut self,
+        contract: &Contract,
+        terms: &'a Terms,
+        items: Option<&[RepoPath]>,
+        surroundings: &Surroundings<'_>,
+        problems: &mut Problems,
+    ) {
+        let (id, options) = (&contract.id.value, &contract.options);
+        let text_hash = Sha256::new_with_prefix(terms.wording.text.as_str());
+        // What has no placeholder is the same for every item.
+        let fixed = terms.paths.iter().filter(|term| term.path.holes.is_empty());
+        let fixed: Vec<_> = fixed.map(|term| surroundings.claim(term, None, problems)).collect();
+        let items: Vec<_> = items.map_or(vec![None], |items| items.iter().map(Some).collect());
+        for (index, item) in items.into_iter().enumerate() {
+            let mut same = fixed.iter().cloned();
+            let claim = |term: &'a super::terms::PathTerm| {
+                if term.path.holes.is_empty() {
+                    same.next()?
+                } else {
+                    surroundings.claim(term, item, problems)
+                }
+            };
+            let claims: Vec<_> = terms.paths.iter().filter_map(claim).collect();
+            let mut scope = surroundings.scope(&claims, problems);
+            for claim in claims.iter().filter(|claim| index == 0 || !claim.term.path.holes.is_empty()) {
+                self.note_spelling(claim, &scope, surroundings.bases);
+            }
+            let patterns = |claims: &[Claim<'_>]| claims.iter().map(|claim| claim.pattern.clone()).collect();
+            let commands = terms
+                .commands
+                .iter()
+                .filter_map(|line| problems.take(&line.place, command::filled(&line.value, item)));
+            self.list.push(Unit {
+                id: UnitId::new(item.map_or_else(|| id.to_string(), |item| format!("{id}:{item}"))),
+                contract: id.clone(),
+                item: item.cloned(),
+                hash: hash(text_hash.clone(), item),
+                goal: terms.goal.fill(item),
+                inputs: patterns(&scope.inputs),
+                outputs: patterns(&scope.outputs),
+                forbidden: std::mem::take(&mut scope.forbidden),
+                acceptance: commands.collect(),
+                supersedes: options.supersedes.iter().map(|id| ContractId::new(id.value.trim())).collect(),
+                allow_no_change: options.allow_no_change,
+                worker: options.worker.clone(),
+                reviewer: options.reviewer.clone(),
+                attempts: options.attempts,
+                timeout: options.timeout,
+                wording: terms.wording.clone(),
+            });
+            self.scopes.push(scope);
+        }
+    }
+
+    fn note_spelling(&mut self, claim: &Claim<'a>, scope: &Scope<'_>, bases: &Listing<'_>) {
+        let binds = claim.term.field != Field::Inputs && claim.term.role == super::entry::Role::Firm;
+        let Some(spelling) = binds.then(|| bases.other_spelling(&claim.pattern)).flatten() else { return };
+        let names_it = |output: &Claim<'_>| is_within(&output.pattern.head(), spelling.as_bytes());
+        if claim.term.field == Field::Outputs && scope.outputs.iter().any(names_it) {
+            self.renamed.insert(spelling);
+        } else {
+            self.respelt.push((claim.clone(), spelling));
+        }
+    }
+
+    fn check_spelling(&self, anywhere: &Listing<'_>, problems: &mut Problems) {
+        for (Claim { pattern, term }, spelling) in &self.respelt {
+            if !self.renamed.contains(spelling) && !anywhere.has_match(pattern) {
+                problems.add(
+                    &term.place,
+                    misspelt(pattern),
+                    format!("write `{spelling}`; to rename it, list both spellings in Outputs"),
+                );
+            }
+        }
+    }
+}
+
+fn misspelt(path: impl std::fmt::Display) -> String {
+    format!("`{path}` differs from the repository's spelling in letter case")
+}
+
+/// Landed commits keep this for ever, so it must never change.
+fn hash(mut text: Sha256, item: Option<&RepoPath>) -> ContractHash {
+    if let Some(item) = item {
+        text.update([0]);
+        text.update(item.as_bytes());
+    }
+    let number = text.finalize().iter().take(8).fold(0, |number: u64, &byte| number << 8 | u64::from(byte));
+    ContractHash::new(format!("{number:016x}"))
+}

@@ -1,0 +1,167 @@
+//! Finds which of a plan's paths overlap, without trying every pair.
+
+use std::cell::LazyCell;
+use std::ops::Range;
+
+use indexmap::IndexMap;
+
+use super::Facts;
+use crate::plan::pattern::Pattern;
+use crate::plan::problem::Problems;
+use crate::plan::terms::PathTerm;
+
+const MOST_COMPARISONS: usize = 20_000_000;
+
+/// Each distinct Input and Output once.
+pub struct Paths<'a> {
+    pub uses: Vec<Use<'a>>,
+    /// For each unit, the positions of its Outputs in `uses`.
+    pub outputs: Vec<Vec<usize>>,
+    /// Two different paths that overlap, at least one of them an Output.
+    pub pairs: Vec<(usize, usize)>,
+}
+
+pub struct Use<'a> {
+    pub pattern: &'a Pattern,
+    /// Where it was first written.
+    pub term: &'a PathTerm,
+    pub readers: Vec<(usize, &'a PathTerm)>,
+    pub writers: Vec<usize>,
+    pub is_shared: bool,
+}
+
+impl<'a> Paths<'a> {
+    pub fn index(facts: &Facts<'a>, problems: &mut Problems) -> Option<Self> {
+        let mut uses = IndexMap::with_capacity(facts.units.len());
+        let mut outputs = vec![Vec::new(); facts.units.len()];
+        for (unit, scope) in facts.scopes.iter().enumerate() {
+            for (nth, claim) in scope.inputs.iter().chain(&scope.outputs).enumerate() {
+                let (pattern, term, entry) = (&claim.pattern, claim.term, uses.entry(&claim.pattern));
+                let position = entry.index();
+                let used = entry.or_insert_with(|| Use {
+                    pattern,
+                    term,
+                    readers: Vec::new(),
+                    writers: Vec::new(),
+                    is_shared: facts.shared.covers(pattern),
+                });
+                if nth < scope.inputs.len() {
+                    used.readers.push((unit, term));
+                } else {
+                    used.writers.push(unit);
+                    outputs[unit].push(position);
+                }
+            }
+        }
+        let uses: Vec<_> = uses.into_values().collect();
+        match pairs(&uses) {
+            Ok(pairs) => Some(Self { uses, outputs, pairs }),
+            Err(term) => {
+                let hint = "start it with a fixed directory, or end it in a fixed name";
+                problems.add(
+                    &term.place,
+                    "too many of the plan's globs could match the same files to order them",
+                    hint,
+                );
+                None
+            }
+        }
+    }
+}
+
+/// Two paths can overlap only if their fixed starts agree, and those of their names, and their names' ends.
+/// Each glob or directory is compared with what the narrowest of these three leaves.
+fn pairs<'a>(uses: &[Use<'a>]) -> Result<Vec<(usize, usize)>, &'a PathTerm> {
+    let by = |key: fn(&Pattern) -> Vec<u8>| {
+        LazyCell::new(move || Nesting::new(uses.iter().map(|used| key(used.pattern)).collect()))
+    };
+    let nestings =
+        [by(Pattern::head), by(|pattern| pattern.name_edge(false)), by(|pattern| pattern.name_edge(true))];
+    let (mut pairs, mut comparisons) = (Vec::new(), 0);
+    for (a, used) in uses.iter().enumerate().filter(|(_, used)| used.pattern.file().is_none()) {
+        let tried = if nestings[0].count(a) <= 32 { &nestings[..1] } else { &nestings[..] };
+        for b in tried
+            .iter()
+            .min_by_key(|nesting| nesting.count(a))
+            .into_iter()
+            .flat_map(|nesting| nesting.agreeing(a))
+        {
+            let other = &uses[b];
+            let comes_up_again = b <= a && other.pattern.file().is_none();
+            if comes_up_again
+                || (used.writers.is_empty() && other.writers.is_empty())
+                || are_siblings(used, other)
+            {
+                continue;
+            }
+            comparisons += 1;
+            if comparisons > MOST_COMPARISONS {
+                return Err(used.term);
+            }
+            if used.pattern.overlaps(other.pattern) {
+                pairs.push((a, b));
+            }
+        }
+    }
+    pairs.sort_unstable();
+    Ok(pairs)
+}
+
+/// Two fillings of `tests/**/*{{stem}}*` could match one file in theory, but are meant to keep units apart.
+fn are_siblings(a: &Use<'_>, b: &Use<'_>) -> bool {
+    let path = &a.term.path;
+    std::ptr::eq(a.term, b.term)
+        && path.holes.last().is_some_and(|hole| path.as_str()[..hole.span.start].contains('*'))
+}
+
+/// Keys in sorted order, in which those that start with a key follow it directly.
+struct Nesting {
+    sorted: Vec<usize>,
+    runs: Vec<Run>,
+    run_of: Vec<usize>,
+}
+
+/// Equal keys.
+struct Run {
+    own: Range<usize>,
+    /// Where the keys that start with this one end.
+    end: usize,
+    /// The longest key that this one starts with.
+    outer: Option<usize>,
+    outer_count: usize,
+}
+
+impl Nesting {
+    fn new(keys: Vec<Vec<u8>>) -> Self {
+        let mut sorted: Vec<_> = (0..keys.len()).collect();
+        sorted.sort_by_key(|&at| &keys[at]);
+        let (mut runs, mut run_of, mut open) = (Vec::<Run>::new(), vec![0; keys.len()], Vec::<usize>::new());
+        for equal in sorted.chunk_by(|&a, &b| keys[a] == keys[b]) {
+            let start = runs.last().map_or(0, |run| run.own.end);
+            while let Some(closed) =
+                open.pop_if(|&mut run| !keys[equal[0]].starts_with(&keys[sorted[runs[run].own.start]]))
+            {
+                runs[closed].end = start;
+            }
+            let outer = open.last().copied();
+            let outer_count = outer.map_or(0, |outer| runs[outer].outer_count + runs[outer].own.len());
+            equal.iter().for_each(|&at| run_of[at] = runs.len());
+            open.push(runs.len());
+            runs.push(Run { own: start..start + equal.len(), end: keys.len(), outer, outer_count });
+        }
+        Self { sorted, runs, run_of }
+    }
+
+    /// The keys that start with the key `at`, or that it starts with.
+    fn agreeing(&self, at: usize) -> impl Iterator<Item = usize> {
+        let run = &self.runs[self.run_of[at]];
+        let outer = std::iter::successors(run.outer, |&outer| self.runs[outer].outer)
+            .flat_map(|outer| self.runs[outer].own.clone());
+        (run.own.start..run.end).chain(outer).map(|position| self.sorted[position])
+    }
+
+    fn count(&self, at: usize) -> usize {
+        let run = &self.runs[self.run_of[at]];
+        run.end - run.own.start + run.outer_count
+    }
+}

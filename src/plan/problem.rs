@@ -1,0 +1,161 @@
+//! What is wrong with a plan: collected all the way through, and shown together.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use indexmap::IndexMap;
+
+use super::source::Place;
+use crate::model::text::{count, one_line, printable};
+
+const MOST_SHOWN: usize = 100;
+
+#[derive(Debug, Default)]
+pub struct Problems {
+    errors: Box<Notices>,
+    warnings: Box<Notices>,
+}
+
+/// A fault in a `for_each` recurs for each unit with the same place and hint, and is told once.
+type Notices = IndexMap<(Option<(usize, Range<usize>)>, String), Notice>;
+
+#[derive(Debug)]
+struct Notice {
+    message: String,
+    place: Option<Place>,
+    hint: String,
+    repeats: usize,
+}
+
+/// A fault found by code that does not know where its input was written.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    pub message: String,
+    pub hint: String,
+}
+
+impl Fault {
+    pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { message: message.into(), hint: hint.into() }
+    }
+}
+
+impl Problems {
+    /// Each error with its lines and its hint, file by file.
+    pub fn render(&self, colour: bool) -> String {
+        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        let mut errors: Vec<_> = self.errors.values().collect();
+        errors.sort_by_key(|error| error.place.as_ref().map(|place| (&place.source.name, place.span.start)));
+        let mut parts: Vec<_> = errors.iter().take(MOST_SHOWN).map(|error| error.render(&renderer)).collect();
+        match errors.len() {
+            0 | 1 => {}
+            all @ ..=MOST_SHOWN => parts.push(format!("The plan has {}.", count(all, "error"))),
+            all => parts.push(format!("The plan has {all} errors; these are the first {MOST_SHOWN}.")),
+        }
+        parts.join("\n\n")
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.errors.is_empty()
+    }
+
+    /// Whether so much has been found that a search for a good hint is no longer worth its time.
+    pub(super) fn is_full(&self) -> bool {
+        self.errors.len() >= MOST_SHOWN
+    }
+
+    pub(super) fn add(&mut self, place: &Place, message: impl Into<String>, hint: impl Into<String>) {
+        note(&mut self.errors, Some(place), Fault::new(message, hint));
+    }
+
+    /// For a fault of a whole file, which the message names.
+    pub(super) fn add_unplaced(&mut self, message: impl Into<String>, hint: impl Into<String>) {
+        note(&mut self.errors, None, Fault::new(message, hint));
+    }
+
+    pub(super) fn warn(&mut self, place: &Place, message: impl Into<String>, hint: impl Into<String>) {
+        note(&mut self.warnings, Some(place), Fault::new(message, hint));
+    }
+
+    /// The value, or else nothing, with the fault recorded at `place`.
+    pub(super) fn take<T>(&mut self, place: &Place, result: Result<T, Fault>) -> Option<T> {
+        result.map_err(|fault| note(&mut self.errors, Some(place), fault)).ok()
+    }
+
+    /// The warnings, one line each, if there is no error.
+    pub(super) fn into_warnings(self) -> Result<Vec<String>, Self> {
+        if !self.is_empty() {
+            return Err(self);
+        }
+        let mut lines: Vec<_> = self.warnings.values().take(MOST_SHOWN).map(Notice::line).collect();
+        if self.warnings.len() > MOST_SHOWN {
+            lines.push(format!("and {} more warnings", self.warnings.len() - MOST_SHOWN));
+        }
+        Ok(lines)
+    }
+}
+
+fn note(notices: &mut Notices, place: Option<&Place>, Fault { message, hint }: Fault) {
+    let spot = place.map(|place| (Arc::as_ptr(&place.source).addr(), place.span.clone()));
+    let kind = if spot.is_some() { hint.clone() } else { message.clone() };
+    notices
+        .entry((spot, kind))
+        .and_modify(|first| first.repeats += usize::from(first.message != message))
+        .or_insert(Notice { message, place: place.cloned(), hint, repeats: 0 });
+}
+
+impl Notice {
+    fn title(&self) -> String {
+        match self.repeats {
+            0 => printable(&self.message),
+            more => format!("{} (and {more} more like it)", printable(&self.message)),
+        }
+    }
+
+    fn line(&self) -> String {
+        let place = self.place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
+        one_line(&format!("{place}{}; {}", self.title(), self.hint), 600)
+    }
+
+    fn render(&self, renderer: &Renderer) -> String {
+        let snippet = self.place.as_ref().map(|place| {
+            // Only the first line is handed over, since the file may have a hundred thousand.
+            let text = &place.source.text;
+            let start = text.floor_char_boundary(place.span.start.min(text.trim_end().len()));
+            let from = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
+            let to = text[start..].find('\n').map_or(text.len(), |newline| start + newline);
+            let end = text.ceil_char_boundary(place.span.end.clamp(start, to));
+            Snippet::source(&text[from..to])
+                .line_start(1 + text[..from].matches('\n').count())
+                .path(one_line(&place.source.name, 400))
+                .annotation(AnnotationKind::Primary.span(start - from..end - from))
+        });
+        let group = Group::with_title(Level::ERROR.primary_title(self.title()))
+            .elements(snippet)
+            .element(Level::HELP.message(printable(&self.hint)));
+        renderer.render(&[group])
+    }
+}
+
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(false))
+    }
+}
+
+impl std::error::Error for Problems {}
+
+/// The name that `wrong` is most likely a slip for.
+pub fn nearest<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let wrong = wrong.to_lowercase();
+    let score = |name: &str| strsim::jaro_winkler(&wrong, &name.to_lowercase());
+    let best = names.into_iter().map(|name| (score(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.filter(|(score, _)| *score > 0.8).map(|(_, name)| name)
+}
+
+/// "did you mean …?", or else `otherwise`.
+pub fn suggest<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>, otherwise: &str) -> String {
+    nearest(wrong, names).map_or_else(|| otherwise.to_owned(), |name| format!("did you mean `{name}`?"))
+}

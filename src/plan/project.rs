@@ -1,0 +1,120 @@
+//! The repository, as far as a plan needs to know it.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use super::pattern::Pattern;
+use crate::model::{CommitId, RepoPath, Shell};
+
+/// The files of one commit.
+pub trait Tree {
+    fn commit(&self) -> &CommitId;
+    /// Sorted by bytes.
+    fn files(&self) -> &[RepoPath];
+    fn read(&self, path: &RepoPath) -> Option<Vec<u8>>;
+}
+
+pub struct Project<'a> {
+    /// The user's checkout, canonical. It tells whether the plan and its contracts lie inside.
+    pub root: &'a Path,
+    /// Where the plan was expanded, oldest first. A `for_each` takes its matches in all of them.
+    pub bases: Vec<&'a dyn Tree>,
+    /// The target as it is now.
+    pub tip: &'a dyn Tree,
+    /// The first base is unknown or absent from this clone, and `bases` holds the tip in its place.
+    pub bases_lost: bool,
+    /// Runs a command and gives its standard output.
+    pub order_by: &'a dyn Fn(&Shell) -> Result<String, String>,
+}
+
+/// Answers what exists in some trees.
+pub struct Listing<'a> {
+    trees: Vec<&'a [RepoPath]>,
+    by_lower_case: OnceCell<HashMap<Vec<u8>, RepoPath>>,
+}
+
+impl<'a> Listing<'a> {
+    pub fn new(trees: impl IntoIterator<Item = &'a dyn Tree>) -> Self {
+        let mut trees: Vec<_> = trees.into_iter().collect();
+        trees.dedup_by(|a, b| a.commit() == b.commit());
+        Self { trees: trees.into_iter().map(Tree::files).collect(), by_lower_case: OnceCell::new() }
+    }
+
+    pub fn has(&self, path: &[u8]) -> bool {
+        let is_file = |files: &&[RepoPath]| files.binary_search_by(|file| file.as_bytes().cmp(path)).is_ok();
+        self.trees.iter().any(is_file) || self.has_directory(path)
+    }
+
+    pub fn has_directory(&self, path: &[u8]) -> bool {
+        let inside = [path, b"/"].concat();
+        path.is_empty() || self.trees.iter().any(|files| starting_with(files, &inside).next().is_some())
+    }
+
+    pub fn has_match(&self, pattern: &Pattern) -> bool {
+        if let Some(path) = pattern.literal() {
+            return self.has(path.as_bytes());
+        }
+        let head = pattern.head();
+        self.trees.iter().any(|files| starting_with(files, &head).any(|file| pattern.matches(file)))
+    }
+
+    /// The repository's spelling of `pattern`'s fixed part, or of a directory on the way to it, where
+    /// that differs in letter case alone.
+    pub fn other_spelling(&self, pattern: &Pattern) -> Option<RepoPath> {
+        let head = pattern.head();
+        let whole = pattern.literal().is_some() || self.is_whole_name(pattern, &head);
+        let mut ends = head.find_iter("/").chain(whole.then_some(head.len()));
+        if self.has(&head) {
+            return None;
+        }
+        let spellings = self
+            .by_lower_case
+            .get_or_init(|| self.all().map(|path| (path.to_lowercase(), RepoPath::new(path))).collect());
+        let missing = ends.find(|&end| !self.has(&head[..end]))?;
+        spellings.get(&head[..missing].to_lowercase()).cloned()
+    }
+
+    /// A hint for a path that does not exist, if one that does is much like it.
+    pub fn likely_meant(&self, pattern: &Pattern) -> Option<String> {
+        if let Some(spelling) = self.other_spelling(pattern) {
+            return Some(format!("the repository spells it `{spelling}`"));
+        }
+        let wrong = pattern.literal()?;
+        let ending = [b"/", wrong.as_bytes()].concat();
+        let is_slip = |path: &[u8]| {
+            path.len().abs_diff(ending.len() - 1) <= 2
+                && strsim::osa_distance(&path.to_str_lossy(), &wrong.to_string()) <= 2
+        };
+        let dir = wrong.parent().map(|dir| [dir.as_bytes(), b"/"].concat()).unwrap_or_default();
+        let meant =
+            self.all().find(|path| path.ends_with(&ending) || path.starts_with(&dir) && is_slip(path))?;
+        Some(format!("did you mean `{}`?", RepoPath::new(meant)))
+    }
+
+    /// A glob's head stops before the slash of a `/**`.
+    fn is_whole_name(&self, pattern: &Pattern, head: &[u8]) -> bool {
+        pattern.to_string().as_bytes().get(head.len()) == Some(&b'/')
+    }
+
+    /// Every file and directory.
+    pub fn all(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.trees.iter().flat_map(|files| files.iter().map(RepoPath::as_bytes).chain(directories(files)))
+    }
+}
+
+pub fn starting_with(files: &[RepoPath], head: impl AsRef<[u8]>) -> impl Iterator<Item = &RepoPath> {
+    let first = files.partition_point(|file| file.as_bytes() < head.as_ref());
+    files[first..].iter().take_while(move |file| file.as_bytes().starts_with(head.as_ref()))
+}
+
+/// Each directory of the sorted `files`, once.
+pub fn directories(files: &[RepoPath]) -> impl Iterator<Item = &[u8]> {
+    files.iter().enumerate().flat_map(|(index, file)| {
+        let (path, before) = (file.as_bytes(), files[..index].last().map_or(&[][..], RepoPath::as_bytes));
+        let shared = path.iter().zip(before).take_while(|(a, b)| a == b).count();
+        (shared..path.len()).filter(move |&at| path[at] == b'/').map(move |at| &path[..at])
+    })
+}

@@ -1,0 +1,193 @@
+//! One unit's paths: its contract's terms, filled in and checked against each other and the repository.
+
+use super::entry::Role;
+use super::files::OwnFiles;
+use super::pattern::{Pattern, Zone, is_bare_glob, is_within};
+use super::problem::Problems;
+use super::project::Listing;
+use super::terms::{Field, PathTerm};
+use crate::model::RepoPath;
+
+/// A pattern, and the term that it came from.
+#[derive(Clone)]
+pub struct Claim<'a> {
+    pub pattern: Pattern,
+    pub term: &'a PathTerm,
+}
+
+pub struct Scope<'a> {
+    pub inputs: Vec<Claim<'a>>,
+    pub outputs: Vec<Claim<'a>>,
+    pub forbidden: Vec<Zone>,
+}
+
+pub struct Surroundings<'a> {
+    /// The bases alone decide what a path means, so that it means the same as units land.
+    pub bases: &'a Listing<'a>,
+    pub own_files: &'a OwnFiles,
+}
+
+impl Surroundings<'_> {
+    pub fn claim<'a>(
+        &self,
+        term: &'a PathTerm,
+        item: Option<&RepoPath>,
+        problems: &mut Problems,
+    ) -> Option<Claim<'a>> {
+        let pattern = Pattern::filled(&term.path, item);
+        // What only looks like a path, in the middle of a sentence, is no fault.
+        let mut pattern = if matches!(term.role, Role::Loose | Role::Aside) {
+            pattern.ok()?
+        } else {
+            problems.take(&term.place, pattern)?
+        };
+        if pattern.file().is_some_and(|name| self.bases.has_directory(name.as_bytes())) {
+            pattern = pattern.into_directory();
+        }
+        if term.role == Role::Optional {
+            pattern = pattern.into_optional();
+        }
+        if term.field == Field::Forbidden || term.role == Role::Exception {
+            // `*.snap`, or a `node_modules/` that the root does not have, is meant wherever it is.
+            let written = term.path.as_str();
+            let is_bare =
+                term.path.holes.is_empty() && !written.trim_end_matches('/').contains('/') && written != ".";
+            if is_bare_glob(written)
+                || is_bare && !self.bases.has_match(&pattern) && self.bases.other_spelling(&pattern).is_none()
+            {
+                pattern = pattern.at_any_depth();
+            }
+        }
+        Some(Claim { pattern, term })
+    }
+
+    pub fn scope<'a>(&self, claims: &[Claim<'a>], problems: &mut Problems) -> Scope<'a> {
+        let firm = |field: Field| {
+            let mut firm: Vec<_> = claims
+                .iter()
+                .filter(|claim| {
+                    claim.term.field == field && matches!(claim.term.role, Role::Firm | Role::Optional)
+                })
+                .cloned()
+                .collect();
+            let mut seen = std::collections::HashSet::new();
+            firm.retain(|claim| seen.insert(claim.pattern.clone()));
+            firm
+        };
+        let mut scope =
+            Scope { inputs: firm(Field::Inputs), outputs: firm(Field::Outputs), forbidden: Vec::new() };
+        scope.outputs.iter().for_each(|output| self.check_output(output, problems));
+        for claim in claims {
+            match (claim.term.field, claim.term.role) {
+                (Field::Outputs, Role::Exception) => scope.forbid(claim, Vec::new(), problems),
+                (Field::Outputs, Role::Loose)
+                    if !scope.outputs.iter().any(|output| output.pattern.overlaps(&claim.pattern)) =>
+                {
+                    problems.warn(
+                        &claim.term.place,
+                        format!("`{}` stands in prose, so it is not an Output", claim.pattern),
+                        "if it may change, start an entry with it",
+                    );
+                }
+                (Field::Forbidden, Role::Exception) => scope.check_exception(claim, claims, problems),
+                (Field::Forbidden, _) => {
+                    let excepts = |other: &&Claim<'_>| {
+                        other.term.role == Role::Exception
+                            && other.term.group == claim.term.group
+                            && other.pattern.overlaps(&claim.pattern)
+                    };
+                    scope.forbid(
+                        claim,
+                        claims.iter().filter(excepts).map(|hole| hole.pattern.clone()).collect(),
+                        problems,
+                    );
+                }
+                _ => {}
+            }
+        }
+        scope
+    }
+
+    fn check_output(&self, Claim { pattern, term }: &Claim<'_>, problems: &mut Problems) {
+        if pattern.literal().is_some_and(|path| is_within(path.as_bytes(), b".git")) {
+            problems.add(
+                &term.place,
+                "nothing in .git can be an Output",
+                "list the files that the work changes",
+            );
+        } else if pattern.file().is_some_and(|file| self.own_files.contains(file)) {
+            problems.add(
+                &term.place,
+                format!("`{pattern}` belongs to the plan, which no unit may change"),
+                "take it out of Outputs, or keep the contracts in a folder of their own",
+            );
+        }
+    }
+}
+
+impl Scope<'_> {
+    fn forbid(&mut self, Claim { pattern, term }: &Claim<'_>, except: Vec<Pattern>, problems: &mut Problems) {
+        // A file named exactly beats any zone but its own name.
+        let undoes = |output: &&Claim<'_>| match output.pattern.file() {
+            Some(file) => pattern.file() == Some(file) || term.path.as_str() == output.term.path.as_str(),
+            None => {
+                pattern.covers(&output.pattern) && !except.iter().any(|hole| hole.overlaps(&output.pattern))
+            }
+        };
+        let undone = self.outputs.iter().find(undoes).map(|output| &output.pattern);
+        let cuts = || {
+            self.outputs
+                .iter()
+                .any(|output| output.pattern.file().is_none() && output.pattern.overlaps(pattern))
+        };
+        let left_to_review =
+            format!("`{pattern}` may change, and only the reviewer holds the worker to these words");
+        let (place, to_forbid) = (&term.place, "to forbid all of it, give it an entry of its own");
+        match (term.role, undone) {
+            (Role::Aside, None) if cuts() => return problems.warn(place, left_to_review, to_forbid),
+            (Role::Aside, _) => return,
+            (Role::Loose, Some(_)) => return problems.warn(place, left_to_review, "it is among the Outputs"),
+            (Role::Loose, None) if cuts() => {
+                problems.warn(
+                    place,
+                    format!("all of `{pattern}` is taken as forbidden"),
+                    "if a part of it may change, name the file in Outputs",
+                );
+            }
+            (_, Some(output)) if output.to_string() == pattern.to_string() => {
+                let hint = "take it out of one; to guard a part of it, say so in words first: \"the public API of …\"";
+                problems.add(place, format!("`{pattern}` is in both Outputs and Forbidden Zones"), hint);
+            }
+            (_, Some(output)) => {
+                let hint = "name its files exactly in Outputs, or make the zone \"… except THAT/PATH\"";
+                problems.add(place, format!("`{pattern}` forbids all of the Output `{output}`"), hint);
+            }
+            (_, None) => {}
+        }
+        if !self.forbidden.iter().any(|zone| zone.pattern == *pattern && zone.except.is_empty()) {
+            self.forbidden.push(Zone { pattern: pattern.clone(), except });
+        }
+    }
+
+    /// In "tests/ except tests/new/, docs/" the last path may be meant as a zone.
+    fn check_exception(
+        &self,
+        Claim { pattern, term }: &Claim<'_>,
+        claims: &[Claim<'_>],
+        problems: &mut Problems,
+    ) {
+        let zones = || {
+            claims.iter().filter(|zone| zone.term.group == term.group && zone.term.role != Role::Exception)
+        };
+        let allowed = self
+            .outputs
+            .iter()
+            .any(|output| output.pattern.file().is_none() && output.pattern.overlaps(pattern));
+        if allowed && zones().next().is_some() && !zones().any(|zone| zone.pattern.overlaps(pattern)) {
+            let message = format!(
+                "cannot tell whether `{pattern}` is forbidden: it follows an exception, outside that zone"
+            );
+            problems.add(&term.place, message, "give it an entry of its own, or take it out");
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Reads TOML tables into keys. serde stops at its first error, so each bad key is reported, taken out,
+//! and the rest read again.
+
+use std::ops::Range;
+
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::problem::{Problems, nearest};
+use super::source::{At, Place};
+use super::values::{List, Strings, Text};
+
+const MOST_BAD_KEYS: usize = 100;
+
+pub struct Reader<'a> {
+    /// Where a span of the TOML lies in the user's file.
+    pub locate: &'a dyn Fn(Range<usize>) -> Place,
+    pub problems: &'a mut Problems,
+}
+
+impl Reader<'_> {
+    /// Nothing if the syntax is broken, since whatever was recovered would only give false errors.
+    pub fn parse<'t>(&mut self, text: &'t str) -> Option<Spanned<DeTable<'t>>> {
+        let (table, errors) = DeTable::parse_recoverable(text);
+        let mut reported_to = None;
+        for error in errors.iter().take(MOST_BAD_KEYS) {
+            let span = error.span().unwrap_or_default();
+            let line_end =
+                text.get(span.start..).and_then(|rest| rest.find('\n')).map(|length| span.start + length);
+            if reported_to.replace(line_end) != Some(line_end) {
+                let hint = match error.message() {
+                    message if message.contains("escape") => "in 'single quotes', a backslash is plain text",
+                    message if message.contains("duplicate") => {
+                        "keep one; each contract starts with [[contract]], in double brackets"
+                    }
+                    _ => "text goes in straight quotes, and a list looks like [\"a\", \"b\"]",
+                };
+                self.problems.add(
+                    &(self.locate)(span),
+                    format!("this is not valid TOML: {}", error.message()),
+                    hint,
+                );
+            }
+        }
+        errors.is_empty().then_some(table)
+    }
+
+    /// The keys that could be read, and the names of those that could not.
+    pub fn keys<T: DeserializeOwned + Default>(
+        &mut self,
+        mut table: Spanned<DeValue<'_>>,
+    ) -> (T, Vec<String>) {
+        let mut lost = Vec::new();
+        while lost.len() < MOST_BAD_KEYS {
+            let error = match T::deserialize(table.clone().into_deserializer()) {
+                Ok(keys) => return (keys, lost),
+                Err(error) => error,
+            };
+            let span = error.span().unwrap_or_else(|| table.span());
+            let key = remove(table.get_mut(), &span);
+            lost.push(self.report(error.message(), key.as_deref().unwrap_or("this"), span));
+            if key.is_none() {
+                break;
+            }
+        }
+        (T::default(), lost)
+    }
+
+    /// Returns the key that the user meant.
+    fn report(&mut self, error: &str, key: &str, span: Range<usize>) -> String {
+        let place = (self.locate)(span);
+        let (found, expected) = error.rsplit_once("expected ").unwrap_or(("", error));
+        let names = || expected.split('`').skip(1).step_by(2);
+        if !found.starts_with("unknown field") {
+            let meant = found.split('`').nth(1).and_then(|wrong| nearest(wrong, names()));
+            let hint = match meant {
+                Some(meant) => format!("did you mean \"{meant}\"?"),
+                None if expected.starts_with("struct") || expected == "a map" => {
+                    "expected a table".to_owned()
+                }
+                None if error.contains("expected ") => format!("expected {expected}"),
+                None => error.to_owned(),
+            };
+            self.problems.add(&place, format!("`{key}` cannot have this value"), hint);
+            return key.to_owned();
+        }
+        let meant = nearest(key, names());
+        let hint = match meant {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => format!("expected {expected}. A key of the plan itself goes above the first [table]"),
+        };
+        self.problems.add(&place, format!("unknown key `{key}`"), hint);
+        meant.unwrap_or(key).to_owned()
+    }
+
+    pub fn at<T>(&self, value: super::values::Spanned<T>) -> At<T> {
+        At { place: (self.locate)(value.0.span()), value: value.0.into_inner() }
+    }
+
+    pub fn text(&self, text: Option<Text>) -> Option<At<String>> {
+        text.map(|text| self.at(text))
+    }
+
+    pub fn list(&self, list: Option<List>) -> Vec<At<String>> {
+        self.placed_list(list).map(|list| list.value).unwrap_or_default()
+    }
+
+    pub fn placed_list(&self, list: Option<List>) -> Option<At<Vec<At<String>>>> {
+        let At { value, place } = self.at(list?);
+        let value = match value {
+            Strings::One(text) => vec![place.holding(text)],
+            Strings::Many(texts) => texts.into_iter().map(|text| self.at(text)).collect(),
+        };
+        Some(At { value, place })
+    }
+}
+
+/// Takes out the innermost entry that `span` lies in, and returns its key.
+fn remove(value: &mut DeValue<'_>, span: &Range<usize>) -> Option<String> {
+    let DeValue::Table(table) = value else { return None };
+    if let Some(key) = table.iter_mut().find_map(|(_, value)| remove(value.get_mut(), span)) {
+        return Some(key);
+    }
+    let holds = |outer: Range<usize>| outer.start <= span.start && span.end <= outer.end;
+    let key = table.iter().find(|(key, value)| holds(key.span()) || holds(value.span()))?.0.clone();
+    table.remove(&key);
+    Some(key.into_inner().into_owned())
+}

@@ -1,0 +1,242 @@
+//! A contract's five fields, each entry read as a path, a command or prose.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::command;
+use super::contract::{Contract, Entry};
+use super::entry::{self, Mention, Reading, Role};
+use super::pattern::{self, Pattern};
+use super::problem::Problems;
+use super::project::Listing;
+use super::source::{At, Place};
+use super::template::{Placeholder, Template, braced_words};
+use super::unit::Wording;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Field {
+    Goal,
+    Inputs,
+    Outputs,
+    Forbidden,
+    Acceptance,
+}
+
+impl Field {
+    pub const ALL: [Self; 5] = [Self::Goal, Self::Inputs, Self::Outputs, Self::Forbidden, Self::Acceptance];
+
+    /// Its name in TOML and JSON.
+    pub fn key(self) -> &'static str {
+        ["goal", "inputs", "outputs", "forbidden", "acceptance"][self as usize]
+    }
+
+    pub fn heading(self) -> &'static str {
+        ["Goal", "Inputs", "Outputs", "Forbidden Zones", "Acceptance Criteria"][self as usize]
+    }
+
+    fn advice(self) -> &'static str {
+        match self {
+            Self::Goal => "say what is true when the work is done",
+            Self::Inputs => "list what the worker should read, or write \"none\"",
+            Self::Outputs => {
+                "list the files, directories or globs that may change, each at the start of its entry"
+            }
+            Self::Forbidden => "list what must not change, or write \"none\"",
+            Self::Acceptance => {
+                "give a command that exits 0 once the work is done; in Markdown, start a bullet with it in backticks"
+            }
+        }
+    }
+}
+
+/// An entry that reaches worker and reviewer, and never counts as checked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Prose {
+    pub field: Field,
+    pub text: String,
+}
+
+/// The fields with their placeholders still open, read once for all units of a contract.
+pub struct Terms {
+    pub goal: Template,
+    pub paths: Vec<PathTerm>,
+    pub commands: Vec<At<Template>>,
+    pub wording: Arc<Wording>,
+}
+
+pub struct PathTerm {
+    pub field: Field,
+    pub role: Role,
+    pub path: Template,
+    pub place: Place,
+    /// Counts the entries that stand under no other. An exception holds within its group.
+    pub group: usize,
+}
+
+struct Builder<'a> {
+    contract: &'a Contract,
+    listing: &'a Listing<'a>,
+    problems: &'a mut Problems,
+    goal: Vec<&'a str>,
+    paths: Vec<PathTerm>,
+    commands: Vec<At<Template>>,
+    wording: Wording,
+    groups: usize,
+}
+
+impl Terms {
+    pub fn read(contract: &Contract, listing: &Listing<'_>, problems: &mut Problems) -> Self {
+        let wording = Wording { text: template(contract, contract.body.text.trim()), prose: Vec::new() };
+        let (goal, paths, commands) = Default::default();
+        let mut builder = Builder { contract, listing, problems, goal, paths, commands, wording, groups: 0 };
+        for field in Field::ALL.into_iter().filter(|field| !contract.body.unreadable.contains(field)) {
+            builder.field(field);
+        }
+        let Builder { goal, paths, commands, wording, .. } = builder;
+        Self { goal: template(contract, &goal.join("\n\n")), paths, commands, wording: Arc::new(wording) }
+    }
+}
+
+impl<'a> Builder<'a> {
+    fn field(&mut self, field: Field) {
+        let Contract { id, body, .. } = self.contract;
+        let name = if body.is_toml { field.key() } else { field.heading() };
+        let sections = || body.sections.iter().filter(|section| section.field == field);
+        let Some(first) = sections().next() else {
+            let start =
+                if body.is_toml { format!("add `{name} = …`") } else { format!("add \"## {name}\"") };
+            let message = format!("contract `{}` has no {name}", id.value);
+            return self.problems.add(&id.place, message, format!("{start}: {}", field.advice()));
+        };
+        let is_written = |entry: &&Entry| {
+            !entry::is_unwritten(&entry.text)
+                || self.listing.has(entry.text.as_bytes()) && !entry.text.is_empty()
+        };
+        let entries = || sections().flat_map(|section| &section.entries);
+        let written: Vec<_> = entries().filter(is_written).collect();
+        if written.is_empty() {
+            let place = entries().next().map_or(&first.place, |entry| &entry.place);
+            return self.problems.add(place, format!("{name} of `{}` is empty", id.value), field.advice());
+        }
+        match field {
+            Field::Goal => self.goal.extend(written.iter().map(|entry| entry.text.as_str())),
+            Field::Acceptance => written.iter().for_each(|entry| self.criterion(entry)),
+            _ => sections().for_each(|section| self.path_entries(field, &section.entries)),
+        }
+        let is_output =
+            |term: &PathTerm| term.field == field && matches!(term.role, Role::Firm | Role::Optional);
+        let lacks = match field {
+            Field::Outputs if !self.paths.iter().any(is_output) => "path",
+            Field::Acceptance if written.iter().all(|entry| entry.command.is_none()) => "command",
+            _ => return,
+        };
+        self.problems.add(
+            &written[0].place,
+            format!("{name} of `{}` has no {lacks}, only prose", id.value),
+            field.advice(),
+        );
+    }
+
+    fn criterion(&mut self, entry: &Entry) {
+        let text = template(self.contract, &entry.text);
+        let Some(span) = &entry.command else { return self.wording.prose.push((Field::Acceptance, text)) };
+        if self.contract.options.for_each.is_none() && entry.text.contains("{{item}}") {
+            self.problems.warn(
+                &entry.place,
+                "{{item}} stays as it is",
+                "only a contract with `for_each` fills it in",
+            );
+        }
+        if let Some(command) = self.problems.take(&entry.place, command::check(text)) {
+            self.wording.text.quote_like(span, &command);
+            self.commands.push(entry.place.holding(command));
+        }
+    }
+
+    fn path_entries(&mut self, field: Field, entries: &[Entry]) {
+        let listing = self.listing;
+        let exists = |path: &str| {
+            pattern::clean(path.as_bytes()).is_some_and(|path| !path.is_empty() && listing.has(&path))
+        };
+        let context = entry::Context { field, is_value: self.contract.body.is_toml, exists: &exists };
+        let mut read: Vec<(Reading, usize)> = Vec::with_capacity(entries.len());
+        for entry in entries {
+            let parent = entry.parent.and_then(|parent| read.get(parent));
+            let mut reading = Reading::default();
+            if !entry::is_unwritten(&entry.text) || exists(&entry.text) {
+                reading =
+                    context.read(&entry.text, parent.map_or(Role::Firm, |(parent, _)| parent.passes_on));
+            }
+            if let Some((parent, _)) = parent {
+                nest(&mut reading, parent, &|path| listing.has_directory(path.as_bytes()));
+            }
+            // "Except …" or `!…` on a line of its own speaks of the entry before it.
+            let continues = reading.mentions.first().is_some_and(|mention| mention.role == Role::Exception);
+            self.groups += usize::from(parent.is_none() && !continues);
+            let group = parent.map_or(self.groups, |(_, group)| *group);
+            let counts = |mention: &Mention| {
+                matches!(mention.role, Role::Firm | Role::Optional) || entry.text.starts_with('!')
+            };
+            if !reading.mentions.iter().any(counts) || field == Field::Forbidden && reading.has_words {
+                self.wording.prose.push((field, template(self.contract, &entry.text)));
+            }
+            reading.mentions.iter().for_each(|mention| self.path(field, mention, entry, group));
+            read.push((reading, group));
+        }
+    }
+
+    fn path(&mut self, field: Field, mention: &Mention, entry: &Entry, group: usize) {
+        let place = entry.place.narrowed_to(&mention.path);
+        let is_real = || Pattern::new(&mention.path).is_ok_and(|pattern| self.listing.has_match(&pattern));
+        for (_, word) in braced_words(&mention.path).filter(|_| mention.role == Role::Firm && !is_real()) {
+            match (Placeholder::NAMED.iter().any(|(name, _)| *name == word), &self.contract.options.for_each)
+            {
+                (true, None) => self.problems.add(
+                    &place,
+                    format!("{{{{{word}}}}} needs a `for_each`"),
+                    "add one, or write the path out",
+                ),
+                (false, Some(_)) => self.problems.warn(
+                    &place,
+                    format!("{{{{{word}}}}} stays as it is"),
+                    "the placeholders are {{item}}, {{dir}}, {{name}} and {{stem}}",
+                ),
+                _ => {}
+            }
+        }
+        self.paths.push(PathTerm {
+            field,
+            role: mention.role,
+            path: template(self.contract, &mention.path),
+            place,
+            group,
+        });
+    }
+}
+
+/// A bullet under a directory names something in it. One under a file is a note, unless it is only paths.
+fn nest(child: &mut Reading, parent: &Reading, is_directory: &dyn Fn(&str) -> bool) {
+    let Some(above) = parent.mentions.iter().find(|mention| mention.role == Role::Firm) else { return };
+    let dir = above.path.trim_end_matches('*').trim_end_matches('/');
+    let under_directory = above.path.trim_end_matches('*').ends_with('/') || is_directory(dir);
+    for mention in
+        child.mentions.iter_mut().filter(|mention| matches!(mention.role, Role::Firm | Role::Optional))
+    {
+        let from_root = mention.path.starts_with(&format!("{dir}/"))
+            || mention
+                .path
+                .split_once('/')
+                .is_some_and(|(top, _)| is_directory(top) && !is_directory(&format!("{dir}/{top}")));
+        if under_directory && !from_root {
+            mention.path = format!("{dir}/{}", mention.path);
+        } else if !under_directory && child.has_words {
+            mention.role = Role::Aside;
+        }
+    }
+}
+
+fn template(contract: &Contract, text: &str) -> Template {
+    if contract.options.for_each.is_some() { Template::new(text) } else { Template::literal(text) }
+}

@@ -1,0 +1,72 @@
+//! One piece of work.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::pattern::{Pattern, Zone, is_within};
+use super::template::Template;
+use super::terms::{Field, Prose};
+use crate::model::{AgentName, ContractHash, ContractId, RepoPath, Reviewer, Shell, UnitId};
+
+#[derive(Clone, Debug)]
+pub struct Unit {
+    pub id: UnitId,
+    pub contract: ContractId,
+    /// The match that this unit stands for, in a `for_each`.
+    pub item: Option<RepoPath>,
+    /// Of the contract's text and the item. Commits keep it for ever; `docs/contracts.md` defines it.
+    pub hash: ContractHash,
+    pub goal: String,
+    pub inputs: Vec<Pattern>,
+    pub outputs: Vec<Pattern>,
+    pub forbidden: Vec<Zone>,
+    pub acceptance: Vec<Shell>,
+    /// The contracts whose acceptance commands retire when this unit lands.
+    pub supersedes: Vec<ContractId>,
+    pub allow_no_change: bool,
+    /// The contract's, else the plan's; empty if neither names one.
+    pub worker: Vec<AgentName>,
+    /// The contract's, else the plan's; empty if neither names one.
+    pub reviewer: Vec<Reviewer>,
+    pub attempts: u32,
+    pub timeout: Duration,
+    pub(super) wording: Arc<Wording>,
+}
+
+/// What all units of a contract share, and each fills in only when asked.
+#[derive(Debug)]
+pub struct Wording {
+    pub text: Template,
+    pub prose: Vec<(Field, Template)>,
+}
+
+impl Unit {
+    /// The contract word for word, placeholders filled.
+    pub fn text(&self) -> String {
+        self.wording.text.fill(self.item.as_ref())
+    }
+
+    /// The entries that reach worker and reviewer but that nothing checks.
+    pub fn prose(&self) -> impl Iterator<Item = Prose> {
+        self.wording
+            .prose
+            .iter()
+            .map(|(field, text)| Prose { field: *field, text: text.fill(self.item.as_ref()) })
+    }
+
+    /// The files named exactly, each of which must change.
+    pub fn named_outputs(&self) -> impl Iterator<Item = &RepoPath> {
+        self.outputs.iter().filter_map(Pattern::file)
+    }
+
+    /// The named Outputs that `changed` lacks. A new name may turn out to be a directory.
+    pub fn unproduced(&self, changed: &[RepoPath]) -> impl Iterator<Item = &RepoPath> {
+        self.named_outputs()
+            .filter(|named| !changed.iter().any(|path| is_within(path.as_bytes(), named.as_bytes())))
+    }
+
+    /// The Inputs that are files or directories.
+    pub fn input_paths(&self) -> impl Iterator<Item = &RepoPath> {
+        self.inputs.iter().filter_map(Pattern::literal).filter(|path| !path.as_bytes().is_empty())
+    }
+}
