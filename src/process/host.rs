@@ -1,0 +1,60 @@
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use super::error::Error;
+use super::layout::real;
+use super::secrets::Secrets;
+
+pub(super) type Vars = BTreeMap<OsString, OsString>;
+
+/// What fanout takes from its own process. Tests pass a sealed one.
+#[derive(Clone, Debug)]
+pub struct Host {
+    /// An executable whose `main` starts with [`super::supervise_if_asked`].
+    pub program: PathBuf,
+    pub vars: BTreeMap<OsString, OsString>,
+}
+
+impl Host {
+    pub fn current() -> Self {
+        // The link still works after an upgrade has replaced the file in the middle of a run.
+        let link = PathBuf::from("/proc/self/exe");
+        let program = if link.exists() { link } else { std::env::current_exe().unwrap_or(link) };
+        Self { program, vars: std::env::vars_os().collect() }
+    }
+
+    pub(super) fn var(&self, name: &str) -> Option<&OsStr> {
+        self.vars.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+    }
+
+    /// The absolute path that a variable holds.
+    pub(super) fn path(&self, name: &str) -> Option<PathBuf> {
+        self.var(name).map(Path::new).filter(|path| path.is_absolute()).map(real)
+    }
+
+    pub(super) fn home(&self) -> PathBuf {
+        self.path("HOME").or_else(std::env::home_dir).unwrap_or_else(|| "/nonexistent".into())
+    }
+
+    /// The folder that the variable `name` gives, else `default` in the home folder.
+    pub(super) fn folder(&self, name: &str, default: &str) -> PathBuf {
+        self.path(name).unwrap_or_else(|| real(&self.home().join(default)))
+    }
+
+    /// Finds a program on PATH, leaving out relative entries, whose meaning moves with the child.
+    pub(super) fn find(&self, program: &str) -> Option<PathBuf> {
+        let folders = std::env::split_paths(self.var("PATH")?).filter(|folder| folder.is_absolute());
+        which::which_in(program, std::env::join_paths(folders).ok(), "/").ok()
+    }
+
+    /// The secrets among the variables.
+    pub(super) fn secrets(&self) -> Secrets {
+        let vars = self.vars.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
+        Secrets::default().with(vars).unwrap_or_default()
+    }
+
+    pub(super) fn bash(&self) -> Result<PathBuf, Error> {
+        self.find("bash").or_else(|| which::which("/bin/bash").ok()).ok_or(Error::NoBash)
+    }
+}

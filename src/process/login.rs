@@ -1,0 +1,127 @@
+//! Keeps a file of the user's and a sandboxed CLI's copy of it in step.
+//!
+//! A refresh token works once, so a refreshed log-in has to reach the other side, in either direction.
+//! A record of what both last held tells which side changed, also after a crash.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, openat, renameat, unlinkat};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+
+use super::layout::real;
+
+const LARGEST_LOGIN: u64 = 1 << 20;
+
+pub struct Twin {
+    users: PathBuf,
+    /// Holds the copy.
+    folder: OwnedFd,
+    name: OsString,
+    /// Holds a hash of what both sides last had.
+    record: PathBuf,
+}
+
+impl Twin {
+    pub fn new(users: PathBuf, folder: OwnedFd, records: &Path) -> Self {
+        let name = users.file_name().unwrap_or_default().to_owned();
+        Self { record: records.join(&name).with_added_extension("sha256"), users, folder, name }
+    }
+
+    /// The user's side wins if both changed. Only a whole log-in goes to the user, and only over one that
+    /// exists, so an agent can neither log the user out by deleting its copy nor log them in.
+    pub fn sync(&self) -> io::Result<()> {
+        let Some(users) = self.read_users()? else {
+            return unlinkat(&self.folder, &self.name, AtFlags::empty()).or(Ok(()));
+        };
+        match self.read_copy() {
+            Some(copy) if copy == users && self.is_recorded(&users) => Ok(()),
+            Some(copy) if self.is_recorded(&users) => {
+                // Anything else is a write in progress, or was not meant as a log-in.
+                if parse(&copy).is_some_and(|login| has_shape(&login, &parse(&users).unwrap_or_default())) {
+                    let target = real(&self.users);
+                    staged(&copy, &target)?.persist(&target)?;
+                    self.set_record(&copy)?;
+                }
+                Ok(())
+            }
+            _ if parse(&users).is_none() => Ok(()),
+            _ => self.write_copy(&users),
+        }
+    }
+
+    /// Copies the user's file, unless the CLI has it as it is. Nothing goes back.
+    pub fn seed(&self) -> io::Result<()> {
+        match self.read_users()? {
+            Some(users) if !self.is_recorded(&users) || self.read_copy().is_none() => self.write_copy(&users),
+            _ => Ok(()),
+        }
+    }
+
+    /// Each string in the copy, with its key.
+    pub fn values(&self) -> Vec<(String, String)> {
+        let mut found = Vec::new();
+        let mut objects = Vec::from_iter(self.read_copy().and_then(|copy| parse(&copy)));
+        while let Some(Value::Object(object)) = objects.pop() {
+            for (key, value) in object {
+                match value {
+                    Value::String(text) if text.len() >= 20 => found.push((format!("{key} token"), text)),
+                    Value::String(text) => found.push((key, text)),
+                    Value::Object(_) => objects.push(value),
+                    _ => {}
+                }
+            }
+        }
+        found
+    }
+
+    fn read_users(&self) -> io::Result<Option<Vec<u8>>> {
+        match fs::read(&self.users) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => read.map(Some),
+        }
+    }
+
+    fn read_copy(&self) -> Option<Vec<u8>> {
+        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let file = File::from(openat(&self.folder, &self.name, flags, Mode::empty()).ok()?);
+        let mut copy = Vec::new();
+        file.take(LARGEST_LOGIN).read_to_end(&mut copy).ok().map(|_| copy)
+    }
+
+    fn write_copy(&self, content: &[u8]) -> io::Result<()> {
+        renameat(CWD, staged(content, &self.record)?.path(), &self.folder, &self.name)?;
+        self.set_record(content)
+    }
+
+    fn is_recorded(&self, content: &[u8]) -> bool {
+        fs::read(&self.record).is_ok_and(|record| record == Sha256::digest(content)[..])
+    }
+
+    fn set_record(&self, content: &[u8]) -> io::Result<()> {
+        fs::write(&self.record, Sha256::digest(content))
+    }
+}
+
+/// A file that only its owner can read, ready to be moved to `target` or beside it.
+fn staged(content: &[u8], target: &Path) -> io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(target.parent().unwrap_or(target))?;
+    file.write_all(content)?;
+    file.as_file().sync_all().map(|()| file)
+}
+
+fn parse(content: &[u8]) -> Option<Value> {
+    serde_json::from_slice(content).ok().filter(Value::is_object)
+}
+
+/// Whether `new` still has every entry of `old`, as a refreshed log-in does and an emptied one does not.
+fn has_shape(new: &Value, old: &Value) -> bool {
+    let is_filled = |value: &Value| !value.is_null() && value != "" && *value != serde_json::json!({});
+    let mut entries = old.as_object().into_iter().flatten();
+    entries.all(|(key, value)| !is_filled(value) || is_filled(&new[key]))
+}

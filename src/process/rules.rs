@@ -1,0 +1,131 @@
+//! The part of the policy that is the same for every session of a run.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::credentials::{self, setting};
+use super::error::{Doing, Error};
+use super::host::{Host, Vars};
+use super::layout::{Layout, real};
+use super::policy::{Grant, Policy};
+use super::secrets::Secrets;
+use super::{cli_home, clis};
+use crate::model::{Cli, SandboxMode, SandboxSettings};
+
+pub struct Rules {
+    pub policy: Policy,
+    /// Point tools at copies of their hidden settings, without the credentials.
+    pub stand_ins: Vars,
+    /// The values seen on the way.
+    pub secrets: Secrets,
+}
+
+impl Rules {
+    pub fn new(
+        settings: &SandboxSettings,
+        mode: SandboxMode,
+        layout: &Layout,
+        host: &Host,
+    ) -> Result<Self, Error> {
+        let mut rules = Self { policy: Policy::default(), stand_ins: Vars::new(), secrets: host.secrets() };
+        let writable: Vec<_> = settings.write.iter().map(|path| real(path)).collect();
+        let is_opened = |path: &Path| writable.contains(&real(path));
+
+        let folders = Cli::ALL.iter().flat_map(|&cli| clis::needs(cli).folders);
+        let logins = folders.flat_map(|folder| folder.seed_paths(host).chain([folder.path(host)]));
+        for path in credentials::stores(host).into_iter().chain(logins).filter(|path| path.exists()) {
+            rules.policy.set(&path, Grant::Hidden);
+        }
+        let homes = cli_home::all(layout);
+        fs::create_dir_all(&homes).on("create", &homes)?;
+        rules.policy.set(&homes, Grant::Hidden);
+        for file in credentials::mixed_files(host) {
+            rules.learn(&file.text);
+            if mode != SandboxMode::Off && !is_opened(&file.path) {
+                rules.replace(&file, layout)?;
+            }
+        }
+        rules.cover_repository(layout, &host.home());
+        for path in writable.iter().filter(|_| mode != SandboxMode::Off) {
+            prepare_writable(path, mode, layout)?;
+            rules.policy.set(path, Grant::Write);
+        }
+        for path in &settings.hide {
+            rules.policy.set(path, Grant::Hidden);
+        }
+        // Whatever lies around them, these stay as they have to be.
+        rules.policy.set(&layout.state_dir, Grant::Read);
+        if rules.policy.grant(&layout.plan_dir) == Grant::Hidden {
+            rules.policy.set(&layout.plan_dir, Grant::Read);
+        }
+        Ok(rules)
+    }
+
+    /// A child has its own copy of the files. A checkout is readable only if it has to be, for the plan's
+    /// scripts or because the home folder lies in it, and then its `.env` files are not.
+    fn cover_repository(&mut self, layout: &Layout, home: &Path) {
+        for checkout in layout.checkouts() {
+            let is_needed = layout.plan_dir.starts_with(checkout) || home.starts_with(checkout);
+            self.policy.set(checkout, if is_needed { Grant::Read } else { Grant::Hidden });
+            if !is_needed && *checkout != layout.checkout {
+                continue;
+            }
+            for file in credentials::env_files(checkout) {
+                self.learn(&fs::read_to_string(&file).unwrap_or_default());
+                let is_copied = layout.copied.iter().any(|copied| real(&file).starts_with(copied));
+                if !is_copied && !file.starts_with(&layout.state_dir) {
+                    self.policy.set(&file, Grant::Hidden);
+                }
+            }
+        }
+        // It holds the journal, other units' logs, and remotes' addresses with their tokens.
+        self.policy.set(&layout.git_dir, Grant::Hidden);
+        for objects in &layout.objects {
+            self.policy.set(objects, Grant::Read);
+        }
+    }
+
+    fn replace(&mut self, file: &credentials::Mixed, layout: &Layout) -> Result<(), Error> {
+        self.policy.set(&file.path, Grant::Hidden);
+        let Some(variable) = file.variable else { return Ok(()) };
+        let stand_in = layout.cache_dir.join(variable.to_ascii_lowercase());
+        let text = file.without_credentials();
+        // Another run may be reading it.
+        if fs::read_to_string(&stand_in).ok().as_ref() != Some(&text) {
+            fs::write(&stand_in, text).on("write", &stand_in)?;
+        }
+        self.stand_ins.insert(variable.into(), stand_in.into());
+        Ok(())
+    }
+
+    fn learn(&mut self, text: &str) {
+        if let Some(more) = self.secrets.with(text.lines().filter_map(setting)) {
+            self.secrets = more;
+        }
+    }
+}
+
+/// Refuses a path that would undo the sandbox, and creates a missing one, since only what exists can be allowed.
+fn prepare_writable(path: &Path, mode: SandboxMode, layout: &Layout) -> Result<(), Error> {
+    let refuse = |problem: String| Err(Error::Setting { key: "write", path: path.to_owned(), problem });
+    let guarded: Vec<&PathBuf> = layout.checkouts().chain([&layout.git_dir, &layout.state_dir]).collect();
+    if guarded.iter().any(|guarded| *guarded == path) || path.starts_with(&layout.git_dir) {
+        return refuse("which no worker may change; name only the folder that commands have to write".into());
+    }
+    if let Some(inside) = guarded.iter().find(|guarded| guarded.starts_with(path))
+        && mode == SandboxMode::Landlock
+    {
+        let inside = inside.display();
+        return refuse(format!(
+            "which holds {inside}, and Landlock cannot leave a part of a writable folder out; \
+             name a narrower folder, or use bubblewrap"
+        ));
+    }
+    match (path.exists(), path.extension()) {
+        (true, _) => Ok(()),
+        (false, None) => fs::create_dir_all(path).on("create", path),
+        (false, Some(_)) => {
+            refuse("which does not exist; create it, or name the folder that will hold it".into())
+        }
+    }
+}

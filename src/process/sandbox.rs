@@ -1,0 +1,160 @@
+//! What is the same for all the children of a run.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::bubblewrap::Views;
+use super::caches::CacheSet;
+use super::cell::{Cell, Rights};
+use super::environment::Inherited;
+use super::error::{Doing, Error};
+use super::host::Host;
+use super::layout::{Access, Caches, Layout, Place, real};
+use super::mode::Mode;
+use super::rules::Rules;
+use super::secrets::Secrets;
+use super::session::Session;
+use crate::model::{SandboxMode, SandboxSettings};
+
+/// Clones share everything. The last one to go, sessions included, ends the idle supervisors.
+#[derive(Clone)]
+pub struct Sandbox(Arc<Shared>);
+
+pub(super) struct Shared {
+    pub mode: Mode,
+    pub host: Host,
+    pub layout: Layout,
+    pub bash: PathBuf,
+    pub rules: Rules,
+    pub inherited: Inherited,
+    /// Only under bubblewrap.
+    pub views: Option<Views>,
+    caches: [CacheSet; 2],
+    secrets: Mutex<Arc<Secrets>>,
+    idle: Mutex<Vec<Cell>>,
+}
+
+impl Sandbox {
+    /// Picks the mode by really starting it.
+    pub fn new(settings: &SandboxSettings, layout: Layout) -> Result<Self, Error> {
+        Self::on(Host::current(), settings, layout)
+    }
+
+    pub fn on(host: Host, settings: &SandboxSettings, layout: Layout) -> Result<Self, Error> {
+        let mode = Mode::choose(settings.mode, &host)?;
+        fs::create_dir_all(&layout.cache_dir).on("create", &layout.cache_dir)?;
+        let layout = layout.resolved();
+        let home = host.home();
+        let views = matches!(mode, Mode::Bubblewrap(_)).then(|| Views::new(&layout, &home));
+        for folder in views.iter().flat_map(Views::mount_points) {
+            fs::create_dir_all(folder).on("create", folder)?;
+        }
+        let rules = Rules::new(settings, mode.name(), &layout, &host)?;
+        // In a repository of dotfiles, a variable that points into the checkout just means the home folder.
+        let mut checkouts: Vec<_> =
+            layout.checkouts().filter(|root| !home.starts_with(root)).cloned().collect();
+        checkouts.sort_by(|a, b| b.cmp(a));
+        let caches = |which| CacheSet::create(which, &layout, &host);
+        Ok(Self(Arc::new(Shared {
+            bash: host.bash()?,
+            inherited: Inherited::new(&host, &settings.env, &checkouts),
+            caches: [caches(Caches::Workers)?, caches(Caches::Gate)?],
+            secrets: Mutex::new(Arc::new(rules.secrets.clone())),
+            idle: Mutex::default(),
+            mode,
+            host,
+            layout,
+            rules,
+            views,
+        })))
+    }
+
+    /// The sandbox that `mode` would give here.
+    pub fn probe(mode: SandboxMode) -> Result<SandboxMode, Error> {
+        Mode::choose(mode, &Host::current()).map(|mode| mode.name())
+    }
+
+    pub fn mode(&self) -> SandboxMode {
+        self.0.mode.name()
+    }
+
+    /// Where a child sees an object store, the plan's folder or a file in its inbox.
+    pub fn view(&self, host_path: &Path) -> PathBuf {
+        self.0.view(host_path)
+    }
+
+    /// Where a child sees the worktree of `place`, and starts.
+    pub fn workdir(&self, place: &Place) -> PathBuf {
+        self.0.workdir(&real(&place.tree))
+    }
+
+    /// `text` with the known secret values masked.
+    pub fn mask(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.0.secrets().mask(text.as_bytes())).into_owned()
+    }
+
+    pub fn enter(&self, place: &Place, access: &Access) -> Result<Session, Error> {
+        Session::new(Arc::clone(&self.0), place, access)
+    }
+}
+
+impl Shared {
+    pub fn view(&self, path: &Path) -> PathBuf {
+        self.views.as_ref().map_or_else(|| path.to_owned(), |views| views.of(&real(path)))
+    }
+
+    pub fn workdir(&self, tree: &Path) -> PathBuf {
+        self.views.as_ref().map_or(tree, |views| views.tree(tree)).to_owned()
+    }
+
+    pub fn caches(&self, which: Caches) -> &CacheSet {
+        &self.caches[which as usize]
+    }
+
+    pub fn secrets(&self) -> Arc<Secrets> {
+        Arc::clone(&self.secrets.lock())
+    }
+
+    /// From now on, masks the secrets among these names and values.
+    pub fn learn<N: AsRef<str>, V: AsRef<str>>(&self, settings: impl IntoIterator<Item = (N, V)>) {
+        let mut secrets = self.secrets.lock();
+        if let Some(more) = secrets.with(settings) {
+            *secrets = Arc::new(more);
+        }
+    }
+
+    /// What has to stay at its own path, should it lie in /tmp.
+    pub fn needed_paths(&self) -> Vec<PathBuf> {
+        let Layout { plan_dir, state_dir, objects, .. } = &self.layout;
+        let search_path = std::env::split_paths(self.host.var("PATH").unwrap_or_default());
+        let known = [plan_dir, state_dir, &self.bash].into_iter().chain(objects).cloned();
+        known.chain([self.host.home()]).chain(search_path.map(|folder| real(&folder))).collect()
+    }
+
+    /// An idle cell with these rights, or a new one.
+    pub fn take_cell(&self, rights: &Rights) -> Result<Cell, Error> {
+        let mut idle = self.idle.lock();
+        let old: Vec<_> = idle.extract_if(.., |cell| !cell.is_young()).collect();
+        let found = idle.iter().position(|cell| cell.rights == *rights).map(|index| idle.swap_remove(index));
+        drop(idle);
+        drop(old);
+        let usable = found.and_then(|mut cell| cell.is_usable().then_some(cell));
+        usable.map_or_else(|| Cell::start(self, rights.clone()), Ok)
+    }
+
+    pub fn return_cell(&self, cell: Cell) {
+        if cell.is_young() && cell.temp.reset().is_ok() {
+            self.idle.lock().push(cell);
+        }
+    }
+}
+
+/// Tells all the idle supervisors first, so that they end side by side.
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.idle.get_mut().iter().for_each(|cell| cell.link.hang_up());
+    }
+}

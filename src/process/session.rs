@@ -1,0 +1,205 @@
+//! Commands that run one after another, in one worktree and with the same rights.
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::cell::{Cell, Rights};
+use super::cli_home::CliHome;
+use super::error::{Doing, Error};
+use super::host::{Host, Vars};
+use super::job::{Ending, Finished, Job, OnLine, Program};
+use super::layout::{Access, Place, moved, real};
+use super::log::Log;
+use super::mode::Mode;
+use super::output::Output;
+use super::policy::Grant;
+use super::ports::Ports;
+use super::sandbox::Shared;
+use super::watch::Watch;
+use super::wire::{self, Request};
+use super::{clis, hints, shell, tree};
+use crate::model::Cli;
+
+/// How soon a refreshed log-in reaches the user's own CLI, or the other way round.
+const LOGIN_SYNC: Duration = Duration::from_millis(200);
+
+/// After each command, its whole process tree is dead. The temp folder lasts as long as the session.
+pub struct Session {
+    shared: Arc<Shared>,
+    rights: Rights,
+    /// None after a supervisor has died, until the next command.
+    cell: Option<Cell>,
+    tree: PathBuf,
+    dir: PathBuf,
+    vars: Vars,
+    spool: bool,
+    cli_home: Option<CliHome>,
+    _ports: Ports,
+}
+
+impl Session {
+    pub(super) fn new(shared: Arc<Shared>, place: &Place, access: &Access) -> Result<Self, Error> {
+        let tree = real(&place.tree);
+        let dir = shared.workdir(&tree);
+        let own_vars = access.agent.iter().flat_map(|agent| &agent.env);
+        shared.learn(own_vars.clone());
+        let own_vars = own_vars.map(|(name, value)| (OsString::from(name), OsString::from(value)));
+        let mut host = Cow::Borrowed(&shared.host);
+        if access.cli().is_some() {
+            host.to_mut().vars.extend(own_vars.clone());
+        }
+
+        let caches = shared.caches(access.caches);
+        let ports = Ports::reserve()?;
+        let mut vars = shared.inherited.vars(&dir, access, &host);
+        vars.extend(caches.vars.clone().into_iter().chain(shared.rules.stand_ins.clone()).chain(own_vars));
+        vars.insert("FANOUT_PLAN_DIR".into(), shared.view(&shared.layout.plan_dir).into());
+        vars.insert("FANOUT_SLOT".into(), ports.slot.to_string().into());
+        vars.insert("FANOUT_PORT".into(), ports.first.to_string().into());
+
+        let mut grants = vec![(caches.root.clone(), Grant::Write), (place.inbox.clone(), Grant::Read)];
+        grants.push((tree.clone(), if access.write_tree { Grant::Write } else { Grant::Read }));
+        let cli_home = match access.cli() {
+            Some(cli) => admit(cli, access, &shared, &host, &mut grants)?,
+            None => None,
+        };
+        vars.extend(cli_home.iter().flat_map(|home| home.vars.clone()));
+
+        let rights = Rights::new(Place { tree: tree.clone(), ..place.clone() }, grants)?;
+        let spool = access.cli().is_some_and(|cli| clis::needs(cli).spool);
+        let mut session =
+            Self { shared, rights, cell: None, tree, dir, vars, spool, cli_home, _ports: ports };
+        session.cell = Some(session.open_cell()?);
+        Ok(session)
+    }
+
+    /// Where the commands see the worktree, and start.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn run(&mut self, job: Job<'_>) -> Result<Finished, Error> {
+        let Job { program, env, stdin, log, timeout, silence, cancel, on_line } = job;
+        if cancel.is_cancelled() {
+            let (elapsed, stdout, output, hint) = Default::default();
+            return Ok(Finished { ending: Ending::Cancelled, elapsed, stdout, output, hint });
+        }
+        let usable = self.cell.take().and_then(|mut cell| cell.is_usable().then_some(cell));
+        let mut cell = usable.map_or_else(|| self.open_cell(), Ok)?;
+        let argv = match program {
+            Program::Shell(command) => shell::argv(&self.shared.bash, &command, Some(&cell.temp))?,
+            Program::Argv(argv) => self.locate(argv),
+        };
+        for text in argv.iter().chain(env.iter().map(|(_, value)| value)) {
+            cell.temp.bring_in(text.as_bytes());
+        }
+        let mut stdin = stdin.map(|path| File::open(path).on("open", path)).transpose()?;
+        let stdin = stdin.as_mut().map(|file| file as &mut dyn Read);
+
+        self.sync_logins();
+        let mut synced = Instant::now();
+        let on_line = on_line.map(|on_line| on_line as OnLine);
+        let output = Output::new(self.shared.secrets(), Some(Log::new(log)), on_line);
+        let watch = Watch { argv, env, stdin, spool: self.spool, timeout, silence, cancel };
+        let finished = watch.run(&mut cell.link, output, &mut || {
+            if synced.elapsed() >= LOGIN_SYNC {
+                self.sync_logins();
+                synced = Instant::now();
+            }
+        });
+        self.sync_logins();
+        let mut finished = finished?;
+        self.cell = Some(cell);
+
+        let withheld =
+            self.shared.inherited.withheld().filter(|name| !self.vars.contains_key(&OsString::from(name)));
+        finished.hint = hints::explain(&finished, self.shared.mode.name(), withheld);
+        Ok(finished)
+    }
+
+    fn open_cell(&self) -> Result<Cell, Error> {
+        let cell = self.shared.take_cell(&self.rights)?;
+        for value in self.vars.values() {
+            cell.temp.bring_in(value.as_bytes());
+        }
+        let temp = cell.temp.inside();
+        let mut vars = self.vars.clone();
+        for name in ["TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR"] {
+            vars.insert(name.into(), temp.clone().into());
+        }
+        // The user's own sccache server would compile the files that *it* sees at these paths.
+        vars.insert("SCCACHE_SERVER_UDS".into(), temp.join("sccache").into());
+        vars.insert(tree::MARK.into(), cell.record.token.clone().into());
+        let enter = Request::Enter { dir: self.dir.clone().into(), env: vars.into_iter().collect() };
+        wire::send(&cell.link.socket, &enter, &[]).doing("enter the sandbox")?;
+        Ok(cell)
+    }
+
+    /// A program that only the user's checkout has, such as one in its `node_modules`, runs from there.
+    fn locate(&self, mut argv: Vec<OsString>) -> Vec<OsString> {
+        argv.resize(argv.len().max(1), OsString::new());
+        let program = Path::new(&argv[0]);
+        if moved(program, &self.shared.layout.checkout, &self.tree).is_some_and(|own| !own.exists()) {
+            argv[0] = self.shared.view(program).into();
+        }
+        argv
+    }
+
+    fn sync_logins(&self) {
+        if let Some(home) = &self.cli_home {
+            home.sync_logins();
+            self.shared.learn(home.login_values());
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if let Some(cell) = self.cell.take() {
+            self.shared.return_cell(cell);
+        }
+    }
+}
+
+/// Adds what a coding CLI needs to `grants`.
+fn admit(
+    cli: Cli,
+    access: &Access,
+    shared: &Shared,
+    host: &Host,
+    grants: &mut Vec<(PathBuf, Grant)>,
+) -> Result<Option<CliHome>, Error> {
+    let needs = clis::needs(cli);
+    let mut readable: Vec<_> = needs.folders.iter().map(|folder| folder.path(host)).collect();
+    readable.extend(needs.clouds_in_use(host).map(|cloud| host.home().join(cloud.folder)));
+    let pointers = super::credentials::POINTERS.iter().filter(|name| needs.owns(name, host));
+    readable.extend(pointers.filter_map(|name| host.path(name)));
+    readable.retain(|path| shared.rules.policy.grant(&real(path)) == Grant::Hidden);
+    grants.extend(readable.into_iter().map(|path| (path, Grant::Read)));
+    match shared.mode {
+        Mode::Off => Ok(None),
+        // The Keychain files a log-in under its folder's path, so the folder cannot move. Seatbelt can
+        // guard a name that does not exist yet, so it need not.
+        Mode::Seatbelt => {
+            for folder in needs.folders {
+                let path = folder.path(host);
+                grants.extend(folder.seed_paths(host).map(|seed| (seed, Grant::Read)));
+                grants.extend(folder.settings.iter().map(|name| (path.join(name), Grant::Read)));
+                grants.extend([(path.with_added_extension("lock"), Grant::Write), (path, Grant::Write)]);
+            }
+            grants.push((host.home().join("Library/Keychains"), Grant::Write));
+            Ok(None)
+        }
+        Mode::Bubblewrap(_) | Mode::Landlock => {
+            let home = CliHome::prepare(cli, access.write_tree, &shared.layout, host)?;
+            grants.push((home.root.clone(), Grant::Write));
+            Ok(Some(home))
+        }
+    }
+}
