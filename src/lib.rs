@@ -4,6 +4,8 @@
 //! `docs/architecture.md` is the map.
 
 pub mod agent;
+mod crash;
+pub mod git;
 pub mod model;
 pub mod plan;
 pub mod process;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::text::{one_line, some_of};
-use super::{RepoPath, Shell, UnitId};
+use super::{Chain, RepoPath, Shell, UnitId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -42,6 +42,9 @@ pub enum Failure {
         failed: CommandFailure,
         /// Whose acceptance command it is; none for `checks` and `setup`.
         owner: Option<UnitId>,
+        /// Files that the output names and that the unit may not change.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        outside_outputs: Vec<RepoPath>,
     },
     Cancelled,
 }
@@ -59,6 +62,15 @@ pub struct CommandFailure {
     pub hint: Option<String>,
     /// The file that holds all of the output.
     pub log: Option<PathBuf>,
+}
+
+/// A chain of commands, cut off after the one that failed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BrokenChain {
+    pub chain: Chain,
+    pub failed: CommandFailure,
+    /// Files that the output names and that the last unit merged may not change.
+    pub outside_outputs: Vec<RepoPath>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,8 +114,8 @@ impl fmt::Display for Failure {
                 format!("{reviewer} rejected it: {}", some_of(findings, 2))
             }
             Self::Conflict { paths } => format!("merge conflict in {}", some_of(paths, 3)),
-            Self::Gate { failed, owner: None } => format!("once merged, {failed}"),
-            Self::Gate { failed, owner: Some(owner) } => {
+            Self::Gate { failed, owner: None, .. } => format!("once merged, {failed}"),
+            Self::Gate { failed, owner: Some(owner), .. } => {
                 format!("once merged, {failed} (a command of {owner})")
             }
             Self::Cancelled => "cancelled".to_owned(),

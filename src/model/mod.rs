@@ -2,9 +2,12 @@
 
 mod agent;
 mod cancel;
+mod cause;
+mod event;
 mod failure;
 mod names;
 mod path;
+mod progress;
 mod sandbox;
 pub mod text;
 mod usage;
@@ -13,8 +16,11 @@ pub use agent::{
     AgentKind, AgentSpec, Cli, CommandLine, Lesson, LessonKind, Prices, ProviderFault, Reviewer,
 };
 pub use cancel::Cancel;
-pub use failure::{CommandFailure, Failure, Finding, ScopeFault, Violation};
+pub use cause::Cause;
+pub use event::{Event, GatePurpose, GateResult, Outcome, Record, Stage, StageEnded, StageResult};
+pub use failure::{BrokenChain, CommandFailure, Failure, Finding, ScopeFault, Violation};
 pub use names::{AgentName, CommitId, ContractHash, ContractId, PlanName, Shell, UnitId};
 pub use path::RepoPath;
+pub use progress::{Candidate, Chain, Change, Origin, Progress, State};
 pub use sandbox::{SandboxMode, SandboxSettings};
 pub use usage::Usage;

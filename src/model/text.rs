@@ -1,5 +1,7 @@
 //! Other programs' text, made fit to show.
 
+use sha2::{Digest, Sha256};
+
 /// `text` without escape sequences or control characters, bar newlines and tabs.
 pub fn printable(text: &str) -> String {
     // The stripper drops tabs with the other control characters, and diffs need them.
@@ -40,4 +42,9 @@ pub fn some_of<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> 
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// The first `digits` hex digits of the SHA-256 of `bytes`: a short, stable name for them.
+pub fn digest(bytes: impl AsRef<[u8]>, digits: usize) -> String {
+    Sha256::digest(bytes).iter().take(digits / 2).map(|byte| format!("{byte:02x}")).collect()
 }

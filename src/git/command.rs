@@ -1,0 +1,182 @@
+//! The one builder for `git` command lines.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+
+use bstr::ByteSlice;
+
+use super::{Error, Result};
+
+/// Set when fanout is started from a git hook, or changing what git prints or matches.
+const INHERITED: &[&str] = &[
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+    "GIT_AUTHOR_DATE",
+    "GIT_COMMITTER_DATE",
+    "GIT_EXTERNAL_DIFF",
+    "GIT_DIFF_OPTS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_LFS_SKIP_SMUDGE",
+];
+
+/// The first git with `merge-tree --write-tree` that fanout is tested on.
+const OLDEST: (u32, u32) = (2, 39);
+
+pub(super) struct Git {
+    command: Command,
+    /// The subcommand, for messages.
+    name: String,
+    input: Option<Vec<u8>>,
+    hooks: bool,
+    foreground: bool,
+}
+
+impl Git {
+    #[expect(clippy::disallowed_methods, reason = "this is the one place that starts git")]
+    pub fn new(dir: &Path) -> Self {
+        let mut command = Command::new("git");
+        command.current_dir(dir).stdin(Stdio::null()).env("GIT_OPTIONAL_LOCKS", "0");
+        // git2 does not see replaced objects, and the two must agree.
+        command.env("GIT_NO_REPLACE_OBJECTS", "1");
+        for variable in INHERITED {
+            command.env_remove(variable);
+        }
+        Self { command, name: String::new(), input: None, hooks: false, foreground: false }
+            .config("core.fsmonitor=false")
+            .config("gc.auto=0")
+            .config("maintenance.auto=false")
+    }
+
+    /// Overrides a setting. Must come before `args`.
+    pub fn config(mut self, setting: &str) -> Self {
+        self.command.args(["-c", setting]);
+        self
+    }
+
+    /// Lets the user's hooks run. Must come before `args`.
+    pub fn with_hooks(mut self) -> Self {
+        self.hooks = true;
+        self
+    }
+
+    /// Lets git ask for a passphrase on the terminal, at the price of dying on Ctrl-C.
+    pub fn in_foreground(mut self) -> Self {
+        self.foreground = true;
+        self
+    }
+
+    pub fn args<S: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
+        for arg in args {
+            if self.name.is_empty() {
+                self.name = arg.as_ref().to_string_lossy().into_owned();
+                if !self.hooks {
+                    self = self.config("core.hooksPath=/dev/null");
+                }
+            }
+            self.command.arg(arg);
+        }
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn work_tree(self, tree: Option<impl AsRef<OsStr>>) -> Self {
+        match tree {
+            Some(tree) => self.env("GIT_WORK_TREE", tree),
+            None => self,
+        }
+    }
+
+    pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input = Some(bytes.into());
+        self
+    }
+
+    /// Makes git share a file lock, so that it stays held if git outlives fanout.
+    pub fn holding(mut self, lock: &File) -> Self {
+        if let Ok(lock) = lock.try_clone() {
+            self.command.stdin(lock);
+        }
+        self
+    }
+
+    /// Standard output, if git succeeds.
+    pub fn run(self) -> Result<Vec<u8>> {
+        self.run_allowing(&[]).map(|(_, stdout)| stdout)
+    }
+
+    /// One line of standard output, if git succeeds.
+    pub fn text(self) -> Result<String> {
+        Ok(self.run()?.trim_end().to_str_lossy().into_owned())
+    }
+
+    /// Whether git succeeded, and its standard output. The exit codes in `answers` are no error.
+    pub fn run_allowing(mut self, answers: &[i32]) -> Result<(bool, Vec<u8>)> {
+        let Output { status, stdout, stderr } = self.output().map_err(Error::Missing)?;
+        tracing::debug!(command = ?self.command.get_args().collect::<Vec<_>>(), %status, "git");
+        if status.success() || status.code().is_some_and(|code| answers.contains(&code)) {
+            return Ok((status.success(), stdout));
+        }
+        let said = stderr.trim().to_str_lossy();
+        let message = if said.is_empty() { status.to_string() } else { said.into_owned() };
+        Err(Error::Failed { command: self.name, message })
+    }
+
+    fn output(&mut self) -> std::io::Result<Output> {
+        if !self.foreground {
+            // Ctrl-C goes to the terminal's group, and must not cut a snapshot short.
+            self.command.process_group(0);
+        }
+        let Some(input) = self.input.take() else { return self.command.output() };
+        let mut child =
+            self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let stdin = child.stdin.take();
+        std::thread::scope(|scope| {
+            // If git stops reading, its exit status says why.
+            scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(&input)));
+            child.wait_with_output()
+        })
+    }
+}
+
+/// The installed git's version, if it is new enough.
+pub fn check_version() -> Result<String> {
+    let said = Git::new(Path::new("/")).args(["version"]).text()?;
+    let version = said.trim_start_matches("git version ");
+    let mut numbers = version.split('.').map_while(|part| part.parse::<u32>().ok());
+    if (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)) < OLDEST {
+        let (major, minor) = OLDEST;
+        return Err(Error::Unsupported(format!(
+            "git {version} is too old: install git {major}.{minor} or newer"
+        )));
+    }
+    Ok(version.to_owned())
+}
+
+/// Makes `dir` a repository with all of its files in one commit on `main`.
+pub fn init_repository(dir: &Path, subject: &str) -> Result<()> {
+    Git::new(dir).args(["init", "--quiet", "--initial-branch=main"]).run()?;
+    for (key, value) in
+        [("user.name", "fanout demo"), ("user.email", "demo@fanout.invalid"), ("commit.gpgSign", "false")]
+    {
+        Git::new(dir).args(["config", key, value]).run()?;
+    }
+    Git::new(dir).args(["add", "--all", "--force"]).run()?;
+    Git::new(dir).args(["commit", "--quiet", "--message", subject]).run().map(drop)
+}

@@ -1,0 +1,60 @@
+//! Questions about history. git answers them, since it has the commit graph and knows where a clone is shallow.
+
+use bstr::ByteSlice;
+
+use super::{Repo, Result};
+use crate::model::CommitId;
+
+/// A commit as `git log` shows it.
+#[derive(Clone, Debug)]
+pub struct Logged {
+    pub id: CommitId,
+    /// Empty at the edge of a shallow clone.
+    pub parents: Vec<CommitId>,
+    pub message: String,
+}
+
+impl Repo {
+    /// The commits that `tip` has and `seen` lacks whose message holds `text`, newest first.
+    pub fn log_containing(&self, text: &str, tip: &CommitId, seen: Option<&CommitId>) -> Result<Vec<Logged>> {
+        let git =
+            self.git().args(["rev-list", "--no-commit-header", "--encoding=UTF-8", "--format=%H %P%n%B%x00"]);
+        let git = git.args(["--fixed-strings", &format!("--grep={text}"), tip.as_str()]);
+        let listing = git.args(seen.map(|seen| format!("^{seen}"))).args(["--"]).run()?;
+        let commits = listing.split_str("\0").filter_map(|record| {
+            let record = record.trim_start().to_str_lossy();
+            let (ids, message) = record.split_once('\n')?;
+            let mut ids = ids.split_whitespace().map(CommitId::new);
+            Some(Logged { id: ids.next()?, parents: ids.collect(), message: message.to_owned() })
+        });
+        Ok(commits.collect())
+    }
+
+    /// The commits that lead from `from` to `to`, oldest first, without `from`.
+    pub fn path_between(&self, from: &CommitId, to: &CommitId) -> Result<Vec<CommitId>> {
+        let git = self.git().args(["rev-list", "--ancestry-path", "--topo-order", "--reverse"]);
+        Ok(git.args([&format!("{from}..{to}"), "--"]).text()?.lines().map(CommitId::new).collect())
+    }
+
+    /// Whether `tip` is `commit` or comes after it.
+    pub fn contains(&self, tip: &CommitId, commit: &CommitId) -> Result<bool> {
+        if tip == commit || !self.has_commit(commit) {
+            return Ok(tip == commit);
+        }
+        let git = self.git().args(["merge-base", "--is-ancestor", commit.as_str(), tip.as_str()]);
+        Ok(git.run_allowing(&[1])?.0)
+    }
+
+    pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+        let (found, id) = self.git().args(["merge-base", one.as_str(), other.as_str()]).run_allowing(&[1])?;
+        Ok(found.then(|| CommitId::new(id.trim().to_str_lossy())))
+    }
+
+    pub fn subject(&self, commit: &CommitId) -> Result<String> {
+        self.git().args(["rev-list", "-1", "--no-commit-header", "--format=%s", commit.as_str(), "--"]).text()
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.common_dir.join("shallow").exists()
+    }
+}

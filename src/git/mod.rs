@@ -1,0 +1,135 @@
+//! Objects, refs and the worktree pool. The only user of git2 and of the `git` program.
+//!
+//! git2 reads and writes objects in-process. It skips filters, merge drivers and signing without a word, so
+//! `git` does all that touches files, an index, a content merge or a signature. `git` also writes every ref:
+//! a child finishes when fanout is killed, and so leaves no lock in the user's repository.
+
+mod checkout;
+mod command;
+mod commit;
+pub mod files;
+mod freshness;
+mod history;
+mod objects;
+mod pool;
+mod refs;
+mod replay;
+mod scratch;
+mod snapshot;
+mod target;
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use bstr::ByteSlice;
+use parking_lot::Mutex;
+
+pub use checkout::Checkout;
+pub use command::{check_version, init_repository};
+pub use history::Logged;
+pub use objects::{Entry, EntryKind, PathChange, TreeId};
+pub use pool::{Pool, Worktree};
+pub use refs::{Branch, UserWorktree};
+pub use replay::Merged;
+pub use scratch::ScratchGit;
+pub use snapshot::Snapshot;
+pub use target::Moved;
+
+use command::Git;
+
+pub struct Repo {
+    root: PathBuf,
+    bare: bool,
+    /// The git directory of the checkout that fanout was started in.
+    git_dir: PathBuf,
+    common_dir: PathBuf,
+    /// Idle git2 handles. One cannot be shared between threads, and opening one reads the config.
+    handles: Mutex<Vec<git2::Repository>>,
+    identity: OnceLock<commit::Identity>,
+    /// Reftable has one lock for all refs, so fanout's own writers take turns.
+    ref_writer: Mutex<()>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot start git: {0}")]
+    Missing(io::Error),
+    #[error("`git {command}` failed: {message}")]
+    Failed { command: String, message: String },
+    #[error("{0}")]
+    Unsupported(String),
+    #[error("git: {}", .0.message())]
+    Objects(#[from] git2::Error),
+    #[error("{}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Repo {
+    /// Opens the repository around `dir`.
+    pub fn discover(dir: &Path) -> Result<Self> {
+        let ask = |question: &str| {
+            let answer = Git::new(dir).args(["rev-parse", "--path-format=absolute", question]).run()?;
+            let path = Path::new(OsStr::from_bytes(answer.strip_suffix(b"\n").unwrap_or(&answer)));
+            path.canonicalize().map_err(files::at(path))
+        };
+        let git_dir = ask("--absolute-git-dir")?;
+        let checkout = ask("--show-toplevel").ok();
+        objects::tune_git2();
+        let handle = git2::Repository::open_bare(&git_dir)?;
+        let common_dir = handle.commondir().canonicalize().map_err(files::at(handle.commondir()))?;
+        Ok(Self {
+            bare: checkout.is_none(),
+            root: checkout.unwrap_or_else(|| git_dir.clone()),
+            git_dir,
+            common_dir,
+            handles: Mutex::new(vec![handle]),
+            identity: OnceLock::new(),
+            ref_writer: Mutex::new(()),
+        })
+    }
+
+    /// The user's checkout; for a bare repository, its directory.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn common_dir(&self) -> &Path {
+        &self.common_dir
+    }
+
+    /// The object store, followed by those that it borrows from.
+    pub fn object_dirs(&self) -> Vec<PathBuf> {
+        let mut dirs = vec![self.common_dir.join("objects")];
+        let mut next = 0;
+        while let Some(dir) = dirs.get(next).cloned() {
+            let listed = std::fs::read(dir.join("info/alternates")).unwrap_or_default();
+            for line in listed.lines() {
+                let borrowed = dir.join(OsStr::from_bytes(line)).canonicalize().ok();
+                dirs.extend(borrowed.filter(|borrowed| !dirs.contains(borrowed)));
+            }
+            next += 1;
+        }
+        dirs
+    }
+
+    fn git(&self) -> Git {
+        Git::new(&self.root).env("GIT_DIR", &self.git_dir).work_tree((!self.bare).then_some(&self.root))
+    }
+
+    fn objects<T>(&self, use_them: impl FnOnce(&git2::Repository) -> Result<T>) -> Result<T> {
+        let idle = self.handles.lock().pop();
+        let handle = idle.map_or_else(|| git2::Repository::open_bare(&self.git_dir), Ok)?;
+        let result = use_them(&handle);
+        self.handles.lock().push(handle);
+        result
+    }
+
+    fn config(&self, key: &str, kind: &str) -> Option<String> {
+        self.git().args(["config", "--type", kind, "--get", key]).text().ok()
+    }
+}

@@ -1,0 +1,209 @@
+//! Reading trees and blobs.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use git2::{ObjectType, Oid, Repository, Tree, TreeEntry};
+
+use super::{Error, Repo, Result};
+use crate::model::{CommitId, RepoPath};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TreeId(pub(super) Oid);
+
+/// What a tree holds under one name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub(super) id: Oid,
+    pub(super) mode: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EntryKind {
+    File,
+    Symlink,
+    Directory,
+    Submodule,
+}
+
+/// A file, symlink or submodule that differs between two trees.
+#[derive(Clone, Debug)]
+pub struct PathChange {
+    pub path: RepoPath,
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+/// Deeper than any file system allows, and shallow enough for the stack.
+pub(super) const DEEPEST_PATH: usize = 4096;
+
+impl Repo {
+    pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
+        self.objects(|repo| Ok(TreeId(repo.find_commit(oid(repo, commit.as_str())?)?.tree_id())))
+    }
+
+    pub fn has_commit(&self, commit: &CommitId) -> bool {
+        self.tree_of(commit).is_ok()
+    }
+
+    /// What differs between two commits. A rename is a deletion and an addition.
+    pub fn changes(&self, from: &CommitId, to: &CommitId) -> Result<Vec<PathChange>> {
+        self.tree_changes(Some(self.tree_of(from)?), self.tree_of(to)?)
+    }
+
+    /// Costs as much as the difference, where git2's diff walks both trees in full.
+    pub fn tree_changes(&self, from: Option<TreeId>, to: TreeId) -> Result<Vec<PathChange>> {
+        let mut changes = Vec::new();
+        self.objects(|repo| collect_changes(repo, &[], from.map(|tree| tree.0), Some(to.0), &mut changes))?;
+        Ok(changes)
+    }
+
+    /// Every path in a commit, sorted by bytes.
+    pub fn files(&self, commit: &CommitId) -> Result<Vec<RepoPath>> {
+        let all = self.tree_changes(None, self.tree_of(commit)?)?;
+        let mut files: Vec<_> = all.into_iter().map(|change| change.path).collect();
+        files.sort();
+        Ok(files)
+    }
+
+    pub fn entry(&self, tree: TreeId, path: &RepoPath) -> Result<Option<Entry>> {
+        self.objects(|repo| Ok(repo.find_tree(tree.0)?.get_path(path.as_path()).ok().as_ref().map(Entry::of)))
+    }
+
+    /// A blob as git stores it, before any filter.
+    pub fn read(&self, entry: Entry) -> Result<Vec<u8>> {
+        match self.objects(|repo| Ok(repo.find_blob(entry.id)?.content().to_vec())) {
+            // A blobless clone lacks it, and only git can fetch it.
+            Err(Error::Objects(error)) if error.code() == git2::ErrorCode::NotFound => {
+                self.git().args(["cat-file", "blob", &entry.id.to_string()]).run()
+            }
+            read => read,
+        }
+    }
+
+    pub fn read_file(&self, commit: &CommitId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
+        let entry = self.entry(self.tree_of(commit)?, path)?;
+        let blob = entry.filter(|entry| matches!(entry.kind(), EntryKind::File | EntryKind::Symlink));
+        blob.map(|entry| self.read(entry)).transpose()
+    }
+
+    /// The difference between two commits, to be read.
+    pub fn diff(&self, from: &CommitId, to: &CommitId) -> Result<Vec<u8>> {
+        self.diff_with(from, to, "--find-renames")
+    }
+
+    /// The difference between two commits, for `git apply`.
+    pub fn patch(&self, from: &CommitId, to: &CommitId) -> Result<Vec<u8>> {
+        self.diff_with(from, to, "--binary")
+    }
+
+    fn diff_with(&self, from: &CommitId, to: &CommitId, option: &str) -> Result<Vec<u8>> {
+        // diff-tree would load the user's index, which is slow in a large repository and not needed.
+        let git = self.git().env("GIT_INDEX_FILE", self.git_dir.join("fanout-has-no-index"));
+        git.config("core.quotePath=false").args(["diff-tree", "-p", option, from.as_str(), to.as_str()]).run()
+    }
+}
+
+fn collect_changes(
+    repo: &Repository,
+    dir: &[u8],
+    old: Option<Oid>,
+    new: Option<Oid>,
+    changes: &mut Vec<PathChange>,
+) -> Result<()> {
+    if dir.len() > DEEPEST_PATH {
+        return Err(Error::Unsupported(format!("a path is over {DEEPEST_PATH} bytes long")));
+    }
+    for (name, [old, new]) in differing_entries(repo, old, new)? {
+        let path = if dir.is_empty() { name } else { [dir, b"/", &name].concat() };
+        let [old_dir, new_dir] = [old, new].map(|entry| entry.and_then(Entry::as_directory));
+        let [old, new] = [old, new].map(|entry| entry.filter(|entry| entry.kind() != EntryKind::Directory));
+        if old != new {
+            changes.push(PathChange { path: RepoPath::new(&path), old, new });
+        }
+        if old_dir != new_dir {
+            collect_changes(repo, &path, old_dir, new_dir, changes)?;
+        }
+    }
+    Ok(())
+}
+
+/// The names under which two trees differ, with each side's entry.
+pub(super) fn differing_entries(
+    repo: &Repository,
+    old: Option<Oid>,
+    new: Option<Oid>,
+) -> Result<BTreeMap<Vec<u8>, [Option<Entry>; 2]>> {
+    let find = |id: Option<Oid>| id.map(|id| repo.find_tree(id)).transpose();
+    let (old, new) = (find(old)?, find(new)?);
+    let [old, new] = [&old, &new].map(|tree| tree.iter().flat_map(Tree::iter).collect::<Vec<_>>());
+    // Both are sorted, so a small change leaves long equal runs at both ends.
+    let same =
+        |(a, b): &(&TreeEntry, &TreeEntry)| Entry::of(a) == Entry::of(b) && a.name_bytes() == b.name_bytes();
+    let head = old.iter().zip(&new).take_while(same).count();
+    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(same).count();
+
+    let mut sides = BTreeMap::<Vec<u8>, [Option<Entry>; 2]>::new();
+    for (side, entries) in [&old, &new].into_iter().enumerate() {
+        for entry in &entries[head..entries.len() - tail] {
+            sides.entry(entry.name_bytes().to_vec()).or_default()[side] = Some(Entry::of(entry));
+        }
+    }
+    sides.retain(|_, [old, new]| old != new);
+    Ok(sides)
+}
+
+impl Entry {
+    pub(super) fn of(entry: &TreeEntry) -> Self {
+        Self { id: entry.id(), mode: entry.filemode() }
+    }
+
+    pub fn kind(self) -> EntryKind {
+        match self.mode & 0o170000 {
+            0o040000 => EntryKind::Directory,
+            0o120000 => EntryKind::Symlink,
+            0o160000 => EntryKind::Submodule,
+            _ => EntryKind::File,
+        }
+    }
+
+    pub(super) fn as_directory(self) -> Option<Oid> {
+        (self.kind() == EntryKind::Directory).then_some(self.id)
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.id.fmt(f)
+    }
+}
+
+impl fmt::Display for TreeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+pub(super) fn oid(repo: &Repository, hex: &str) -> Result<Oid> {
+    Ok(Oid::from_str_ext(hex, repo.object_format())?)
+}
+
+pub(super) fn commit_id(id: Oid) -> CommitId {
+    CommitId::new(id.to_string())
+}
+
+pub(super) fn tune_git2() {
+    static TUNED: std::sync::Once = std::sync::Once::new();
+    TUNED.call_once(|| {
+        // SAFETY: these set globals of libgit2, and no repository is open yet.
+        unsafe {
+            // git does not hash what it reads either, and a blobless clone's trees name absent blobs.
+            git2::opts::strict_hash_verification(false);
+            git2::opts::strict_object_creation(false);
+            let _ = git2::opts::set_cache_max_size(16 << 20);
+            let _ = git2::opts::set_cache_object_limit(ObjectType::Tree, 1 << 20);
+            // git has just applied its own `safe.directory` rule to this repository.
+            let _ = git2::opts::set_verify_owner_validation(false);
+        }
+    });
+}

@@ -1,0 +1,159 @@
+//! Branches, fanout's own refs, remotes and the user's worktrees.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use super::command::Git;
+use super::objects::commit_id;
+use super::{Error, Repo, Result};
+use crate::crash;
+use crate::model::{CommitId, RepoPath};
+
+/// A valid name for a local branch, which need not exist.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Branch(String);
+
+/// One of the user's own checkouts of the repository.
+#[derive(Clone, Debug)]
+pub struct UserWorktree {
+    pub path: PathBuf,
+    pub branch: Option<Branch>,
+}
+
+impl Branch {
+    pub fn new(name: &str) -> Option<Self> {
+        let branch = Self(name.strip_prefix("refs/heads/").unwrap_or(name).to_owned());
+        let reserved = branch.0 == "HEAD" || branch.0.starts_with('-') || branch.0.contains('\0');
+        (!reserved && git2::Reference::is_valid_name(&branch.reference())).then_some(branch)
+    }
+
+    pub fn reference(&self) -> String {
+        format!("refs/heads/{}", self.0)
+    }
+}
+
+impl fmt::Display for Branch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Repo {
+    /// The commit that a revision names, as the user would type it.
+    pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
+        let git = self.git().args(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
+        let (found, id) = git.args([format!("{revision}^{{commit}}")]).run_allowing(&[1])?;
+        Ok(found.then(|| CommitId::new(id.trim().to_str_lossy())))
+    }
+
+    pub fn tip(&self, branch: &Branch) -> Result<Option<CommitId>> {
+        self.objects(|repo| match repo.refname_to_id(&branch.reference()) {
+            Ok(id) => Ok(Some(commit_id(id))),
+            Err(error) if error.code() == git2::ErrorCode::NotFound => Ok(None),
+            Err(error) => Err(error.into()),
+        })
+    }
+
+    /// The tip that `git switch` would create a missing branch from.
+    pub fn remote_tip(&self, branch: &Branch) -> Result<Option<CommitId>> {
+        let mut found = self.list_refs(&[&format!("refs/remotes/*/{branch}")])?;
+        found.retain(|(name, _)| name.splitn(4, '/').nth(3) == Some(&branch.0));
+        if found.iter().any(|(_, tip)| *tip != found[0].1) {
+            let preferred =
+                self.git().args(["config", "--get", "checkout.defaultRemote"]).text().unwrap_or_default();
+            found.retain(|(name, _)| name.split('/').nth(2) == Some(&preferred));
+            if found.is_empty() {
+                return Err(Error::Unsupported(format!(
+                    "several remotes have a branch {branch}; choose one with `git branch {branch} REMOTE/{branch}`"
+                )));
+            }
+        }
+        Ok(found.pop().map(|(_, tip)| tip))
+    }
+
+    /// An existing branch that keeps `branch` from being created, as `a` does `a/b`.
+    pub fn branch_in_the_way(&self, branch: &Branch) -> Result<Option<Branch>> {
+        let first_part = branch.0.split('/').next().unwrap_or_default();
+        let near = self.list_refs(&[&format!("refs/heads/{first_part}")])?;
+        let holds = |outer: &Branch, inner: &Branch| inner.0.starts_with(&format!("{outer}/"));
+        let mut near = near.iter().filter_map(|(name, _)| Branch::new(name));
+        Ok(near.find(|other| holds(other, branch) || holds(branch, other)))
+    }
+
+    /// The refs that match `git for-each-ref` patterns.
+    pub fn list_refs(&self, patterns: &[&str]) -> Result<Vec<(String, CommitId)>> {
+        let listing = self.ref_listing(patterns)?;
+        let listing = listing.to_str_lossy();
+        let refs = listing.lines().filter_map(|line| line.split_once(' '));
+        Ok(refs.map(|(id, name)| (name.to_owned(), CommitId::new(id))).collect())
+    }
+
+    /// In the format of `packed-refs`.
+    pub(super) fn ref_listing(&self, patterns: &[&str]) -> Result<Vec<u8>> {
+        self.git().args(["for-each-ref", "--format=%(objectname) %(refname)"]).args(patterns).run()
+    }
+
+    /// Keeps a commit reachable.
+    pub fn set_ref(&self, name: &str, commit: &CommitId) -> Result<()> {
+        self.update_refs(|git| git.args([name, commit.as_str()]))
+    }
+
+    pub fn delete_refs(&self, refs: &[(String, CommitId)]) -> Result<()> {
+        let orders: String = refs.iter().map(|(name, id)| format!("delete {name} {id}\n")).collect();
+        self.update_refs(|git| git.args(["--stdin"]).input(orders))
+    }
+
+    pub(super) fn update_refs(&self, orders: impl FnOnce(Git) -> Git) -> Result<()> {
+        let _turn = self.ref_writer.lock();
+        let mut git = self.git().config("reftable.lockTimeout=5000").config("core.filesRefLockTimeout=2000");
+        git = git.config("core.packedRefsTimeout=5000");
+        crash::point();
+        orders(git.args(["update-ref"])).run().map(|_| crash::point())
+    }
+
+    pub fn user_worktrees(&self) -> Result<Vec<UserWorktree>> {
+        let listing = self.git().args(["worktree", "list", "--porcelain", "-z"]).run()?;
+        let mut worktrees = Vec::<UserWorktree>::new();
+        for field in listing.split_str("\0") {
+            if let Some(path) = field.strip_prefix(b"worktree ") {
+                worktrees.push(UserWorktree { path: OsStr::from_bytes(path).into(), branch: None });
+            } else if let (Some(name), Some(last)) = (field.strip_prefix(b"branch "), worktrees.last_mut()) {
+                last.branch = Branch::new(&name.to_str_lossy());
+            }
+        }
+        worktrees.retain(|worktree| worktree.path.is_dir());
+        Ok(worktrees)
+    }
+
+    /// Adds an ordinary worktree on a new branch, for a person.
+    pub fn add_user_worktree(&self, path: &Path, branch: &Branch, commit: &CommitId) -> Result<()> {
+        let git = Git::new(&self.root).args(["worktree", "add", "--quiet", "--no-track", "-b", &branch.0]);
+        git.args([path]).args([commit.as_str()]).run().map(drop)
+    }
+
+    /// The files in the user's checkout that differ from its HEAD, new ones included.
+    pub fn uncommitted(&self) -> Result<Vec<RepoPath>> {
+        if self.bare {
+            return Ok(Vec::new());
+        }
+        let options =
+            ["--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"];
+        let listing = self.git().args(["status"]).args(options).run()?;
+        Ok(listing.split_str("\0").filter_map(|line| line.get(3..)).map(RepoPath::new).collect())
+    }
+
+    /// Never by force. The user's hooks run, because git-lfs uploads its files from one.
+    pub fn push(&self, remote: &str, commit: &CommitId, reference: &str) -> Result<()> {
+        let git = self.git().with_hooks().in_foreground().args(["push", "--quiet", "--no-follow-tags", "--"]);
+        git.args([remote, &format!("{commit}:{reference}")]).run().map(drop)
+    }
+
+    /// Fails if the remote cannot be reached.
+    pub fn reach(&self, remote: &str) -> Result<()> {
+        self.git().in_foreground().args(["ls-remote", "--", remote, "HEAD"]).run().map(drop)
+    }
+}

@@ -1,0 +1,185 @@
+//! How far a unit has come. This is all that a run needs to go on after a crash.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{AgentName, CommitId, ContractHash, Failure, RepoPath, Shell, UnitId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub state: State,
+    /// The contract's text that the rest of this record is about.
+    pub contract: ContractHash,
+    /// Attempts used up since the unit was last given fresh ones.
+    #[serde(default)]
+    pub spent: u32,
+    /// Counts every time that work on the unit began, paid for or not. Names logs and refs.
+    #[serde(default)]
+    pub tries: u32,
+    /// Work that is on its way to the target.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<Candidate>,
+    /// The last work that did not make it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous: Option<Change>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// Commands that failed the unit at the gate. They join its Stage A.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extra_commands: Vec<Chain>,
+    /// Paths on which it lost a merge conflict, and now takes turns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub contested: Vec<RepoPath>,
+    /// The commit that landed. While a merged unit is rerun, the one that no longer counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<CommitId>,
+    /// Why it is rejected, blocked or waiting, in one line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Whether the user asked for it again, so that some of its Outputs may be done already.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rerun: bool,
+    /// The agent that `rerun --worker` chose in place of the plan's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<AgentName>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Pending,
+    Working,
+    Checking,
+    Reviewing,
+    Queued,
+    Merged,
+    Unchanged,
+    Rejected,
+    Blocked,
+}
+
+/// The difference between two commits. The two are the same commit when nothing changed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Change {
+    pub base: CommitId,
+    pub commit: CommitId,
+}
+
+/// Commands that run in order, since one may build what the next one tests.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Chain {
+    /// The unit whose acceptance commands they are; none for `checks`.
+    pub owner: Option<UnitId>,
+    pub commands: Vec<Shell>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub change: Change,
+    /// How many of the unit's reviewers, in order, have approved this very commit.
+    #[serde(default)]
+    pub approvals: usize,
+    /// Work that it was built on has been withdrawn, so it must be replayed and judged again.
+    #[serde(default)]
+    pub stale: bool,
+    #[serde(default)]
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    #[default]
+    Worker,
+    /// A worker's change, moved to another base. If it fails there, that is not the worker's fault.
+    Replay,
+    /// From `fanout submit`. If it fails, no worker takes over.
+    Person,
+}
+
+impl Progress {
+    pub fn new(contract: ContractHash) -> Self {
+        Self {
+            state: State::Pending,
+            contract,
+            spent: 0,
+            tries: 0,
+            candidate: None,
+            previous: None,
+            failure: None,
+            extra_commands: Vec::new(),
+            contested: Vec::new(),
+            commit: None,
+            reason: None,
+            rerun: false,
+            worker: None,
+        }
+    }
+
+    /// Attempts so far, with the one that is under way or that landed.
+    pub fn attempts(&self) -> u32 {
+        let current = self.state == State::Working || self.candidate.is_some();
+        self.spent + u32::from(current)
+    }
+
+    /// The newest work there is, whatever became of it.
+    pub fn latest_change(&self) -> Option<&Change> {
+        self.candidate.as_ref().map(|candidate| &candidate.change).or(self.previous.as_ref())
+    }
+
+    /// The commit on the target, if the unit is merged.
+    pub fn landed(&self) -> Option<&CommitId> {
+        self.commit.as_ref().filter(|_| self.state == State::Merged)
+    }
+}
+
+impl Change {
+    pub fn is_empty(&self) -> bool {
+        self.base == self.commit
+    }
+}
+
+impl State {
+    pub const ALL: [Self; 9] = [
+        Self::Pending,
+        Self::Working,
+        Self::Checking,
+        Self::Reviewing,
+        Self::Queued,
+        Self::Merged,
+        Self::Unchanged,
+        Self::Rejected,
+        Self::Blocked,
+    ];
+
+    /// Merged or unchanged: its contract holds on the target.
+    pub fn is_done(self) -> bool {
+        matches!(self, Self::Merged | Self::Unchanged)
+    }
+
+    /// Rejected or blocked: nothing more happens until the user acts.
+    pub fn is_failed(self) -> bool {
+        matches!(self, Self::Rejected | Self::Blocked)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Working => "working",
+            Self::Checking => "checking",
+            Self::Reviewing => "reviewing",
+            Self::Queued => "queued",
+            Self::Merged => "merged",
+            Self::Unchanged => "unchanged",
+            Self::Rejected => "rejected",
+            Self::Blocked => "blocked",
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
