@@ -6,6 +6,8 @@
 pub mod agent;
 mod crash;
 pub mod git;
+pub mod journal;
 pub mod model;
 pub mod plan;
 pub mod process;
+pub mod schedule;

@@ -1,0 +1,162 @@
+//! The life of an attempt: what follows when a stage ends, and what a failure costs.
+
+use super::{Effect, Ending, REVIEW_TRIES, Running, Scheduler, Streak, UnitIx};
+use crate::model::text::one_line;
+use crate::model::{Candidate, Change, Event, Failure, Origin, Reviewer, Stage, State, Usage};
+
+impl Scheduler {
+    pub(super) fn stage_ended(&mut self, unit: UnitIx, ending: Ending, change: Option<Change>, usage: Usage) {
+        let Some(running) = self.units[unit].running.take() else { return };
+        self.lanes[running.stage].running -= 1;
+        self.spent += usage;
+        self.unsettle([unit]);
+        if let Some(agent) = &running.agent {
+            self.agents.ended(agent, !matches!(ending, Ending::Provider(_) | Ending::Stopped), self.now);
+            if let Ending::Provider(fault) = &ending {
+                self.provider_failed(agent, fault.clone());
+            }
+        }
+        match (running.stage, ending) {
+            (_, _) if running.abandoned => self.keep_as_previous(unit, change),
+            (Stage::Work, ending) => self.work_ended(unit, &running, ending, change),
+            (Stage::Check, Ending::Passed) => {
+                self.streak = Streak::Broken;
+                self.await_review(unit);
+            }
+            (Stage::Review, Ending::Passed) => self.approve(unit),
+            (_, Ending::Failed(failure)) => self.fail(unit, failure, true),
+            (_, Ending::NoVerdict(why)) => {
+                self.units[unit].failed_reviews += 1;
+                if self.units[unit].failed_reviews >= REVIEW_TRIES {
+                    let reason = format!("no verdict after {REVIEW_TRIES} reviews: {}", one_line(&why, 300));
+                    self.enter(unit, State::Reviewing, Some(reason));
+                }
+            }
+            // The unit stays where it is, and the stage runs again.
+            (_, Ending::Provider(_) | Ending::Stopped | Ending::NoBase) => {}
+        }
+    }
+
+    fn work_ended(&mut self, unit: UnitIx, running: &Running, ending: Ending, change: Option<Change>) {
+        match (ending, change) {
+            (Ending::Passed, Some(change)) => {
+                let progress = &mut self.units[unit].progress;
+                let origin = match progress.candidate.as_ref().map(|replayed| replayed.origin) {
+                    None => Origin::Worker,
+                    Some(Origin::Person) => Origin::Person,
+                    Some(_) => Origin::Replay,
+                };
+                progress.candidate = Some(Candidate { change, approvals: 0, stale: running.stale, origin });
+                self.enter(unit, if running.stale { State::Pending } else { State::Checking }, None);
+            }
+            (Ending::Failed(failure), change) => {
+                self.keep_as_previous(unit, change);
+                self.fail(unit, failure, !running.stale);
+            }
+            (ending, change) => {
+                self.units[unit].needs_landed_base |= ending == Ending::NoBase;
+                self.keep_as_previous(unit, change);
+                self.enter(unit, State::Pending, None);
+            }
+        }
+    }
+
+    fn keep_as_previous(&mut self, unit: UnitIx, change: Option<Change>) {
+        if let Some(change) = change.filter(|change| !change.is_empty()) {
+            self.units[unit].progress.previous = Some(change);
+            self.step.changed.insert(unit);
+        }
+    }
+
+    pub(super) fn drop_candidate(&mut self, unit: UnitIx) -> Option<Origin> {
+        let candidate = self.units[unit].progress.candidate.take()?;
+        self.keep_as_previous(unit, Some(candidate.change));
+        Some(candidate.origin)
+    }
+
+    pub(super) fn approve(&mut self, unit: UnitIx) {
+        self.units[unit].progress.candidate.iter_mut().for_each(|candidate| candidate.approvals += 1);
+        self.await_review(unit);
+    }
+
+    /// Sends a checked candidate to its next reviewer, or to the merge queue if there is none left.
+    pub(super) fn await_review(&mut self, unit: UnitIx) {
+        self.units[unit].failed_reviews = 0;
+        let (state, reason) = self.place_in_review(unit);
+        self.enter(unit, state, reason);
+    }
+
+    pub(super) fn place_in_review(&self, unit: UnitIx) -> (State, Option<String>) {
+        let candidate = self.units[unit].progress.candidate.as_ref();
+        let nothing_to_review = candidate.is_some_and(|candidate| candidate.change.is_empty());
+        match self.next_reviewer(unit).filter(|_| !nothing_to_review) {
+            None => (State::Queued, None),
+            Some(Reviewer::Human) => (State::Reviewing, Some("waits for a person's review".to_owned())),
+            Some(Reviewer::Agent(_)) => (State::Reviewing, None),
+        }
+    }
+
+    /// Ends the unit's attempt. `on_fair_base` is false if the worker never saw what it would land on.
+    pub(super) fn fail(&mut self, unit: UnitIx, failure: Failure, on_fair_base: bool) {
+        let attempt = self.units[unit].progress.attempts();
+        let origin = self.drop_candidate(unit).unwrap_or_default();
+        let counted =
+            on_fair_base && origin == Origin::Worker && !matches!(failure, Failure::Conflict { .. });
+        let progress = &mut self.units[unit].progress;
+        progress.spent += u32::from(counted);
+        progress.failure = Some(failure.clone());
+        if let Failure::Conflict { paths } = &failure {
+            progress.contested.clone_from(paths);
+        }
+        let is_final = origin == Origin::Person
+            || progress.spent >= self.spec.units[unit].attempts
+            || failure == Failure::Cancelled
+            || (counted && matches!(failure, Failure::GaveUp { .. }));
+        let (id, r#try) = (self.spec.units[unit].id.clone(), progress.tries);
+        self.step.events.push(Event::AttemptFailed {
+            unit: id,
+            r#try,
+            attempt,
+            counted,
+            failure: failure.clone(),
+        });
+        match is_final {
+            true => self.enter(unit, State::Rejected, Some(rejection(&failure))),
+            false => self.enter(unit, State::Pending, None),
+        }
+        if counted {
+            self.extend_streak(unit, &failure);
+        }
+    }
+
+    /// Work that the unit was built on is gone, so its own must be replayed before it goes any further.
+    pub(super) fn undermine(&mut self, unit: UnitIx) {
+        match self.state(unit) {
+            State::Working => self.units[unit].running.iter_mut().for_each(|running| running.stale = true),
+            State::Checking | State::Reviewing | State::Queued => {
+                self.abandon(unit);
+                self.units[unit].progress.candidate.iter_mut().for_each(|candidate| candidate.stale = true);
+                self.enter(unit, State::Pending, None);
+            }
+            _ => {}
+        }
+    }
+
+    /// Stops the unit's running stage, if it has one, and takes no notice of the result.
+    pub(super) fn abandon(&mut self, unit: UnitIx) {
+        if let Some(running) = self.units[unit].running.as_mut().filter(|running| !running.abandoned) {
+            running.abandoned = true;
+            self.step.effects.push(Effect::Stop(unit));
+        }
+    }
+}
+
+fn rejection(failure: &Failure) -> String {
+    match failure {
+        Failure::Gate { outside_outputs, .. } if !outside_outputs.is_empty() => {
+            let paths = crate::model::text::some_of(outside_outputs, 3);
+            format!("{failure}; the mend may lie outside its Outputs, in {paths}")
+        }
+        _ => failure.to_string(),
+    }
+}

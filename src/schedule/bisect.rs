@@ -1,0 +1,92 @@
+//! Finds the unit that broke a batch, with only the commands that failed.
+
+use super::queue::Gate;
+use super::{Halt, Scheduler};
+use crate::model::{BrokenChain, Chain, Event, Failure, GatePurpose};
+
+/// Lengths are of prefixes of the batch: 0 is the target alone.
+pub(super) struct Bisection {
+    chains: Vec<Chain>,
+    good: usize,
+    bad: usize,
+    /// What fails at `bad`.
+    broken: Vec<BrokenChain>,
+    probe: Probe,
+}
+
+#[derive(Clone, Copy)]
+enum Probe {
+    /// Rules out a target that is red by itself.
+    Target,
+    Middle(usize),
+    /// Rules out a flaky command, before the unit at `bad` is blamed.
+    Suspect,
+}
+
+const MOST_INCONCLUSIVE: u32 = 3;
+
+impl Scheduler {
+    pub(super) fn begin_bisection(&mut self, broken: Vec<BrokenChain>) {
+        let chains = broken.iter().map(|broken| broken.chain.clone()).collect();
+        self.probe(Bisection { chains, good: 0, bad: self.queue.batch.len(), broken, probe: Probe::Target });
+    }
+
+    /// Takes the answer to the last probe: what failed, if anything.
+    pub(super) fn bisect(&mut self, mut bisection: Bisection, broken: Vec<BrokenChain>) {
+        match (bisection.probe, broken.first()) {
+            (Probe::Target, None) => {}
+            (Probe::Target, Some(BrokenChain { failed, .. })) => {
+                let reason = format!("the target fails by itself at {}: {failed}", self.target.short());
+                return self.halt(Halt::Freeze, reason);
+            }
+            (Probe::Middle(length), None) => bisection.good = length,
+            (Probe::Middle(length), Some(_)) => (bisection.bad, bisection.broken) = (length, broken),
+            (Probe::Suspect, None) => return self.call_flaky(&bisection.broken),
+            (Probe::Suspect, Some(_)) => return self.blame(bisection.bad - 1, broken),
+        }
+        bisection.probe = match bisection.bad - bisection.good {
+            0 | 1 => Probe::Suspect,
+            span => Probe::Middle(bisection.good + span / 2),
+        };
+        self.probe(bisection);
+    }
+
+    fn probe(&mut self, bisection: Bisection) {
+        let (length, doubt_failures) = match bisection.probe {
+            Probe::Target => (0, true),
+            Probe::Middle(length) => (length, false),
+            Probe::Suspect => (bisection.bad, true),
+        };
+        self.order_gate(GatePurpose::Bisect, length, Some(bisection.chains.clone()), doubt_failures);
+        self.queue.gate = Gate::Bisecting(bisection);
+    }
+
+    fn call_flaky(&mut self, broken: &[BrokenChain]) {
+        self.step
+            .events
+            .extend(broken.iter().map(|broken| Event::Flaky { command: broken.failed.command.clone() }));
+        self.queue.inconclusive_bisections += 1;
+        if let Some(broken) =
+            broken.first().filter(|_| self.queue.inconclusive_bisections >= MOST_INCONCLUSIVE)
+        {
+            self.halt(
+                Halt::Freeze,
+                format!("{} at the gate again and again, with no unit to blame", broken.failed),
+            );
+        }
+    }
+
+    fn blame(&mut self, position: usize, broken: Vec<BrokenChain>) {
+        let (Some(&unit), Some(first)) = (self.queue.batch.get(position), broken.first().cloned()) else {
+            return;
+        };
+        let extra = &mut self.units[unit].progress.extra_commands;
+        for BrokenChain { chain, .. } in broken {
+            if chain.owner.as_ref() != Some(&self.spec.units[unit].id) && !extra.contains(&chain) {
+                extra.push(chain);
+            }
+        }
+        let BrokenChain { chain, failed, outside_outputs } = first;
+        self.send_back(position, Failure::Gate { failed, owner: chain.owner, outside_outputs });
+    }
+}

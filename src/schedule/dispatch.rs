@@ -1,0 +1,193 @@
+//! Works out where each changed unit belongs, then starts whatever there is room for.
+
+use super::{Effect, Halt, Level, REVIEW_TRIES, Running, Scheduler, Start, UnitIx};
+use crate::model::text::count;
+use crate::model::{AgentName, Change, Event, Reviewer, Stage, State};
+
+impl Scheduler {
+    pub(super) fn settle(&mut self) {
+        while let Some((_, unit)) = self.unsettled.pop_first() {
+            self.lanes.unlist(unit);
+            if std::mem::take(&mut self.units[unit].undermined) {
+                self.undermine(unit);
+            }
+            self.follow_blocker(unit);
+            self.sort_into_queue(unit);
+            let state = self.state(unit);
+            let on_its_way =
+                matches!(state, State::Working | State::Checking | State::Reviewing | State::Queued);
+            if !on_its_way && self.lanes.turn_holders.remove(&unit) {
+                let waiting = std::mem::take(&mut self.lanes.awaiting_turn);
+                self.unsettle(waiting);
+            }
+            if self.spec.units[unit].wanted && self.units[unit].running.is_none() {
+                self.list(unit);
+            }
+        }
+    }
+
+    pub(super) fn unsettle(&mut self, units: impl IntoIterator<Item = UnitIx>) {
+        self.unsettled.extend(units.into_iter().map(|unit| (self.order.rank(unit), unit)));
+    }
+
+    fn follow_blocker(&mut self, unit: UnitIx) {
+        match (self.state(unit), self.readiness.blocker(unit)) {
+            (State::Merged | State::Unchanged | State::Rejected, _) | (State::Blocked, Some(_)) => {}
+            (State::Blocked, None) => self.enter(unit, State::Pending, None),
+            (_, None) => {}
+            (_, Some(blocker)) => {
+                self.abandon(unit);
+                self.units[unit].progress.candidate.iter_mut().for_each(|candidate| candidate.stale = true);
+                let reason =
+                    format!("needs {}, which is {}", self.spec.units[blocker].id, self.state(blocker));
+                self.enter(unit, State::Blocked, Some(reason));
+            }
+        }
+    }
+
+    /// Puts an idle unit in line for its next stage, if it is ready for one.
+    fn list(&mut self, unit: UnitIx) {
+        let entry = &self.units[unit];
+        let needed = match (entry.needs_landed_base, self.spec.speculate) {
+            (true, _) => Level::Landed,
+            (false, true) => Level::Checked,
+            (false, false) => Level::Queued,
+        };
+        let (stage, agent) = match (entry.progress.state, self.next_reviewer(unit)) {
+            (State::Pending, _) if self.readiness.input(unit) < needed || self.queue.held.contains(&unit) => {
+                return;
+            }
+            (State::Pending, _) if entry.progress.candidate.is_some() => (Stage::Work, None),
+            (State::Pending, _) => (Stage::Work, self.next_worker(unit)),
+            (State::Checking, _) => (Stage::Check, None),
+            (State::Reviewing, Some(Reviewer::Human)) => {
+                self.lanes.awaiting_person.insert(unit);
+                return;
+            }
+            (State::Reviewing, Some(Reviewer::Agent(agent))) if entry.failed_reviews < REVIEW_TRIES => {
+                (Stage::Review, Some(agent.clone()))
+            }
+            _ => return,
+        };
+        self.lanes.list(self.order.urgency(unit), stage, agent);
+    }
+
+    fn next_worker(&self, unit: UnitIx) -> Option<AgentName> {
+        let (ladder, progress) = (&self.spec.units[unit].workers, &self.units[unit].progress);
+        progress.worker.as_ref().or(ladder.get(progress.spent as usize)).or(ladder.last()).cloned()
+    }
+
+    pub(super) fn dispatch(&mut self) {
+        let late = self.spec.until.is_some_and(|until| self.now >= until);
+        if let Some(reason) = self.limit_reached().or(late.then(|| "limits.until has passed".to_owned())) {
+            self.halt(Halt::NoWorkers, reason);
+        }
+        if !self.is_halted(Halt::Freeze) {
+            self.release_held_if_nothing_can_land();
+            // Later stages first: they finish what is paid for, and may share an agent with the workers.
+            for stage in [Stage::Review, Stage::Check, Stage::Work] {
+                self.fill(stage);
+            }
+            self.start_gate();
+            let agents =
+                self.lanes.awaited_agents().filter_map(|(stage, agent)| self.agent_free_at(agent, stage));
+            self.step.wake = agents.filter(|free| *free > self.now).chain(self.step.wake).min();
+        }
+        let awaits_people =
+            self.spec.wait_for_people && self.halt.is_none() && !self.lanes.awaiting_person.is_empty();
+        if self.lanes.running() == 0 && self.queue.is_idle() && self.step.wake.is_none() && !awaits_people {
+            self.step.outcome = Some(self.outcome());
+        }
+    }
+
+    fn fill(&mut self, stage: Stage) {
+        while let Some((unit, agent)) =
+            self.lanes[stage].next(|agent| self.agent_free_at(agent, stage) == Some(self.now))
+        {
+            self.lanes.unlist(unit);
+            if stage != Stage::Work || self.take_turn(unit) {
+                self.start(unit, stage, agent);
+                self.settle();
+            }
+        }
+    }
+
+    /// A unit that lost a conflict is redone while no other such unit is at work on the same paths.
+    fn take_turn(&mut self, unit: UnitIx) -> bool {
+        let contested = &self.units[unit].progress.contested;
+        let is_in_the_way = |&holder: &UnitIx| {
+            // In plan order, a later holder cannot land before this unit does.
+            let can_land_first =
+                !self.spec.merge_in_plan_order || self.order.rank(holder) < self.order.rank(unit);
+            can_land_first
+                && self.units[holder].progress.contested.iter().any(|path| contested.contains(path))
+        };
+        if self.lanes.turn_holders.iter().any(is_in_the_way) {
+            self.lanes.awaiting_turn.insert(unit);
+            return false;
+        }
+        self.lanes.turn_holders.extend((!contested.is_empty()).then_some(unit));
+        true
+    }
+
+    fn start(&mut self, unit: UnitIx, stage: Stage, agent: Option<AgentName>) {
+        let change = self.units[unit].progress.candidate.as_ref().map(|candidate| candidate.change.clone());
+        let (target, budget_usd) = (self.target.clone(), self.budget_usd());
+        let start = match (stage, agent.clone(), change) {
+            (Stage::Work, Some(agent), _) => {
+                Start::Work { agent, target, stack: self.stack(unit), budget_usd }
+            }
+            (Stage::Work, None, Some(change)) => Start::Replay { change, target, stack: self.stack(unit) },
+            (Stage::Check, _, Some(change)) => Start::Check { change },
+            (Stage::Review, Some(agent), Some(change)) => Start::Review { agent, change, budget_usd },
+            _ => {
+                return self
+                    .halt(Halt::Freeze, format!("{} has nothing to {stage}", self.spec.units[unit].id));
+            }
+        };
+        if let Some(agent) = &agent {
+            self.agents.started(agent, self.now);
+        }
+        self.lanes[stage].running += 1;
+        self.units[unit].running =
+            Some(Running { stage, agent: agent.clone(), abandoned: false, stale: false });
+        if stage == Stage::Work {
+            self.units[unit].progress.tries += 1;
+            self.enter(unit, State::Working, None);
+        }
+        let progress = &self.units[unit].progress;
+        let (r#try, attempt) = (progress.tries, progress.attempts());
+        self.step.events.push(Event::StageStarted {
+            unit: self.spec.units[unit].id.clone(),
+            stage,
+            r#try,
+            attempt,
+            agent,
+        });
+        self.step.effects.push(Effect::Start(unit, start));
+    }
+
+    /// The changes that the unit must start on top of, dependencies first.
+    fn stack(&self, unit: UnitIx) -> Vec<Change> {
+        let mut below = self.readiness.unlanded_before(unit);
+        below.sort_by_key(|&earlier| self.order.rank(earlier));
+        let candidates =
+            below.into_iter().filter_map(|earlier| self.units[earlier].progress.candidate.as_ref());
+        candidates.map(|candidate| candidate.change.clone()).collect()
+    }
+
+    /// Why there is work left, in a run that nothing halted.
+    pub(super) fn why_waiting(&self) -> String {
+        let mut reasons: Vec<_> =
+            self.lanes.awaited_agents().filter_map(|(_, agent)| self.agents.pause_reason(agent)).collect();
+        reasons.dedup();
+        let people = self.lanes.awaiting_person.len();
+        reasons.extend((people > 0).then(|| format!("{} to review by hand", count(people, "unit"))));
+        let unreviewed = self.units.iter().filter(|unit| unit.failed_reviews >= REVIEW_TRIES).count();
+        reasons
+            .extend((unreviewed > 0).then(|| {
+                format!("no verdict on {} after {REVIEW_TRIES} reviews", count(unreviewed, "unit"))
+            }));
+        reasons.join("; ")
+    }
+}

@@ -1,0 +1,91 @@
+//! Who waits for which stage. Each stage has its own concurrency.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Index, IndexMut};
+
+use super::order::Urgency;
+use super::{Spec, UnitIx};
+use crate::model::{AgentName, Stage};
+
+pub(super) struct Lanes {
+    lanes: [Lane; 3],
+    listed: BTreeMap<UnitIx, (Stage, Option<AgentName>, Urgency)>,
+    /// Units that have had their turn on contested paths, and have not landed or failed since.
+    pub turn_holders: BTreeSet<UnitIx>,
+    pub awaiting_turn: BTreeSet<UnitIx>,
+    pub awaiting_person: BTreeSet<UnitIx>,
+}
+
+#[derive(Default)]
+pub(super) struct Lane {
+    /// By the agent that they need, so that a paused agent holds up nobody else.
+    waiting: BTreeMap<Option<AgentName>, BTreeSet<Urgency>>,
+    pub running: usize,
+    limit: usize,
+}
+
+impl Lanes {
+    pub fn new(spec: &Spec) -> Self {
+        Self {
+            lanes: [spec.jobs, spec.check_jobs, spec.review_jobs]
+                .map(|limit| Lane { limit, ..Lane::default() }),
+            listed: BTreeMap::new(),
+            turn_holders: BTreeSet::new(),
+            awaiting_turn: BTreeSet::new(),
+            awaiting_person: BTreeSet::new(),
+        }
+    }
+
+    pub fn list(&mut self, urgency: Urgency, stage: Stage, agent: Option<AgentName>) {
+        self[stage].waiting.entry(agent.clone()).or_default().insert(urgency);
+        self.listed.insert(urgency.1, (stage, agent, urgency));
+    }
+
+    pub fn unlist(&mut self, unit: UnitIx) {
+        self.awaiting_turn.remove(&unit);
+        self.awaiting_person.remove(&unit);
+        if let Some((stage, agent, urgency)) = self.listed.remove(&unit) {
+            self[stage].waiting.entry(agent).or_default().remove(&urgency);
+        }
+    }
+
+    pub fn running(&self) -> usize {
+        self.lanes.iter().map(|lane| lane.running).sum()
+    }
+
+    /// The agents that some listed unit waits for, with the stage.
+    pub fn awaited_agents(&self) -> impl Iterator<Item = (Stage, &AgentName)> {
+        [Stage::Work, Stage::Review].into_iter().flat_map(|stage| {
+            let awaited = self[stage].waiting.iter().filter(|(_, units)| !units.is_empty());
+            awaited.filter_map(move |(agent, _)| Some((stage, agent.as_ref()?)))
+        })
+    }
+}
+
+impl Lane {
+    /// The most urgent unit whose agent can start, if the lane has room.
+    pub fn next(&self, can_start: impl Fn(&AgentName) -> bool) -> Option<(UnitIx, Option<AgentName>)> {
+        let open =
+            self.waiting.iter().filter(|(agent, _)| !self.is_full() && agent.as_ref().is_none_or(&can_start));
+        let ((_, unit), agent) = open.filter_map(|(agent, units)| Some((*units.first()?, agent))).min()?;
+        Some((unit, agent.clone()))
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.running >= self.limit
+    }
+}
+
+impl Index<Stage> for Lanes {
+    type Output = Lane;
+
+    fn index(&self, stage: Stage) -> &Lane {
+        &self.lanes[stage as usize]
+    }
+}
+
+impl IndexMut<Stage> for Lanes {
+    fn index_mut(&mut self, stage: Stage) -> &mut Lane {
+        &mut self.lanes[stage as usize]
+    }
+}

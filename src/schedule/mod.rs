@@ -1,0 +1,244 @@
+//! What to do next, as a pure state machine: no I/O, no clock, no thread.
+//!
+//! The caller feeds [`Scheduler::step`] one [`Input`] at a time, saves what the step changed, and only then starts
+//! its [`Effect`]s. A scheduler built from the saved [`Progress`] carries on where a crashed one stopped.
+
+mod agents;
+mod attempts;
+mod bisect;
+mod dispatch;
+mod lane;
+mod messages;
+mod order;
+mod queue;
+mod readiness;
+mod requests;
+#[cfg(test)]
+mod simulation;
+mod spec;
+mod streak;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+pub use messages::{Effect, Ending, GateEnding, GateOrder, Halt, Input, Landing, Request, Start, Step};
+pub use spec::{AgentRule, Edge, Spec, UnitIx, UnitSpec};
+
+use crate::model::{AgentName, CommitId, Event, Outcome, Progress, Reviewer, Stage, State, Usage};
+use agents::Agents;
+use lane::Lanes;
+use order::Order;
+use queue::Queue;
+use readiness::{Level, Readiness, Role};
+use streak::Streak;
+
+pub struct Scheduler {
+    spec: Spec,
+    order: Order,
+    units: Vec<Unit>,
+    readiness: Readiness,
+    /// Units whose place must be worked out again, by rank, so that dependencies come first.
+    unsettled: BTreeSet<(usize, UnitIx)>,
+    /// The ranks of the wanted units that are neither done nor failed.
+    open: BTreeSet<usize>,
+    lanes: Lanes,
+    agents: Agents,
+    queue: Queue,
+    streak: Streak,
+    target: CommitId,
+    spent: Usage,
+    halt: Option<(Halt, String)>,
+    now: Timestamp,
+    step: Step,
+}
+
+struct Unit {
+    progress: Progress,
+    running: Option<Running>,
+    /// Work that it was built on has been withdrawn since it was last settled.
+    undermined: bool,
+    /// Its dependencies' changes do not apply together, so it waits until they have landed.
+    needs_landed_base: bool,
+    failed_reviews: u32,
+}
+
+struct Running {
+    stage: Stage,
+    agent: Option<AgentName>,
+    /// The unit has moved on, and the result is of no use.
+    abandoned: bool,
+    /// A worker whose base has been withdrawn. It is paid for, so it may finish.
+    stale: bool,
+}
+
+/// After this many reviews with no verdict, a unit waits for the next run.
+const REVIEW_TRIES: u32 = 3;
+
+impl Scheduler {
+    /// `saved` has one record for each of the spec's units.
+    pub fn new(spec: Spec, saved: Vec<Progress>, target: CommitId, spent: Usage, now: Timestamp) -> Self {
+        let order = Order::new(&spec);
+        let unit = |progress| Unit {
+            progress,
+            running: None,
+            undermined: false,
+            needs_landed_base: false,
+            failed_reviews: 0,
+        };
+        let mut scheduler = Self {
+            readiness: Readiness::new(&spec),
+            units: saved.into_iter().map(unit).collect(),
+            unsettled: BTreeSet::new(),
+            open: BTreeSet::new(),
+            lanes: Lanes::new(&spec),
+            agents: Agents::new(&spec),
+            queue: Queue::default(),
+            streak: Streak::default(),
+            halt: None,
+            step: Step::default(),
+            spec,
+            order,
+            target,
+            spent,
+            now,
+        };
+        for unit in scheduler.order.units().collect::<Vec<_>>() {
+            scheduler.place(unit);
+            scheduler.units[unit].undermined = scheduler.readiness.input(unit) < Level::Checked;
+        }
+        for unit in 0..scheduler.units.len() {
+            scheduler.resume(unit);
+        }
+        scheduler.settle();
+        scheduler
+    }
+
+    pub fn step(&mut self, now: Timestamp, input: Input) -> Step {
+        self.now = now;
+        match input {
+            Input::Tick => {}
+            Input::Ended { unit, ending, change, usage } => self.stage_ended(unit, ending, change, usage),
+            Input::GateEnded(ending) => self.gate_ended(ending),
+            Input::Landed(landing) => self.landed(landing),
+            Input::TargetMoved(commit) => self.target_moved(commit),
+            Input::Halt(halt, reason) => self.halt(halt, reason),
+            Input::Request(unit, request) => self.request(unit, request),
+        }
+        self.settle();
+        self.dispatch();
+        std::mem::take(&mut self.step)
+    }
+
+    /// Takes requests without starting anything, as before a run or between two.
+    pub fn prepare(&mut self, requests: impl IntoIterator<Item = (UnitIx, Request)>) -> Step {
+        for (unit, request) in requests {
+            self.request(unit, request);
+            self.settle();
+        }
+        std::mem::take(&mut self.step)
+    }
+
+    pub fn progress(&self, unit: UnitIx) -> &Progress {
+        &self.units[unit].progress
+    }
+
+    /// Whether some wanted unit is neither done nor failed.
+    pub fn has_work(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    /// How many wanted units are neither done nor failed.
+    pub fn work_left(&self) -> usize {
+        self.open.len()
+    }
+
+    pub fn target(&self) -> &CommitId {
+        &self.target
+    }
+
+    /// The one function that changes a unit's state.
+    fn enter(&mut self, unit: UnitIx, state: State, reason: Option<String>) {
+        let progress = &mut self.units[unit].progress;
+        (progress.state, progress.reason) = (state, reason);
+        let event = Event::Unit {
+            unit: self.spec.units[unit].id.clone(),
+            state,
+            attempt: progress.attempts(),
+            commit: progress.landed().cloned(),
+            reason: progress.reason.clone(),
+        };
+        self.step.events.push(event);
+        self.step.changed.insert(unit);
+        self.place(unit);
+    }
+
+    /// Tells the unit's dependants where it stands.
+    fn place(&mut self, unit: UnitIx) {
+        let (state, wanted) = (self.state(unit), self.spec.units[unit].wanted);
+        let role = match state {
+            State::Merged | State::Unchanged => Role::Done,
+            State::Rejected | State::Blocked => Role::Failed,
+            _ if !wanted => Role::Skipped,
+            State::Pending | State::Working | State::Checking => Role::At(Level::Waiting),
+            State::Reviewing => Role::At(Level::Checked),
+            State::Queued => Role::At(Level::Queued),
+        };
+        let rank = self.order.rank(unit);
+        match role {
+            Role::At(_) => self.open.insert(rank),
+            _ => self.open.remove(&rank),
+        };
+        self.unsettled.insert((rank, unit));
+        for change in self.readiness.set(unit, role) {
+            if let Some(dependant) = self.units.get_mut(change.node) {
+                dependant.undermined |= change.undermined;
+                self.unsettled.insert((self.order.rank(change.node), change.node));
+            }
+        }
+    }
+
+    fn state(&self, unit: UnitIx) -> State {
+        self.units[unit].progress.state
+    }
+
+    /// The first of the unit's reviewers that has not approved yet.
+    fn next_reviewer(&self, unit: UnitIx) -> Option<&Reviewer> {
+        let candidate = self.units[unit].progress.candidate.as_ref()?;
+        self.spec.units[unit].reviewers.get(candidate.approvals)
+    }
+
+    /// A stronger halt replaces a weaker one; among equals the first reason stands.
+    fn halt(&mut self, halt: Halt, reason: String) {
+        if self.halt.as_ref().is_some_and(|(current, _)| *current >= halt) {
+            return;
+        }
+        self.halt = Some((halt, reason));
+        if halt == Halt::Interrupt {
+            let running = self.units.iter().enumerate().filter(|(_, unit)| unit.running.is_some());
+            self.step.effects.extend(running.map(|(unit, _)| Effect::Stop(unit)));
+            self.abort_gate();
+        }
+    }
+
+    fn is_halted(&self, at_least: Halt) -> bool {
+        self.halt.as_ref().is_some_and(|(halt, _)| *halt >= at_least)
+    }
+
+    fn outcome(&self) -> Outcome {
+        let failed =
+            || (0..self.units.len()).any(|unit| self.spec.units[unit].wanted && self.state(unit).is_failed());
+        match &self.halt {
+            Some((Halt::Interrupt, _)) => Outcome::Interrupted,
+            _ if !self.has_work() && failed() => Outcome::Failed,
+            _ if !self.has_work() => Outcome::Done,
+            Some((_, reason)) => Outcome::Paused { reason: reason.clone() },
+            None => Outcome::Paused { reason: self.why_waiting() },
+        }
+    }
+}
+
+fn after(time: Timestamp, wait: Duration) -> Timestamp {
+    time.checked_add(wait).unwrap_or(Timestamp::MAX)
+}

@@ -1,0 +1,217 @@
+//! The merge queue: who goes to the gate, when, and what follows from its answer.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::bisect::Bisection;
+use super::{Effect, GateEnding, GateOrder, Halt, Landing, Level, Scheduler, UnitIx, after};
+use crate::model::{Chain, CommitId, Event, Failure, GatePurpose, GateResult, Stage, State};
+
+#[derive(Default)]
+pub(super) struct Queue {
+    /// Approved units whose dependencies are ahead of them or landed, in order of arrival.
+    line: BTreeMap<u64, UnitIx>,
+    tickets: BTreeMap<UnitIx, u64>,
+    next_ticket: u64,
+    /// Units that the gate sent back. Their redo must start on top of what they clashed with.
+    pub held: BTreeSet<UnitIx>,
+    pub gate: Gate,
+    /// The units at the gate.
+    pub batch: Vec<UnitIx>,
+    /// When the gate's current run began, what it is for, and on how many units.
+    run: Option<(Timestamp, GatePurpose, usize)>,
+    /// When the last passing gate ended, and how long it took.
+    last_pass: Option<(Timestamp, Duration)>,
+    pub inconclusive_bisections: u32,
+}
+
+#[derive(Default)]
+pub(super) enum Gate {
+    #[default]
+    Idle,
+    Running,
+    Bisecting(Bisection),
+    /// Told to stop; its answer is of no use.
+    Aborting,
+    Landing {
+        tip: CommitId,
+        commits: Vec<Option<CommitId>>,
+    },
+}
+
+/// While every worker's place is taken, the gate rests for this many times its last run: a share of a sixth.
+const REST_WHEN_SATURATED: u32 = 5;
+
+impl Queue {
+    pub fn is_idle(&self) -> bool {
+        matches!(self.gate, Gate::Idle)
+    }
+}
+
+impl Scheduler {
+    pub(super) fn sort_into_queue(&mut self, unit: UnitIx) {
+        let belongs = self.state(unit) == State::Queued
+            && self.spec.units[unit].wanted
+            && self.readiness.input(unit) >= Level::Queued;
+        let queue = &mut self.queue;
+        if belongs && !queue.tickets.contains_key(&unit) {
+            queue.next_ticket += 1;
+            queue.tickets.insert(unit, queue.next_ticket);
+            queue.line.insert(queue.next_ticket, unit);
+        } else if !belongs && let Some(ticket) = queue.tickets.remove(&unit) {
+            queue.line.remove(&ticket);
+            if queue.batch.contains(&unit) {
+                self.abort_gate();
+            }
+        }
+    }
+
+    fn next_batch(&self) -> Box<dyn Iterator<Item = UnitIx> + '_> {
+        let in_plan_order = self.open.iter().map(|&rank| self.order.unit_at(rank));
+        match self.spec.merge_in_plan_order {
+            true => Box::new(
+                in_plan_order.take_while(|unit| self.queue.tickets.contains_key(unit)).take(self.spec.batch),
+            ),
+            false => Box::new(self.queue.line.values().copied().take(self.spec.batch)),
+        }
+    }
+
+    pub(super) fn start_gate(&mut self) {
+        if matches!(self.queue.gate, Gate::Running) && self.queue.line.len() == self.open.len() {
+            // Everything left is waiting. One gate for all of it ends sooner than this one and then another.
+            if (self.queue.batch.len() + 1..=self.spec.batch).contains(&self.open.len()) {
+                self.abort_gate();
+            }
+        }
+        if !self.queue.is_idle() || self.next_batch().next().is_none() {
+            return;
+        }
+        match self.gate_rests_until().filter(|until| *until > self.now) {
+            Some(until) => self.step.wake = Some(until),
+            None => {
+                self.queue.batch = self.next_batch().collect();
+                (self.queue.gate, self.queue.last_pass) = (Gate::Running, None);
+                self.order_gate(GatePurpose::Merge, self.queue.batch.len(), None, true);
+            }
+        }
+    }
+
+    /// Workers never wait for the gate, so while they are busy a later, larger batch costs no time.
+    fn gate_rests_until(&self) -> Option<Timestamp> {
+        let (ended, took) = self.queue.last_pass?;
+        let workers = &self.lanes[Stage::Work];
+        let someone_waits = !self.queue.held.is_empty() || !self.lanes.awaiting_turn.is_empty();
+        if workers.running == 0 || someone_waits || self.queue.line.len() >= self.spec.batch {
+            return None;
+        }
+        Some(after(ended, took.saturating_mul(if workers.is_full() { REST_WHEN_SATURATED } else { 1 })))
+    }
+
+    /// Sends the first `units` of the batch to the gate.
+    pub(super) fn order_gate(
+        &mut self,
+        purpose: GatePurpose,
+        units: usize,
+        only: Option<Vec<Chain>>,
+        doubt_failures: bool,
+    ) {
+        let change =
+            |&unit: &UnitIx| Some((unit, self.units[unit].progress.candidate.as_ref()?.change.clone()));
+        let batch = self.queue.batch.iter().take(units).filter_map(change).collect();
+        self.queue.run = Some((self.now, purpose, units));
+        self.step.events.push(Event::GateStarted { purpose, units });
+        self.step.effects.push(Effect::Gate(GateOrder {
+            purpose,
+            onto: self.target.clone(),
+            batch,
+            only,
+            doubt_failures,
+        }));
+    }
+
+    pub(super) fn abort_gate(&mut self) {
+        if matches!(self.queue.gate, Gate::Running | Gate::Bisecting(_)) {
+            self.queue.gate = Gate::Aborting;
+            self.queue.batch.clear();
+            self.step.effects.push(Effect::StopGate);
+        }
+    }
+
+    pub(super) fn gate_ended(&mut self, ending: GateEnding) {
+        let Some((started, purpose, units)) = self.queue.run.take() else { return };
+        let took = Duration::try_from(self.now.duration_since(started)).unwrap_or_default();
+        let result = match ending {
+            GateEnding::Passed { .. } => GateResult::Passed,
+            GateEnding::Conflict { .. } => GateResult::Conflict,
+            GateEnding::Failed(_) => GateResult::Failed,
+            GateEnding::Stopped => GateResult::Cancelled,
+        };
+        let millis = u64::try_from(took.as_millis()).unwrap_or(u64::MAX);
+        self.step.events.push(Event::GateEnded { purpose, units, result, millis });
+
+        match (std::mem::take(&mut self.queue.gate), ending) {
+            (Gate::Running, GateEnding::Passed { tip, commits }) => {
+                self.queue.last_pass = Some((self.now, took));
+                self.step.effects.push(Effect::Land { from: self.target.clone(), to: tip.clone() });
+                self.queue.gate = Gate::Landing { tip, commits };
+            }
+            (Gate::Running, GateEnding::Conflict { position, paths }) => {
+                self.send_back(position, Failure::Conflict { paths })
+            }
+            _ if self.is_halted(Halt::Freeze) => {}
+            (Gate::Running, GateEnding::Failed(broken)) => self.begin_bisection(broken),
+            (Gate::Bisecting(bisection), GateEnding::Passed { .. }) => self.bisect(bisection, Vec::new()),
+            (Gate::Bisecting(bisection), GateEnding::Failed(broken)) => self.bisect(bisection, broken),
+            _ => {}
+        }
+        if self.queue.is_idle() {
+            self.queue.batch.clear();
+        }
+    }
+
+    pub(super) fn send_back(&mut self, position: usize, failure: Failure) {
+        if let Some(&unit) = self.queue.batch.get(position) {
+            self.queue.held.insert(unit);
+            self.fail(unit, failure, true);
+        }
+    }
+
+    pub(super) fn landed(&mut self, landing: Landing) {
+        let (gate, batch) = (std::mem::take(&mut self.queue.gate), std::mem::take(&mut self.queue.batch));
+        let (Gate::Landing { tip, commits }, Landing::Done) = (gate, landing) else { return };
+        let moved = tip != self.target;
+        for (&unit, commit) in batch.iter().zip(commits) {
+            let progress = &mut self.units[unit].progress;
+            (progress.previous, progress.failure, progress.worker) = (None, None, None);
+            progress.extra_commands.clear();
+            progress.contested.clear();
+            let state = if commit.is_some() { State::Merged } else { State::Unchanged };
+            progress.commit = commit.or(progress.commit.take());
+            self.enter(unit, state, None);
+        }
+        self.step
+            .events
+            .extend(moved.then(|| Event::TargetMoved { commit: tip.clone(), units: batch.len() }));
+        (self.target, self.queue.inconclusive_bisections) = (tip, 0);
+        self.release_held();
+    }
+
+    pub(super) fn target_moved(&mut self, commit: CommitId) {
+        self.target = commit;
+        self.abort_gate();
+    }
+
+    pub(super) fn release_held_if_nothing_can_land(&mut self) {
+        if !self.queue.held.is_empty() && self.queue.is_idle() && self.next_batch().next().is_none() {
+            self.release_held();
+            self.settle();
+        }
+    }
+
+    fn release_held(&mut self) {
+        let held = std::mem::take(&mut self.queue.held);
+        self.unsettle(held);
+    }
+}

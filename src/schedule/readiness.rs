@@ -1,0 +1,175 @@
+//! How far each node's dependencies have come, kept up to date at a cost that follows the change.
+
+use super::Spec;
+
+/// How far along a unit's work is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Level {
+    Waiting,
+    /// Passed Stage A.
+    Checked,
+    Queued,
+    Landed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    At(Level),
+    Done,
+    /// Blocks those that need it. Those that only take turns with it still wait for the units before it.
+    Failed,
+    /// Not part of this run.
+    Skipped,
+    /// Stands for the nodes before it.
+    Group,
+}
+
+pub(super) struct InputChange {
+    pub node: usize,
+    /// Work that the node could have started on is gone.
+    pub undermined: bool,
+}
+
+pub(super) struct Readiness {
+    nodes: Vec<Node>,
+}
+
+struct Node {
+    role: Role,
+    /// What dependants last heard.
+    told: Output,
+    /// How many dependencies are at each level.
+    inputs: [u32; 4],
+    failed_inputs: u32,
+    before: Vec<Link>,
+    after: Vec<Link>,
+}
+
+#[derive(Clone, Copy)]
+struct Link {
+    node: usize,
+    blocks: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Output {
+    level: Level,
+    failed: bool,
+}
+
+const LEVELS: [Level; 4] = [Level::Waiting, Level::Checked, Level::Queued, Level::Landed];
+
+impl Readiness {
+    /// Every unit begins at `Waiting`.
+    pub fn new(spec: &Spec) -> Self {
+        let node = |index| Node {
+            role: if index < spec.units.len() { Role::At(Level::Waiting) } else { Role::Group },
+            told: Output { level: Level::Waiting, failed: false },
+            inputs: [0; 4],
+            failed_inputs: 0,
+            before: Vec::new(),
+            after: Vec::new(),
+        };
+        let mut nodes: Vec<_> = (0..spec.nodes).map(node).collect();
+        for edge in &spec.edges {
+            nodes[edge.first].after.push(Link { node: edge.then, blocks: edge.blocks });
+            nodes[edge.then].before.push(Link { node: edge.first, blocks: edge.blocks });
+            nodes[edge.then].inputs[Level::Waiting as usize] += 1;
+        }
+        let mut readiness = Self { nodes };
+        for group in spec.units.len()..spec.nodes {
+            readiness.spread(group, &mut Vec::new());
+        }
+        readiness
+    }
+
+    /// Gives a node a new role, and returns the nodes whose input changed with it.
+    pub fn set(&mut self, node: usize, role: Role) -> Vec<InputChange> {
+        let mut changes = Vec::new();
+        // A failed unit looks landed to those that take turns with it, so they must first see its work go.
+        let withdraws = role == Role::Failed && matches!(self.nodes[node].role, Role::At(_));
+        for role in withdraws.then_some(Role::At(Level::Waiting)).into_iter().chain([role]) {
+            self.nodes[node].role = role;
+            self.spread(node, &mut changes);
+        }
+        changes
+    }
+
+    /// The level of the node's slowest dependency.
+    pub fn input(&self, node: usize) -> Level {
+        self.nodes[node].input()
+    }
+
+    /// A unit that this one needs and that has failed.
+    pub fn blocker(&self, mut node: usize) -> Option<usize> {
+        while self.nodes[node].failed_inputs > 0 {
+            node = self.nodes[node]
+                .before
+                .iter()
+                .find(|link| link.blocks && self.nodes[link.node].told.failed)?
+                .node;
+            if self.nodes[node].role == Role::Failed {
+                return Some(node);
+            }
+        }
+        None
+    }
+
+    /// The units before this one, near or far, whose work exists but has not landed.
+    pub fn unlanded_before(&self, node: usize) -> Vec<usize> {
+        let (mut seen, mut to_visit) = (std::collections::BTreeSet::new(), vec![node]);
+        while let Some(node) = to_visit.pop() {
+            if self.input(node) < Level::Landed {
+                let unlanded = self.nodes[node]
+                    .before
+                    .iter()
+                    .filter(|link| self.nodes[link.node].told.level < Level::Landed);
+                to_visit.extend(unlanded.map(|link| link.node).filter(|&earlier| seen.insert(earlier)));
+            }
+        }
+        seen.into_iter().filter(|&earlier| matches!(self.nodes[earlier].role, Role::At(_))).collect()
+    }
+
+    fn spread(&mut self, from: usize, changes: &mut Vec<InputChange>) {
+        let mut to_visit = vec![from];
+        while let Some(index) = to_visit.pop() {
+            let (old, new) = (self.nodes[index].told, self.nodes[index].output());
+            if old == new {
+                continue;
+            }
+            self.nodes[index].told = new;
+            for link in self.nodes[index].after.clone() {
+                let dependant = &mut self.nodes[link.node];
+                let (level, blocked) = (dependant.input(), dependant.failed_inputs > 0);
+                dependant.inputs[old.level as usize] -= 1;
+                dependant.inputs[new.level as usize] += 1;
+                if link.blocks {
+                    dependant.failed_inputs =
+                        dependant.failed_inputs + u32::from(new.failed) - u32::from(old.failed);
+                }
+                if (level, blocked) != (dependant.input(), dependant.failed_inputs > 0) {
+                    let undermined = level >= Level::Checked && dependant.input() < Level::Checked;
+                    changes.push(InputChange { node: link.node, undermined });
+                    to_visit.push(link.node);
+                }
+            }
+        }
+    }
+}
+
+impl Node {
+    fn input(&self) -> Level {
+        LEVELS.into_iter().find(|&level| self.inputs[level as usize] > 0).unwrap_or(Level::Landed)
+    }
+
+    fn output(&self) -> Output {
+        let (level, failed) = match self.role {
+            Role::At(level) => (level.min(self.input()), false),
+            Role::Done => (Level::Landed, false),
+            Role::Failed => (self.input(), true),
+            Role::Skipped => (self.input(), false),
+            Role::Group => (self.input(), self.failed_inputs > 0),
+        };
+        Output { level, failed }
+    }
+}

@@ -1,0 +1,64 @@
+//! What the scheduler is told about a plan. It stays fixed for the run.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::model::{AgentName, ContractHash, Reviewer, UnitId};
+
+/// A unit's position in the plan.
+pub type UnitIx = usize;
+
+#[derive(Clone)]
+pub struct Spec {
+    pub units: Vec<UnitSpec>,
+    /// The units, then nodes that only stand for the units before them. The edges have no cycle.
+    pub nodes: usize,
+    pub edges: Vec<Edge>,
+    pub agents: BTreeMap<AgentName, AgentRule>,
+    pub jobs: usize,
+    pub check_jobs: usize,
+    pub review_jobs: usize,
+    /// The most units in one gate.
+    pub batch: usize,
+    pub merge_in_plan_order: bool,
+    /// Whether a unit may start on a dependency that is still in review.
+    pub speculate: bool,
+    pub cost_limit: Option<f64>,
+    pub token_limit: Option<u64>,
+    pub until: Option<Timestamp>,
+    /// Whether to keep running when only people are left to wait for.
+    pub wait_for_people: bool,
+}
+
+#[derive(Clone)]
+pub struct UnitSpec {
+    pub id: UnitId,
+    pub contract: ContractHash,
+    /// Attempt n takes entry n, and the last repeats.
+    pub workers: Vec<AgentName>,
+    pub reviewers: Vec<Reviewer>,
+    pub attempts: u32,
+    /// How long it is expected to take.
+    pub weight: Duration,
+    /// Whether this run works on it. What a wanted unit needs is wanted too.
+    pub wanted: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Edge {
+    pub first: usize,
+    pub then: usize,
+    /// Whether `then` is blocked when `first` fails. If not, the two only take turns.
+    pub blocks: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct AgentRule {
+    pub jobs: Option<usize>,
+    /// The gap between its first starts.
+    pub stagger: Duration,
+    /// Whether its runs count towards the cost and token limits.
+    pub metered: bool,
+}

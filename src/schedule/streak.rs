@@ -1,0 +1,60 @@
+//! Notices a run in which everything fails the same way, before it burns the whole plan.
+
+use std::collections::BTreeSet;
+
+use super::{Halt, Scheduler, UnitIx};
+use crate::model::{Cause, Failure};
+
+#[derive(Default)]
+pub(super) enum Streak {
+    #[default]
+    NotBegun,
+    Going {
+        cause: Cause,
+        failures: usize,
+        units: BTreeSet<UnitIx>,
+    },
+    /// Something passed, or failed in another way.
+    Broken,
+}
+
+const FAILURES: usize = 5;
+const UNITS: usize = 3;
+
+impl Scheduler {
+    /// To be called when `failure` has just cost the unit an attempt.
+    pub(super) fn extend_streak(&mut self, unit: UnitIx, failure: &Failure) {
+        let (spec, spent) = (&self.spec.units[unit], self.units[unit].progress.spent);
+        let cannot_run = match failure {
+            Failure::Acceptance { failed } => matches!(failed.code, Some(126 | 127)),
+            Failure::Worker { ending, .. } => ending.contains("126") || ending.contains("127"),
+            _ => false,
+        };
+        // A first failure is what retries and ladders are for.
+        let last_hope =
+            spent >= u32::try_from(spec.workers.len()).unwrap_or(u32::MAX).max(2).min(spec.attempts);
+        if !(cannot_run || last_hope || matches!(failure, Failure::GaveUp { .. })) {
+            return;
+        }
+        let this = Cause::of(failure);
+        if matches!(self.streak, Streak::NotBegun) {
+            self.streak = Streak::Going { cause: this.clone(), failures: 0, units: BTreeSet::new() };
+        }
+        match &mut self.streak {
+            Streak::Going { cause, failures, units } if *cause == this => {
+                *failures += 1;
+                units.insert(unit);
+                let is_untried = |&rank: &usize| self.units[self.order.unit_at(rank)].progress.tries == 0;
+                if *failures >= FAILURES
+                    && units.len() >= UNITS
+                    && (cannot_run || self.open.iter().any(is_untried))
+                {
+                    let reason =
+                        format!("nothing has passed, and {failures} attempts failed the same way: {failure}");
+                    self.halt(Halt::NoWorkers, reason);
+                }
+            }
+            _ => self.streak = Streak::Broken,
+        }
+    }
+}
