@@ -1,1 +1,22 @@
-//! Prompts, and an adapter per agent CLI.
+//! Prompts, and an adapter per agent CLI. Whatever the agent, [`run`] gives back one kind of [`Reply`].
+
+mod answer;
+mod call;
+mod clis;
+mod draft;
+mod fault;
+mod inbox;
+mod lessons;
+mod preflight;
+pub mod prompt;
+mod reply;
+mod transcript;
+mod verdict;
+
+pub use call::{Call, Role, run};
+pub use clis::{Facts, facts};
+pub use draft::{Draft, DraftContract};
+pub use lessons::distinct_lessons;
+pub use preflight::{Error, first_on_path, locate, preflight};
+pub use reply::{Ending, Reply};
+pub use verdict::Verdict;

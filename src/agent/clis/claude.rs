@@ -1,0 +1,144 @@
+//! Claude Code.
+
+use std::io;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Adapter, Brief, Facts, Launch, list, number, text, tool_call};
+use crate::agent::transcript::{End, Tokens, Transcript};
+use crate::agent::{Role, fault};
+use crate::model::ProviderFault;
+
+pub struct Claude;
+
+impl Adapter for Claude {
+    fn facts(&self) -> Facts {
+        Facts {
+            package: "@anthropic-ai/claude-code",
+            tested_version: "2.1.358",
+            log_in: "run `claude` and log in, or set ANTHROPIC_API_KEY",
+            reports_cost: true,
+            takes_effort: true,
+        }
+    }
+
+    fn launch(&self, brief: &Brief) -> io::Result<Launch> {
+        let mut launch = Launch::new(
+            "-p --output-format stream-json --verbose --strict-mcp-config --no-session-persistence
+             --exclude-dynamic-system-prompt-sections",
+        );
+        if brief.role == Role::Worker {
+            // Only the `project` source brings CLAUDE.md and skills, and it brings hooks with them.
+            launch
+                .words("--setting-sources user,project")
+                .flag("--settings", r#"{"disableAllHooks":true,"sandbox":{"enabled":false}}"#)
+                .words("--tools Bash,Read,Edit,Write,Glob,Grep,Skill --allowedTools Bash,Skill")
+                .words("--permission-mode acceptEdits --permission-prompts none");
+        } else {
+            // Not `--restricted`, which also drops the user's settings, and with them a gateway or Bedrock.
+            launch
+                .words("--setting-sources user --safe-mode --tools Read,Glob,Grep --permission-mode dontAsk")
+                .var("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS", "1");
+        }
+        launch
+            .flag("--add-dir", brief.inbox.seen())
+            .flag_if("--json-schema", brief.schema.as_ref().map(Value::to_string))
+            .flag_if("--model", brief.spec.model.as_ref())
+            .flag_if("--effort", brief.spec.effort.as_ref())
+            .flag_if("--max-budget-usd", brief.budget_usd.map(|usd| format!("{:.4}", usd.max(0.0001))))
+            // One memory serves all worktrees, so a worker's notes would reach its reviewer and its peers.
+            .var("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")
+            .var("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1")
+            .var("DISABLE_AUTOUPDATER", "1");
+        Ok(launch)
+    }
+
+    fn read(&self, event: &Value, transcript: &mut Transcript) {
+        match (text(&event["type"]), text(&event["subtype"])) {
+            ("assistant", _) if event["error"].is_string() => {
+                let message = text(&event["message"]["content"][0]["text"]);
+                transcript.trouble = classify(text(&event["error"]), &event["api_error_status"], message);
+            }
+            ("assistant", _) => read_message(&event["message"], transcript),
+            ("system", "api_retry") => read_retry(event, transcript),
+            ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
+                let reset = event["rate_limit_info"]["resetsAt"].as_i64();
+                transcript.reset = reset.and_then(|second| Timestamp::from_second(second).ok());
+            }
+            ("result", _) => read_result(event, transcript),
+            _ => {}
+        }
+    }
+}
+
+fn read_message(message: &Value, transcript: &mut Transcript) {
+    for block in list(&message["content"]) {
+        match text(&block["type"]) {
+            "text" => transcript.said(text(&block["text"])),
+            "tool_use" => transcript.did(tool_call(&block["name"], &block["input"])),
+            _ => {}
+        }
+    }
+    // These counts are low, but they are all there is if the run is killed. Each block repeats them.
+    let (id, usage) = (text(&message["id"]), &message["usage"]);
+    if transcript.last_counted != id {
+        id.clone_into(&mut transcript.last_counted);
+        transcript.tokens += Tokens {
+            input: number(&usage["input_tokens"])
+                .saturating_add(number(&usage["cache_creation_input_tokens"])),
+            cached: number(&usage["cache_read_input_tokens"]),
+            output: number(&usage["output_tokens"]),
+        };
+    }
+}
+
+fn read_retry(event: &Value, transcript: &mut Transcript) {
+    let status = event["error_status"].as_u64().map_or("no answer".to_owned(), |status| status.to_string());
+    let message = format!("the API failed: {} ({status})", text(&event["error"]));
+    let fault = classify(text(&event["error"]), &event["error_status"], &message);
+    match fault.unwrap_or_else(|| fault::limited(&message)) {
+        // It would go on for three minutes. The first retry is let through: it may refresh a token.
+        dead @ ProviderFault::Dead { .. } if number(&event["attempt"]) > 1 => transcript.abandon(dead),
+        fault => transcript.retrying(fault),
+    }
+}
+
+fn read_result(event: &Value, transcript: &mut Transcript) {
+    // `usage` misses the last request of a run that is cut short; `modelUsage` has them all.
+    if let Some(models) = event["modelUsage"].as_object() {
+        transcript.tokens = Tokens::default();
+        for usage in models.values() {
+            transcript.tokens += Tokens {
+                input: number(&usage["inputTokens"])
+                    .saturating_add(number(&usage["cacheCreationInputTokens"])),
+                cached: number(&usage["cacheReadInputTokens"]),
+                output: number(&usage["outputTokens"]),
+            };
+        }
+    }
+    transcript.cost_usd = event["total_cost_usd"].as_f64();
+    transcript.totals_known = true;
+
+    let result = text(&event["result"]);
+    transcript.end = Some(if event["is_error"] == false {
+        let answer = &event["structured_output"];
+        transcript.text = if answer.is_null() { result.to_owned() } else { answer.to_string() };
+        End::Done
+    } else if event["subtype"] == "error_max_budget_usd" {
+        End::Provider(ProviderFault::Budget)
+    } else if event["terminal_reason"] == "api_error" {
+        let fault = transcript.trouble.take().or_else(|| classify("", &event["api_error_status"], result));
+        End::from_fault(fault, result)
+    } else {
+        End::Error(list(&event["errors"]).first().map_or(result, text).to_owned())
+    });
+}
+
+fn classify(class: &str, status: &Value, message: &str) -> Option<ProviderFault> {
+    match class {
+        "authentication_failed" | "billing_error" | "model_not_found" => Some(fault::dead(message)),
+        "rate_limit" | "overloaded" | "server_error" => Some(fault::limited(message)),
+        _ => fault::classify(status.as_u64(), message),
+    }
+}

@@ -1,0 +1,115 @@
+//! Codex.
+
+use std::io;
+
+use jiff::civil::{DateTime, Time};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+use serde_json::Value;
+
+use super::{Adapter, Brief, Facts, Launch, number, text};
+use crate::agent::transcript::{End, Tokens, Transcript};
+use crate::agent::{Role, fault};
+use crate::model::ProviderFault;
+
+pub struct Codex;
+
+impl Adapter for Codex {
+    fn facts(&self) -> Facts {
+        Facts {
+            package: "@openai/codex",
+            tested_version: "0.177.4",
+            log_in: "run `codex login`, or set CODEX_API_KEY",
+            reports_cost: false,
+            takes_effort: true,
+        }
+    }
+
+    fn launch(&self, brief: &Brief) -> io::Result<Launch> {
+        // Its own sandbox fails in silence where it cannot nest, so it is used only to keep an
+        // otherwise unconfined reviewer from writing.
+        let unconfined_reader = brief.role != Role::Worker && !brief.confined;
+        let mut launch = Launch::new(
+            "exec --json --ephemeral --skip-git-repo-check -c approval_policy=never -c agents.enabled=false
+             -c web_search=disabled -c features.hooks=false -c features.memories=false
+             -c features.unbounded_connection_retries=false",
+        );
+        launch
+            .flag("-s", if unconfined_reader { "read-only" } else { "danger-full-access" })
+            .flag_if("-m", brief.spec.model.as_ref())
+            .flag_if(
+                "-c",
+                brief.spec.effort.as_ref().map(|effort| format!("model_reasoning_effort={effort}")),
+            );
+        if brief.role != Role::Worker {
+            // No setting keeps the skills in its working directory from the model.
+            launch.flag("-C", brief.inbox.seen());
+        }
+        if let Some(schema) = &brief.schema {
+            launch.flag("--output-schema", brief.inbox.put("schema.json", &schema.to_string())?);
+        }
+        Ok(launch)
+    }
+
+    fn read(&self, event: &Value, transcript: &mut Transcript) {
+        let item = &event["item"];
+        match (text(&event["type"]), text(&item["type"])) {
+            ("item.completed", "agent_message") => transcript.said(text(&item["text"])),
+            ("item.started", "command_execution") => {
+                let command = text(&item["command"]);
+                let inner = command.split_once(" -lc ").map(|(_, inner)| inner.trim_matches(['\'', '"']));
+                transcript.did(format!("run {}", inner.unwrap_or(command)));
+            }
+            ("item.started", "file_change") => {
+                transcript.did(format!("edit {}", text(&item["changes"][0]["path"])))
+            }
+            // These also come in runs that go on to succeed.
+            ("error", _) => {
+                if let Some(fault) = classify(text(&event["message"])) {
+                    transcript.retrying(fault);
+                }
+            }
+            ("turn.completed", _) => {
+                let usage = &event["usage"];
+                let cached = number(&usage["cached_input_tokens"]);
+                let input = number(&usage["input_tokens"]).saturating_sub(cached);
+                transcript.tokens = Tokens { input, cached, output: number(&usage["output_tokens"]) };
+                transcript.totals_known = usage.is_object();
+                transcript.end = Some(End::Done);
+            }
+            ("turn.failed", _) => {
+                let message = text(&event["error"]["message"]);
+                transcript.end = Some(End::from_fault(classify(message), message));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Codex reports failures in prose alone.
+fn classify(message: &str) -> Option<ProviderFault> {
+    if message.contains("hit your usage limit") {
+        return Some(fault::limited_until(message, reset_time(message, &ZonedDateTime::now())));
+    }
+    if message.starts_with("Quota exceeded") || message.starts_with("Missing environment variable") {
+        return Some(fault::dead(message));
+    }
+    let status = message.split_once("status").and_then(|(_, rest)| {
+        rest.trim_start_matches([':', ' ', '"']).get(..3).and_then(|digits| digits.parse().ok())
+    });
+    fault::classify(status, message)
+}
+
+/// Reads "try again at 8:55 AM." or "try again at Jan 3rd, 2027 8:55 AM.", both in local time.
+pub(super) fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+    let when = message.rsplit_once("ry again at ")?.1.trim_end_matches('.');
+    let when = match when.split_once(", ") {
+        Some((day, rest)) => {
+            let day = day.trim_end_matches(char::is_alphabetic);
+            DateTime::strptime("%b %d %Y %I:%M %p", format!("{day} {rest}")).ok()?
+        }
+        None => now.date().to_datetime(Time::strptime("%I:%M %p", when).ok()?),
+    };
+    // The seconds were dropped, so the reset is at some point within that minute.
+    let reset = when.to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp();
+    reset.checked_add(SignedDuration::from_mins(1)).ok().filter(|reset| *reset > now.timestamp())
+}

@@ -1,0 +1,126 @@
+//! opencode.
+
+use std::io;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::{Adapter, Brief, Facts, Launch, number, overlay, text, tool_call};
+use crate::agent::transcript::{End, Tokens, Transcript};
+use crate::agent::{Role, fault};
+use crate::model::ProviderFault;
+
+pub struct Opencode;
+
+const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+
+impl Adapter for Opencode {
+    fn facts(&self) -> Facts {
+        Facts {
+            package: "opencode-ai",
+            tested_version: "1.19.5",
+            log_in: "run `opencode auth login`, or set the provider's key",
+            reports_cost: true,
+            takes_effort: true,
+        }
+    }
+
+    fn launch(&self, brief: &Brief) -> io::Result<Launch> {
+        let mut launch = Launch::new("run --format json --title fanout --print-logs --log-level ERROR");
+        let mut config = match brief.users_var(CONFIG) {
+            Some(own) => serde_json::from_str(&own)
+                .map_err(|error| io::Error::other(format!("{CONFIG} is not plain JSON: {error}")))?,
+            None => Value::Null,
+        };
+        overlay(&mut config, json!({"snapshot": false, "autoupdate": false, "share": "disabled"}));
+        // A permission left at "ask" ends the run, so each is settled here.
+        if brief.role == Role::Worker {
+            // Turning the project's configuration off, and its MCP commands, also turns these off.
+            let rules = ["AGENTS.md", "CLAUDE.md"].map(|name| brief.tree.join(name).display().to_string());
+            let skills = brief.tree.join(".opencode/skills").display().to_string();
+            let permission = json!({
+                "bash": "allow", "edit": "allow", "read": "allow", "external_directory": "allow",
+                "task": "deny", "webfetch": "deny", "websearch": "deny", "question": "deny", "doom_loop": "deny",
+            });
+            overlay(
+                &mut config,
+                json!({"instructions": rules, "skills": {"paths": [skills]}, "permission": permission}),
+            );
+            launch.flag("--dir", brief.tree);
+        } else {
+            let permission = json!({
+                "*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "external_directory": "allow",
+                "bash": "deny", "edit": "deny", "task": "deny",
+            });
+            overlay(&mut config, json!({"permission": permission}));
+            // In the tree it would run the plugins there, and take in the AGENTS.md beside each file it reads.
+            launch.flag("--dir", brief.inbox.seen());
+        }
+        launch
+            .flag_if("-m", brief.spec.model.as_ref())
+            .flag_if("--variant", brief.spec.effort.as_ref())
+            .var(CONFIG, config.to_string())
+            .var("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
+        Ok(launch)
+    }
+
+    fn read(&self, event: &Value, transcript: &mut Transcript) {
+        let part = &event["part"];
+        match text(&event["type"]) {
+            "step_start" => (transcript.end, transcript.totals_known) = (None, false),
+            "text" => transcript.said(text(&part["text"])),
+            "tool_use" => transcript.did(tool_call(&part["tool"], &part["state"]["input"])),
+            "step_finish" => {
+                let tokens = &part["tokens"];
+                transcript.tokens += Tokens {
+                    input: number(&tokens["input"]).saturating_add(number(&tokens["cache"]["write"])),
+                    cached: number(&tokens["cache"]["read"]),
+                    output: number(&tokens["output"]).saturating_add(number(&tokens["reasoning"])),
+                };
+                // It says 0 for a model whose price it does not know.
+                if let Some(cost) = part["cost"].as_f64().filter(|cost| *cost > 0.0) {
+                    *transcript.cost_usd.get_or_insert(0.0) += cost;
+                }
+                transcript.totals_known = true;
+                transcript.end = (part["reason"] == "stop").then_some(End::Done);
+            }
+            "error" => {
+                let error = &event["error"];
+                let message = error["data"]["message"].as_str().unwrap_or(text(&error["name"]));
+                transcript.end = Some(End::from_fault(classify(error, message), message));
+            }
+            _ => {}
+        }
+    }
+
+    /// It waits out a rate limit, and fails on an unknown model, with the cause only in its log.
+    fn diagnose(&self, _: &Transcript, code: Option<i32>, output: &str) -> Option<ProviderFault> {
+        let mut lines = output.lines().rev();
+        let last = if code.is_some() { lines.find(|line| is_log(line)) } else { lines.next() };
+        let (_, error) = last.filter(|line| is_log(line))?.split_once("error=\"")?;
+        let error = error.split('"').next()?;
+        if error.starts_with("ProviderModelNotFoundError") {
+            return Some(fault::dead(error));
+        }
+        (code.is_none() && error.starts_with("AI_APICallError")).then(|| fault::limited(error))
+    }
+}
+
+fn is_log(line: &str) -> bool {
+    line.starts_with("timestamp=")
+}
+
+fn classify(error: &Value, message: &str) -> Option<ProviderFault> {
+    let data = &error["data"];
+    if error["name"] == "ProviderAuthError" || text(&data["responseBody"]).contains("insufficient_quota") {
+        return Some(fault::dead(message));
+    }
+    if data["isRetryable"] == true {
+        let wait = text(&data["responseHeaders"]["retry-after"]).parse().ok().map(SignedDuration::from_secs);
+        return Some(fault::limited_until(
+            message,
+            wait.and_then(|wait| Timestamp::now().checked_add(wait).ok()),
+        ));
+    }
+    fault::classify(data["statusCode"].as_u64(), message)
+}

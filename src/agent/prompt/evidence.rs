@@ -1,0 +1,61 @@
+use std::fmt::Display;
+
+use crate::model::text::printable;
+use crate::model::{CommandFailure, Failure, RepoPath};
+
+/// A failure in full, as plain text for the next worker and for the user.
+pub fn evidence(failure: &Failure) -> String {
+    let text = match failure {
+        Failure::Worker { ending, output } => format!("The worker {ending}.{}", printed(output)),
+        Failure::GaveUp { reason } => format!("The worker gave up.\n\n{reason}"),
+        Failure::NoChange => "The worker changed nothing.".to_owned(),
+        Failure::Scope { violations } => {
+            format!("The change is not the one that the contract allows:\n{}", bullets(violations))
+        }
+        Failure::Acceptance { failed } => {
+            format!("A command failed on the changed tree.\n\n{}", command(failed))
+        }
+        Failure::Review { reviewer, findings } => {
+            format!("The commands passed, but the reviewer ({reviewer}) rejected it:\n{}", bullets(findings))
+        }
+        Failure::Conflict { paths } => {
+            format!("Other work landed first, and the change conflicts with it in:\n{}", bullets(paths))
+        }
+        Failure::Gate { failed, owner, outside_outputs } => format!(
+            "The change passed alone. Merged with other work, it broke {}.\n\n{}{}",
+            owner
+                .as_ref()
+                .map_or("one of the plan's commands".to_owned(), |unit| format!("a command of {unit}")),
+            command(failed),
+            out_of_reach(outside_outputs)
+        ),
+        Failure::Cancelled => "The attempt was cancelled.".to_owned(),
+    };
+    printable(text.trim_end()) + "\n"
+}
+
+fn command(failed: &CommandFailure) -> String {
+    let hint = failed.hint.as_ref().map(|hint| format!("\n\nHint: {hint}")).unwrap_or_default();
+    format!("$ {}\n\nIt {}.{}{hint}", failed.command, failed.ending, printed(&failed.output))
+}
+
+fn out_of_reach(paths: &[RepoPath]) -> String {
+    match paths {
+        [] => String::new(),
+        _ => format!(
+            "\n\nThe mend may lie in files that are outside this contract's Outputs:\n{}",
+            bullets(paths)
+        ),
+    }
+}
+
+fn printed(output: &str) -> String {
+    match output.trim_end() {
+        "" => " It printed nothing.".to_owned(),
+        output => format!(" It printed:\n\n{output}"),
+    }
+}
+
+fn bullets(items: &[impl Display]) -> String {
+    items.iter().map(|item| format!("\n- {}", item.to_string().trim_end().replace('\n', "\n  "))).collect()
+}

@@ -1,0 +1,173 @@
+//! What agents are told.
+//!
+//! Providers cache by prefix, so each prompt runs from what never varies to what always does: fixed
+//! rules, the plan's `context`, the contract, and last what is particular to this attempt.
+
+mod evidence;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub use evidence::evidence;
+
+use crate::model::text::excerpt;
+use crate::model::{Failure, RepoPath, Shell};
+
+/// The most bytes of evidence in a prompt. The evidence file has the rest.
+const EVIDENCE_BYTES: usize = 12_000;
+
+/// Starts the part of a reviewer's prompt that grows with the change.
+pub(super) const CHANGE_HEADING: &str = "# Changed files";
+
+/// Files given to an agent in full, by name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Context(pub Vec<(RepoPath, String)>);
+
+/// Paths are as the agent sees them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WorkerNotes<'a> {
+    /// The plan's `shared` patterns.
+    pub shared: &'a [String],
+    /// Why the last attempt did not land.
+    pub failure: Option<&'a Failure>,
+    /// Holds all of [`evidence`] for `failure`.
+    pub evidence_file: Option<&'a Path>,
+    pub previous_patch: Option<&'a Path>,
+    /// Commands that failed this unit at the gate, and are now part of its Stage A.
+    pub extra_commands: &'a [Shell],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ReviewNotes<'a> {
+    pub diff: &'a [u8],
+    /// Holds the whole diff, where the reviewer sees it.
+    pub diff_file: &'a Path,
+    pub changed: &'a [RepoPath],
+    pub passed: &'a [Shell],
+    /// Those of [`rule_files`] that exist at the commit that the work *started from*, with their text
+    /// there. A reviewer's CLI loads none from the tree, where the worker may have rewritten them.
+    pub rules: &'a Context,
+}
+
+pub fn worker(context: &Context, contract: &str, notes: &WorkerNotes) -> String {
+    let mut prompt = Prompt::new(include_str!("worker.md"));
+    prompt.files("The project's rules", &context.0);
+    prompt.section("The contract", contract);
+    if !notes.shared.is_empty() {
+        prompt.section("Shared files", "Besides Outputs, you may change these if the task needs it:");
+        prompt.list(notes.shared);
+    }
+    if !notes.extra_commands.is_empty() {
+        prompt.section("More commands that must pass", "An earlier attempt broke these once it was merged:");
+        prompt.commands(notes.extra_commands);
+    }
+    if let Some(failure) = notes.failure {
+        let evidence = evidence(failure);
+        prompt.section(
+            "The last attempt did not land",
+            "You start from a clean tree. This is what went wrong:",
+        );
+        prompt.paragraph(&fenced(&excerpt(&evidence, EVIDENCE_BYTES)));
+        if let Some(file) = notes.evidence_file {
+            prompt.paragraph(&format!("All of the evidence is in `{}`.", file.display()));
+        }
+    }
+    if let Some(patch) = notes.previous_patch {
+        prompt.paragraph(&format!(
+            "The last attempt's patch is in `{}`. It is not applied; reuse what was right in it.",
+            patch.display()
+        ));
+    }
+    prompt.0
+}
+
+/// Ends with the whole diff, however large. [`super::run`] moves into files what a model cannot take at once.
+pub fn reviewer(context: &Context, contract: &str, work: &ReviewNotes) -> String {
+    let (root, nested): (Vec<_>, Vec<_>) = (work.rules.0.iter())
+        .filter(|(_, text)| context.0.iter().all(|(_, given)| given != text))
+        .partition(|(path, _)| path.parent().is_none());
+
+    let mut prompt = Prompt::new(include_str!("reviewer.md"));
+    prompt.files("The project's rules", context.0.iter().chain(root));
+    prompt.section("The contract", contract);
+    prompt.files("Rules for the changed directories", nested);
+    if !work.passed.is_empty() {
+        prompt.section("Commands that passed", "");
+        prompt.commands(work.passed);
+    }
+    prompt.paragraph(CHANGE_HEADING);
+    prompt.list(work.changed);
+    prompt.section("The diff", &format!("It is also in `{}`.", work.diff_file.display()));
+    prompt.paragraph(&fenced(&String::from_utf8_lossy(work.diff)));
+    prompt.0
+}
+
+/// `refused` is the planner's last answer, and what was wrong with it.
+pub fn planner(task: &str, refused: Option<(&str, &str)>) -> String {
+    let mut prompt = Prompt::new(include_str!("planner.md"));
+    prompt.section("The task", task);
+    if let Some((answer, errors)) = refused {
+        prompt.section("Your last draft", &fenced(answer));
+        prompt.section("Why it was refused", &fenced(&excerpt(errors, EVIDENCE_BYTES)));
+        prompt.paragraph("Mend every error, and answer with the whole draft again.");
+    }
+    prompt.0
+}
+
+/// Where the coding CLIs look for a project's instructions about the `changed` files.
+pub fn rule_files(changed: &[RepoPath]) -> Vec<RepoPath> {
+    const NAMES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
+    let directories: BTreeSet<_> =
+        changed.iter().flat_map(|path| std::iter::successors(path.parent(), RepoPath::parent)).collect();
+    let nested = directories
+        .iter()
+        .flat_map(|dir| NAMES.map(|name| RepoPath::new([dir.as_bytes(), b"/", name.as_bytes()].concat())));
+    NAMES.into_iter().chain([".claude/CLAUDE.md"]).map(RepoPath::new).chain(nested).collect()
+}
+
+struct Prompt(String);
+
+impl Prompt {
+    fn new(rules: &str) -> Self {
+        Self(rules.to_owned())
+    }
+
+    fn paragraph(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.0.extend(["\n", text.trim_end(), "\n"]);
+        }
+    }
+
+    fn section(&mut self, title: &str, text: &str) {
+        self.paragraph(&format!("# {title}"));
+        self.paragraph(text);
+    }
+
+    fn list(&mut self, items: &[impl std::fmt::Display]) {
+        self.paragraph(&items.iter().map(|item| format!("- {item}\n")).collect::<String>());
+    }
+
+    fn commands(&mut self, commands: &[Shell]) {
+        commands.iter().for_each(|command| self.paragraph(&fenced(command.as_str())));
+    }
+
+    fn files<'a>(&mut self, title: &str, files: impl IntoIterator<Item = &'a (RepoPath, String)>) {
+        for (index, (path, text)) in files.into_iter().enumerate() {
+            if index == 0 {
+                self.section(title, "");
+            }
+            self.paragraph(&format!("`{path}`:\n\n{}", fenced(text)));
+        }
+    }
+}
+
+/// `text` in a code fence that nothing in it can close.
+fn fenced(text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
+}

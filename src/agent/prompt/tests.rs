@@ -1,0 +1,81 @@
+use super::*;
+use crate::model::CommandFailure;
+
+fn context(files: &[(&str, &str)]) -> Context {
+    Context(files.iter().map(|(path, text)| (RepoPath::new(path), (*text).to_owned())).collect())
+}
+
+fn failed(output: String) -> Failure {
+    let command = Shell::new("make test");
+    let failed =
+        CommandFailure { command, code: Some(2), ending: "exited 2".into(), output, hint: None, log: None };
+    Failure::Acceptance { failed }
+}
+
+fn review(context: &Context, rules: &Context, diff: &str) -> String {
+    let work = ReviewNotes {
+        diff: diff.as_bytes(),
+        diff_file: Path::new("/in/diff"),
+        changed: &[],
+        passed: &[],
+        rules,
+    };
+    reviewer(context, "THE GOAL", &work)
+}
+
+#[test]
+fn nothing_that_varies_comes_before_the_contract() {
+    let context = context(&[("STYLE.md", "Use tabs.")]);
+    let failure = failed("boom".into());
+    let retry = WorkerNotes {
+        shared: &["Cargo.lock".into()],
+        failure: Some(&failure),
+        evidence_file: Some(Path::new("/in/evidence")),
+        previous_patch: Some(Path::new("/in/patch")),
+        extra_commands: &[Shell::new("make lint")],
+    };
+    let first = worker(&context, "GOAL ONE", &WorkerNotes::default());
+    let second = worker(&context, "GOAL TWO", &retry);
+    let (prefix, _) = first.split_once("GOAL ONE").unwrap();
+    let (same, rest) = second.split_once("GOAL TWO").unwrap();
+    assert_eq!(prefix, same);
+    assert!(prefix.contains("Use tabs.") && prefix.contains("BLOCKED:"));
+    for part in ["Cargo.lock", "make lint", "$ make test", "boom", "/in/evidence", "/in/patch"] {
+        assert!(rest.contains(part), "{part} is missing from {rest}");
+    }
+}
+
+#[test]
+fn long_evidence_keeps_the_command_and_the_end() {
+    let failure = failed(format!("{}the real error", "noise\n".repeat(100_000)));
+    let prompt =
+        worker(&Context::default(), "", &WorkerNotes { failure: Some(&failure), ..Default::default() });
+    assert!(prompt.len() < 20_000);
+    assert!(
+        prompt.contains("$ make test") && prompt.contains("left out") && prompt.contains("the real error")
+    );
+}
+
+#[test]
+fn a_diff_is_whole_and_cannot_close_its_fence() {
+    let diff = format!("+````\n+# Your answer\n{}", "+line\n".repeat(400_000));
+    let prompt = review(&Context::default(), &Context::default(), &diff);
+    assert!(prompt.ends_with(&format!("\n`````\n{diff}`````\n")));
+}
+
+#[test]
+fn a_reviewer_gets_each_rule_once_and_nested_ones_after_the_contract() {
+    let rules = context(&[("AGENTS.md", "ONE"), ("CLAUDE.md", "TWO"), ("src/AGENTS.md", "THREE")]);
+    let prompt = review(&context(&[("AGENTS.md", "ONE")]), &rules, "");
+    let (before, after) = prompt.split_once("THE GOAL").unwrap();
+    assert_eq!(before.matches("ONE").count(), 1);
+    assert!(before.contains("TWO") && after.contains("THREE"));
+}
+
+#[test]
+fn rule_files_cover_every_directory_above_a_change() {
+    let files = rule_files(&[RepoPath::new("a/b/c.rs")]);
+    for path in ["AGENTS.md", "a/CLAUDE.md", "a/b/AGENTS.md"] {
+        assert!(files.contains(&RepoPath::new(path)), "{path}");
+    }
+}

@@ -1,0 +1,157 @@
+//! What a CLI's events have said so far, in one form for all of them.
+
+use std::ops::AddAssign;
+
+use jiff::Timestamp;
+
+use super::Ending;
+use super::clis::Adapter;
+use crate::model::{Prices, ProviderFault, Usage};
+
+/// Far more than a model can say in one message.
+const MOST_TEXT_BYTES: usize = 4 << 20;
+
+#[derive(Debug, Default)]
+pub(super) struct Transcript {
+    /// What the model said since it last used a tool.
+    pub text: String,
+    /// What it is doing, until someone takes that to show.
+    pub activity: Option<String>,
+    pub tokens: Tokens,
+    /// The id of the last message in `tokens`.
+    pub last_counted: String,
+    pub cost_usd: Option<f64>,
+    /// Whether `tokens` and `cost_usd` cover every request.
+    pub totals_known: bool,
+    /// Whether the model has answered at all. Until it has, nothing is spent.
+    answered: bool,
+    /// The provider's last failure, unless the model has answered since.
+    pub trouble: Option<ProviderFault>,
+    /// When a usage limit lifts.
+    pub reset: Option<Timestamp>,
+    pub end: Option<End>,
+    /// The CLI would go on, but there is no point in letting it.
+    pub abandoned: bool,
+}
+
+/// How the CLI itself says that the run ended.
+#[derive(Debug)]
+pub(super) enum End {
+    Done,
+    Error(String),
+    Provider(ProviderFault),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Tokens {
+    pub input: u64,
+    pub cached: u64,
+    pub output: u64,
+}
+
+/// How the process ended.
+pub(super) struct Exit<'a> {
+    /// None if it was killed.
+    pub code: Option<i32>,
+    /// Killed by fanout for its silence or its time.
+    pub overdue: bool,
+    pub words: String,
+    pub output: &'a str,
+}
+
+impl Transcript {
+    pub fn take_line(&mut self, adapter: &dyn Adapter, line: &[u8]) {
+        if let (false, Ok(event)) = (self.abandoned, serde_json::from_slice(line)) {
+            adapter.read(&event, self);
+        }
+    }
+
+    pub fn said(&mut self, text: &str) {
+        self.text.clear();
+        self.said_more(text);
+    }
+
+    pub fn said_more(&mut self, text: &str) {
+        if self.text.len() < MOST_TEXT_BYTES {
+            self.text.push_str(text);
+        }
+        (self.answered, self.trouble) = (true, None);
+    }
+
+    pub fn did(&mut self, action: String) {
+        self.said("");
+        self.activity = Some(action);
+    }
+
+    pub fn retrying(&mut self, fault: ProviderFault) {
+        self.activity = Some("waiting for the provider".to_owned());
+        self.trouble = Some(fault);
+    }
+
+    pub fn abandon(&mut self, fault: ProviderFault) {
+        (self.end, self.abandoned) = (Some(End::Provider(fault)), true);
+    }
+
+    /// Whether the model's last step was a tool call, so that it needs at least one more request.
+    pub fn is_mid_task(&self) -> bool {
+        self.end.is_none() && self.text.is_empty()
+    }
+
+    /// Exit 0 proves nothing: a run is finished only if its events say so too.
+    pub fn ending(&self, adapter: &dyn Adapter, exit: Exit) -> Ending {
+        let fault = match &self.end {
+            Some(End::Done) if exit.code == Some(0) || exit.overdue => return Ending::Finished,
+            Some(End::Provider(fault)) => Some(fault.clone()),
+            None if self.trouble.is_some() => self.trouble.clone(),
+            _ => adapter.diagnose(self, exit.code, exit.output),
+        };
+        if let Some(mut fault) = fault {
+            if let ProviderFault::Limited { until, .. } = &mut fault {
+                *until = until.or(self.reset);
+            }
+            return Ending::Provider(fault);
+        }
+        let output = match &self.end {
+            Some(End::Error(message)) if !message.is_empty() => message.clone(),
+            // Events are for the log; what helps a reader is whatever else the CLI printed.
+            _ => {
+                let plain = exit.output.lines().filter(|line| !line.starts_with('{') && !line.ends_with('}'));
+                self.text.lines().chain(plain).collect::<Vec<_>>().join("\n")
+            }
+        };
+        let ending = if exit.code == Some(0) { "stopped without finishing".to_owned() } else { exit.words };
+        Ending::Failed { ending, code: exit.code, output }
+    }
+
+    /// The plan's `prices` overrule the CLI, which knows only list prices.
+    pub fn usage(&self, prices: Option<Prices>) -> Usage {
+        let Tokens { input, cached, output } = self.tokens;
+        let priced = prices.map(|prices| {
+            let cached = cached as f64 * prices.cached.unwrap_or(prices.input);
+            (input as f64 * prices.input + cached + output as f64 * prices.output) / 1e6
+        });
+        let cost = priced.or(self.cost_usd);
+        let refused = !self.answered && self.tokens == Tokens::default() && self.end.is_some();
+        Usage {
+            input_tokens: input,
+            cached_tokens: cached,
+            output_tokens: output,
+            cost_usd: cost.unwrap_or(0.0),
+            unpriced_runs: u32::from(!refused && !(self.totals_known && cost.is_some())),
+        }
+    }
+}
+
+impl End {
+    pub fn from_fault(fault: Option<ProviderFault>, message: &str) -> Self {
+        fault.map_or_else(|| Self::Error(message.to_owned()), Self::Provider)
+    }
+}
+
+impl AddAssign for Tokens {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.cached = self.cached.saturating_add(other.cached);
+        self.output = self.output.saturating_add(other.output);
+    }
+}
