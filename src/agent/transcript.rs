@@ -132,12 +132,13 @@ impl Transcript {
         });
         let cost = priced.or(self.cost_usd);
         let refused = !self.answered && self.tokens == Tokens::default() && self.end.is_some();
+        let known = refused || (self.totals_known && cost.is_some());
         Usage {
             input_tokens: input,
             cached_tokens: cached,
             output_tokens: output,
             cost_usd: cost.unwrap_or(0.0),
-            unpriced_runs: u32::from(!refused && !(self.totals_known && cost.is_some())),
+            unpriced_runs: u32::from(!known),
         }
     }
 }
