@@ -18,6 +18,10 @@ const DEAD: &[&str] = &[
     "refresh token",
     "model is not supported",
     "model_not_found",
+    "model does not exist",
+    "does not exist or you do not have access",
+    "is not found",
+    "entity was not found",
     "upgrade to plus",
 ];
 const PASSING: &[&str] = &[

@@ -98,7 +98,7 @@ impl Transcript {
     }
 
     /// Exit 0 proves nothing: a run is finished only if its events say so too.
-    pub fn ending(&self, adapter: &dyn Adapter, exit: Exit) -> Ending {
+    pub fn ending(&mut self, adapter: &dyn Adapter, exit: Exit) -> Ending {
         let fault = match &self.end {
             Some(End::Done) if exit.code == Some(0) || exit.overdue => return Ending::Finished,
             Some(End::Provider(fault)) => Some(fault.clone()),
@@ -109,6 +109,7 @@ impl Transcript {
             if let ProviderFault::Limited { until, .. } = &mut fault {
                 *until = until.or(self.reset);
             }
+            self.end = Some(End::Provider(fault.clone()));
             return Ending::Provider(fault);
         }
         let output = match &self.end {

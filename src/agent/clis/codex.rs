@@ -55,9 +55,9 @@ impl Adapter for Codex {
         match (text(&event["type"]), text(&item["type"])) {
             ("item.completed", "agent_message") => transcript.said(text(&item["text"])),
             ("item.started", "command_execution") => {
-                let command = text(&item["command"]);
-                let inner = command.split_once(" -lc ").map(|(_, inner)| inner.trim_matches(['\'', '"']));
-                transcript.did(format!("run {}", inner.unwrap_or(command)));
+                // It comes as `bash -lc 'the command'`.
+                let words = shlex::split(text(&item["command"])).unwrap_or_default();
+                transcript.did(format!("run {}", words.last().map_or("a command", String::as_str)));
             }
             ("item.started", "file_change") => {
                 transcript.did(format!("edit {}", text(&item["changes"][0]["path"])))

@@ -62,15 +62,16 @@ impl Adapter for Gemini {
                 "system-defaults.json",
                 defaults,
             )?;
+            // Any `--policy` takes the place of the user's own, so those are named too.
             launch
-                .words("--skip-trust --approval-mode yolo")
+                .words("--skip-trust --approval-mode yolo --policy ~/.gemini/policies")
                 .flag("--policy", brief.inbox.put("policy.toml", WORKER_POLICY)?);
         } else {
             // Nothing is loaded from an untrusted folder. Headless, it refuses to start in one, unless the
             // trust check is off and the distrust comes from the environment.
             let reader = json!({
                 "security": {"folderTrust": {"enabled": false}},
-                "context": {"fileFiltering": {"respectGeminiIgnore": false}},
+                "context": {"includeDirectoryTree": false, "fileFiltering": {"respectGeminiIgnore": false}},
             });
             overlay(&mut settings, reader);
             launch

@@ -33,28 +33,28 @@ impl Adapter for Opencode {
             None => Value::Null,
         };
         overlay(&mut config, json!({"snapshot": false, "autoupdate": false, "share": "disabled"}));
-        // A permission left at "ask" ends the run, so each is settled here.
         if brief.role == Role::Worker {
             // Turning the project's configuration off, and its MCP commands, also turns these off.
-            let rules = ["AGENTS.md", "CLAUDE.md"].map(|name| brief.tree.join(name).display().to_string());
-            let skills = brief.tree.join(".opencode/skills").display().to_string();
+            let path = |name| brief.tree.join(name).display().to_string();
+            let worker = json!({
+                "instructions": [path("AGENTS.md"), path("CLAUDE.md")],
+                "skills": {"paths": [path(".opencode/skills")]},
+                "permission": {"task": "deny", "webfetch": "deny", "websearch": "deny"},
+            });
+            overlay(&mut config, worker);
+            // Without `--auto`, a permission left at "ask" ends the run. The user's denials still hold.
+            launch.words("--auto").flag("--dir", brief.tree);
+        } else {
+            // The last matching rule wins, so these go in an agent of their own, after the user's.
             let permission = json!({
-                "bash": "allow", "edit": "allow", "read": "allow", "external_directory": "allow",
-                "task": "deny", "webfetch": "deny", "websearch": "deny", "question": "deny", "doom_loop": "deny",
+                "*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "external_directory": "allow",
             });
             overlay(
                 &mut config,
-                json!({"instructions": rules, "skills": {"paths": [skills]}, "permission": permission}),
+                json!({"agent": {"fanout-reader": {"mode": "primary", "permission": permission}}}),
             );
-            launch.flag("--dir", brief.tree);
-        } else {
-            let permission = json!({
-                "*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "external_directory": "allow",
-                "bash": "deny", "edit": "deny", "task": "deny",
-            });
-            overlay(&mut config, json!({"permission": permission}));
             // In the tree it would run the plugins there, and take in the AGENTS.md beside each file it reads.
-            launch.flag("--dir", brief.inbox.seen());
+            launch.words("--agent fanout-reader").flag("--dir", brief.inbox.seen());
         }
         launch
             .flag_if("-m", brief.spec.model.as_ref())
