@@ -1,0 +1,111 @@
+//! What to type next.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+use super::board::{Board, Group, Need};
+use super::tone::Tone;
+use crate::model::text::{count, printable};
+use crate::model::{State, UnitId};
+
+/// Writes command lines for one plan, as a shell will take them.
+#[derive(Clone, Copy, Debug)]
+pub struct Advice<'a> {
+    /// The plan's path as the user would type it; empty for `plan.toml`.
+    pub plan: &'a str,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Step {
+    pub command: String,
+    pub purpose: String,
+}
+
+impl Advice<'_> {
+    pub fn for_plan(self, board: &Board, groups: &[Group]) -> Vec<Step> {
+        let mut steps = Vec::new();
+        let rejected = board.count(|state| state == State::Rejected);
+        if let Some(group) = groups.first().filter(|group| matches!(group.need, Need::Rejected(_))) {
+            steps.extend(self.for_group(group));
+            if rejected > group.units.len() {
+                steps.push(step(
+                    self.with_option("rerun --rejected"),
+                    format!("fresh attempts for all {rejected}"),
+                ));
+            }
+        }
+        steps.extend(
+            groups.iter().filter(|group| group.need == Need::Person).flat_map(|group| self.for_group(group)),
+        );
+        let target = quoted(&board.target);
+        if board.live {
+            steps.push(step(self.with_plan("status --watch"), "follow the run"));
+        } else if board.open() > 0 {
+            steps.push(step(self.with_plan("run"), format!("go on with {}", count(board.open(), "unit"))));
+        } else if groups.is_empty() && board.count(|state| state == State::Merged) > 0 {
+            steps.push(step(format!("git log -p ..{target}"), "read what landed"));
+            steps.push(step(format!("git merge {target}"), "take it into your branch"));
+        }
+        steps
+    }
+
+    pub fn for_group(self, group: &Group) -> Vec<Step> {
+        let why = |unit| step(self.with_unit("show", unit), "see why");
+        match (&group.need, group.units.as_slice(), group.need.key()) {
+            (Need::Rejected(_), [(unit, _), _, ..], Some(key)) => {
+                let purpose = format!("fresh attempts for the {} with that cause", group.units.len());
+                vec![why(unit), step(self.with_option(&format!("rerun --cause {key}")), purpose)]
+            }
+            (Need::Rejected(_), [(unit, _), ..], _) => vec![why(unit), self.rerun(unit)],
+            (Need::Person, units, _) => {
+                vec![step(self.with_option("review"), format!("judge {}", count(units.len(), "unit")))]
+            }
+            (Need::Verdict, ..) => vec![step(self.with_plan("run"), "ask the reviewer again")],
+            _ => Vec::new(),
+        }
+    }
+
+    fn rerun(self, unit: &UnitId) -> Step {
+        step(self.with_unit("rerun", unit), "fresh attempts, under the contract as it then reads")
+    }
+
+    /// For a command that takes the plan as its argument.
+    pub fn with_plan(self, command: &str) -> String {
+        match self.plan {
+            "" => format!("fanout {command}"),
+            plan => format!("fanout {command} {}", quoted(plan)),
+        }
+    }
+
+    fn with_unit(self, command: &str, unit: &UnitId) -> String {
+        self.with_option(&format!("{command} {}", quoted(unit.as_str())))
+    }
+
+    fn with_option(self, command: &str) -> String {
+        match self.plan {
+            "" => format!("fanout {command}"),
+            _ => self.with_plan(&format!("{command} --plan")),
+        }
+    }
+}
+
+/// The steps under a heading, with their purposes as shell comments, so that a whole line can be pasted.
+pub fn section(steps: &[Step]) -> Vec<String> {
+    let width = steps.iter().map(|step| step.command.width()).filter(|width| *width <= 50).max().unwrap_or(0);
+    let row = |step: &Step| {
+        let gap = " ".repeat(width.saturating_sub(step.command.width()));
+        format!("  {}{gap}  {}", step.command, Tone::Quiet.paint(format_args!("# {}", step.purpose)))
+    };
+    super::page::section("Next", steps.iter().map(row))
+}
+
+fn step(command: String, purpose: impl Into<String>) -> Step {
+    Step { command, purpose: purpose.into() }
+}
+
+fn quoted(word: &str) -> String {
+    // Only a NUL cannot be quoted, and `printable` leaves none.
+    shlex::try_quote(&printable(word)).map(Cow::into_owned).unwrap_or_default()
+}

@@ -1,0 +1,21 @@
+//! Everything that a person reads about a run. Plain data goes in and text comes out.
+
+mod advice;
+mod board;
+mod figures;
+mod junit;
+mod line;
+mod markup;
+mod page;
+mod status;
+mod summary;
+mod tally;
+mod tone;
+
+pub use board::Board;
+pub use junit::{Case, CaseResult, junit};
+pub use line::line;
+pub use markup::{code_block, code_span, markdown_text};
+pub use status::{status, status_json};
+pub use summary::summary;
+pub use tally::Tally;

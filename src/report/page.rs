@@ -1,0 +1,61 @@
+//! The parts that `status`, `show` and the summary are made of. A page is blocks of lines with gaps between.
+
+use super::board::{Board, Group, reason};
+use super::tone::Tone;
+use crate::model::text::{count, some_of};
+
+/// More causes than this are a long tail, for `status --json` or the HTML report.
+const MOST_GROUPS: usize = 12;
+
+pub fn page(blocks: impl IntoIterator<Item = Vec<String>>) -> String {
+    let blocks = blocks.into_iter().filter(|block| !block.is_empty());
+    blocks.map(|block| block.join("\n") + "\n").collect::<Vec<_>>().join("\n")
+}
+
+/// Lines under a heading; nothing if there are none.
+pub fn section(heading: &str, lines: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut lines = lines.into_iter().peekable();
+    lines.peek().map(|_| Tone::Strong.paint(heading)).into_iter().chain(lines).collect()
+}
+
+pub fn fact(label: &str, text: &str) -> String {
+    format!("{} {text}", Tone::Strong.paint(format_args!("{label:<9}")))
+}
+
+/// "5 merged, 1 rejected, 2 blocked".
+pub fn counts(board: &Board) -> String {
+    let parts = board
+        .counts()
+        .into_iter()
+        .map(|(state, units)| Tone::of(state).paint(format_args!("{units} {state}")));
+    parts.collect::<Vec<_>>().join(", ")
+}
+
+/// A block for each heading that the groups fall under.
+pub fn needs(groups: &[Group]) -> Vec<Vec<String>> {
+    let block = |groups: &[Group]| {
+        let (shown, rest) = groups.split_at(groups.len().min(MOST_GROUPS));
+        let more = (!rest.is_empty()).then(|| {
+            let units = rest.iter().map(|group| group.units.len()).sum();
+            format!("  and {} with {}", count(units, "unit"), count(rest.len(), "other cause"))
+        });
+        section(
+            groups.first().map_or("", |group| group.need.heading()),
+            shown.iter().flat_map(group).chain(more),
+        )
+    };
+    groups.chunk_by(|one, next| one.need.heading() == next.need.heading()).map(block).collect()
+}
+
+fn group(group: &Group) -> Vec<String> {
+    if let [(unit, progress)] = group.units.as_slice() {
+        return vec![format!("  {unit}  {}", Tone::of(progress.state).paint(reason(progress)))];
+    }
+    let tone = group.units.first().map_or(Tone::Quiet, |(_, progress)| Tone::of(progress.state));
+    let key =
+        group.need.key().map(|key| Tone::Quiet.paint(format_args!("  (cause {key})"))).unwrap_or_default();
+    vec![
+        format!("  {} × {}{key}", group.units.len(), tone.paint(group.need.title())),
+        format!("      {}", some_of(group.units.iter().map(|(unit, _)| unit), 3)),
+    ]
+}

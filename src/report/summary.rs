@@ -1,0 +1,94 @@
+//! The last words of a run.
+
+use super::advice::{self, Advice};
+use super::board::Board;
+use super::figures::{cost, duration, spending, tokens};
+use super::page::{counts, fact, needs, page, section};
+use super::tally::Tally;
+use super::tone::Tone;
+use crate::model::text::{count, one_line, printable};
+use crate::model::{LessonKind, Outcome};
+
+const MOST_LISTED: usize = 5;
+
+/// What landed, what did not and why, what it took, and what to type next.
+/// `plan_argument` is the plan's path as the user would type it; empty for `plan.toml`.
+pub fn summary(board: &Board, tally: &Tally, outcome: &Outcome, plan_argument: &str) -> String {
+    let (tone, ending) = ending(outcome);
+    let ending = tone.paint(ending);
+    if let Outcome::Refused { .. } = outcome {
+        return ending + "\n";
+    }
+    let advice = Advice { plan: plan_argument };
+    let standing = format!("{} for {}: {}.", count(board.units.len(), "unit"), board.target, counts(board));
+    let groups = board.groups();
+    let next = advice::section(&advice.for_plan(board, &groups));
+    let rest = [flaky(tally), lessons(tally, advice), facts(board, tally), next];
+    page([vec![ending, standing]].into_iter().chain(needs(&groups)).chain(rest))
+}
+
+/// How a run ended, in a sentence.
+pub fn ending(outcome: &Outcome) -> (Tone, String) {
+    match outcome {
+        Outcome::Done => (Tone::Good, "Done.".to_owned()),
+        Outcome::Failed => (Tone::Bad, "Some units did not land.".to_owned()),
+        Outcome::Refused { reason } => {
+            (Tone::Bad, format!("No agent was started: {}", printable(reason.trim_end())))
+        }
+        Outcome::Paused { reason } => (Tone::Warning, format!("Paused: {}", printable(reason.trim_end()))),
+        Outcome::Interrupted => (Tone::Warning, "Interrupted. Finished work is kept.".to_owned()),
+    }
+}
+
+fn flaky(tally: &Tally) -> Vec<String> {
+    let shown = tally.flaky.iter().take(MOST_LISTED);
+    let rows = shown.map(|(command, times)| format!("  {times} × {}", one_line(command.as_str(), 160)));
+    let more =
+        (tally.flaky.len() > MOST_LISTED).then(|| format!("  and {} more", tally.flaky.len() - MOST_LISTED));
+    section("Flaky: failed, then passed on the same files", rows.chain(more))
+}
+
+fn lessons(tally: &Tally, advice: Advice) -> Vec<String> {
+    let lessons = tally.lessons();
+    let shown = lessons.iter().take(MOST_LISTED);
+    let rows = shown.map(|lesson| format!("  {}: {}", lesson_kind(lesson.kind), one_line(&lesson.text, 400)));
+    let all = (!lessons.is_empty()).then(|| {
+        let command = advice.with_plan("report --lessons");
+        Tone::Quiet.paint(format_args!(
+            "  `{command}` prints {} as a file for `context`",
+            count(lessons.len(), "lesson")
+        ))
+    });
+    section("Lessons", rows.chain(all))
+}
+
+pub fn lesson_kind(kind: LessonKind) -> &'static str {
+    match kind {
+        LessonKind::Pattern => "Pattern",
+        LessonKind::Trap => "Trap",
+        LessonKind::MissingRule => "Missing rule",
+        LessonKind::OutdatedRule => "Outdated rule",
+    }
+}
+
+fn facts(board: &Board, tally: &Tally) -> Vec<String> {
+    let this_run = cost(&tally.usage).filter(|now| Some(now) != cost(&board.usage).as_ref());
+    let this_run = this_run.map(|now| format!("; this run: {now}")).unwrap_or_default();
+    let cost = spending(&board.usage).map(|total| fact("Cost", &(total + &this_run)));
+    let time = (!tally.shares().is_empty()).then(|| {
+        fact("Time", &format!("{}; over all jobs: {}", duration(tally.elapsed), tally.shares_in_words()))
+    });
+    [cost, time, estimate(board, tally).map(|text| fact("The rest", &text))].into_iter().flatten().collect()
+}
+
+fn estimate(board: &Board, tally: &Tally) -> Option<String> {
+    let waiting = board.count(|state| state == crate::model::State::Pending);
+    let estimate = tally.estimate(waiting)?;
+    let price = match cost(&estimate.usage) {
+        Some(cost) if estimate.usage.cost_usd > 0.0 => format!(" and {cost}"),
+        _ if estimate.usage.tokens() > 0 => format!(" and {}", tokens(estimate.usage.tokens())),
+        _ => String::new(),
+    };
+    let (units, time) = (count(waiting, "unit"), duration(estimate.millis));
+    Some(format!("{units} should take about {time}{price}, going by the {} of this run", tally.finished))
+}

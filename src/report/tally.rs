@@ -1,0 +1,127 @@
+//! Sums over events, in memory that does not grow with the number of units.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+
+use super::figures::{duration, millis_between};
+use crate::model::{AgentName, Event, GatePurpose, Lesson, Record, Shell, Stage, StageEnded, State, Usage};
+
+const MOST_LESSONS: usize = 2000;
+const MOST_FLAKY: usize = 100;
+
+/// What one run did, or several in a row. All times are in milliseconds.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub usage: Usage,
+    /// How often each command failed and then passed.
+    pub flaky: IndexMap<Shell, usize>,
+    /// Units that came to an end through work of their own: merged, unchanged or rejected.
+    pub finished: usize,
+    /// While a run was going.
+    pub elapsed: u64,
+    /// As the reviewers gave them, repeats included.
+    lessons: Vec<Lesson>,
+    jobs: usize,
+    /// How long each stage's agents and commands ran, summed over units.
+    stages: BTreeMap<Stage, u64>,
+    own: u64,
+    gate: u64,
+    last_gate: u64,
+    /// While some agent was paused.
+    paused: u64,
+    pauses: BTreeMap<AgentName, Timestamp>,
+    /// The newest event, while a run is going.
+    latest: Option<Timestamp>,
+}
+
+/// What some more units should take, going by those that finished.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    pub millis: u64,
+    pub usage: Usage,
+}
+
+impl Tally {
+    pub fn record(&mut self, record: &Record) {
+        // A run that was killed has no end, and the time up to the next one is nobody's.
+        if let Event::RunStarted { jobs, .. } = record.event {
+            (self.jobs, self.latest) = (jobs, Some(record.at));
+            self.pauses.clear();
+        }
+        if let Some(latest) = self.latest {
+            let paused_until = self.pauses.values().max().map_or(latest, |until| record.at.min(*until));
+            self.paused += millis_between(latest, paused_until);
+            self.elapsed += millis_between(latest, record.at);
+            self.latest = Some(record.at.max(latest));
+        }
+        match &record.event {
+            Event::StageEnded(ended) => self.stage_ended(ended),
+            Event::GateEnded { purpose, millis, .. } => {
+                self.gate += millis;
+                self.last_gate = if *purpose == GatePurpose::Bisect { self.last_gate } else { *millis };
+            }
+            Event::Unit { state: State::Merged | State::Unchanged | State::Rejected, .. } => {
+                self.finished += 1
+            }
+            Event::Flaky { command } if self.flaky.len() < MOST_FLAKY || self.flaky.contains_key(command) => {
+                *self.flaky.entry(command.clone()).or_default() += 1;
+            }
+            Event::AgentPaused { agent, until, .. } => _ = self.pauses.insert(agent.clone(), *until),
+            Event::RunEnded { .. } => self.latest = None,
+            _ => {}
+        }
+    }
+
+    fn stage_ended(&mut self, ended: &StageEnded) {
+        *self.stages.entry(ended.stage).or_default() += ended.child_millis;
+        self.own += ended.millis.saturating_sub(ended.child_millis);
+        self.usage += ended.usage.unwrap_or_default();
+        self.lessons.extend(ended.lessons.iter().take(MOST_LESSONS - self.lessons.len()).cloned());
+    }
+
+    pub fn lessons(&self) -> Vec<Lesson> {
+        crate::agent::distinct_lessons(self.lessons.iter().cloned())
+    }
+
+    /// Where the time went. Units run side by side, so the parts add up to more than `elapsed`.
+    pub fn shares(&self) -> Vec<(&'static str, u64)> {
+        let stage = |stage| self.stages.get(&stage).copied().unwrap_or(0);
+        let shares = [
+            ("workers", stage(Stage::Work)),
+            ("checks", stage(Stage::Check)),
+            ("review", stage(Stage::Review)),
+            ("gate", self.gate),
+            ("limits", self.paused),
+            ("fanout itself", self.own),
+        ];
+        shares.into_iter().filter(|(_, millis)| *millis > 0).collect()
+    }
+
+    /// "workers 4m 10s, checks 31s, …".
+    pub fn shares_in_words(&self) -> String {
+        let shares = self.shares().into_iter().map(|(name, millis)| format!("{name} {}", duration(millis)));
+        shares.collect::<Vec<_>>().join(", ")
+    }
+
+    /// The stages overlap, so the slowest sets the pace, wave after wave. The last wave then goes through
+    /// the others and the gate. Dependencies can only make it longer.
+    pub fn estimate(&self, units: usize) -> Option<Estimate> {
+        let finished = u64::try_from(self.finished).ok().filter(|finished| *finished > 0 && units > 0)?;
+        let slowest = self.stages.values().max()?;
+        let waves = units.div_ceil(self.jobs.max(1)) as u64;
+        let others = self.stages.values().sum::<u64>() - slowest;
+        let millis = ((slowest + self.own).saturating_mul(waves) + others) / finished + self.last_gate;
+        let factor = units as f64 / finished as f64;
+        let scaled = |tokens: u64| (tokens as f64 * factor) as u64;
+        let usage = Usage {
+            input_tokens: scaled(self.usage.input_tokens),
+            cached_tokens: scaled(self.usage.cached_tokens),
+            output_tokens: scaled(self.usage.output_tokens),
+            cost_usd: self.usage.cost_usd * factor,
+            unpriced_runs: self.usage.unpriced_runs,
+        };
+        Some(Estimate { millis, usage })
+    }
+}
