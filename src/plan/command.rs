@@ -27,11 +27,6 @@ pub fn for_plan(line: &str) -> Result<Shell, Fault> {
     check(Template::literal(line.trim())).map(|command| Shell::new(command.as_str()))
 }
 
-pub fn for_agent(line: &str) -> Result<Shell, Fault> {
-    without_item(line, "an agent finds the item in \"$FANOUT_ITEM\"")?;
-    parsed(line)
-}
-
 /// An acceptance command, with a quoting for each placeholder.
 pub fn check(command: Template) -> Result<Template, Fault> {
     let text = command.as_str();
@@ -107,11 +102,10 @@ fn only_prints(last: &str, counts: bool, words: &str) -> Result<(), Fault> {
         .iter()
         .any(|flag| last.contains(flag));
     let words = words.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-    let about_exit =
-        ["pass", "succe", "exit", "works", "runs", "通过", "成功"].iter().any(|word| words.starts_with(word));
+    let about_exit = says_it_passes(&words);
     let some = ["≥", ">", "least", "more"].iter().any(|word| words.contains(word))
         && !words.contains(|c: char| ('2'..='9').contains(&c));
-    let has_number = words.contains(|c: char| c.is_ascii_digit()) && words.contains(char::is_alphabetic);
+    let has_number = words.contains(|c: char| c.is_ascii_digit());
     if !words.is_empty()
         && !about_exit
         && (printers.iter().any(starts) && !judges || counts && has_number && !some)
@@ -122,6 +116,17 @@ fn only_prints(last: &str, counts: bool, words: &str) -> Result<(), Fault> {
         ));
     }
     Ok(())
+}
+
+/// Whether the words after a command say no more than that it exits 0.
+pub fn says_it_passes(words: &str) -> bool {
+    let words = words.trim_start_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+    let verb = ["should ", "must ", "still ", "all ", "now "]
+        .iter()
+        .fold(words.as_str(), |words, filler| words.trim_start_matches(filler));
+    ["pass", "succe", "exit", "works", "runs", "is green", "is clean", "green", "通过", "成功"]
+        .iter()
+        .any(|word| verb.starts_with(word))
 }
 
 /// Splits off words that follow a command with nothing between, as in `grep -c x f returns 0`.
@@ -184,7 +189,7 @@ fn whole(mut command: Template) -> Result<Template, Fault> {
     }
 }
 
-fn without_item(line: &str, hint: &str) -> Result<(), Fault> {
+pub fn without_item(line: &str, hint: &str) -> Result<(), Fault> {
     if line.contains("{{item}}") { Err(Fault::new("{{item}} is not filled in here", hint)) } else { Ok(()) }
 }
 

@@ -27,6 +27,8 @@ pub struct Contract {
 pub struct Body {
     /// All of it, as Markdown.
     pub text: String,
+    /// Where `text` starts in its Markdown file.
+    pub start: usize,
     /// The fields that are there, in the order written.
     pub sections: Vec<Section>,
     /// Fields that could not be read, which has been reported.
@@ -48,7 +50,7 @@ pub struct Entry {
     pub place: Place,
     /// The entry of the same section that this one stands under.
     pub parent: Option<usize>,
-    /// If this is a command: where it stands in the body's text.
+    /// If this is a command: where it stands in the body's text, counted from the body's `start`.
     pub command: Option<Range<usize>>,
 }
 
@@ -65,16 +67,15 @@ pub struct Options {
 }
 
 impl Contract {
-    /// From a `[[contract]]` table at `place`, of which the keys `lost` could not be read.
+    /// From a `[[contract]]` table at `place`.
     pub fn inline(
         mut keys: ContractKeys,
-        lost: &[String],
+
         place: &Place,
         settings: &Settings,
         reader: &mut Reader<'_>,
     ) -> Self {
-        let unreadable =
-            Field::ALL.into_iter().filter(|field| lost.iter().any(|key| key == field.key())).collect();
+        let unreadable = Field::ALL.into_iter().filter(|field| reader.has_lost(field.key())).collect();
         let mut body = Body { unreadable, is_toml: true, ..Body::default() };
         let goal = reader.text(keys.goal.take()).map(|goal| goal.place.clone().holding(vec![goal]));
         let lists = [&mut keys.inputs, &mut keys.outputs, &mut keys.forbidden, &mut keys.acceptance];
@@ -90,7 +91,7 @@ impl Contract {
         let id = match reader.text(keys.id.take()) {
             Some(id) => checked_id(id, reader.problems),
             None => {
-                if !lost.iter().any(|key| key == "id") {
+                if !reader.has_lost("id") {
                     reader.problems.add(place, "this contract has no `id`", "add id = \"a-short-name\"");
                 }
                 place.holding(ContractId::new(format!("contract@{}", place.span.start)))

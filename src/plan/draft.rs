@@ -11,13 +11,15 @@ use toml::de::{DeTable, DeValue};
 use super::contract::Contract;
 use super::files::Search;
 use super::keys::{ContractKeys, PlanKeys};
-use super::problem::Problems;
+use super::markdown;
+use super::problem::{Fault, Problems};
 use super::settings::{Mentioned, Settings};
 use super::source::{At, Source};
 use super::table::Reader;
 use crate::model::ContractId;
 
 const LARGEST_PLAN: ByteSize = ByteSize::mib(64);
+const LARGEST_CONTRACT: ByteSize = ByteSize::kib(256);
 
 #[derive(Debug)]
 pub struct Draft {
@@ -67,27 +69,24 @@ impl Draft {
     pub(super) fn parse(source: &Arc<Source>, path: PathBuf) -> Result<Self, Problems> {
         let mut problems = Problems::default();
         let locate = |span| source.at(span);
-        let mut reader = Reader { locate: &locate, problems: &mut problems };
+        let mut reader = Reader::new(&locate, &mut problems);
         let Some(mut table) = reader.parse(&source.text) else { return Err(problems) };
         let inline = take_contracts(table.get_mut());
-        let (mut keys, lost) =
+        let mut keys =
             reader.keys::<PlanKeys>(Spanned::new(table.span(), DeValue::Table(table.into_inner())));
+        let lost_contracts = reader.has_lost("contract") || reader.has_lost("contracts");
         let listed = reader.list(keys.contracts.take());
         let (settings, mentioned) = Settings::read(path, keys, &mut reader);
         let contract = |table: Spanned<DeValue<'_>>| {
             let place = source.at(table.span());
-            let (keys, lost) = reader.keys::<ContractKeys>(table);
-            Contract::inline(keys, &lost, &place, &settings, &mut reader)
+            Contract::inline(reader.keys::<ContractKeys>(table), &place, &settings, &mut reader)
         };
         let contracts = inline.into_iter().map(contract).collect();
         let (searches, spared) = Default::default();
         let mut draft =
             Self { settings, mentioned, contracts, searches, spared, problems, renews_lock: false };
         draft.read_files(&listed);
-        if draft.contracts.is_empty()
-            && listed.is_empty()
-            && !lost.iter().any(|key| key.starts_with("contract"))
-        {
+        if draft.contracts.is_empty() && (listed.is_empty() || !draft.has_errors()) && !lost_contracts {
             let hint = "add contracts = [\"contracts/*.md\"], or a [[contract]] table";
             draft.problems.add_unplaced(format!("{} has no contracts", source.name), hint);
         }
@@ -106,12 +105,21 @@ impl Draft {
                 .iter()
                 .filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_path_buf())))
             {
-                let _ = (path, search.is_glob());
-                self.problems.add(
-                    &entry.place,
-                    "contracts in Markdown are not read yet",
-                    "use [[contract]] tables",
-                );
+                let source = Source::read(path, LARGEST_CONTRACT).map_err(|error| {
+                    Fault::new(
+                        format!("cannot read {}: {error}", path.display()),
+                        "a contract is a Markdown file",
+                    )
+                });
+                let Some(source) = self.problems.take(&entry.place, source) else { continue };
+                let mut problems = Problems::default();
+                let contract = markdown::read(&source, path, &self.settings, &mut problems);
+                if search.is_glob() && markdown::is_company(path, &contract) {
+                    self.spared.push(path.clone());
+                } else {
+                    self.contracts.push(contract);
+                    self.problems.append(problems);
+                }
             }
             self.searches.push(search);
         }

@@ -93,10 +93,18 @@ impl Context<'_> {
                 .any(|token| !matches!(token, Token::Word(word) if !words::excepts(word)))
         };
         let [first, .., last] = words[..] else { return false };
+        let is_new_output = self.is_value
+            && self.field == Field::Outputs
+            && !(last.contains('/') && self.parent_exists(last))
+            && !(self.exists)(last)
+            && words[..words.len() - 1]
+                .iter()
+                .all(|word| !has_extension(word) && !words::is_filler(self.field, word));
         (self.exists)(text)
             || !words.iter().any(joins)
                 && (has_extension(last) || last.ends_with(['/', '*']))
                 && (fixed.is_some_and(|dir| dir.contains(' ') && (self.exists)(dir))
+                    || words.len() <= 4 && is_new_output
                     || words.len() <= 4
                         && first.contains('/')
                         && !first.ends_with(['/', '*'])
@@ -116,8 +124,7 @@ impl Context<'_> {
                 Token::Word(_) | Token::Code(_)
                     if let Some(path) = self.path(tokens, at, role, after_path) =>
                 {
-                    let partial =
-                        self.field == Field::Forbidden && role == Role::Firm && self.is_partial(tokens, at);
+                    let partial = role == Role::Firm && self.is_partial(tokens, at);
                     reading.mentions.push(mention(&path, if partial { Role::Loose } else { role }));
                 }
                 Token::Word(word) if words::excepts(word) || self.opens_permission(word, previous) => {
@@ -223,9 +230,10 @@ impl Context<'_> {
         } else if marked {
             (plainly
                 || is_code
-                || stands_alone
-                || role != Role::Firm && has_extension(text)
-                || self.parent_exists(text) && !is_brand(text))
+                || !is_brand(text)
+                    && (stands_alone
+                        || role != Role::Firm && has_extension(text)
+                        || self.parent_exists(text)))
                 && (role == Role::Firm || !text.starts_with('/'))
         } else {
             // A new `Dockerfile`, or a zone that does not exist yet.
@@ -244,11 +252,19 @@ impl Context<'_> {
             .map_or(self.field != Field::Inputs, |(dir, _)| !dir.is_empty() && (self.exists)(dir))
     }
 
-    /// "`a.ts` lines 10 to 20", "`a.ts:10-20`", "`a.ts`'s exports".
+    /// Among Forbidden Zones: "`a.ts:10-20`", "`a.ts`'s exports". Among Outputs: "Tests in `tests/` still pass".
     fn is_partial(&self, tokens: &[Token<'_>], at: usize) -> bool {
         let ranged = matches!(tokens[at], Token::Word(text) | Token::Code(text) if without_lines(text) != text || text.ends_with("'s"));
-        ranged
-            || matches!(tokens.get(at + 1), Some(Token::Word(next)) if !words::is_filler(self.field, next) && !words::excepts(next) && !next.contains(['/', '.']))
+        let goes_on = matches!(tokens.get(at + 1), Some(Token::Word(next)) if !words::is_filler(self.field, next) && !words::excepts(next) && !next.contains(['/', '.']));
+        match self.field {
+            Field::Forbidden => ranged || goes_on,
+            Field::Outputs => {
+                goes_on
+                    && matches!(tokens[..at].last(), Some(Token::Word("in" | "under" | "of")))
+                    && !matches!(tokens[0], Token::Word("New" | "new" | "Add" | "add"))
+            }
+            _ => false,
+        }
     }
 
     /// Among Forbidden Zones: "Only `src/` may change", "Allowed: `src/`".
@@ -264,8 +280,17 @@ impl Context<'_> {
         let words = || {
             tokens.iter().filter_map(|token| if let Token::Word(word) = token { Some(*word) } else { None })
         };
+        let introduces = tokens.last() == Some(&Token::Pause)
+            && !words().any(|word| word.contains(['/', '.']))
+            && !tokens.iter().any(|token| matches!(token, Token::Code(_)));
         words().any(words::denies)
-            && words().all(|word| words::is_filler(Field::Forbidden, word) || word.contains(['/', '.']))
+            && (introduces
+                || words().all(|word| {
+                    words::is_filler(Field::Forbidden, word)
+                        || words::denies(word)
+                        || word == "still"
+                        || word.contains(['/', '.'])
+                }))
     }
 }
 
@@ -289,8 +314,10 @@ fn has_extension(path: &str) -> bool {
     })
 }
 
+/// Like `Node.js` or `CI/CD`.
 fn is_brand(word: &str) -> bool {
-    ["Node.js", "Next.js", "Vue.js", "React.js", "Express.js", "ASP.NET", ".NET"].contains(&word)
+    word.contains('/') && word.chars().all(|c| c.is_ascii_uppercase() || c == '/')
+        || ["Node.js", "Next.js", "Vue.js", "React.js", "Express.js", "ASP.NET", ".NET"].contains(&word)
 }
 
 /// Without `:12-40`, `#L12` or `::name`.

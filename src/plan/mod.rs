@@ -14,6 +14,7 @@ mod glob;
 mod graph;
 mod keys;
 mod lock;
+mod markdown;
 mod pattern;
 mod problem;
 mod project;
@@ -24,6 +25,8 @@ mod source;
 mod table;
 mod template;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod unit;
 mod values;
 

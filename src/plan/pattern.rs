@@ -131,6 +131,7 @@ impl Pattern {
     /// What every match's file name starts with or, `backwards`, ends with.
     pub(super) fn name_edge(&self, backwards: bool) -> Vec<u8> {
         match &self.shape {
+            Shape::Name if self.may_hold_files() => Vec::new(),
             Shape::Name if backwards => self.path.file_name().iter().rev().copied().collect(),
             Shape::Name => self.path.file_name().to_vec(),
             Shape::Directory(_) => Vec::new(),
@@ -138,11 +139,22 @@ impl Pattern {
         }
     }
 
+    /// A name without an extension may be a directory yet to be made.
+    pub(super) fn may_hold_files(&self) -> bool {
+        self.file().is_none_or(|file| !file.file_name().contains(&b'.'))
+    }
+
+    pub(super) fn is_spelt_like(&self, other: &Self) -> bool {
+        self.path == other.path
+    }
+
     /// Whether some file could match both.
     pub(super) fn overlaps(&self, other: &Self) -> bool {
         match (&self.shape, &other.shape) {
-            (Shape::Name, _) => other.matches(&self.path),
-            (_, Shape::Name) => self.matches(&other.path),
+            (Shape::Name, Shape::Glob(_)) => {
+                other.matches(&self.path) || self.may_hold_files() && self.matches(&other.path)
+            }
+            (Shape::Glob(_), Shape::Name) => other.overlaps(self),
             (Shape::Glob(a), Shape::Glob(b)) => a.meets(b),
             (Shape::Glob(glob), _) => glob.meets(&Glob::inside(other.path.as_bytes())),
             (_, Shape::Glob(_)) => other.overlaps(self),

@@ -66,6 +66,11 @@ impl Problems {
         self.errors.len() >= MOST_SHOWN
     }
 
+    pub(super) fn append(&mut self, other: Self) {
+        self.errors.extend(*other.errors);
+        self.warnings.extend(*other.warnings);
+    }
+
     pub(super) fn add(&mut self, place: &Place, message: impl Into<String>, hint: impl Into<String>) {
         note(&mut self.errors, Some(place), Fault::new(message, hint));
     }

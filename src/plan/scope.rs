@@ -129,7 +129,7 @@ impl Scope<'_> {
     fn forbid(&mut self, Claim { pattern, term }: &Claim<'_>, except: Vec<Pattern>, problems: &mut Problems) {
         // A file named exactly beats any zone but its own name.
         let undoes = |output: &&Claim<'_>| match output.pattern.file() {
-            Some(file) => pattern.file() == Some(file) || term.path.as_str() == output.term.path.as_str(),
+            Some(_) => pattern.is_spelt_like(&output.pattern),
             None => {
                 pattern.covers(&output.pattern) && !except.iter().any(|hole| hole.overlaps(&output.pattern))
             }
@@ -154,7 +154,7 @@ impl Scope<'_> {
                     "if a part of it may change, name the file in Outputs",
                 );
             }
-            (_, Some(output)) if output.to_string() == pattern.to_string() => {
+            (_, Some(output)) if output.is_spelt_like(pattern) => {
                 let hint = "take it out of one; to guard a part of it, say so in words first: \"the public API of …\"";
                 problems.add(place, format!("`{pattern}` is in both Outputs and Forbidden Zones"), hint);
             }

@@ -18,8 +18,7 @@ pub enum Broken {
 
 /// Checks that `command` is whole, and gives each of its holes a quoting.
 pub fn scan(command: &mut Template) -> Result<(), Broken> {
-    let mut scanner =
-        Scanner { command, at: 0, found: Vec::new(), heredocs: Vec::new(), depth: 0, opaque: None };
+    let mut scanner = Scanner::new(command);
     scanner.list(false)?;
     if let Some((word, _)) = scanner.heredocs.first() {
         return Err(unfinished(word));
@@ -29,6 +28,13 @@ pub fn scan(command: &mut Template) -> Result<(), Broken> {
         hole.quoting = Some(quoting);
     }
     Ok(())
+}
+
+/// Like `A="b c"`, which sets a variable and runs nothing.
+pub fn is_one_word(command: &str) -> bool {
+    let command = Template::literal(command);
+    let mut scanner = Scanner::new(&command);
+    scanner.word(None).is_ok() && scanner.rest().trim_start().chars().next().is_none_or(|next| next == '#')
 }
 
 struct Scanner<'a> {
@@ -44,6 +50,10 @@ struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
+    fn new(command: &'a Template) -> Self {
+        Self { command, at: 0, found: Vec::new(), heredocs: Vec::new(), depth: 0, opaque: None }
+    }
+
     /// Commands, up to the end or, if `nested`, past the closing parenthesis.
     fn list(&mut self, nested: bool) -> Result<(), Broken> {
         let mut closers: Vec<&str> = Vec::new();

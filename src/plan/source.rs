@@ -34,7 +34,8 @@ impl Source {
         }
         let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
         let text = text.ok_or_else(|| io::Error::other("it is not UTF-8 text; save it as UTF-8"))?;
-        Ok(Self::new(path.to_string_lossy(), &text))
+        let here = std::env::current_dir().unwrap_or_default();
+        Ok(Self::new(path.strip_prefix(here).unwrap_or(path).to_string_lossy(), &text))
     }
 
     pub fn at(self: &Arc<Self>, span: Range<usize>) -> Place {

@@ -17,9 +17,19 @@ pub struct Reader<'a> {
     /// Where a span of the TOML lies in the user's file.
     pub locate: &'a dyn Fn(Range<usize>) -> Place,
     pub problems: &'a mut Problems,
+    /// The keys of the last table that could not be read. That they are missing needs no second error.
+    lost: Vec<String>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub fn new(locate: &'a dyn Fn(Range<usize>) -> Place, problems: &'a mut Problems) -> Self {
+        Self { locate, problems, lost: Vec::new() }
+    }
+
+    pub fn has_lost(&self, key: &str) -> bool {
+        self.lost.iter().any(|lost| lost == key)
+    }
+
     /// Nothing if the syntax is broken, since whatever was recovered would only give false errors.
     pub fn parse<'t>(&mut self, text: &'t str) -> Option<Spanned<DeTable<'t>>> {
         let (table, errors) = DeTable::parse_recoverable(text);
@@ -46,25 +56,23 @@ impl Reader<'_> {
         errors.is_empty().then_some(table)
     }
 
-    /// The keys that could be read, and the names of those that could not.
-    pub fn keys<T: DeserializeOwned + Default>(
-        &mut self,
-        mut table: Spanned<DeValue<'_>>,
-    ) -> (T, Vec<String>) {
-        let mut lost = Vec::new();
-        while lost.len() < MOST_BAD_KEYS {
+    /// The keys that could be read.
+    pub fn keys<T: DeserializeOwned + Default>(&mut self, mut table: Spanned<DeValue<'_>>) -> T {
+        self.lost.clear();
+        while self.lost.len() < MOST_BAD_KEYS {
             let error = match T::deserialize(table.clone().into_deserializer()) {
-                Ok(keys) => return (keys, lost),
+                Ok(keys) => return keys,
                 Err(error) => error,
             };
             let span = error.span().unwrap_or_else(|| table.span());
             let key = remove(table.get_mut(), &span);
-            lost.push(self.report(error.message(), key.as_deref().unwrap_or("this"), span));
+            let meant = self.report(error.message(), key.as_deref().unwrap_or("this"), span);
+            self.lost.push(meant);
             if key.is_none() {
                 break;
             }
         }
-        (T::default(), lost)
+        T::default()
     }
 
     /// Returns the key that the user meant.
@@ -76,6 +84,9 @@ impl Reader<'_> {
             let meant = found.split('`').nth(1).and_then(|wrong| nearest(wrong, names()));
             let hint = match meant {
                 Some(meant) => format!("did you mean \"{meant}\"?"),
+                None if key == "contracts" && found.contains("map") => {
+                    "each contract's table starts with [[contract]]".to_owned()
+                }
                 None if expected.starts_with("struct") || expected == "a map" => {
                     "expected a table".to_owned()
                 }
@@ -123,7 +134,11 @@ fn remove(value: &mut DeValue<'_>, span: &Range<usize>) -> Option<String> {
         return Some(key);
     }
     let holds = |outer: Range<usize>| outer.start <= span.start && span.end <= outer.end;
-    let key = table.iter().find(|(key, value)| holds(key.span()) || holds(value.span()))?.0.clone();
+    let within = |value: &Spanned<DeValue<'_>>| {
+        holds(value.span())
+            || value.get_ref().as_array().is_some_and(|list| list.iter().any(|item| holds(item.span())))
+    };
+    let key = table.iter().find(|(key, value)| holds(key.span()) || within(value))?.0.clone();
     table.remove(&key);
     Some(key.into_inner().into_owned())
 }

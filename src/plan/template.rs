@@ -92,11 +92,12 @@ impl Template {
     }
 
     /// Gives the holes within `span` the quoting that they have in `command`, which stands there.
-    pub fn quote_like(&mut self, span: &Range<usize>, command: &Self) {
-        let within = self.holes.iter_mut().filter(|hole| span.contains(&hole.span.start));
-        for (hole, model) in within.zip(&command.holes) {
-            hole.quoting = model.quoting;
-        }
+    pub fn quote_like(&mut self, span: Range<usize>, command: &Self) {
+        let from = |at: usize| self.holes.partition_point(|hole| hole.span.start < at);
+        let within = from(span.start)..from(span.end);
+        // The command may have more at its start: the `cd` of an earlier line.
+        let models = &command.holes[command.holes.len().saturating_sub(within.len())..];
+        self.holes[within].iter_mut().zip(models).for_each(|(hole, model)| hole.quoting = model.quoting);
     }
 }
 

@@ -88,7 +88,7 @@ struct Builder<'a> {
 
 impl Terms {
     pub fn read(contract: &Contract, listing: &Listing<'_>, problems: &mut Problems) -> Self {
-        let wording = Wording { text: template(contract, contract.body.text.trim()), prose: Vec::new() };
+        let wording = Wording { text: template(contract, contract.body.text.trim_end()), prose: Vec::new() };
         let (goal, paths, commands) = Default::default();
         let mut builder = Builder { contract, listing, problems, goal, paths, commands, wording, groups: 0 };
         for field in Field::ALL.into_iter().filter(|field| !contract.body.unreadable.contains(field)) {
@@ -150,7 +150,8 @@ impl<'a> Builder<'a> {
             );
         }
         if let Some(command) = self.problems.take(&entry.place, command::check(text)) {
-            self.wording.text.quote_like(span, &command);
+            let start = self.contract.body.start;
+            self.wording.text.quote_like(span.start - start..span.end - start, &command);
             self.commands.push(entry.place.holding(command));
         }
     }

@@ -15,7 +15,7 @@ const FORBIDDING: &str = "do don't don’t not never no must should may shall ca
     touch touched touching modify modified modifying modification modifications edit edits edited editing change \
     changes changed changing alter delete remove write avoid leave keep stay stays remain remains alone unchanged \
     untouched read-only readonly off off-limits limits forbidden hands out 不要修改 禁止修改 不得修改 不修改 不要动 禁止";
-const DENYING: &str = "not no never don't don’t cannot unchanged untouched read-only readonly off-limits forbidden \
+const DENYING: &str = "pass passes not no never don't don’t cannot unchanged untouched read-only readonly off-limits forbidden \
     不要修改 禁止修改 不得修改 不修改 不要动 禁止";
 const EXCEPTING: &str = "except excepting exception exceptions excluding besides outside unless but apart aside \
     than beyond 除 除了 除外 例外";

@@ -78,7 +78,7 @@ fn pairs<'a>(uses: &[Use<'a>]) -> Result<Vec<(usize, usize)>, &'a PathTerm> {
     let nestings =
         [by(Pattern::head), by(|pattern| pattern.name_edge(false)), by(|pattern| pattern.name_edge(true))];
     let (mut pairs, mut comparisons) = (Vec::new(), 0);
-    for (a, used) in uses.iter().enumerate().filter(|(_, used)| used.pattern.file().is_none()) {
+    for (a, used) in uses.iter().enumerate().filter(|(_, used)| used.pattern.may_hold_files()) {
         let tried = if nestings[0].count(a) <= 32 { &nestings[..1] } else { &nestings[..] };
         for b in tried
             .iter()
@@ -87,7 +87,7 @@ fn pairs<'a>(uses: &[Use<'a>]) -> Result<Vec<(usize, usize)>, &'a PathTerm> {
             .flat_map(|nesting| nesting.agreeing(a))
         {
             let other = &uses[b];
-            let comes_up_again = b <= a && other.pattern.file().is_none();
+            let comes_up_again = b <= a && other.pattern.may_hold_files();
             if comes_up_again
                 || (used.writers.is_empty() && other.writers.is_empty())
                 || are_siblings(used, other)

@@ -39,6 +39,7 @@ fn agent(
             "keep one; `program` gives a CLI another executable",
         )),
         Some(line) => command_kind(line, reader),
+        None if reader.has_lost("kind") || reader.has_lost("command") => Ok(AgentKind::Cli(Cli::Claude)),
         None => cli.map(AgentKind::Cli).ok_or_else(|| {
             Fault::new(
                 format!("agent `{name}` needs `kind` or `command`"),
@@ -81,7 +82,7 @@ fn agent(
 
 fn command_kind(line: At<Strings>, reader: &Reader<'_>) -> Result<AgentKind, Fault> {
     let line = match line.value {
-        Strings::One(line) => CommandLine::Shell(command::for_agent(&line)?),
+        Strings::One(line) => CommandLine::Shell(command::parsed(&line)?),
         Strings::Many(words) if words.is_empty() => {
             return Err(Fault::new("the command is empty", "name a program"));
         }
@@ -89,6 +90,11 @@ fn command_kind(line: At<Strings>, reader: &Reader<'_>) -> Result<AgentKind, Fau
             CommandLine::Argv(words.into_iter().map(|word| reader.at(word).value).collect())
         }
     };
+    let hint = "an agent finds the item in \"$FANOUT_ITEM\"";
+    match &line {
+        CommandLine::Shell(line) => command::without_item(line.as_str(), hint)?,
+        CommandLine::Argv(words) => command::without_item(&words.concat(), hint)?,
+    }
     Ok(AgentKind::Command(line))
 }
 

@@ -1,0 +1,247 @@
+//! How one field's entries are read. A case that expects "error: …" names words of the message.
+
+use super::*;
+
+fn unit_with(inputs: &str, outputs: &str, forbidden: &str, acceptance: &str) -> Result<Unit, String> {
+    let text = format!(
+        "## Goal\nDone.\n\n## Inputs\n{inputs}\n\n## Outputs\n{outputs}\n\n## Forbidden Zones\n{forbidden}\n\n## Acceptance Criteria\n{acceptance}\n"
+    );
+    Fixture::new().markdown(text).map(|mut plan| plan.units.remove(0))
+}
+
+#[test]
+fn outputs_take_the_paths_that_lead_and_no_others() {
+    let cases = [
+        ("- api/upload.ts (now calls the helper)", "api/upload.ts"),
+        ("- `api/upload.ts`: now calls `api/retry.ts`", "api/upload.ts"),
+        ("- api/upload.ts — like api/retry.ts", "api/upload.ts"),
+        ("- api/upload.ts now imports api/retry.ts and src/a.js", "api/upload.ts"),
+        ("- api/upload.ts (see api/retry.ts), src/a.js (new)", "api/upload.ts, src/a.js"),
+        ("- `src/a.js`, `src/b.js` and `src/c.js`", "src/a.js, src/b.js, src/c.js"),
+        ("- src/a.js / src/b.js", "src/a.js, src/b.js"),
+        ("- `src/a.js`; `src/b.js`", "src/a.js, src/b.js"),
+        ("- src/a.js -> src/a.ts", "src/a.js, src/a.ts"),
+        ("- Rename `src/a.js` to `src/a.ts`", "src/a.js, src/a.ts"),
+        ("- Update `README.md` to mention `src/a.js`", "README.md"),
+        ("- **Modify:** `src/a.js`\n- New file: src/c.js.", "src/a.js, src/c.js"),
+        ("- **src/a.js** (changed)\n- [b](src/b.js)\n- [src/c.js](../src/c.js)", "src/a.js, src/c.js"),
+        ("- ./src/a.js\n- src\\b.js\n- src//c.js", "src/a.js, src/b.js, src/c.js"),
+        ("- src/__init__.py\n- src/\\_\\_main\\_\\_.py", "src/__init__.py, src/__main__.py"),
+        ("- src/**/*.js\n- **/*.md\n- **/gen/**", "src/**/*.js, **/*.md, **/gen/**"),
+        ("- src/{a,b}.js, api/{retry, upload}.ts", "src/{a,b}.js, api/{retry, upload}.ts"),
+        ("- `src/a.js:10-20`\n- src/b.js#L3-L9\n- api/retry.ts:12", "src/a.js, src/b.js, api/retry.ts"),
+        ("- app/[id]/page.tsx\n- app/(auth)/page.tsx (new)", "app/[id]/page.tsx, app/(auth)/page.tsx"),
+        ("- docs/user guide.md\n- `docs/new page.md`", "docs/user guide.md, docs/new page.md"),
+        ("- src\n- api/\n- Makefile\n- Dockerfile (new)", "src/, api/, Makefile, Dockerfile"),
+        ("- api/upload.ts（改用助手）、文档/说明.md：更新", "api/upload.ts, 文档/说明.md"),
+        ("- 修改api/upload.ts\n- 新建 `src/c.js`", "api/upload.ts, src/c.js"),
+        (
+            "* src/a.js\n+ src/b.js\n1. src/c.js\n2) src/d.js\n• src/e.js\n3、src/f.js",
+            "src/a.js, src/b.js, src/c.js, src/d.js, src/e.js, src/f.js",
+        ),
+        ("src/a.js - old\nsrc/b.js - new", "src/a.js, src/b.js"),
+        ("- src/a.js, which wraps and mentions\n  src/b.js on the next line", "src/a.js"),
+        ("- src/a.js\n  - `src/b.js` is imported\n  - src/a.test.js", "src/a.js, src/a.test.js"),
+        ("- src/\n  - c.js\n  - src/d.js", "src/, src/c.js, src/d.js"),
+        ("- Backend:\n  - api/upload.ts\n### Frontend\n- src/a.js", "api/upload.ts, src/a.js"),
+        ("| Change | File | Why |\n|---|---|---|\n| big | `src/a.js` | uses `src/b.js` |", "src/a.js"),
+        ("```\nsrc/a.js   # changed\nsrc/c.js\n```", "src/a.js, src/c.js"),
+        ("- src/a.js <!-- , src/b.js -->\n<!--\n- src/c.js\n\n- src/d.js\n-->", "src/a.js"),
+        // Prose never widens.
+        ("- src/a.js\n- A helper that reads `package.json`", "src/a.js"),
+        ("- src/a.js\n- tests keep passing\n- Documentation", "src/a.js"),
+        ("- src/a.js\n- `src/b.js` must not change\n- Do not touch api/", "src/a.js"),
+        ("- src/a.js\n- `src/b.js` (unchanged)", "src/a.js"),
+        ("- src/a.js (behaviour unchanged)", "src/a.js"),
+        ("- src/a.js\n- No changes to `api/retry.ts`", "src/a.js"),
+        ("- src/a.js\n\nThese stay as they are, unchanged:\n- src/b.js", "src/a.js"),
+        ("- src/a.js\n\nNotes:\n- src/b.js is similar", "src/a.js"),
+        ("- src/a.js\n- Tests in `tests/` still pass\n- `tests/a.test.js` still passes", "src/a.js"),
+        ("- New tests in `tests/` for the helper\n- The docs in `docs/`", "tests/, docs/"),
+        ("- src/a.js\n- `retry` is exported\n- I/O is buffered\n- Node.js 20 works", "src/a.js"),
+        ("- The client, with retries", "error: has no path"),
+        ("- TBD", "error: is empty"),
+        ("- `<path/to/file>`", "error: is empty"),
+        ("<!-- files -->", "error: is empty"),
+        ("- /etc/passwd", "error: absolute"),
+        ("- `../other/a.js`", "error: leaves the repository"),
+        ("- SRC/a.js", "error: write `src`"),
+        ("- readme.md", "error: write `README.md`"),
+        ("- README.md -> readme.md", "README.md, readme.md"),
+        ("- {{item}}", "error: needs a `for_each`"),
+        ("- contracts/c.md", "error: belongs to the plan"),
+    ];
+    assert_cases(&cases, |text| Ok(joined(&unit_with("none", text, "none", "- `true`")?.outputs)));
+}
+
+#[test]
+fn no_forbidden_path_is_dropped() {
+    let cases = [
+        ("none", ""),
+        ("- no new dependencies", ""),
+        ("- tests/**\n- `package.json`", "tests/**, package.json"),
+        ("- tests/** (except those covering the changed files)", "tests/**"),
+        ("- package.json / lockfiles", "package.json"),
+        ("- lockfiles / package.json", "package.json"),
+        ("- tests/** except tests/unit/**", "tests/** !tests/unit/**"),
+        ("- tests/** (except `tests/unit/`), docs/", "tests/** !tests/unit/, docs/"),
+        ("- tests/**\n  - except tests/unit/", "tests/** !tests/unit/"),
+        ("- tests/**, except:\n  - tests/unit/\n- docs/", "tests/** !tests/unit/, docs/"),
+        (
+            "Do not touch tests/ or the workflows in `.github/`. Leave package.json alone.",
+            "tests/, .github/, package.json",
+        ),
+        ("Don't modify anything under\n`tests/`, and no changes to Makefile.", "tests/, Makefile"),
+        ("Do not edit Makefile or anything else", "Makefile"),
+        ("- Do not modify tests or docs", "tests/, docs/"),
+        ("- Config files (`package.json`, `.eslintrc`)", "package.json, .eslintrc"),
+        ("- CI: .github/**", ".github/**"),
+        ("- `src/gen/` (generated from `src/a.js`)", "src/gen/"),
+        ("- `tests/` - read only; `docs/`", "tests/, docs/"),
+        (
+            "| Zone | Why |\n|--|--|\n| tests/** | they are the spec |\n| `package.json` | no new packages |",
+            "tests/**, package.json",
+        ),
+        ("- Config\n  - package.json\n  - .github/", "package.json, .github/"),
+        ("- tests/\\*\\*\n- *.snap", "tests/**, *.snap"),
+        ("- 不要修改tests/目录\n- 禁止修改 `package.json`（不加依赖）", "tests/, package.json"),
+        ("- Everything except `src/`", ""),
+        ("- Any file outside src/", ""),
+        ("- Only `src/` may change", ""),
+        ("- The `/api/users` route", ""),
+        ("- The public API of `api/upload.ts`", ""),
+        ("- `api/upload.ts:1-20`", ""),
+        ("- api/upload.ts", "error: in both"),
+        ("- src/", "error: in both"),
+        ("- src/gen/ except src/gen/a.js, src/b.js", "error: cannot tell"),
+        ("- Tests/**", "error: write `tests`"),
+        ("- [paths that must not change]", "error: is empty"),
+    ];
+    assert_cases(&cases, |text| Ok(zones(&unit_with("none", "- api/upload.ts\n- src/", text, "- `true`")?)));
+}
+
+#[test]
+fn inputs_are_paths_only_where_they_look_it() {
+    let cases = [
+        ("none", ""),
+        ("N/A", ""),
+        ("- None.", ""),
+        ("- `api/retry.ts` (lines 3-9)\n- Makefile\n- src", "api/retry.ts, Makefile, src/"),
+        ("- The `retry` helper\n- `retryHelper`\n- Documentation", ""),
+        ("- https://example.com/a.html\n- Node.js 20\n- Node.js\n- `@scope/pkg`\n- CI/CD", ""),
+        ("- Read `api/retry.ts::retry`", "api/retry.ts"),
+        ("- lib/**/*.rs", "lib/**/*.rs"),
+        ("- api/retyr.ts", "error: did you mean `api/retry.ts`"),
+        ("- `retry.ts`", "error: did you mean `api/retry.ts`"),
+        ("- API/retry.ts", "error: spells it `api`"),
+    ];
+    assert_cases(&cases, |text| Ok(joined(&unit_with(text, "- out.txt", "none", "- `true`")?.inputs)));
+}
+
+#[test]
+fn criteria_are_commands_or_prose() {
+    let cases = [
+        (
+            "- [ ] `yarn tsc --noEmit` passes\n- [x] `! grep -q x a.ts`\n- Logs keep their wording",
+            "yarn tsc --noEmit ¦ ! grep -q x a.ts",
+        ),
+        ("1. **`make test`** exits 0\n2. `$ pytest`", "make test ¦ pytest"),
+        ("- `cargo test` and `cargo clippy` pass", "cargo test ¦ cargo clippy"),
+        (
+            "- `make` builds it\n- `./check.sh`\n- `scripts/check.py` passes",
+            "make ¦ ./check.sh ¦ scripts/check.py",
+        ),
+        ("- ``echo `date` ``", "echo `date`"),
+        ("- `cargo test\n  --all` passes\n- `make \\\n  check`", "cargo test --all ¦ make check"),
+        ("`make a`\n`make b` passes", "make a ¦ make b"),
+        ("- `make`\n- `test_retries` passes\n- `TestRetry` passes\n- `tests/a.py::test_b` passes", "make"),
+        (
+            "- `make`\n- `retry()` is exported\n- `api/upload.ts` has no timer\n- `GET /users` is 200\n- `--quiet` works",
+            "make",
+        ),
+        ("- `make`\n- `should retry twice` passes\n- `retry` is exported", "make"),
+        ("| Check | Command |\n|-|-|\n| Types | `tsc \\| tail` |", "tsc | tail"),
+        (
+            "```sh\n# build\nmake \\\n  all\n\nif true; then\n  make b\nfi\na |\n  b\n```",
+            "make \\\n  all ¦ if true; then\n  make b\nfi ¦ a |\n  b",
+        ),
+        ("```\npython3 - <<'E'\nprint(')')\nE\nmake\n```", "python3 - <<'E'\nprint(')')\nE ¦ make"),
+        (
+            "```bash\ncd web\nexport A=1\nnpm test\nB=2 npm run lint\n```",
+            "cd web\nexport A=1\nnpm test ¦ cd web\nexport A=1\nB=2 npm run lint",
+        ),
+        ("```sh\nexport A=1 && make a\nmake b\n```", "export A=1 && make a\nmake b"),
+        ("```console\n$ make test\nok\n$ make lint\n```", "make test ¦ make lint"),
+        ("- Run:\n  ```sh\n  make a\n  ```\n- ```sh\n  make b\n  ```", "make a ¦ make b"),
+        ("- `make`\n\nExpected output:\n```\nall ok\n```\n```json\n{}\n```", "make"),
+        ("Run this:\n\n    make a\n    make b", "make a ¦ make b"),
+        ("- `make a` passes\n### Manual\n- `make b`", "make a ¦ make b"),
+        ("- `git diff --exit-code a.txt` is clean", "git diff --exit-code a.txt"),
+        (
+            "- `grep -q x a.ts` exits 0\n- `grep -c x a.ts` returns at least 1",
+            "grep -q x a.ts ¦ grep -c x a.ts",
+        ),
+        ("- `cargo clippy` reports no warnings", "cargo clippy"),
+        ("- `grep -c setTimeout a.ts` returns 0", "error: ! grep -q"),
+        ("- `grep -c setTimeout a.ts` 返回 0", "error: ! grep -q"),
+        ("- `grep -c setTimeout a.ts` returns `0`", "error: ! grep -q"),
+        ("- `grep -c setTimeout a.ts` → 0", "error: ! grep -q"),
+        ("- `grep -c setTimeout a.ts` = 3", "error: only prints"),
+        ("```\ngrep -c x a.ts  # returns 0\n```", "error: ! grep -q"),
+        ("- `grep -rn foo src` finds nothing", "error: `! grep -rn foo src`"),
+        ("- `./cli --bad` exits with code 2", "error: should not"),
+        ("- `git diff --stat` shows only api/upload.ts", "error: only prints"),
+        ("- `git diff --stat` 只涉及 1 个文件", "error: only prints"),
+        ("- `make a` or `make b`", "error: cannot tell"),
+        ("- `test -f \"$FANOUT_ITEM\"`", "error: only agents"),
+        ("- `grep 'x a.ts`", "error: closing '"),
+        ("```\nAll tests pass\n```", "error: sentence"),
+        ("- All tests pass", "error: has no command"),
+        ("- `<command>`", "error: is empty"),
+        ("- [ ] TODO", "error: is empty"),
+        ("- [ ]", "error: is empty"),
+    ];
+    let commands = |unit: Unit| unit.acceptance.iter().map(Shell::as_str).collect::<Vec<_>>().join(" ¦ ");
+    assert_cases(&cases, |text| unit_with("none", "- out.txt", "none", text).map(commands));
+}
+
+#[test]
+fn toml_strings_are_read_alike() {
+    let cases = [
+        (
+            "outputs = ['Newfile', 'a,b.txt', 'docs/user guide.md', 'my dir/x y.md', 'My Notes.md']",
+            "in: ; out: Newfile, a,b.txt, docs/user guide.md, my dir/x y.md, My Notes.md; not: ; run: true",
+        ),
+        (
+            "outputs = 'src/a.js (rewritten)'\nforbidden = ['no new dependencies', 'vendor', 'None']",
+            "in: ; out: src/a.js; not: vendor; run: true",
+        ),
+        ("outputs = ['src/', '!src/gen/']", "in: ; out: src/; not: src/gen/; run: true"),
+        (
+            "outputs = '.'\nforbidden = ['tests/', '!tests/unit/']",
+            "in: ; out: ./; not: tests/ !tests/unit/; run: true",
+        ),
+        (
+            "inputs = ['the design notes', 'src/']\nacceptance = '`make` passes'",
+            "in: src/; out: out/c.txt; not: ; run: make",
+        ),
+        ("acceptance = 'grep -c x f returns 0'", "error: ! grep -q"),
+        (
+            "acceptance = 'test $(grep -c x f) = 0'",
+            "in: ; out: out/c.txt; not: ; run: test $(grep -c x f) = 0",
+        ),
+        (
+            "acceptance = 'make && [ \"$(grep -c x f)\" = 0 ] || grep -q x f && test $n = 0'",
+            "in: ; out: out/c.txt; not: ; run: make && [ \"$(grep -c x f)\" = 0 ] || grep -q x f && test $n = 0",
+        ),
+        ("acceptance = 'Log messages keep their wording'", "error: notes"),
+        ("acceptance = ['# later']", "error: empty"),
+        ("acceptance = ['make', '']", "in: ; out: out/c.txt; not: ; run: make"),
+        ("inputs = 'Makefle'", "error: did you mean `Makefile`"),
+        ("inputs = []", "error: is empty"),
+        ("goal = ' TBD '", "error: is empty"),
+        ("outputs = 'C:\\x\\a.js'", "error: absolute"),
+        ("outputs = '.git/config'", "error: .git"),
+    ];
+    assert_cases(&cases, |keys| Ok(summary(&Fixture::new().load(&contract("c", keys))?.units[0])));
+}
