@@ -81,7 +81,7 @@ impl Cell {
             }
             (Mode::Seatbelt, _) => setup.confinement = Confinement::Wrapper(seatbelt::wrapper(&policy)),
             (Mode::Off, _) => {}
-            _ => setup.confinement = Confinement::Landlock(policy),
+            _ => setup.confinement = Confinement::Landlock { policy, abi: shared.host.landlock_abi },
         }
         let link = Link::start(&shared.host, &launcher, &record.token, &setup)?;
         Ok(Self { link, temp, record, rights, started: Instant::now() })

@@ -77,8 +77,8 @@ pub fn stores(host: &Host) -> Vec<PathBuf> {
     paths.push(SHARED.join(format!("tmux-{user}")));
     // Version managers keep links to their programs beside the session's sockets.
     let runtime = entries(Path::new(&format!("/run/user/{user}"))).map(|entry| entry.path());
-    let search_path: Vec<_> = std::env::split_paths(host.var("PATH").unwrap_or_default()).collect();
-    paths.extend(runtime.filter(|path| !search_path.iter().any(|folder| folder.starts_with(path))));
+
+    paths.extend(runtime.filter(|path| !host.search_path().any(|folder| folder.starts_with(path))));
     paths.retain(|path| !home.starts_with(path) && !SHARED.starts_with(path) && !path.starts_with("/dev"));
     paths
 }

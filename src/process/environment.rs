@@ -28,6 +28,10 @@ const DROPPED: &[&str] = &[
 /// Kept in spite of that: without them, git cannot fetch from behind a company's proxy.
 const KEPT: &[&str] = &["GIT_SSL_CAINFO", "GIT_SSL_CAPATH"];
 
+/// Settings of the user's cargo that name a shared build folder, and the variables that overrule them.
+const SHARED_BY_CARGO: &[(&str, &str)] =
+    &[("target-dir", "CARGO_TARGET_DIR"), ("build-dir", "CARGO_BUILD_BUILD_DIR")];
+
 const FIXED: &[(&str, &str)] = &[
     ("GIT_TERMINAL_PROMPT", "0"),
     // Python trusts bytecode if the source has the same size and second, as it may in a reused worktree.
@@ -77,7 +81,20 @@ impl Inherited {
             plain.insert(name.clone(), value.clone());
         }
         plain.extend(FIXED.iter().map(|(name, value)| (name.into(), value.into())));
+        let cargo = std::fs::read_to_string(host.folder("CARGO_HOME", ".cargo").join("config.toml"))
+            .unwrap_or_default();
+        for (_, name) in SHARED_BY_CARGO.iter().filter(|(setting, _)| cargo.contains(setting)) {
+            into_checkout.push((name.into(), vec![Entry::Inside("target".into())]));
+        }
         Self { plain, withheld, into_checkout }
+    }
+
+    /// Adds `path`, which is not redirected, to PATH after the first entry that is.
+    pub fn add_fallback(&mut self, path: PathBuf) {
+        if let Some((_, entries)) = self.into_checkout.iter_mut().find(|(name, _)| name == "PATH") {
+            let first = entries.iter().position(|entry| matches!(entry, Entry::Inside(_)));
+            entries.insert(first.map_or(0, |first| first + 1), Entry::Outside(path));
+        }
     }
 
     /// For a child that sees its worktree at `dir`. `host` includes the agent's own `env`.

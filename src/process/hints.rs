@@ -1,5 +1,7 @@
 //! Likely causes of a failure that its output does not show.
 
+use std::path::PathBuf;
+
 use super::job::{Ending, Finished};
 use crate::model::SandboxMode;
 use crate::model::text::one_line;
@@ -9,14 +11,16 @@ const SIGPIPE: &str = "A command in a pipe was killed by SIGPIPE, because the on
     all its input: write `| grep PATTERN >/dev/null` in place of `| grep -q PATTERN`.";
 
 const READ_ONLY: &[&str] = &["read-only file system", "erofs"];
+const MISSING: &[&str] = &["no such file", "enoent"];
 const DENIED: &[&str] = &["permission denied", "eacces", "operation not permitted"];
 /// Only the end of the output is searched: the cause of a failure is seldom far from it.
 const LINES: usize = 200;
 
-/// `withheld` are the variables that the user has and the child did not get.
+/// `hidden` are the stores of secrets. `withheld` are the variables that the user has and the child did not get.
 pub fn explain<'a>(
     finished: &Finished,
     mode: SandboxMode,
+    hidden: &[PathBuf],
     mut withheld: impl Iterator<Item = &'a str>,
 ) -> Option<String> {
     match finished.ending {
@@ -26,11 +30,11 @@ pub fn explain<'a>(
         _ => return None,
     }
     let last_lines = || finished.output.lines().rev().take(LINES);
-    let is_named = |name: &&str| {
+    let is_mentioned = |name: &&str| {
         last_lines()
             .any(|line| line.split(|c: char| c != '_' && !c.is_alphanumeric()).any(|word| word == *name))
     };
-    if let Some(name) = withheld.find(is_named) {
+    if let Some(name) = withheld.find(is_mentioned) {
         return Some(format!(
             "{name} looks like a secret, so it was not passed on. To pass it, add it to `sandbox.env`."
         ));
@@ -45,6 +49,10 @@ pub fn explain<'a>(
             "To let commands use Docker, which can change any file, add its socket to `sandbox.write`."
         } else if says(&["permission denied (publickey"]) {
             "To allow SSH, add `~/.ssh` to `sandbox.write`."
+        } else if line.contains(".env") && (says(MISSING) || says(DENIED)) {
+            "To give worktrees an ignored file of your checkout, name it in `copy`."
+        } else if says(MISSING) && hidden.iter().any(|path| line.contains(&*path.to_string_lossy())) {
+            "To open a hidden path, add it to `sandbox.write`, and take it out of `sandbox.hide`."
         } else if says(READ_ONLY) || (says(DENIED) && finished.ending != Ending::Exited(126)) {
             "To allow a path outside the worktree, add it to `sandbox.write`."
         } else {

@@ -14,6 +14,8 @@ pub struct Host {
     /// An executable whose `main` starts with [`super::supervise_if_asked`].
     pub program: PathBuf,
     pub vars: BTreeMap<OsString, OsString>,
+    /// Makes Landlock act as this older version of it does.
+    pub landlock_abi: Option<i32>,
 }
 
 impl Host {
@@ -21,7 +23,7 @@ impl Host {
         // The link still works after an upgrade has replaced the file in the middle of a run.
         let link = PathBuf::from("/proc/self/exe");
         let program = if link.exists() { link } else { std::env::current_exe().unwrap_or(link) };
-        Self { program, vars: std::env::vars_os().collect() }
+        Self { program, vars: std::env::vars_os().collect(), landlock_abi: None }
     }
 
     pub(super) fn var(&self, name: &str) -> Option<&OsStr> {
@@ -42,10 +44,22 @@ impl Host {
         self.path(name).unwrap_or_else(|| real(&self.home().join(default)))
     }
 
-    /// Finds a program on PATH, leaving out relative entries, whose meaning moves with the child.
+    /// PATH without its relative entries, whose meaning moves with the child.
+    pub(super) fn search_path(&self) -> impl Iterator<Item = PathBuf> {
+        std::env::split_paths(self.var("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute())
+    }
+
+    pub(super) fn append_paths(&mut self, name: &str, paths: Vec<PathBuf>) {
+        let present = self.var(name).into_iter().flat_map(std::env::split_paths);
+        if !paths.is_empty()
+            && let Ok(joined) = std::env::join_paths(present.chain(paths))
+        {
+            self.vars.insert(name.into(), joined);
+        }
+    }
+
     pub(super) fn find(&self, program: &str) -> Option<PathBuf> {
-        let folders = std::env::split_paths(self.var("PATH")?).filter(|folder| folder.is_absolute());
-        which::which_in(program, std::env::join_paths(folders).ok(), "/").ok()
+        which::which_in(program, std::env::join_paths(self.search_path()).ok(), "/").ok()
     }
 
     /// The secrets among the variables.

@@ -9,7 +9,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, openat, renameat, unlinkat};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, openat, renameat, statat, unlinkat};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
@@ -39,18 +39,14 @@ impl Twin {
         let Some(users) = self.read_users()? else {
             return unlinkat(&self.folder, &self.name, AtFlags::empty()).or(Ok(()));
         };
-        match self.read_copy() {
-            Some(copy) if copy == users && self.is_recorded(&users) => Ok(()),
-            Some(copy) if self.is_recorded(&users) => {
-                // Anything else is a write in progress, or was not meant as a log-in.
-                if parse(&copy).is_some_and(|login| has_shape(&login, &parse(&users).unwrap_or_default())) {
-                    let target = real(&self.users);
-                    staged(&copy, &target)?.persist(&target)?;
-                    self.set_record(&copy)?;
-                }
-                Ok(())
+        let Some(current) = parse(&users) else { return Ok(()) };
+        match self.read_copy().filter(|_| self.is_recorded(&users)) {
+            Some(copy) if copy == users || (copy.is_empty() && self.is_being_written()) => Ok(()),
+            Some(copy) if parse(&copy).is_some_and(|login| resembles(&login, &current)) => {
+                let target = real(&self.users);
+                staged(&copy, &target)?.persist(&target)?;
+                self.set_record(&copy)
             }
-            _ if parse(&users).is_none() => Ok(()),
             _ => self.write_copy(&users),
         }
     }
@@ -94,6 +90,13 @@ impl Twin {
         file.take(LARGEST_LOGIN).read_to_end(&mut copy).ok().map(|_| copy)
     }
 
+    /// A file that is rewritten in place is empty for a moment.
+    fn is_being_written(&self) -> bool {
+        let changed =
+            statat(&self.folder, &self.name, AtFlags::SYMLINK_NOFOLLOW).map_or(0, |stat| stat.st_mtime);
+        jiff::Timestamp::now().as_second().abs_diff(changed) < 5
+    }
+
     fn write_copy(&self, content: &[u8]) -> io::Result<()> {
         renameat(CWD, staged(content, &self.record)?.path(), &self.folder, &self.name)?;
         self.set_record(content)
@@ -119,9 +122,8 @@ fn parse(content: &[u8]) -> Option<Value> {
     serde_json::from_slice(content).ok().filter(Value::is_object)
 }
 
-/// Whether `new` still has every entry of `old`, as a refreshed log-in does and an emptied one does not.
-fn has_shape(new: &Value, old: &Value) -> bool {
+/// Whether `new` still fills an entry of `old`, as a refreshed log-in does and an emptied one does not.
+fn resembles(new: &Value, old: &Value) -> bool {
     let is_filled = |value: &Value| !value.is_null() && value != "" && *value != serde_json::json!({});
-    let mut entries = old.as_object().into_iter().flatten();
-    entries.all(|(key, value)| !is_filled(value) || is_filled(&new[key]))
+    old.as_object().into_iter().flatten().any(|(key, _)| is_filled(&new[key]))
 }

@@ -61,7 +61,8 @@ impl Mode {
                     .map(|()| Self::Bubblewrap(bwrap))
             }
             SandboxMode::Landlock if cfg!(target_os = "linux") => {
-                supervise(&[], Confinement::Landlock(Policy::default())).map(|()| Self::Landlock)
+                supervise(&[], Confinement::Landlock { policy: Policy::default(), abi: host.landlock_abi })
+                    .map(|()| Self::Landlock)
             }
             SandboxMode::Seatbelt if cfg!(target_os = "macos") => {
                 let line = seatbelt::wrapper(&Policy::default());

@@ -14,6 +14,8 @@ use crate::model::{Cli, SandboxMode, SandboxSettings};
 
 pub struct Rules {
     pub policy: Policy,
+    /// What is hidden for the secrets in it, the repository apart.
+    pub stores: Vec<PathBuf>,
     /// Point tools at copies of their hidden settings, without the credentials.
     pub stand_ins: Vars,
     /// The values seen on the way.
@@ -27,14 +29,21 @@ impl Rules {
         layout: &Layout,
         host: &Host,
     ) -> Result<Self, Error> {
-        let mut rules = Self { policy: Policy::default(), stand_ins: Vars::new(), secrets: host.secrets() };
+        let mut rules = Self {
+            policy: Policy::default(),
+            stores: settings.hide.clone(),
+            stand_ins: Vars::new(),
+            secrets: host.secrets(),
+        };
         let writable: Vec<_> = settings.write.iter().map(|path| real(path)).collect();
         let is_opened = |path: &Path| writable.contains(&real(path));
 
         let folders = Cli::ALL.iter().flat_map(|&cli| clis::needs(cli).folders);
+        let folders = folders.filter(|folder| !folder.logins.is_empty() || !folder.settings.is_empty());
         let logins = folders.flat_map(|folder| folder.seed_paths(host).chain([folder.path(host)]));
         for path in credentials::stores(host).into_iter().chain(logins).filter(|path| path.exists()) {
             rules.policy.set(&path, Grant::Hidden);
+            rules.stores.push(path);
         }
         let homes = cli_home::all(layout);
         fs::create_dir_all(&homes).on("create", &homes)?;
@@ -46,12 +55,14 @@ impl Rules {
             }
         }
         rules.cover_repository(layout, &host.home());
-        for path in writable.iter().filter(|_| mode != SandboxMode::Off) {
-            prepare_writable(path, mode, layout)?;
+        for path in &writable {
             rules.policy.set(path, Grant::Write);
         }
         for path in &settings.hide {
             rules.policy.set(path, Grant::Hidden);
+        }
+        for path in writable.iter().filter(|_| mode != SandboxMode::Off) {
+            prepare_writable(path, mode, layout, &rules.policy)?;
         }
         // Whatever lies around them, these stay as they have to be.
         rules.policy.set(&layout.state_dir, Grant::Read);
@@ -106,13 +117,14 @@ impl Rules {
 }
 
 /// Refuses a path that would undo the sandbox, and creates a missing one, since only what exists can be allowed.
-fn prepare_writable(path: &Path, mode: SandboxMode, layout: &Layout) -> Result<(), Error> {
+fn prepare_writable(path: &Path, mode: SandboxMode, layout: &Layout, policy: &Policy) -> Result<(), Error> {
     let refuse = |problem: String| Err(Error::Setting { key: "write", path: path.to_owned(), problem });
     let guarded: Vec<&PathBuf> = layout.checkouts().chain([&layout.git_dir, &layout.state_dir]).collect();
     if guarded.iter().any(|guarded| *guarded == path) || path.starts_with(&layout.git_dir) {
         return refuse("which no worker may change; name only the folder that commands have to write".into());
     }
-    if let Some(inside) = guarded.iter().find(|guarded| guarded.starts_with(path))
+    let mut left_out = guarded.iter().map(|path| path.as_path()).chain(policy.paths(Grant::Hidden));
+    if let Some(inside) = left_out.find(|inside| inside.starts_with(path) && *inside != path)
         && mode == SandboxMode::Landlock
     {
         let inside = inside.display();

@@ -14,6 +14,8 @@ use super::error::{Doing, Error};
 use super::host::Host;
 use super::layout::{Access, Caches, Layout, Place, real};
 use super::mode::Mode;
+use super::policy::Grant;
+use super::python;
 use super::rules::Rules;
 use super::secrets::Secrets;
 use super::session::Session;
@@ -43,7 +45,7 @@ impl Sandbox {
         Self::on(Host::current(), settings, layout)
     }
 
-    pub fn on(host: Host, settings: &SandboxSettings, layout: Layout) -> Result<Self, Error> {
+    pub fn on(mut host: Host, settings: &SandboxSettings, layout: Layout) -> Result<Self, Error> {
         let mode = Mode::choose(settings.mode, &host)?;
         fs::create_dir_all(&layout.cache_dir).on("create", &layout.cache_dir)?;
         let layout = layout.resolved();
@@ -52,15 +54,31 @@ impl Sandbox {
         for folder in views.iter().flat_map(Views::mount_points) {
             fs::create_dir_all(folder).on("create", folder)?;
         }
-        let rules = Rules::new(settings, mode.name(), &layout, &host)?;
+        let mut rules = Rules::new(settings, mode.name(), &layout, &host)?;
         // In a repository of dotfiles, a variable that points into the checkout just means the home folder.
         let mut checkouts: Vec<_> =
             layout.checkouts().filter(|root| !home.starts_with(root)).cloned().collect();
         checkouts.sort_by(|a, b| b.cmp(a));
+        // Where the worktree takes the checkout's place, an editable install already leads to it.
+        let misleads = |root: &PathBuf| {
+            checkouts.iter().any(|checkout| root.starts_with(checkout))
+                && views.as_ref().is_none_or(|views| views.of(root) == *root)
+        };
+        let editable: Vec<_> = python::editable_roots(&host).into_iter().filter(misleads).collect();
+        host.append_paths("PYTHONPATH", editable);
+        let mut inherited = Inherited::new(&host, &settings.env, &checkouts);
+        if let Some(virtualenv) = python::active_virtualenv(&host, &checkouts) {
+            let launchers = layout.cache_dir.join("virtualenv");
+            let view = views.as_ref().map_or_else(|| virtualenv.clone(), |views| views.of(&virtualenv));
+            python::write_launchers(&virtualenv, &view, &launchers).on("write in", &launchers)?;
+            rules.policy.set(&virtualenv, Grant::Read);
+            inherited.add_fallback(launchers);
+        }
+
         let caches = |which| CacheSet::create(which, &layout, &host);
         Ok(Self(Arc::new(Shared {
             bash: host.bash()?,
-            inherited: Inherited::new(&host, &settings.env, &checkouts),
+            inherited,
             caches: [caches(Caches::Workers)?, caches(Caches::Gate)?],
             secrets: Mutex::new(Arc::new(rules.secrets.clone())),
             idle: Mutex::default(),
@@ -129,9 +147,9 @@ impl Shared {
     /// What has to stay at its own path, should it lie in /tmp.
     pub fn needed_paths(&self) -> Vec<PathBuf> {
         let Layout { plan_dir, state_dir, objects, .. } = &self.layout;
-        let search_path = std::env::split_paths(self.host.var("PATH").unwrap_or_default());
+
         let known = [plan_dir, state_dir, &self.bash].into_iter().chain(objects).cloned();
-        known.chain([self.host.home()]).chain(search_path.map(|folder| real(&folder))).collect()
+        known.chain([self.host.home()]).chain(self.host.search_path().map(|folder| real(&folder))).collect()
     }
 
     /// An idle cell with these rights, or a new one.

@@ -119,7 +119,8 @@ impl Session {
 
         let withheld =
             self.shared.inherited.withheld().filter(|name| !self.vars.contains_key(&OsString::from(name)));
-        finished.hint = hints::explain(&finished, self.shared.mode.name(), withheld);
+        finished.hint =
+            hints::explain(&finished, self.shared.mode.name(), &self.shared.rules.stores, withheld);
         Ok(finished)
     }
 

@@ -76,20 +76,28 @@ fn has_mark(environment: &[u8], token: &str) -> bool {
     environment.split(|&byte| byte == 0 || byte == b' ').any(|entry| entry == mark.as_bytes())
 }
 
+#[cfg(target_os = "linux")]
+pub fn runs(pid: i32) -> bool {
+    process(pid, None).is_some()
+}
+
 /// The processes that can still run.
 #[cfg(target_os = "linux")]
 fn processes(token: Option<&str>) -> Vec<Process> {
-    let read = |entry: std::fs::DirEntry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        let fields: Vec<_> = stat.rsplit_once_str(") ")?.1.to_str().ok()?.split(' ').collect();
-        let (state, parent, threads) = (*fields.first()?, fields.get(1)?.parse().ok()?, *fields.get(17)?);
-        let environment = || std::fs::read(entry.path().join("environ")).unwrap_or_default();
-        let marked = token.is_some_and(|token| has_mark(&environment(), token));
-        // A process whose first thread has exited shows as a zombie while its other threads run on.
-        (state != "Z" || threads != "1").then_some(Process { pid, parent, marked })
-    };
-    super::layout::entries("/proc".as_ref()).filter_map(read).collect()
+    let pids =
+        super::layout::entries("/proc".as_ref()).filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.filter_map(|pid| process(pid, token)).collect()
+}
+
+#[cfg(target_os = "linux")]
+fn process(pid: i32, token: Option<&str>) -> Option<Process> {
+    let read = |file| std::fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let stat = read("stat");
+    let fields: Vec<_> = stat.rsplit_once_str(") ")?.1.to_str().ok()?.split(' ').collect();
+    let (state, parent, threads) = (*fields.first()?, fields.get(1)?.parse().ok()?, *fields.get(17)?);
+    let marked = token.is_some_and(|token| has_mark(&read("environ"), token));
+    // A process whose first thread has exited shows as a zombie while its other threads run on.
+    (state != "Z" || threads != "1").then_some(Process { pid, parent, marked })
 }
 
 #[cfg(not(target_os = "linux"))]

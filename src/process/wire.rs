@@ -31,7 +31,11 @@ pub enum Confinement {
     None,
     /// Bubblewrap has done most of it. The policy has the paths as they are inside.
     Namespaces(Policy),
-    Landlock(Policy),
+    Landlock {
+        policy: Policy,
+        /// The newest version of Landlock to use, if not the kernel's.
+        abi: Option<i32>,
+    },
     /// A command line to put before each child's.
     Wrapper(Vec<OsString>),
 }

@@ -5,32 +5,38 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr,
-    RulesetCreated, RulesetCreatedAttr, Scope, make_bitflags,
+    ABI, Access, AccessFs, BitFlags, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, Scope, make_bitflags,
 };
 
 use crate::process::layout::entries;
 use crate::process::policy::{Grant, Policy};
 
-const NEWEST: ABI = ABI::V9;
 const READ: BitFlags<AccessFs> = make_bitflags!(AccessFs::{ReadFile | Execute});
 
 /// The rest of /dev is hidden, since root could read every file through a disk's device.
 const DEVICES: &[&str] = &["full", "null", "ptmx", "pts", "random", "shm", "tty", "urandom", "zero"];
 /// Sockets that give no more than the open network does: name lookups, logging and databases.
 #[rustfmt::skip]
-const SERVICES: &[&str] = &[
+pub const SERVICES: &[&str] = &[
     "/dev/log", "/nix/var/nix/daemon-socket", "/run/avahi-daemon", "/run/mysqld", "/run/nscd", "/run/postgresql",
     "/run/systemd/journal", "/run/systemd/resolve", "/run/systemd/userdb", "/var/lib/sss/pipes",
 ];
 
-pub fn ruleset(policy: &Policy) -> io::Result<OwnedFd> {
-    // Before Linux 5.19 Landlock refuses every move between folders, which breaks most build tools.
-    let too_old = |_| io::Error::other("this kernel has no Landlock, or that of a Linux before 5.19");
-    let required = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    let ruleset = required.handle_access(AccessFs::from_all(ABI::V2)).map_err(too_old)?;
-    let mut rules = Rules::new(ruleset, AccessFs::from_all(NEWEST), Scope::from_all(NEWEST))?;
+/// The kernel's version of Landlock, up to `most` and to the newest that these rules were written for.
+pub fn version(most: Option<i32>) -> ABI {
+    const ASK_VERSION: u32 = 1;
+    // SAFETY: with this flag the call reads no memory and only returns a number.
+    let kernels = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_VERSION) };
+    ABI::from((kernels as i32).min(most.unwrap_or(i32::MAX))).min(ABI::V9)
+}
 
+pub fn ruleset(policy: &Policy, abi: ABI) -> io::Result<OwnedFd> {
+    // The first version refuses every move between folders, which breaks most build tools.
+    if abi < ABI::V2 {
+        return Err(io::Error::other("this kernel has no Landlock, or that of a Linux before 5.19"));
+    }
+    let mut rules = Rules::new(AccessFs::from_all(abi), Scope::from_all(abi))?;
     let mut policy = policy.clone();
     policy.set(Path::new("/dev"), Grant::Hidden);
     for device in DEVICES {
@@ -44,37 +50,42 @@ pub fn ruleset(policy: &Policy) -> io::Result<OwnedFd> {
     }
     for path in policy.paths(Grant::Write) {
         rules.allow_reading(path, &hidden)?;
-        rules.allow(path, AccessFs::from_write(NEWEST))?;
+        rules.allow(path, AccessFs::from_write(abi))?;
     }
-    Option::from(rules.0).ok_or_else(|| io::Error::other("Landlock is off in this kernel"))
+    Option::from(rules.ruleset).ok_or_else(|| io::Error::other("Landlock is off in this kernel"))
 }
 
 /// Keeps this process from the sockets that mounts cannot: abstract ones, and those on read-only paths.
 pub fn close_sockets(policy: &Policy) -> io::Result<()> {
-    let required = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    let ruleset = if let Ok(ruleset) = required().handle_access(AccessFs::ResolveUnix) {
+    let handled = match version(None) {
         // Any rule on files forbids moves between folders, unless they are allowed by name.
-        let mut rules = Rules::new(ruleset, AccessFs::Refer.into(), Scope::AbstractUnixSocket.into())?;
-        rules.allow(Path::new("/"), AccessFs::Refer.into())?;
-        for path in policy.paths(Grant::Write).chain([Path::new("/dev/shm")]) {
-            rules.allow(path, AccessFs::ResolveUnix.into())?;
-        }
-        rules.0
-    } else if let Ok(ruleset) = required().scope(Scope::AbstractUnixSocket).and_then(Ruleset::create) {
-        ruleset
-    } else {
-        return Ok(());
+        ABI::V9 => AccessFs::ResolveUnix | AccessFs::Refer,
+        ABI::V6 | ABI::V7 | ABI::V8 => BitFlags::EMPTY,
+        _ => return Ok(()),
     };
-    ruleset.restrict_self().map(drop).map_err(io::Error::other)
+    let mut rules = Rules::new(handled, Scope::AbstractUnixSocket.into())?;
+    rules.allow(Path::new("/"), AccessFs::Refer.into())?;
+    for path in policy.paths(Grant::Write).chain([Path::new("/dev/shm")]) {
+        rules.allow(path, AccessFs::ResolveUnix.into())?;
+    }
+    rules.ruleset.restrict_self().map(drop).map_err(io::Error::other)
 }
 
-struct Rules(RulesetCreated);
+struct Rules {
+    ruleset: RulesetCreated,
+    handled: BitFlags<AccessFs>,
+}
 
 impl Rules {
-    fn new(ruleset: Ruleset, handled: BitFlags<AccessFs>, scopes: BitFlags<Scope>) -> io::Result<Self> {
-        let ruleset = ruleset.set_compatibility(CompatLevel::BestEffort);
-        let created = ruleset.handle_access(handled).and_then(|ruleset| ruleset.scope(scopes)?.create());
-        let mut rules = Self(created.map_err(io::Error::other)?);
+    fn new(handled: BitFlags<AccessFs>, scopes: BitFlags<Scope>) -> io::Result<Self> {
+        let mut ruleset = Ruleset::default();
+        if !handled.is_empty() {
+            ruleset = ruleset.handle_access(handled).map_err(io::Error::other)?;
+        }
+        if !scopes.is_empty() {
+            ruleset = ruleset.scope(scopes).map_err(io::Error::other)?;
+        }
+        let mut rules = Self { ruleset: ruleset.create().map_err(io::Error::other)?, handled };
         for service in SERVICES {
             rules.allow(Path::new(service), AccessFs::ResolveUnix.into())?;
         }
@@ -98,7 +109,8 @@ impl Rules {
 
     /// A path that cannot be opened needs no rule.
     fn allow(&mut self, path: &Path, access: BitFlags<AccessFs>) -> io::Result<()> {
-        let Ok(file) = PathFd::new(path) else { return Ok(()) };
-        (&mut self.0).add_rule(PathBeneath::new(file, access)).map(drop).map_err(io::Error::other)
+        let access = access & self.handled;
+        let Some(file) = PathFd::new(path).ok().filter(|_| !access.is_empty()) else { return Ok(()) };
+        (&mut self.ruleset).add_rule(PathBeneath::new(file, access)).map(drop).map_err(io::Error::other)
     }
 }

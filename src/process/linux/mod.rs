@@ -1,5 +1,7 @@
 //! What a supervisor does on Linux to hold its children.
 
+mod calls;
+mod guard;
 mod landlock;
 
 use std::io;
@@ -40,9 +42,12 @@ impl Jail {
                 landlock::close_sockets(policy)?;
                 None
             }
-            Confinement::Landlock(policy) => {
+            Confinement::Landlock { policy, abi } => {
+                let abi = landlock::version(*abi);
+                let ruleset = landlock::ruleset(policy, abi)?;
                 drop_privileges()?;
-                Some(landlock::ruleset(policy)?)
+                guard::start(policy, abi)?;
+                Some(ruleset)
             }
             Confinement::None | Confinement::Wrapper(_) => None,
         };
