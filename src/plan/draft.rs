@@ -87,7 +87,10 @@ impl Draft {
             Self { settings, mentioned, contracts, searches, spared, problems, renews_lock: false };
         draft.read_files(&listed);
         if draft.contracts.is_empty() && (listed.is_empty() || !draft.has_errors()) && !lost_contracts {
-            let hint = "add contracts = [\"contracts/*.md\"], or a [[contract]] table";
+            let hint = match listed.is_empty() {
+                true => "add contracts = [\"contracts/*.md\"], or a [[contract]] table",
+                false => "copy the template to a file such as first-task.md beside it, and fill that in",
+            };
             draft.problems.add_unplaced(format!("{} has no contracts", source.name), hint);
         }
         Ok(draft)

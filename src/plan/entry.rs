@@ -168,10 +168,15 @@ impl Context<'_> {
         }
         let denied = self.field == Field::Outputs && self.denies_change(tokens);
         if denied {
-            reading.mentions.iter_mut().for_each(|mention| mention.role = Role::Aside);
+            // "`tests/` still passes" neither allows nor forbids.
+            let passes = tokens.iter().any(|token| matches!(token, Token::Word("pass" | "passes")));
+            reading
+                .mentions
+                .iter_mut()
+                .for_each(|mention| mention.role = if passes { Role::Aside } else { Role::Exception });
         }
         reading.passes_on = match role {
-            _ if denied => Role::Aside,
+            _ if denied => Role::Exception,
             Role::Exception if matches!(tokens.last(), Some(Token::Pause)) || reading.mentions.is_empty() => {
                 role
             }

@@ -30,10 +30,21 @@ use crate::model::{ContractId, UnitId};
 /// and needs every one of them, so that many units can wait for many with few edges.
 #[derive(Debug)]
 pub struct Graph {
-    /// A group that is a whole `for_each` holds its contract's id.
-    inner: DiGraph<Option<ContractId>, Reason>,
+    inner: DiGraph<Node, Reason>,
     units: usize,
 }
+
+#[derive(Debug)]
+enum Node {
+    Unit,
+    /// All units of a `for_each`.
+    Whole(ContractId),
+    /// Holds the number of nodes in it.
+    Group(usize),
+}
+
+/// A larger group is shown as one node, or what is shown would grow with the square of the units.
+const LARGEST_UNFOLDED: usize = 100;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Edge {
@@ -90,16 +101,20 @@ impl Graph {
 
     /// The contract, if `node` stands for a whole `for_each`.
     pub fn whole(&self, node: usize) -> Option<&ContractId> {
-        self.inner.node_weight(NodeIndex::new(node))?.as_ref()
+        if let Node::Whole(contract) = self.inner.node_weight(NodeIndex::new(node))? {
+            Some(contract)
+        } else {
+            None
+        }
     }
 
-    /// The units and whole `for_each`s that `node` comes directly after, each once, with its strongest reason.
+    /// The units, whole `for_each`s and large groups that `node` comes directly after, each once, with its strongest reason.
     pub fn before(&self, node: usize) -> Vec<(usize, &Reason)> {
         let edges = self.inner.edges_directed(NodeIndex::new(node), Incoming);
         let mut open: Vec<_> = edges.map(|edge| (edge.source(), edge.id())).collect();
         let mut found = Vec::new();
         while let Some((first, edge)) = open.pop() {
-            if first.index() < self.units || self.inner[first].is_some() {
+            if !matches!(self.inner[first], Node::Group(..=LARGEST_UNFOLDED)) {
                 found.push((first.index(), edge));
             } else {
                 open.extend(self.inner.neighbors_directed(first, Incoming).map(|member| (member, edge)));
@@ -108,6 +123,13 @@ impl Graph {
         found.sort_unstable();
         found.dedup_by_key(|(first, _)| *first);
         found.into_iter().map(|(first, edge)| (first, &self.inner[edge])).collect()
+    }
+
+    /// The nodes beyond the units that `before` gives out, for a picture or a list.
+    pub fn shown_groups(&self) -> impl Iterator<Item = usize> {
+        let is_shown =
+            |node: &NodeIndex| !matches!(self.inner[*node], Node::Unit | Node::Group(..=LARGEST_UNFOLDED));
+        self.inner.node_indices().filter(is_shown).map(NodeIndex::index)
     }
 
     /// The longest chain of units that must run one after another, first to last.
@@ -137,9 +159,13 @@ impl Graph {
         self.inner.add_edge(NodeIndex::new(first), NodeIndex::new(then), reason);
     }
 
-    fn add_group(&mut self, members: impl IntoIterator<Item = usize>, whole: Option<ContractId>) -> usize {
-        let group = self.inner.add_node(whole).index();
-        members.into_iter().for_each(|member| self.add(member, group, Reason::Member));
+    fn add_group(
+        &mut self,
+        members: impl ExactSizeIterator<Item = usize>,
+        whole: Option<ContractId>,
+    ) -> usize {
+        let group = self.inner.add_node(whole.map_or(Node::Group(members.len()), Node::Whole)).index();
+        members.for_each(|member| self.add(member, group, Reason::Member));
         group
     }
 
@@ -195,7 +221,7 @@ struct Builder<'a> {
 
 pub fn build(facts: &Facts<'_>, problems: &mut Problems) -> Graph {
     let mut inner = DiGraph::with_capacity(facts.units.len(), 0);
-    facts.units.iter().for_each(|_| _ = inner.add_node(None));
+    facts.units.iter().for_each(|_| _ = inner.add_node(Node::Unit));
     let mut builder =
         Builder { facts, graph: Graph { inner, units: facts.units.len() }, wholes: HashMap::new() };
     builder.add_stated(problems);

@@ -30,6 +30,7 @@ mod tests;
 mod unit;
 mod values;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
@@ -62,6 +63,15 @@ pub struct Plan {
 impl Plan {
     pub fn find(&self, id: &str) -> Option<usize> {
         self.positions.get(id).copied()
+    }
+
+    /// A unit's id, or a contract's for the whole of its `for_each`, or a name for another group.
+    pub fn label(&self, node: usize) -> Cow<'_, str> {
+        match (self.units.get(node), self.graph.whole(node)) {
+            (Some(unit), _) => unit.id.as_str().into(),
+            (_, Some(contract)) => contract.as_str().into(),
+            _ => format!("group#{}", node - self.units.len() + 1).into(),
+        }
     }
 
     /// Writes the items of each `for_each` beside the plan.

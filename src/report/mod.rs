@@ -3,19 +3,25 @@
 mod advice;
 mod board;
 mod figures;
+mod graph;
 mod junit;
 mod line;
 mod markup;
 mod page;
+mod plan;
+mod plan_json;
 mod status;
 mod summary;
 mod tally;
 mod tone;
 
 pub use board::Board;
+pub use graph::{dot, mermaid};
 pub use junit::{Case, CaseResult, junit};
 pub use line::line;
 pub use markup::{code_block, code_span, markdown_text};
+pub use plan::plan;
+pub use plan_json::plan_json;
 pub use status::{status, status_json};
 pub use summary::summary;
 pub use tally::Tally;

@@ -89,6 +89,8 @@ pub fn is_unwritten(text: &str) -> bool {
     text.chars().all(|c| "….?-—".contains(c)) && text != "."
         || among(UNWRITTEN, label) && (label != "todo" && label != "placeholder" || bare == text)
         || text.starts_with("path/to/")
+        || enclosed("(", ")")
+            && among("write describe list fill insert state", bare.split(' ').next().unwrap_or(bare))
         || enclosed("<", ">")
         || enclosed("<!-- ", "-->")
         || (enclosed("[", "]") || enclosed("{", "}")) && text.contains(' ') && !text.contains(',')

@@ -134,7 +134,7 @@ impl Builder<'_> {
         }
         let mut nodes = self.gathered(nodes);
         if nodes.len() > 1 && wishes.members(thens).len() > 1 {
-            nodes = vec![self.graph.add_group(nodes, None)];
+            nodes = vec![self.graph.add_group(nodes.into_iter(), None)];
         }
         for &then in wishes.members(thens) {
             nodes.iter().for_each(|&first| self.graph.add(first, then, reason.clone()));

@@ -16,6 +16,8 @@ use crate::plan::template::Template;
 use crate::plan::terms::Field;
 
 const SHELLS: [&str; 8] = ["", "sh", "bash", "shell", "zsh", "console", "shell-session", "terminal"];
+const RUNNERS: &str =
+    "npm npx yarn pnpm cargo go pytest python python3 make mvn gradle dotnet grep git bash sh";
 const MOST_LINES: usize = 500;
 
 pub fn read(blocks: Vec<Block>, source: &Arc<Source>, problems: &mut Problems) -> Vec<Entry> {
@@ -156,6 +158,10 @@ impl Criteria<'_> {
     }
 
     fn warn_if_meant_to_run(&mut self, text: &str, place: &Place) {
+        let hint = "to have it checked, start a bullet with a whole command in backticks";
+        if text.split_once(' ').is_some_and(|(first, _)| RUNNERS.split(' ').any(|runner| runner == first)) {
+            return self.problems.warn(place, "this is read as prose, and will not be run", hint);
+        }
         let Some((before, (code, length))) =
             text.find('`').and_then(|at| Some((text[..at].trim().to_lowercase(), code_span(&text[at..])?)))
         else {
@@ -167,11 +173,7 @@ impl Criteria<'_> {
             || before.ends_with([':', '：']) && code.contains(' ');
         if (passes || is_told_to) && !is_unwritten(code) {
             let message = format!("`{}` is read as prose, and will not be run", one_line(code, 80));
-            self.problems.warn(
-                place,
-                message,
-                "to have it checked, start a bullet with a whole command in backticks",
-            );
+            self.problems.warn(place, message, hint);
         }
     }
 }

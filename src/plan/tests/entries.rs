@@ -121,6 +121,17 @@ fn no_forbidden_path_is_dropped() {
 }
 
 #[test]
+fn a_path_ruled_out_among_the_outputs_is_a_zone() {
+    let cases = [
+        ("- src/ (except src/gen/)", "src/gen/"),
+        ("- src/\n- Do not touch `src/gen/`", "src/gen/"),
+        ("- src/\n### Must not change\n- src/gen/", "src/gen/"),
+        ("- src/, but not *.snap", "*.snap"),
+    ];
+    assert_cases(&cases, |text| Ok(zones(&unit_with("none", text, "none", "- `true`")?)));
+}
+
+#[test]
 fn inputs_are_paths_only_where_they_look_it() {
     let cases = [
         ("none", ""),

@@ -115,7 +115,8 @@ fn edges_grow_with_the_units_and_not_with_their_square() {
     );
     let plan = fixture.plan(&plan_of(&lines));
     assert!(plan.graph.edges().count() < 2 * plan.units.len(), "{}", plan.graph.edges().count());
-    assert_eq!(plan.graph.before(plan.find("r0").unwrap()).len(), 500);
+    let [(group, _)] = plan.graph.before(plan.find("r0").unwrap())[..] else { panic!("expected one group") };
+    assert_eq!(plan.graph.before(group).len(), 500);
 }
 
 /// Whether each node can reach each other over the edges that `counts`.

@@ -149,6 +149,7 @@ fn what_might_be_misread_gets_a_warning() {
     assert!(warning("helper)", "helper)\n- A paragraph for `README.md`").contains("not an Output"));
     assert!(warning("passes", "\n- Run `make lint`").contains("will not be run"));
     assert!(warning("passes", "\n- `test_retry` passes").contains("will not be run"));
+    assert!(warning("passes", "\n- cargo test passes").contains("will not be run"));
     assert!(warning("tests/**", "The signatures in `api/upload.ts`").contains("only the reviewer"));
     assert!(warning("## Inputs", "**Depends on:** other\n## Inputs").contains("order nothing"));
     assert!(warning("api/retry.ts", "lib/*.ts").contains("matches nothing"));
