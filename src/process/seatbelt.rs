@@ -38,3 +38,19 @@ fn profile(policy: &Policy) -> String {
     };
     policy.rules().map(rule).fold(START.to_owned(), |profile, rule| profile + &rule)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deeper_rules_come_later_and_paths_stay_text() {
+        let policy = Policy::from(vec![
+            ("/Users/u/repo/.git/objects", Grant::Read),
+            ("/Users/u/state/\"tree\"", Grant::Write),
+            ("/Users/u/repo", Grant::Hidden),
+            ("/Users/u/repo/.git", Grant::Hidden),
+        ]);
+        insta::assert_snapshot!(profile(&policy));
+    }
+}

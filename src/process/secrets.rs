@@ -99,3 +99,31 @@ fn is_worth_masking(value: &str) -> bool {
     let is_path = value.starts_with('/') && std::path::Path::new(value).exists();
     value.len() >= SHORTEST && !is_plain(u8::is_ascii_lowercase) && !is_plain(u8::is_ascii_digit) && !is_path
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_told_from_other_settings() {
+        for name in ["AWS_SECRET_ACCESS_KEY", "PGPASSWORD", "MYSQL_PWD", "npm_config__authToken", "GH_PAT"] {
+            assert!(is_secret(name, "x"), "{name}");
+        }
+        for name in ["PWD", "PATH", "KEYBOARD", "AUTHOR", "MAX_THINKING_TOKENS", "TOKENIZERS_PARALLELISM"] {
+            assert!(!is_secret(name, "x"), "{name}");
+        }
+        assert!(is_secret("REDIS_URL", "redis://:pw@host"));
+        assert!(!is_secret("REMOTE", "ssh://git@host:22/a:b@c"));
+    }
+
+    #[test]
+    fn a_value_is_masked_in_json_and_line_by_line_but_a_plain_word_is_not() {
+        let settings =
+            [("A_TOKEN", "quo\"ted-123"), ("B_KEY", "Line-One-1\nLine-Two-2"), ("PASSWORD", "postgres")];
+        let secrets = Secrets::default().with(settings).unwrap();
+        assert_eq!(
+            secrets.mask(br#""quo\"ted-123" Line-Two-2 postgres"#),
+            br#""[masked]" [masked] postgres"#
+        );
+    }
+}

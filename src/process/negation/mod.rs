@@ -5,6 +5,8 @@
 //! enough of the grammar to find where such a pipeline ends. Conditions (`if ! …`) and substitutions
 //! keep bash's meaning, and line numbers stay as they are.
 
+mod tokens;
+
 use std::borrow::Cow;
 
 /// Gets the pipeline's status and then each of its commands', since `pipefail` reports only the last
@@ -89,7 +91,7 @@ impl<'a> Reader<'a> {
         closer
     }
 
-    /// Reads the rest of a compound command, if `keyword` starts one.
+    /// Reads the rest of a compound command, if `keyword` starts one. True if a keyword may come next.
     fn compound(&mut self, keyword: &str, rewrite: bool) -> bool {
         match keyword {
             "{" => _ = self.list(&["}"], rewrite),
@@ -103,119 +105,35 @@ impl<'a> Reader<'a> {
                 self.list(&["do"], false);
                 self.list(&["done"], rewrite);
             }
-            // These are followed by a command, like the end of a compound one by its closer.
+            // A command follows it.
             "else" => {}
             _ => return false,
         }
         true
     }
+}
 
-    /// The next operator or word, quotes and all; empty at the end.
-    fn token(&mut self) -> &'a str {
-        while self.eat(" ") || self.eat("\t") || self.eat("\\\n") {}
-        if self.rest().starts_with(b"#") {
-            self.at += self.line().len();
-        }
-        let start = self.at;
-        if self.eat("\n") {
-            self.skip_heredocs();
-            return "\n";
-        } else if self.eat("((") {
-            self.at -= 1;
-            self.enclosed(b'(', b')');
-        } else if !self.rest().starts_with(b"<<<") && (self.eat("<<-") || self.eat("<<")) {
-            while self.eat(" ") {}
-            let word = self.at;
-            self.word();
-            let unquoted = self.text[word..self.at].iter().filter(|byte| !b"'\"\\".contains(byte));
-            self.heredocs.push(unquoted.copied().collect());
-        } else {
-            let operators =
-                ["<<<", "&&", "||", "|&", ";;", "&>", ">&", "<&", ">|", ";", "&", "|", "(", ")", "<", ">"];
-            if !operators.iter().any(|operator| self.eat(operator)) {
-                self.word();
-            }
-        }
-        str::from_utf8(&self.text[start..self.at]).unwrap_or("?")
-    }
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
 
-    fn word(&mut self) {
-        while self.rest().first().is_some_and(|byte| !b" \t\n;&|()<>".contains(byte)) {
-            self.piece(false);
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn any_text_is_kept_but_for_its_negations(
+            script in r#"(! | |\n|a|é|\\|'|"|`|\$|\(|\)|\{|\}|;|&|\||<|#|if |then |fi|for |do |done|case |\[\[ ){0,30}"#
+        ) {
+            let strict = strict(&script);
+            let plain = |text: &str| text.replace("if", "!");
+            prop_assert_eq!(plain(&strict.replace(JUDGE, "").replace(AFTER, "")), plain(&script));
         }
     }
 
-    /// Reads one character, or a whole quotation or substitution.
-    fn piece(&mut self, in_quotes: bool) {
-        self.depth += 1;
-        if self.depth > DEEPEST {
-            self.at = self.text.len();
-        } else if self.eat("$((") {
-            self.at -= 1;
-            self.enclosed(b'(', b')');
-        } else if self.eat("$(") {
-            self.list(&[")"], false);
-        } else if self.eat("${") {
-            self.enclosed(b'{', b'}');
-        } else if self.eat("`") {
-            self.until("`", true);
-        } else if !in_quotes && self.eat("$'") {
-            self.until("'", true);
-        } else if !in_quotes && self.eat("'") {
-            self.until("'", false);
-        } else if self.eat("\"") {
-            while !self.rest().is_empty() && !self.eat("\"") {
-                self.piece(true);
-            }
-        } else {
-            self.step(true);
+    #[test]
+    fn no_nesting_is_too_deep() {
+        for opener in ["( ", "\"$(", "${", "{ ", "if "] {
+            assert!(strict(&format!("! true; {}", opener.repeat(100_000))).starts_with(JUDGE));
         }
-        self.depth -= 1;
-    }
-
-    fn enclosed(&mut self, open: u8, close: u8) {
-        let mut unclosed = 1;
-        while let Some(&byte) = self.rest().first().filter(|_| unclosed > 0) {
-            unclosed += i32::from(byte == open) - i32::from(byte == close);
-            self.piece(false);
-        }
-    }
-
-    fn until(&mut self, quote: &str, escapes: bool) {
-        while !self.rest().is_empty() && !self.eat(quote) {
-            self.step(escapes);
-        }
-    }
-
-    fn skip_heredocs(&mut self) {
-        for word in std::mem::take(&mut self.heredocs) {
-            while !self.rest().is_empty() {
-                let line = self.line();
-                self.at += line.len();
-                self.eat("\n");
-                if line.iter().skip_while(|&&byte| byte == b'\t').eq(&word) {
-                    break;
-                }
-            }
-        }
-    }
-
-    fn step(&mut self, escapes: bool) {
-        let length = if escapes && self.rest().starts_with(b"\\") { 2 } else { 1 };
-        self.at = self.text.len().min(self.at + length);
-    }
-
-    fn eat(&mut self, expected: &str) -> bool {
-        let found = self.rest().starts_with(expected.as_bytes());
-        self.at += if found { expected.len() } else { 0 };
-        found
-    }
-
-    fn line(&self) -> &'a [u8] {
-        self.rest().split(|&byte| byte == b'\n').next().unwrap_or_default()
-    }
-
-    fn rest(&self) -> &'a [u8] {
-        &self.text[self.at..]
     }
 }
