@@ -25,8 +25,8 @@ const IN_HOME: &[&str] = &[
     ".config/containers/auth.json", ".config/gh", ".config/git/credentials", ".config/glab-cli", ".config/hub",
     ".config/pypoetry/auth.toml", ".gem/credentials", ".git-credential-cache", ".git-credentials", ".netrc",
     ".pypirc",
-    // Agents that fanout has no adapter for
-    ".config/github-copilot", ".copilot", ".cursor", ".qwen",
+    // Agents' log-ins, beyond those in `clis`
+    ".claude.json.backup", ".config/github-copilot", ".copilot", ".cursor", ".qwen",
     // Shell histories and browsers
     ".bash_history", ".zsh_history", ".local/share/fish/fish_history", ".config/BraveSoftware",
     ".config/chromium", ".config/google-chrome", ".mozilla", "Library/Application Support/Firefox",

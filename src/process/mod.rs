@@ -7,6 +7,7 @@
 
 #![allow(clippy::disallowed_methods, reason = "this module is where children start")]
 
+mod admission;
 mod awake;
 mod bubblewrap;
 mod caches;

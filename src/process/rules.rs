@@ -45,6 +45,12 @@ impl Rules {
             rules.policy.set(&path, Grant::Hidden);
             rules.stores.push(path);
         }
+        // Some tools install their programs beside their credentials.
+        for folder in host.search_path().filter(|folder| !rules.stores.contains(folder)) {
+            if rules.policy.grant(&real(&folder)) == Grant::Hidden {
+                rules.policy.set(&folder, Grant::Read);
+            }
+        }
         let homes = cli_home::all(layout);
         fs::create_dir_all(&homes).on("create", &homes)?;
         rules.policy.set(&homes, Grant::Hidden);

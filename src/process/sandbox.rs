@@ -19,6 +19,7 @@ use super::python;
 use super::rules::Rules;
 use super::secrets::Secrets;
 use super::session::Session;
+use super::temp::SHARED;
 use crate::model::{SandboxMode, SandboxSettings};
 
 /// Clones share everything. The last one to go, sessions included, ends the idle supervisors.
@@ -121,7 +122,13 @@ impl Sandbox {
 
 impl Shared {
     pub fn view(&self, path: &Path) -> PathBuf {
-        self.views.as_ref().map_or_else(|| path.to_owned(), |views| views.of(&real(path)))
+        match (&self.views, real(path)) {
+            (Some(views), path) if path == *SHARED && self.rules.policy.grant(&path) != Grant::Write => {
+                views.shared_temp.clone()
+            }
+            (Some(views), path) => views.of(&path),
+            (None, _) => path.to_owned(),
+        }
     }
 
     pub fn workdir(&self, tree: &Path) -> PathBuf {
@@ -160,7 +167,9 @@ impl Shared {
         drop(idle);
         drop(old);
         let usable = found.and_then(|mut cell| cell.is_usable().then_some(cell));
-        usable.map_or_else(|| Cell::start(self, rights.clone()), Ok)
+        let start = || Cell::start(self, rights.clone());
+        // A start fails if a hidden file is replaced or removed just as it is being covered.
+        usable.map_or_else(|| start().or_else(|_| start()), Ok)
     }
 
     pub fn return_cell(&self, cell: Cell) {

@@ -93,11 +93,18 @@ impl Secrets {
     }
 }
 
-/// Masking a path, a number or a plain word such as "postgres" would garble evidence and protect nothing.
+/// Masking a path, a host, a number or a plain word such as "postgres" would garble evidence and protect nothing.
 fn is_worth_masking(value: &str) -> bool {
     let is_plain = |kind: fn(&u8) -> bool| value.len() < 12 && value.as_bytes().iter().all(kind);
     let is_path = value.starts_with('/') && std::path::Path::new(value).exists();
-    value.len() >= SHORTEST && !is_plain(u8::is_ascii_lowercase) && !is_plain(u8::is_ascii_digit) && !is_path
+    let is_origin = value
+        .split_once("://")
+        .is_some_and(|(_, rest)| !rest.trim_end_matches('/').contains(['/', '@', '?']));
+    value.len() >= SHORTEST
+        && !is_origin
+        && !is_plain(u8::is_ascii_lowercase)
+        && !is_plain(u8::is_ascii_digit)
+        && !is_path
 }
 
 #[cfg(test)]

@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::admission::admit;
 use super::cell::{Cell, Rights};
 use super::cli_home::CliHome;
 use super::error::{Doing, Error};
-use super::host::{Host, Vars};
+use super::host::Vars;
 use super::job::{Ending, Finished, Job, OnLine, Program};
 use super::layout::{Access, Place, moved, real};
 use super::log::Log;
@@ -24,7 +25,6 @@ use super::sandbox::Shared;
 use super::watch::Watch;
 use super::wire::{self, Request};
 use super::{clis, hints, shell, tree};
-use crate::model::Cli;
 
 /// How soon a refreshed log-in reaches the user's own CLI, or the other way round.
 const LOGIN_SYNC: Duration = Duration::from_millis(200);
@@ -35,7 +35,6 @@ pub struct Session {
     rights: Rights,
     /// None after a supervisor has died, until the next command.
     cell: Option<Cell>,
-    tree: PathBuf,
     dir: PathBuf,
     vars: Vars,
     spool: bool,
@@ -71,10 +70,9 @@ impl Session {
         };
         vars.extend(cli_home.iter().flat_map(|home| home.vars.clone()));
 
-        let rights = Rights::new(Place { tree: tree.clone(), ..place.clone() }, grants)?;
+        let rights = Rights::new(Place { tree, ..place.clone() }, grants)?;
         let spool = access.cli().is_some_and(|cli| clis::needs(cli).spool);
-        let mut session =
-            Self { shared, rights, cell: None, tree, dir, vars, spool, cli_home, _ports: ports };
+        let mut session = Self { shared, rights, cell: None, dir, vars, spool, cli_home, _ports: ports };
         session.cell = Some(session.open_cell()?);
         Ok(session)
     }
@@ -142,12 +140,15 @@ impl Session {
         Ok(cell)
     }
 
-    /// A program that only the user's checkout has, such as one in its `node_modules`, runs from there.
+    /// A program in the user's checkout runs from there if it can be read, since a worker may have
+    /// changed the worktree's copy, or there may be none.
     fn locate(&self, mut argv: Vec<OsString>) -> Vec<OsString> {
         argv.resize(argv.len().max(1), OsString::new());
         let program = Path::new(&argv[0]);
-        if moved(program, &self.shared.layout.checkout, &self.tree).is_some_and(|own| !own.exists()) {
-            argv[0] = self.shared.view(program).into();
+        if let Some(in_tree) = moved(program, &self.shared.layout.checkout, &self.dir) {
+            let is_hidden = self.shared.rules.policy.grant(&real(program)) == Grant::Hidden;
+            let is_confined = !matches!(self.shared.mode, Mode::Off);
+            argv[0] = if is_hidden && is_confined { in_tree } else { self.shared.view(program) }.into();
         }
         argv
     }
@@ -164,43 +165,6 @@ impl Drop for Session {
     fn drop(&mut self) {
         if let Some(cell) = self.cell.take() {
             self.shared.return_cell(cell);
-        }
-    }
-}
-
-/// Adds what a coding CLI needs to `grants`.
-fn admit(
-    cli: Cli,
-    access: &Access,
-    shared: &Shared,
-    host: &Host,
-    grants: &mut Vec<(PathBuf, Grant)>,
-) -> Result<Option<CliHome>, Error> {
-    let needs = clis::needs(cli);
-    let mut readable: Vec<_> = needs.folders.iter().map(|folder| folder.path(host)).collect();
-    readable.extend(needs.clouds_in_use(host).map(|cloud| host.home().join(cloud.folder)));
-    let pointers = super::credentials::POINTERS.iter().filter(|name| needs.owns(name, host));
-    readable.extend(pointers.filter_map(|name| host.path(name)));
-    readable.retain(|path| shared.rules.policy.grant(&real(path)) == Grant::Hidden);
-    grants.extend(readable.into_iter().map(|path| (path, Grant::Read)));
-    match shared.mode {
-        Mode::Off => Ok(None),
-        // The Keychain files a log-in under its folder's path, so the folder cannot move. Seatbelt can
-        // guard a name that does not exist yet, so it need not.
-        Mode::Seatbelt => {
-            for folder in needs.folders {
-                let path = folder.path(host);
-                grants.extend(folder.seed_paths(host).map(|seed| (seed, Grant::Read)));
-                grants.extend(folder.settings.iter().map(|name| (path.join(name), Grant::Read)));
-                grants.extend([(path.with_added_extension("lock"), Grant::Write), (path, Grant::Write)]);
-            }
-            grants.push((host.home().join("Library/Keychains"), Grant::Write));
-            Ok(None)
-        }
-        Mode::Bubblewrap(_) | Mode::Landlock => {
-            let home = CliHome::prepare(cli, access.write_tree, &shared.layout, host)?;
-            grants.push((home.root.clone(), Grant::Write));
-            Ok(Some(home))
         }
     }
 }

@@ -24,7 +24,9 @@ pub(super) const ARGUMENT: &str = "__supervise";
 /// Between SIGTERM and SIGKILL. The agent CLIs need under a second to save their state.
 const GRACE: Duration = Duration::from_secs(1);
 /// How soon to look again for processes that were forked while their parents were being killed.
-const SWEEP: Duration = Duration::from_millis(20);
+const SWEEP: Duration = Duration::from_millis(if cfg!(target_os = "linux") { 20 } else { 1 });
+/// A sweep can miss a process that is just detaching. One that so many miss cannot be killed from here.
+const MOST_MISSES: u32 = if cfg!(target_os = "linux") { 100 } else { 1 };
 
 /// Becomes a supervisor, and never returns, if that is what this process was started as.
 pub fn supervise_if_asked() {
@@ -119,19 +121,17 @@ impl Supervisor {
             }
             if self.pause(grace, true) {
                 wire::receive::<Request>(&self.socket)?;
-                tree::signal(&tree::own_descendants(), Signal::TERM);
+                tree::signal_descendants(Signal::TERM);
                 stopping = Some(Instant::now());
             }
         }
     }
 
     fn kill_all(&self) {
+        let mut misses = 0;
         // On Linux every orphan becomes a child of this process, so no child means no descendant.
-        while reap(|_, _| ()) || cfg!(not(target_os = "linux")) {
-            if tree::signal(&tree::own_descendants(), Signal::KILL) == 0 {
-                reap(|_, _| ());
-                return;
-            }
+        while (reap(|_, _| ()) || !cfg!(target_os = "linux")) && misses < MOST_MISSES {
+            misses = if tree::signal_descendants(Signal::KILL) { 0 } else { misses + 1 };
             self.pause(Some(SWEEP), false);
         }
     }

@@ -19,6 +19,16 @@ struct Process {
     marked: bool,
 }
 
+/// True if the signal reached any.
+pub fn signal_descendants(which: Signal) -> bool {
+    if getpid().is_init() {
+        // SAFETY: no memory is involved. From the first process of a sandbox's namespace, -1 means all
+        // the others in it, at one stroke.
+        return unsafe { libc::kill(-1, which.as_raw()) } == 0;
+    }
+    signal(&own_descendants(), which) > 0
+}
+
 /// Everything that this supervisor started and that still runs.
 pub fn own_descendants() -> Vec<i32> {
     let own = getpid().as_raw_pid();
@@ -50,7 +60,7 @@ pub fn end_marked(token: &str) -> Result<(), Error> {
 }
 
 /// Returns how many were reached.
-pub fn signal(pids: &[i32], signal: Signal) -> usize {
+fn signal(pids: &[i32], signal: Signal) -> usize {
     let pids = pids.iter().filter_map(|&pid| Pid::from_raw(pid));
     pids.filter(|&pid| kill_process(pid, signal).is_ok()).count()
 }

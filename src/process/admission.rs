@@ -1,0 +1,50 @@
+//! What a coding CLI may reach that other children may not.
+
+use std::path::PathBuf;
+
+use super::cli_home::CliHome;
+use super::error::Error;
+use super::host::Host;
+use super::layout::{Access, real};
+use super::mode::Mode;
+use super::policy::Grant;
+use super::sandbox::Shared;
+use super::{clis, credentials};
+use crate::model::Cli;
+
+/// Adds what `cli` needs to `grants`, and returns its home where it gets one.
+pub fn admit(
+    cli: Cli,
+    access: &Access,
+    shared: &Shared,
+    host: &Host,
+    grants: &mut Vec<(PathBuf, Grant)>,
+) -> Result<Option<CliHome>, Error> {
+    let needs = clis::needs(cli);
+    let mut readable: Vec<_> = needs.folders.iter().map(|folder| folder.path(host)).collect();
+    readable.extend(needs.clouds_in_use(host).map(|cloud| host.home().join(cloud.folder)));
+    let pointers = credentials::POINTERS.iter().filter(|name| needs.owns(name, host));
+    readable.extend(pointers.filter_map(|name| host.path(name)));
+    readable.retain(|path| shared.rules.policy.grant(&real(path)) == Grant::Hidden);
+    grants.extend(readable.into_iter().map(|path| (path, Grant::Read)));
+    match shared.mode {
+        Mode::Off => Ok(None),
+        // The Keychain files a log-in under its folder's path, so the folder cannot move. Seatbelt can
+        // guard a name that does not exist yet, so it need not.
+        Mode::Seatbelt => {
+            for folder in needs.folders {
+                let path = folder.path(host);
+                grants.extend(folder.seed_paths(host).map(|seed| (seed, Grant::Read)));
+                grants.extend(folder.settings.iter().map(|name| (path.join(name), Grant::Read)));
+                grants.extend([(path.with_added_extension("lock"), Grant::Write), (path, Grant::Write)]);
+            }
+            grants.push((host.home().join("Library/Keychains"), Grant::Write));
+            Ok(None)
+        }
+        Mode::Bubblewrap(_) | Mode::Landlock => {
+            let home = CliHome::prepare(cli, access.write_tree, &shared.layout, host)?;
+            grants.push((home.root.clone(), Grant::Write));
+            Ok(Some(home))
+        }
+    }
+}
