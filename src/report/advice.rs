@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use super::board::{Board, Group, Need};
 use super::tone::Tone;
 use crate::model::text::{count, printable};
-use crate::model::{State, UnitId};
+use crate::model::{Progress, State, UnitId};
 
 /// Writes command lines for one plan, as a shell will take them.
 #[derive(Clone, Copy, Debug)]
@@ -39,10 +39,17 @@ impl Advice<'_> {
         steps.extend(
             groups.iter().filter(|group| group.need == Need::Person).flat_map(|group| self.for_group(group)),
         );
-        let target = quoted(&board.target);
+        [steps, self.to_go_on(board, groups)].concat()
+    }
+
+    /// What to do apart from mending the groups.
+    pub fn to_go_on(self, board: &Board, groups: &[Group]) -> Vec<Step> {
+        let (mut steps, target) = (Vec::new(), quoted(&board.target));
         if board.live {
             steps.push(step(self.with_plan("status --watch"), "follow the run"));
-        } else if board.open() > 0 {
+        } else if board.open()
+            > groups.iter().filter(|group| group.need == Need::Person).map(|group| group.units.len()).sum()
+        {
             steps.push(step(self.with_plan("run"), format!("go on with {}", count(board.open(), "unit"))));
         } else if groups.is_empty() && board.count(|state| state == State::Merged) > 0 {
             steps.push(step(format!("git log -p ..{target}"), "read what landed"));
@@ -62,13 +69,34 @@ impl Advice<'_> {
             (Need::Person, units, _) => {
                 vec![step(self.with_option("review"), format!("judge {}", count(units.len(), "unit")))]
             }
-            (Need::Verdict, ..) => vec![step(self.with_plan("run"), "ask the reviewer again")],
+
             _ => Vec::new(),
         }
     }
 
+    pub fn for_unit(self, unit: &UnitId, progress: &Progress, is_live: bool) -> Vec<Step> {
+        let on_unit = |command, purpose| step(self.with_unit(command, unit), purpose);
+        let diff = (progress.latest_change().is_some_and(|change| !change.is_empty())
+            || progress.landed().is_some())
+        .then(|| on_unit("show --diff", "read the change"));
+        let log = (progress.tries > 0).then(|| on_unit("show --log", "read all that was printed"));
+        let steps = match (Need::of(progress), progress.state) {
+            (Some(Need::Rejected(_)), _) => {
+                vec![self.rerun(unit), on_unit("open", "or finish it by hand, then `fanout submit` it")]
+            }
+            (Some(Need::Person), _) => {
+                vec![on_unit("approve", "let it merge"), on_unit("reject -m 'what is wrong'", "send it back")]
+            }
+            (Some(Need::Blocked), _) => vec![step(self.with_plan("status"), "see what is rejected")],
+            (_, State::Merged | State::Unchanged) => Vec::new(),
+            _ if is_live => vec![on_unit("cancel", "stop it")],
+            _ => vec![step(self.with_plan("run"), "go on")],
+        };
+        diff.into_iter().chain(log).chain(steps).collect()
+    }
+
     fn rerun(self, unit: &UnitId) -> Step {
-        step(self.with_unit("rerun", unit), "fresh attempts, under the contract as it then reads")
+        step(self.with_unit("rerun", unit), "fresh attempts, after any edit to its contract")
     }
 
     /// For a command that takes the plan as its argument.

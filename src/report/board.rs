@@ -69,7 +69,7 @@ impl Board {
     }
 }
 
-pub const BY_PROGRESS: [State; 9] = [
+const BY_PROGRESS: [State; 9] = [
     State::Merged,
     State::Unchanged,
     State::Rejected,

@@ -18,6 +18,11 @@ pub fn duration(millis: u64) -> String {
     }
 }
 
+/// A time that is redrawn each second.
+pub fn stopwatch(millis: u64) -> String {
+    if millis < 10_000 { format!("{}s", millis / 1000) } else { duration(millis) }
+}
+
 /// Zero if the clock was set back in between.
 pub fn millis_between(from: Timestamp, to: Timestamp) -> u64 {
     u64::try_from(to.duration_since(from).as_millis()).unwrap_or(0)

@@ -100,7 +100,8 @@ fn stage_ended(ended: &StageEnded) -> Option<Parts> {
             Some((Tone::Busy, "approved", format!("by {agent} in {took}")))
         }
         (stage, StageResult::Void, _) => {
-            ended.reason.as_ref().map(|reason| (Tone::Warning, "stopped", format!("{stage}: {reason}")))
+            let why = ended.reason.as_ref().filter(|reason| *reason != "stopped")?;
+            Some((Tone::Warning, "stopped", format!("{stage}: {why}")))
         }
         _ => None,
     }

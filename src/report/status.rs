@@ -49,7 +49,7 @@ fn rows(board: &Board) -> Vec<String> {
     shown.iter().map(row).chain(more).collect()
 }
 
-fn detail(progress: &Progress) -> String {
+pub fn detail(progress: &Progress) -> String {
     let commit = progress.landed().map(|commit| commit.short().to_owned());
     let attempt = match (progress.state, &progress.failure) {
         (State::Pending, Some(failure)) => Some(format!("last time, {failure}")),

@@ -7,7 +7,7 @@ use super::page::{counts, fact, needs, page, section};
 use super::tally::Tally;
 use super::tone::Tone;
 use crate::model::text::{count, one_line, printable};
-use crate::model::{LessonKind, Outcome};
+use crate::model::{LessonKind, Outcome, State};
 
 const MOST_LISTED: usize = 5;
 
@@ -23,7 +23,7 @@ pub fn summary(board: &Board, tally: &Tally, outcome: &Outcome, plan_argument: &
     let standing = format!("{} for {}: {}.", count(board.units.len(), "unit"), board.target, counts(board));
     let groups = board.groups();
     let next = advice::section(&advice.for_plan(board, &groups));
-    let rest = [flaky(tally), lessons(tally, advice), facts(board, tally), next];
+    let rest = [redone(board, tally), flaky(tally), lessons(tally, advice), facts(board, tally), next];
     page([vec![ending, standing]].into_iter().chain(needs(&groups)).chain(rest))
 }
 
@@ -38,6 +38,16 @@ pub fn ending(outcome: &Outcome) -> (Tone, String) {
         Outcome::Paused { reason } => (Tone::Warning, format!("Paused: {}", printable(reason.trim_end()))),
         Outcome::Interrupted => (Tone::Warning, "Interrupted. Finished work is kept.".to_owned()),
     }
+}
+
+fn redone(board: &Board, tally: &Tally) -> Vec<String> {
+    let landed = || board.units.iter().filter(|(_, progress)| progress.state.is_done());
+    let known = landed().filter_map(|(unit, _)| Some(format!("  {unit}  {}", tally.setbacks.get(unit)?)));
+    let rows: Vec<_> = known.take(MOST_LISTED).collect();
+    let all =
+        landed().filter(|(unit, progress)| progress.spent > 0 || tally.setbacks.contains_key(unit)).count();
+    let more = (all > rows.len() && !rows.is_empty()).then(|| format!("  and {} more", all - rows.len()));
+    section("Caught, redone and landed", rows.into_iter().chain(more))
 }
 
 fn flaky(tally: &Tally) -> Vec<String> {
@@ -82,7 +92,7 @@ fn facts(board: &Board, tally: &Tally) -> Vec<String> {
 }
 
 fn estimate(board: &Board, tally: &Tally) -> Option<String> {
-    let waiting = board.count(|state| state == crate::model::State::Pending);
+    let waiting = board.count(|state| state == State::Pending);
     let estimate = tally.estimate(waiting)?;
     let price = match cost(&estimate.usage) {
         Some(cost) if estimate.usage.cost_usd > 0.0 => format!(" and {cost}"),
@@ -90,5 +100,5 @@ fn estimate(board: &Board, tally: &Tally) -> Option<String> {
         _ => String::new(),
     };
     let (units, time) = (count(waiting, "unit"), duration(estimate.millis));
-    Some(format!("{units} should take about {time}{price}, going by the {} of this run", tally.finished))
+    Some(format!("{units} should take about {time}{price}, going by the {} of this run", tally.judged))
 }

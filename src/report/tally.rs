@@ -6,10 +6,13 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use super::figures::{duration, millis_between};
-use crate::model::{AgentName, Event, GatePurpose, Lesson, Record, Shell, Stage, StageEnded, State, Usage};
+use crate::model::{
+    AgentName, Event, Failure, GatePurpose, Lesson, Record, Shell, Stage, StageEnded, State, UnitId, Usage,
+};
 
 const MOST_LESSONS: usize = 2000;
 const MOST_FLAKY: usize = 100;
+const MOST_SETBACKS: usize = 50;
 
 /// What one run did, or several in a row. All times are in milliseconds.
 #[derive(Clone, Debug, Default)]
@@ -17,8 +20,10 @@ pub struct Tally {
     pub usage: Usage,
     /// How often each command failed and then passed.
     pub flaky: IndexMap<Shell, usize>,
-    /// Units that came to an end through work of their own: merged, unchanged or rejected.
-    pub finished: usize,
+    /// Units that need no more work from an agent: approved or rejected.
+    pub judged: usize,
+    /// Why each of the first few units to fail an attempt did so.
+    pub setbacks: IndexMap<UnitId, String>,
     /// While a run was going.
     pub elapsed: u64,
     /// As the reviewers gave them, repeats included.
@@ -62,8 +67,13 @@ impl Tally {
                 self.gate += millis;
                 self.last_gate = if *purpose == GatePurpose::Bisect { self.last_gate } else { *millis };
             }
-            Event::Unit { state: State::Merged | State::Unchanged | State::Rejected, .. } => {
-                self.finished += 1
+            Event::Unit { state: State::Queued | State::Rejected, .. } => self.judged += 1,
+            Event::AttemptFailed { unit, failure, .. } => {
+                let was_approved = matches!(failure, Failure::Gate { .. } | Failure::Conflict { .. });
+                self.judged = self.judged.saturating_sub(was_approved.into());
+                if self.setbacks.len() < MOST_SETBACKS {
+                    self.setbacks.entry(unit.clone()).or_insert_with(|| failure.to_string());
+                }
             }
             Event::Flaky { command } if self.flaky.len() < MOST_FLAKY || self.flaky.contains_key(command) => {
                 *self.flaky.entry(command.clone()).or_default() += 1;
@@ -105,10 +115,18 @@ impl Tally {
         shares.collect::<Vec<_>>().join(", ")
     }
 
+    /// Once a few waves are through, their pace says most, since it includes waiting for dependencies.
+    pub fn millis_left(&self, units: usize) -> Option<u64> {
+        let by_stages = self.estimate(units)?.millis;
+        let by_pace =
+            self.elapsed.saturating_sub(self.paused).saturating_mul(units as u64) / self.judged as u64;
+        Some(if self.judged < 3 * self.jobs { by_stages } else { by_pace + self.last_gate })
+    }
+
     /// The stages overlap, so the slowest sets the pace, wave after wave. The last wave then goes through
     /// the others and the gate. Dependencies can only make it longer.
     pub fn estimate(&self, units: usize) -> Option<Estimate> {
-        let finished = u64::try_from(self.finished).ok().filter(|finished| *finished > 0 && units > 0)?;
+        let finished = u64::try_from(self.judged).ok().filter(|finished| *finished > 0 && units > 0)?;
         let slowest = self.stages.values().max()?;
         let waves = units.div_ceil(self.jobs.max(1)) as u64;
         let others = self.stages.values().sum::<u64>() - slowest;

@@ -3,10 +3,12 @@
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
+use serde::Serialize;
 
 use crate::model::State;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Tone {
     Good,
     Bad,
