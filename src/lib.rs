@@ -4,6 +4,7 @@
 //! `docs/architecture.md` is the map.
 
 pub mod agent;
+pub mod cli;
 mod crash;
 pub mod git;
 pub mod journal;
@@ -11,4 +12,6 @@ pub mod model;
 pub mod plan;
 pub mod process;
 pub mod report;
+pub mod run;
 pub mod schedule;
+pub mod stages;

@@ -1,1 +1,6 @@
-fn main() {}
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    fanout::process::supervise_if_asked();
+    fanout::cli::main()
+}

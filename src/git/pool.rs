@@ -37,6 +37,7 @@ struct Shelf {
 pub struct Worktree {
     checkout: std::mem::ManuallyDrop<Checkout>,
     pool: Arc<Pool>,
+    retired: bool,
 }
 
 /// Comparing trees is not free, and the worktrees used last are the likely winners.
@@ -147,7 +148,14 @@ impl Pool {
     }
 
     fn lend(self: &Arc<Self>, checkout: Checkout) -> Worktree {
-        Worktree { checkout: std::mem::ManuallyDrop::new(checkout), pool: self.clone() }
+        Worktree { checkout: std::mem::ManuallyDrop::new(checkout), pool: self.clone(), retired: false }
+    }
+}
+
+impl Worktree {
+    /// Keeps the worktree from being lent again by this process.
+    pub fn retire(mut self) {
+        self.retired = true;
     }
 }
 
@@ -156,7 +164,7 @@ impl Drop for Worktree {
         // SAFETY: `self.checkout` is not used again.
         let checkout = unsafe { std::mem::ManuallyDrop::take(&mut self.checkout) };
         let mut shelf = self.pool.shelf.lock();
-        shelf.idle.push(checkout);
+        shelf.idle.extend((!self.retired).then_some(checkout));
         shelf.last_return = Instant::now();
         self.pool.changed.notify_all();
     }

@@ -50,6 +50,11 @@ impl Repo {
         Ok(found.then(|| CommitId::new(id.trim().to_str_lossy())))
     }
 
+    /// The branch that the user has checked out, unless HEAD is detached.
+    pub fn current_branch(&self) -> Option<Branch> {
+        Branch::new(&self.git().args(["symbolic-ref", "--quiet", "HEAD"]).text().ok()?)
+    }
+
     pub fn tip(&self, branch: &Branch) -> Result<Option<CommitId>> {
         self.objects(|repo| match repo.refname_to_id(&branch.reference()) {
             Ok(id) => Ok(Some(commit_id(id))),

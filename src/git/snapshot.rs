@@ -97,32 +97,43 @@ impl Checkout {
                 files::remove(&self.files.join(path.as_path()))?;
                 files::prune_above(&self.files, &path);
             }
-            if !modified.is_empty() {
-                let git = self
-                    .git()
-                    .args(["checkout-index", "--force", "--index", "-z", "--stdin"])
-                    .input(listed(&modified));
-                freshness::rewriting(&self.files, &modified, || git.run())?;
-                rewritten.extend(modified);
-            }
+            self.put_back(&modified)?;
+            rewritten.extend(modified);
         }
         Err(Error::Unsupported(format!("{} does not come clean", self.files.display())))
     }
 
-    /// Treats the untracked files that are there now, and `also`, as ignored. They are what `setup` made.
-    pub fn adopt_untracked(&mut self, also: &[RepoPath]) -> Result<()> {
+    /// Gives these tracked files the contents that the index has for them.
+    pub fn put_back(&self, paths: &[RepoPath]) -> Result<()> {
+        if !paths.is_empty() {
+            let git = self
+                .git()
+                .args(["checkout-index", "--force", "--index", "-z", "--stdin"])
+                .input(listed(paths));
+            freshness::rewriting(&self.files, paths, || git.run())?;
+        }
+        Ok(())
+    }
+
+    /// Treats the untracked files that are there now as ignored. They are what `copy` and `setup` brought.
+    pub fn adopt_untracked(&mut self) -> Result<()> {
         let listing = self.list(&["--others", "--directory", "--no-empty-directory"])?;
         let mut rules = std::fs::read(self.adopted()).unwrap_or_default();
-        for path in listing.split_str("\0").chain(also.iter().map(RepoPath::as_bytes)) {
-            if !path.is_empty() && !path.contains(&b'\n') {
-                let escaped = path
-                    .iter()
-                    .flat_map(|&byte| br"\*?[ ".contains(&byte).then_some(b'\\').into_iter().chain([byte]));
-                rules.extend([b'/'].into_iter().chain(escaped).chain([b'\n']));
-            }
+        for path in listing.split_str("\0").filter(|path| !path.is_empty() && !path.contains(&b'\n')) {
+            let escaped = path
+                .iter()
+                .flat_map(|&byte| br"\*?[ ".contains(&byte).then_some(b'\\').into_iter().chain([byte]));
+            rules.extend([b'/'].into_iter().chain(escaped).chain([b'\n']));
         }
+        self.scratch_at = None;
         files::create_dir(&self.notes())?;
         files::write(&self.adopted(), rules)
+    }
+
+    /// Whether a snapshot can be taken.
+    pub fn is_intact(&mut self) -> bool {
+        self.held_tree().is_some()
+            && std::fs::read_dir(&self.files).is_ok_and(|mut files| files.next().is_some())
     }
 
     pub(super) fn adopted(&self) -> std::path::PathBuf {

@@ -26,7 +26,9 @@ pub struct Journal {
 #[serde(default)]
 pub struct Header {
     /// The plan's file: relative to the repository's root if it lies inside.
-    pub plan_file: PathBuf,
+    pub plan_file: String,
+    /// For a plan with no `base`, the branch that was checked out when it first ran.
+    pub base_branch: Option<String>,
     pub target: String,
     /// The commits at which the plan was expanded, oldest first.
     pub bases: Vec<CommitId>,

@@ -127,3 +127,12 @@ pub enum LessonKind {
     MissingRule,
     OutdatedRule,
 }
+
+impl std::fmt::Display for ProviderFault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Limited { message, .. } | Self::Dead { message } => f.write_str(message),
+            Self::Budget => f.write_str("reached the cost limit"),
+        }
+    }
+}

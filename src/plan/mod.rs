@@ -89,6 +89,11 @@ impl Plan {
         self.fault(unit, path).is_none()
     }
 
+    /// Whether `path` is the plan, its lock or one of its contracts.
+    pub fn is_own_file(&self, path: &RepoPath) -> bool {
+        self.own_files.contains(path)
+    }
+
     fn fault(&self, unit: &Unit, path: &RepoPath) -> Option<ScopeFault> {
         if self.own_files.contains(path) {
             Some(ScopeFault::Forbidden)

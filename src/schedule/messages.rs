@@ -23,12 +23,14 @@ pub enum Input {
         usage: Usage,
     },
     GateEnded(GateEnding),
-    /// The answer to [`Effect::Land`]. No other input may come between the two.
+    /// The answer to [`Effect::Land`]. Only a halt or a moved target may come between the two.
     Landed(Landing),
     /// Someone else added commits to the target.
     TargetMoved(CommitId),
     Halt(Halt, String),
     Request(UnitIx, Request),
+    /// The terminal has closed, so the run is not to wait for people.
+    NobodyWatches,
 }
 
 #[derive(Clone, Debug, PartialEq)]

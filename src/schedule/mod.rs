@@ -26,7 +26,7 @@ use jiff::Timestamp;
 pub use messages::{Effect, Ending, GateEnding, GateOrder, Halt, Input, Landing, Request, Start, Step};
 pub use spec::{AgentRule, Edge, Spec, UnitIx, UnitSpec};
 
-use crate::model::{AgentName, CommitId, Event, Outcome, Progress, Reviewer, Stage, State, Usage};
+use crate::model::{AgentName, CommitId, Event, Outcome, Progress, Reviewer, Stage, State, UnitId, Usage};
 use agents::Agents;
 use lane::Lanes;
 use order::Order;
@@ -119,6 +119,7 @@ impl Scheduler {
         self.now = now;
         match input {
             Input::Tick => {}
+            Input::NobodyWatches => self.spec.wait_for_people = false,
             Input::Ended { unit, ending, change, usage } => self.stage_ended(unit, ending, change, usage),
             Input::GateEnded(ending) => self.gate_ended(ending),
             Input::Landed(landing) => self.landed(landing),
@@ -149,9 +150,21 @@ impl Scheduler {
         !self.open.is_empty()
     }
 
-    /// How many wanted units are neither done nor failed.
-    pub fn work_left(&self) -> usize {
-        self.open.len()
+    /// The wanted units that are neither done nor failed.
+    pub fn open_units(&self) -> impl Iterator<Item = UnitIx> {
+        self.open.iter().map(|&rank| self.order.unit_at(rank))
+    }
+
+    pub fn all_progress(&self) -> impl Iterator<Item = &Progress> {
+        self.units.iter().map(|unit| &unit.progress)
+    }
+
+    pub fn id(&self, unit: UnitIx) -> &UnitId {
+        &self.spec.units[unit].id
+    }
+
+    pub fn spec(&self) -> &Spec {
+        &self.spec
     }
 
     pub fn target(&self) -> &CommitId {
@@ -226,7 +239,8 @@ impl Scheduler {
         self.halt.as_ref().is_some_and(|(halt, _)| *halt >= at_least)
     }
 
-    fn outcome(&self) -> Outcome {
+    /// How the run ends if it ends now.
+    pub fn outcome(&self) -> Outcome {
         let failed =
             || (0..self.units.len()).any(|unit| self.spec.units[unit].wanted && self.state(unit).is_failed());
         match &self.halt {

@@ -24,6 +24,8 @@ pub(super) struct Queue {
     run: Option<(Timestamp, GatePurpose, usize)>,
     /// When the last passing gate ended, and how long it took.
     last_pass: Option<(Timestamp, Duration)>,
+    /// The gate has been told to stop for a larger batch. If it finishes first, its answer still holds.
+    overtaken: bool,
     pub inconclusive_bisections: u32,
 }
 
@@ -69,7 +71,7 @@ impl Scheduler {
     }
 
     fn next_batch(&self) -> Box<dyn Iterator<Item = UnitIx> + '_> {
-        let in_plan_order = self.open.iter().map(|&rank| self.order.unit_at(rank));
+        let in_plan_order = self.open_units();
         match self.spec.merge_in_plan_order {
             true => Box::new(
                 in_plan_order.take_while(|unit| self.queue.tickets.contains_key(unit)).take(self.spec.batch),
@@ -81,8 +83,11 @@ impl Scheduler {
     pub(super) fn start_gate(&mut self) {
         if matches!(self.queue.gate, Gate::Running) && self.queue.line.len() == self.open.len() {
             // Everything left is waiting. One gate for all of it ends sooner than this one and then another.
-            if (self.queue.batch.len() + 1..=self.spec.batch).contains(&self.open.len()) {
-                self.abort_gate();
+            if (self.queue.batch.len() + 1..=self.spec.batch).contains(&self.open.len())
+                && !self.queue.overtaken
+            {
+                self.queue.overtaken = true;
+                self.step.effects.push(Effect::StopGate);
             }
         }
         if !self.queue.is_idle() || self.next_batch().next().is_none() {
@@ -92,7 +97,7 @@ impl Scheduler {
             Some(until) => self.step.wake = Some(until),
             None => {
                 self.queue.batch = self.next_batch().collect();
-                (self.queue.gate, self.queue.last_pass) = (Gate::Running, None);
+                (self.queue.gate, self.queue.last_pass, self.queue.overtaken) = (Gate::Running, None, false);
                 self.order_gate(GatePurpose::Merge, self.queue.batch.len(), None, true);
             }
         }

@@ -1,0 +1,58 @@
+//! Where a command runs, and which plan it means.
+
+use std::path::{Path, PathBuf};
+
+use crate::run::{self, Error, Located, Result};
+
+pub struct Context {
+    /// The current directory, after `-C`.
+    pub dir: PathBuf,
+    started_in: PathBuf,
+}
+
+/// For commands that name units.
+#[derive(clap::Args)]
+pub struct PlanOption {
+    /// The plan [default: the one last run here]
+    #[arg(long, value_name = "PLAN")]
+    pub plan: Option<PathBuf>,
+}
+
+const DEFAULT_PLAN: &str = "plan.toml";
+
+impl Context {
+    pub(super) fn enter(dir: Option<&Path>) -> Result<Self> {
+        let started_in = std::env::current_dir().unwrap_or_default();
+        if let Some(dir) = dir {
+            let cannot = |error| {
+                Error::refused(format!("cannot enter {}: {error}", dir.display()), "check the path after -C")
+            };
+            std::env::set_current_dir(dir).map_err(cannot)?;
+        }
+        Ok(Self { dir: std::env::current_dir()?, started_in })
+    }
+
+    /// For a `[PLAN]` argument: by default `plan.toml`.
+    pub fn plan(&self, given: Option<&Path>) -> Result<Located> {
+        self.last_plan(Some(given.unwrap_or(Path::new(DEFAULT_PLAN))))
+    }
+
+    /// For a `[PLAN]` argument of a command that only looks: with no `plan.toml`, the plan last run will do.
+    pub fn any_plan(&self, given: Option<&Path>) -> Result<Located> {
+        self.last_plan(given.or(Some(Path::new(DEFAULT_PLAN)).filter(|plan| plan.exists())))
+    }
+
+    /// For `--plan`: by default the plan last run here.
+    pub fn last_plan(&self, given: Option<&Path>) -> Result<Located> {
+        // As with git, a path counts from the -C directory. One that exists only from the other is as clear.
+        let from_start = given.filter(|plan| !plan.exists()).map(|plan| self.started_in.join(plan));
+        run::locate(&self.dir, from_start.as_deref().filter(|plan| plan.exists()).or(given))
+    }
+
+    /// The plan as the user would type it after `fanout run`: nothing, if it is the default.
+    pub fn plan_argument(&self, plan: &Path) -> String {
+        let here = self.dir.canonicalize().unwrap_or_default();
+        let typed = plan.strip_prefix(here).unwrap_or(plan);
+        if typed == Path::new(DEFAULT_PLAN) { String::new() } else { typed.to_string_lossy().into_owned() }
+    }
+}

@@ -1,0 +1,83 @@
+//! The command line: a file for each command, arguments in and text out.
+
+mod check;
+mod context;
+mod demo;
+pub mod out;
+mod rerun;
+mod run;
+mod status;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{ArgAction, Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+pub use context::Context;
+
+use crate::run::Result;
+
+/// Runs coding agents in parallel and merges only what is proven.
+#[derive(Parser)]
+#[command(name = "fanout", version, max_term_width = 100, after_help = AFTER_HELP)]
+pub struct Cli {
+    /// Run as if started in this directory
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    dir: Option<PathBuf>,
+    /// Log what fanout does to standard error; twice for more. RUST_LOG overrides it
+    #[arg(short, long, action = ArgAction::Count, global = true)]
+    verbose: u8,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  fanout demo                 See a whole run, with no agent, key or network
+  fanout init                 Write a starter plan
+  fanout check                See how the plan was read
+  fanout run --sample 5       Try five units before paying for the rest
+  fanout run                  Run the plan, or go on with it
+
+Exit codes:
+  0 done   1 a unit was rejected   2 bad plan or surroundings   3 paused   130 interrupted";
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Args),
+    Check(check::Args),
+    Run(run::Args),
+    Status(status::Args),
+    Rerun(rerun::Args),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let level = ["off", "fanout=debug", "fanout=trace"][usize::from(cli.verbose).min(2)];
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(anstream::stderr)
+        .log_internal_errors(false)
+        .init();
+    match Context::enter(cli.dir.as_deref()).and_then(|context| cli.command.run(&context)) {
+        Ok(code) => code,
+        Err(error) => {
+            out::error(&error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+impl Command {
+    fn run(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Demo(args) => demo::run(args),
+            Self::Check(args) => check::run(args, context),
+            Self::Run(args) => run::run(args, context),
+            Self::Status(args) => status::run(args, context),
+            Self::Rerun(args) => rerun::run(args, context),
+        }
+    }
+}

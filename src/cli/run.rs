@@ -1,0 +1,84 @@
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::{Context, out, status};
+use crate::model::Record;
+use crate::report::{self, Tally};
+use crate::run::{self, Finished, Located, Options, Result, Selection};
+
+/// Run a plan; the same command resumes it
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  fanout run --sample 5                    Five units from all over the plan, and an estimate for the rest
+  fanout run --only 'convert:src/api/*'    Those units, and what they need
+  fanout run --sync --push origin          Take in what the base has gained, and publish the result")]
+pub struct Args {
+    /// The plan [default: plan.toml]
+    plan: Option<PathBuf>,
+    /// Run only the units whose id, contract or item matches, and what they need
+    #[arg(long, value_name = "GLOB")]
+    only: Vec<String>,
+    /// Run only this many units, and what they need
+    #[arg(long, value_name = "N")]
+    sample: Option<NonZeroUsize>,
+    /// First merge a base that has moved into the target, and take in new for_each matches
+    #[arg(long)]
+    sync: bool,
+    #[command(flatten)]
+    how: How,
+}
+
+/// The options of every command that runs agents.
+#[derive(clap::Args, Default)]
+pub struct How {
+    /// How many workers run at once [default: the plan's]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Start a unit while its dependencies are still in review. Faster, and can waste tokens
+    #[arg(long)]
+    speculate: bool,
+    /// Push the target there when the run ends; never by force
+    #[arg(long, value_name = "REMOTE")]
+    push: Option<String>,
+    /// Print one JSON event a line
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let Args { plan, only, sample, sync, how } = args;
+    let selection = match only.is_empty() && sample.is_none() {
+        true => Selection::All,
+        false => Selection::Some { only, sample: sample.map(NonZeroUsize::get) },
+    };
+    follow(context.plan(plan.as_deref())?, Options { selection, sync, ..Options::default() }, how, context)
+}
+
+/// Runs the plan, shows how it goes, and sums it up.
+pub(super) fn follow(located: Located, options: Options, how: How, context: &Context) -> Result<ExitCode> {
+    let How { jobs, speculate, push, json } = how;
+    let attended = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+    let options = Options { jobs: jobs.map(NonZeroUsize::get), speculate, push, attended, ..options };
+    let mut tally = Tally::default();
+    let Finished { loaded, outcome } = run::run(located, options, &mut |record: &Record| {
+        tally.record(record);
+        match json {
+            true => out::raw(format!("{}\n", serde_json::json!(record))),
+            false => report::line(record).into_iter().for_each(out::say),
+        }
+    })?;
+    let plan_argument = context.plan_argument(&loaded.plan.settings.path);
+    let summary = report::summary(&status::board(&loaded), &tally, &outcome, &plan_argument);
+    if json {
+        out::aside(&summary)
+    } else {
+        out::say(format!("\n{summary}"))
+    }
+    if let Err(error) = run::notify(&loaded, &outcome, &summary) {
+        out::error(&error);
+    }
+    Ok(ExitCode::from(outcome.exit_code()))
+}

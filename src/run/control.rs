@@ -1,0 +1,65 @@
+//! Approving, rejecting and cancelling: through the journal during a run, and directly between two.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::ledger::Ledger;
+use super::{Error, Loaded, Located, Result, cast};
+use crate::journal::{Journal, RunLock};
+use crate::model::Progress;
+use crate::plan::Plan;
+use crate::schedule::{Request, Scheduler, UnitIx};
+
+/// A run that is still checking the base does not look at requests yet.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Has the requests carried out, and returns where those units then stand. None if a run has yet to get to them.
+pub fn ask(loaded: &Loaded, requests: &[(UnitIx, Request)]) -> Result<Option<Vec<Progress>>> {
+    if crate::process::nested() {
+        return Err(Error::refused(
+            "an agent cannot approve, reject or cancel work",
+            "leave that to the user",
+        ));
+    }
+    let Loaded { repo, plan, dirs, .. } = loaded;
+    let mut journal = Journal::create(&dirs.journal)?;
+    journal.write(|writes| {
+        requests.iter().try_for_each(|(unit, request)| writes.request(&plan.units[*unit].id, request))
+    })?;
+    let started = Instant::now();
+    while !journal.requests::<Request>()?.is_empty() {
+        if let Some(_lock) = RunLock::take(&dirs.journal)? {
+            carry_out(Located::at(repo.clone(), &plan.settings.path)?.load()?)?;
+        } else if started.elapsed() > PATIENCE {
+            return Ok(None);
+        }
+    }
+    let now = |(unit, _): &(UnitIx, Request)| {
+        Ok(journal.unit(&plan.units[*unit].id)?.unwrap_or_else(|| loaded.progress[*unit].clone()))
+    };
+    requests.iter().map(now).collect::<Result<_>>().map(Some)
+}
+
+fn carry_out(mut loaded: Loaded) -> Result<()> {
+    let mut unwatched = |_: &_| {};
+    let mut ledger = Ledger::open(&mut loaded, &mut unwatched)?;
+    let Loaded { plan, progress, tip, header, .. } = loaded;
+    let (requests, handled) = left_requests(&plan, &ledger.journal)?;
+    let spec = cast::spec(&plan, &vec![true; progress.len()], 1);
+    let mut scheduler = Scheduler::new(spec, progress, tip, header.usage, Timestamp::now());
+    let mut step = scheduler.prepare(requests);
+    ledger.step(&scheduler, &mut step, handled)
+}
+
+type Left = (Vec<(UnitIx, Request)>, Option<i64>);
+
+/// The requests that wait in the journal, and the number of the last.
+pub(super) fn left_requests(plan: &Plan, journal: &Journal) -> Result<Left> {
+    let left = journal.requests::<Request>()?;
+    let last = left.last().map(|(seq, ..)| *seq);
+    Ok((
+        left.into_iter().filter_map(|(_, id, request)| Some((plan.find(id.as_str())?, request))).collect(),
+        last,
+    ))
+}

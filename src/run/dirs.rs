@@ -1,0 +1,76 @@
+//! Where fanout keeps things.
+//!
+//! What cannot be made again (journal, logs) lies in the git directory, and moves with the repository. What can
+//! (worktrees, package caches) lies in the user's state directory, where tools that look upward for their settings
+//! do not find the user's checkout.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{Error, Result};
+use crate::git::Repo;
+use crate::model::text::digest;
+use crate::model::{PlanName, UnitId};
+use crate::stages::Logs;
+
+#[derive(Clone, Debug)]
+pub struct Dirs {
+    /// Holds the journal and the run lock.
+    pub journal: PathBuf,
+    pub logs: Logs,
+    /// The plan's worktrees.
+    pub pools: PathBuf,
+    /// Everything of this repository's under `state`.
+    pub repository: PathBuf,
+    pub state: PathBuf,
+}
+
+impl Dirs {
+    pub fn new(repo: &Repo, plan: &PlanName) -> Result<Self> {
+        let xdg = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+        let home =
+            || std::env::home_dir().filter(|home| home.is_absolute()).map(|home| home.join(".local/state"));
+        let no_home = || {
+            Error::refused("there is no home directory to keep worktrees in", "set HOME or XDG_STATE_HOME")
+        };
+        let state = xdg.or_else(home).ok_or_else(no_home)?.join("fanout");
+        // Every worktree of a repository shares its journals, and so its pools.
+        let common = repo.common_dir();
+        let named = if common.ends_with(".git") { common.parent().unwrap_or(common) } else { common };
+        let name = UnitId::new(named.file_name().unwrap_or_default().to_string_lossy()).slug();
+        let repository =
+            state.join("repos").join(format!("{name}-{}", digest(common.as_os_str().as_bytes(), 10)));
+        let journal = Self::journals(repo).join(plan.as_str());
+        let pools = repository.join("pools").join(plan.as_str());
+        Ok(Self { logs: Logs::new(journal.join("logs")), journal, pools, repository, state })
+    }
+
+    /// Has a folder for each plan that has run in this repository.
+    pub fn journals(repo: &Repo) -> PathBuf {
+        repo.common_dir().join("fanout/plans")
+    }
+
+    pub fn caches(&self) -> PathBuf {
+        self.repository.join("caches")
+    }
+}
+
+/// The plan last run in this repository, if its file is still there.
+pub(super) fn last_plan(repo: &Repo) -> Option<PathBuf> {
+    let noted = std::fs::read(last_plan_note(repo)).ok()?;
+    Some(repo.root().join(OsStr::from_bytes(&noted))).filter(|plan| plan.is_file())
+}
+
+pub(super) fn note_last_plan(repo: &Repo, plan: &Path) -> Result<()> {
+    Ok(crate::git::files::write(&last_plan_note(repo), portable(repo, plan).as_os_str().as_bytes())?)
+}
+
+/// A path that stays right when the repository moves, and in each of its worktrees.
+pub(super) fn portable<'a>(repo: &Repo, path: &'a Path) -> &'a Path {
+    path.strip_prefix(repo.root()).unwrap_or(path)
+}
+
+fn last_plan_note(repo: &Repo) -> PathBuf {
+    repo.common_dir().join("fanout/last-plan")
+}

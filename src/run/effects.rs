@@ -1,0 +1,185 @@
+//! Turns the scheduler's effects into stage requests, and the stages' results into its inputs.
+
+use std::sync::Arc;
+
+use super::checks::{self, InForce};
+use super::trailers;
+use crate::agent::Verdict;
+use crate::model::{AgentName, AgentSpec, Change, CommitId, Failure, Lesson, Origin, Usage};
+use crate::plan::Plan;
+use crate::schedule::{Ending, GateEnding, GateOrder, Scheduler, Start, UnitIx};
+use crate::stages::{
+    self, Assignment, Check, Desk, GateEntry, GateRequest, Gated, Replayed, ReviewRequest, Reviewed,
+    WorkEnding, WorkRequest, Worked,
+};
+
+/// What a unit's stage came to.
+pub(super) struct Report {
+    pub ending: Ending,
+    pub change: Option<Change>,
+    pub usage: Option<Usage>,
+    pub lessons: Vec<Lesson>,
+}
+
+/// A stage with all that it needs, to be run on a thread. It is given a way to say what its agent is doing.
+pub(super) type Task<T> = Box<dyn FnOnce(&mut Desk, &dyn Fn(&str)) -> stages::Result<T> + Send>;
+
+pub(super) struct Tasks {
+    pub plan: Arc<Plan>,
+    /// Where the plan was expanded, oldest first.
+    pub bases: Vec<CommitId>,
+    pub lanes: usize,
+}
+
+impl Tasks {
+    pub fn stage(&self, scheduler: &Scheduler, index: UnitIx, start: Start) -> Task<Report> {
+        let (unit, progress) = (&self.plan.units[index], scheduler.progress(index));
+        let task = Assignment {
+            unit: unit.id.clone(),
+            item: unit.item.clone(),
+            contract: unit.text(),
+            r#try: progress.tries,
+            attempt: progress.attempts(),
+            timeout: unit.timeout,
+        };
+        let checks = self.stage_a(scheduler, index);
+        let commands =
+            |checks: &[Check]| checks.iter().flat_map(|check| check.chain.commands.clone()).collect();
+        match start {
+            Start::Work { agent, target, stack, budget_usd } => {
+                let request = WorkRequest {
+                    agent: self.agent(&agent),
+                    named_outputs: unit.named_outputs().cloned().collect(),
+                    failure: progress.failure.clone(),
+                    previous: progress.previous.clone(),
+                    extra_commands: commands(&checks[1..]),
+                    task,
+                    target,
+                    stack,
+                    budget_usd,
+                };
+                Box::new(move |desk, on_activity| stages::work(desk, &request, on_activity).map(Report::from))
+            }
+            Start::Replay { change, target, stack } => Box::new(move |desk, _| {
+                Ok(match stages::replay(&desk.shop, &task, &change, &target, &stack)? {
+                    Replayed::Done(change) => Report { change: Some(change), ..Ending::Passed.into() },
+                    Replayed::Conflict(paths) => Ending::Failed(Failure::Conflict { paths }).into(),
+                    Replayed::NoBase => Ending::NoBase.into(),
+                })
+            }),
+            Start::Check { change } => {
+                let by_hand = progress.candidate.as_ref().is_some_and(|work| work.origin == Origin::Person);
+                let excused_since = self.bases.first().filter(|_| progress.rerun || by_hand).cloned();
+                let plan = self.plan.clone();
+                Box::new(move |desk, _| {
+                    let since = excused_since.filter(|since| desk.shop.repo.has_commit(since));
+                    let failure = match stages::judge_scope(
+                        &desk.shop.repo,
+                        &plan,
+                        &plan.units[index],
+                        &change,
+                        since.as_ref(),
+                    )? {
+                        None => stages::accept(desk, &task, &change.commit, &checks)?,
+                        failure => failure,
+                    };
+                    Ok(failure.map_or(Ending::Passed, Ending::Failed).into())
+                })
+            }
+            Start::Review { agent, change, budget_usd } => {
+                let request = ReviewRequest {
+                    task,
+                    agent: self.agent(&agent),
+                    change,
+                    passed: commands(&checks),
+                    budget_usd,
+                };
+                Box::new(move |desk, on_activity| {
+                    let (reviewed, usage) = stages::review(desk, &request, on_activity)?;
+                    Ok(Report { usage: Some(usage), ..Report::of_review(&agent, reviewed) })
+                })
+            }
+        }
+    }
+
+    /// The unit's acceptance commands, then those that have failed it at the gate.
+    fn stage_a(&self, scheduler: &Scheduler, unit: UnitIx) -> Vec<Check> {
+        let mut checks = vec![checks::acceptance(&self.plan, unit)];
+        let extra = &scheduler.progress(unit).extra_commands;
+        if !extra.is_empty() {
+            checks.extend(InForce::new(&self.plan, scheduler.all_progress(), &[unit]).only(extra));
+        }
+        checks
+    }
+
+    pub fn gate(&self, scheduler: &Scheduler, order: GateOrder) -> Task<GateEnding> {
+        let units: Vec<_> = order.batch.iter().map(|(unit, _)| *unit).collect();
+        let in_force = InForce::new(&self.plan, scheduler.all_progress(), &units);
+        let base = self.bases.last().unwrap_or(&order.onto);
+        let entry = |(unit, change): (UnitIx, Change)| GateEntry {
+            change,
+            message: trailers::unit_message(&self.plan.settings.name, &self.plan.units[unit], base),
+        };
+        let request = GateRequest {
+            batch: order.batch.into_iter().map(entry).collect(),
+            checks: order.only.map_or_else(|| in_force.all(), |only| in_force.only(&only)),
+            lanes: self.lanes,
+            tries: if order.doubt_failures { 2 } else { 1 },
+            onto: order.onto,
+        };
+        let plan = self.plan.clone();
+        Box::new(move |desk, _| {
+            Ok(match stages::gate(desk, &request)? {
+                Gated::Passed { tip, commits } => GateEnding::Passed { tip, commits },
+                Gated::Conflict { position, paths } => GateEnding::Conflict { position, paths },
+                Gated::Failed(mut broken) => {
+                    let is_outside =
+                        |path: &_| units.last().is_some_and(|&unit| !plan.allows(&plan.units[unit], path));
+                    broken.iter_mut().for_each(|broken| broken.outside_outputs.retain(is_outside));
+                    GateEnding::Failed(broken)
+                }
+            })
+        })
+    }
+
+    /// The scheduler starts only agents that the plan has.
+    fn agent(&self, name: &AgentName) -> AgentSpec {
+        self.plan.settings.agents[name].clone()
+    }
+}
+
+impl Report {
+    fn of_review(reviewer: &AgentName, reviewed: Reviewed) -> Self {
+        match reviewed {
+            Reviewed::Verdict(Verdict { approved: true, lessons, .. }) => {
+                Self { lessons, ..Ending::Passed.into() }
+            }
+            Reviewed::Verdict(Verdict { findings, lessons, .. }) => Self {
+                lessons,
+                ..Ending::Failed(Failure::Review { reviewer: reviewer.to_string(), findings }).into()
+            },
+            Reviewed::NoVerdict(why) => Ending::NoVerdict(why).into(),
+            Reviewed::Provider(fault) => Ending::Provider(fault).into(),
+            Reviewed::Cancelled => Ending::Stopped.into(),
+        }
+    }
+}
+
+impl From<Ending> for Report {
+    fn from(ending: Ending) -> Self {
+        Self { ending, change: None, usage: None, lessons: Vec::new() }
+    }
+}
+
+impl From<Worked> for Report {
+    fn from(Worked { ending, change, usage }: Worked) -> Self {
+        let ending = match ending {
+            WorkEnding::Finished => Ending::Passed,
+            WorkEnding::Failed(failure) => Ending::Failed(failure),
+            WorkEnding::Provider(fault) => Ending::Provider(fault),
+            WorkEnding::Cancelled => Ending::Stopped,
+            WorkEnding::NoBase => Ending::NoBase,
+        };
+        Self { ending, change, usage, lessons: Vec::new() }
+    }
+}

@@ -1,0 +1,209 @@
+//! From a plan's path to where each of its units stands. Writes nothing to the repository.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::base::{self, Base, Start};
+use super::reconcile::{Saved, reconcile};
+use super::trailers::History;
+use super::{Dirs, Error, Result, dirs, order_by};
+use crate::git::{self, Branch, Repo};
+use crate::journal::{Header, Journal};
+use crate::model::{CommitId, Progress, RepoPath};
+use crate::plan::{self, Draft, Plan, Project, Tree};
+
+/// A plan's file, and the repository that it is for.
+pub struct Located {
+    pub repo: Arc<Repo>,
+    pub draft: Draft,
+    pub dirs: Dirs,
+}
+
+pub struct Loaded {
+    pub repo: Arc<Repo>,
+    pub plan: Arc<Plan>,
+    pub dirs: Dirs,
+    /// One for each unit: the journal's record, corrected by the commits.
+    pub progress: Vec<Progress>,
+    /// The journal's, brought up to `tip`.
+    pub header: Header,
+    pub target: Branch,
+    pub base: Option<Base>,
+    /// Where the local target is, if there is one.
+    pub local: Option<CommitId>,
+    /// The commit that the next unit lands on.
+    pub tip: CommitId,
+    /// Whether the matches of each `for_each` are fixed already.
+    pub(super) began: bool,
+    /// Whether this clone lacks the commit at which they were.
+    pub(super) bases_lost: bool,
+    /// How the journal's rows differ from `progress`.
+    pub(super) saved: Saved,
+}
+
+/// Finds the repository around `dir` and reads the plan: by default the one last run there, else `plan.toml`.
+pub fn locate(dir: &Path, plan: Option<&Path>) -> Result<Located> {
+    let repo = open_repository(dir)?;
+    let path =
+        plan.map(PathBuf::from).or_else(|| dirs::last_plan(&repo)).unwrap_or_else(|| "plan.toml".into());
+    // From a subdirectory, a plan at the root is found too.
+    let found = [dir.join(&path), repo.root().join(&path)].into_iter().find(|path| path.exists());
+    Located::at(repo, &found.unwrap_or_else(|| dir.join(path)))
+}
+
+pub fn open_repository(dir: &Path) -> Result<Arc<Repo>> {
+    git::check_version()?;
+    match Repo::discover(dir) {
+        Ok(repo) => Ok(Arc::new(repo)),
+        Err(git::Error::Failed { message, .. }) => {
+            let message = format!("cannot use {}: {}", dir.display(), message.trim_start_matches("fatal: "));
+            Err(Error::refused(message, "run fanout inside a git repository, or name one with -C DIR"))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+impl Located {
+    pub fn at(repo: Arc<Repo>, plan: &Path) -> Result<Self> {
+        let shown =
+            std::env::current_dir().ok().and_then(|here| plan.strip_prefix(here).ok().map(PathBuf::from));
+        let draft = plan::read(shown.as_deref().unwrap_or(plan))?;
+        let dirs = Dirs::new(&repo, &draft.settings().name)?;
+        Ok(Self { repo, draft, dirs })
+    }
+
+    pub fn load(self) -> Result<Loaded> {
+        let (repo, settings) = (self.repo.clone(), self.draft.settings());
+        let (mut header, rows) = match Journal::open(&self.dirs.journal)? {
+            Some(journal) => {
+                journal.consistently(|journal| Ok::<_, Error>((journal.header()?, journal.units()?)))?
+            }
+            None => (None, Vec::new()),
+        };
+        let mut header = header.take().unwrap_or_default();
+        self.refuse_a_namesake(&header)?;
+        let Start { target, base, local, tip } = base::start(&repo, settings, &header)?;
+
+        // The journal spares reading the history again, but only for as long as the target goes on from it.
+        let seen =
+            header.tip.as_ref().map(|seen| repo.contains(&tip, seen).map(|goes_on| goes_on.then_some(seen)));
+        let seen = seen.transpose()?.flatten();
+        let history = self.history(&tip, seen)?;
+        let goes_on = seen.is_some();
+        if !goes_on && history.landed.is_empty() {
+            header.bases.clear();
+        }
+        header.bases.extend(
+            history.bases.iter().filter(|base| !header.bases.contains(base)).cloned().collect::<Vec<_>>(),
+        );
+        let began = !header.bases.is_empty();
+        if !began {
+            header.bases.push(tip.clone());
+        }
+        header.plan_file = dirs::portable(&repo, &settings.path).to_string_lossy().into_owned();
+        header.base_branch = base
+            .as_ref()
+            .map(|base| base.name.clone())
+            .filter(|name| settings.base.is_none() && name != "HEAD");
+        (header.target, header.tip) = (target.to_string(), Some(tip.clone()));
+
+        let (dirs, bases_lost) = (self.dirs.clone(), !header.bases.iter().all(|base| repo.has_commit(base)));
+        let plan = self.expand(if bases_lost { &[] } else { &header.bases }, &tip)?;
+        let (progress, saved) = reconcile(&repo, &plan, rows, &history, goes_on);
+        Ok(Loaded {
+            repo,
+            plan: Arc::new(plan),
+            dirs,
+            progress,
+            header,
+            target,
+            base,
+            local,
+            tip,
+            began,
+            bases_lost,
+            saved,
+        })
+    }
+
+    pub(super) fn history(&self, tip: &CommitId, seen: Option<&CommitId>) -> Result<History> {
+        Ok(History::read(
+            &self.repo,
+            &self.draft.settings().name,
+            &self.draft.contract_ids().collect(),
+            tip,
+            seen,
+        )?)
+    }
+
+    /// With no `bases`, the commits at which the plan was expanded are unknown.
+    pub(super) fn expand(self, bases: &[CommitId], tip: &CommitId) -> Result<Plan> {
+        let Self { repo, draft, dirs } = self;
+        let snapshot =
+            |commit: &CommitId| Snapshot { repo: &repo, commit: commit.clone(), files: OnceCell::new() };
+        let earlier: Vec<_> = bases.iter().filter(|base| *base != tip).map(snapshot).collect();
+        let (now, settings) = (snapshot(tip), draft.settings().clone());
+        let tree = |commit: &CommitId| {
+            earlier.iter().find(|tree| tree.commit == *commit).unwrap_or(&now) as &dyn Tree
+        };
+        let plan = draft.expand(&Project {
+            root: repo.root(),
+            bases: if bases.is_empty() { vec![&now] } else { bases.iter().map(tree).collect() },
+            tip: &now,
+            bases_lost: bases.is_empty(),
+            order_by: &|command| {
+                order_by::ask(&repo, &settings, &dirs, bases.first().unwrap_or(tip), command)
+            },
+        });
+        // A tree that could not be read looks empty to the plan, whose complaints would mislead.
+        for tree in earlier.into_iter().chain([now]) {
+            tree.files.into_inner().transpose()?;
+        }
+        Ok(plan?)
+    }
+
+    fn refuse_a_namesake(&self, header: &Header) -> Result<()> {
+        let (settings, other) = (self.draft.settings(), self.repo.root().join(&header.plan_file));
+        let is_this_one = other.canonicalize().is_ok_and(|other| other == settings.path);
+        // A plan that was moved, or renamed inside, has left no namesake behind.
+        let is_namesake = || plan::read(&other).is_ok_and(|other| other.settings().name == settings.name);
+        if header.plan_file.is_empty() || is_this_one || !is_namesake() {
+            return Ok(());
+        }
+        Err(Error::refused(
+            format!(
+                "the name `{}` belongs to {}, which has run in this repository",
+                settings.name,
+                other.display()
+            ),
+            format!("give {} a `name` of its own", settings.path.display()),
+        ))
+    }
+}
+
+struct Snapshot<'a> {
+    repo: &'a Repo,
+    commit: CommitId,
+    files: OnceCell<git::Result<Vec<RepoPath>>>,
+}
+
+impl Tree for Snapshot<'_> {
+    fn commit(&self) -> &CommitId {
+        &self.commit
+    }
+
+    fn files(&self) -> &[RepoPath] {
+        self.files.get_or_init(|| self.repo.files(&self.commit)).as_deref().unwrap_or_default()
+    }
+
+    fn read(&self, path: &RepoPath) -> Option<Vec<u8>> {
+        self.repo.read_file(&self.commit, path).ok().flatten()
+    }
+}
+
+/// Makes `dir` a repository with all of its files in one commit.
+pub fn init_repository(dir: &Path, subject: &str) -> Result<()> {
+    git::check_version()?;
+    Ok(git::init_repository(dir, subject)?)
+}

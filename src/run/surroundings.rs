@@ -1,0 +1,87 @@
+//! What is wrong with the repository or the machine, found out before any agent is paid.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use bytesize::ByteSize;
+
+use super::{Error, Loaded, Result};
+use crate::model::RepoPath;
+use crate::model::text::some_of;
+use crate::schedule::UnitIx;
+
+const FEWEST_INODES: u64 = 2000;
+
+/// Fails if the units in `open` could not land. Returns what else the user should know.
+pub(super) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
+    let Loaded { repo, plan, target, tip, .. } = loaded;
+    if let Some(other) = loaded.local.is_none().then(|| repo.branch_in_the_way(target)).transpose()?.flatten()
+    {
+        return Err(Error::refused(
+            format!("git cannot create the branch {target} while there is a branch named {other}"),
+            format!("set another `target` in the plan, or rename the branch: git branch -m {other} NEW-NAME"),
+        ));
+    }
+    if open.is_empty() {
+        return Ok(Vec::new());
+    }
+    if loaded.bases_lost && repo.is_shallow() {
+        return Err(Error::refused(
+            "this clone is too shallow to tell which units have landed",
+            "fetch the rest of the history: git fetch --unshallow",
+        ));
+    }
+    let tree = repo.tree_of(tip)?;
+    repo.commit_to_land(tree, &[tip], "A test of the signer\n").map_err(|error| {
+        Error::refused(
+            format!("commit.gpgSign is set, and signing fails: {error}"),
+            "unlock or mend the signing key, or turn commit.gpgSign off for this repository",
+        )
+    })?;
+
+    let mut notes = plan.warnings.clone();
+    if !repo.has_identity() {
+        notes.push("git has no user.name and user.email, so commits are by \"fanout\"".to_owned());
+    }
+    let missing = |path: &&RepoPath| !repo.root().join(path.as_path()).exists();
+    notes.extend(
+        plan.settings
+            .copy
+            .iter()
+            .filter(missing)
+            .map(|path| format!("`copy` names {path}, which is not in the checkout")),
+    );
+    for (path, _) in repo.submodules(tree)? {
+        if !repo.root().join(path.as_path()).join(".git").exists() {
+            notes.push(format!("the submodule {path} is empty here, and so in every worktree: `git submodule update --init` fills it"));
+        }
+    }
+    let uncommitted = repo.uncommitted()?;
+    let is_read = |path: &&RepoPath| {
+        let reads = |&unit: &UnitIx| plan.units[unit].inputs.iter().any(|input| input.matches(path));
+        !plan.is_own_file(path) && open.iter().any(reads)
+    };
+    // Thousands of untracked files against thousands of units would take long, for a courtesy.
+    let unseen: BTreeSet<_> = uncommitted.iter().take(2000).filter(is_read).collect();
+    if !unseen.is_empty() {
+        notes.push(format!("workers will not see your uncommitted changes to {}", some_of(unseen, 5)));
+    }
+    Ok(notes)
+}
+
+/// Says which of the two disks that a run writes to is nearly full, if one is.
+pub(super) fn low_disk(loaded: &Loaded) -> Option<String> {
+    let least = loaded.plan.settings.limits.min_free_disk;
+    let complaint = |dir: &Path| {
+        let disk = dir.ancestors().find_map(|dir| rustix::fs::statvfs(dir).ok())?;
+        let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+        let what = match () {
+            () if free < least => format!("{} (limits.min_free_disk is {})", ByteSize(free), ByteSize(least)),
+            // Some file systems have no fixed number of inodes, and report none.
+            () if disk.f_files > 0 && disk.f_favail < FEWEST_INODES => format!("{} inodes", disk.f_favail),
+            () => return None,
+        };
+        Some(format!("the disk of {} has only {what} free; `fanout clean` may help", dir.display()))
+    };
+    complaint(&loaded.dirs.pools).or_else(|| complaint(loaded.repo.common_dir()))
+}

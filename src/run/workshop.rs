@@ -1,0 +1,104 @@
+//! Opens the stages' workshop for a plan.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::{Dirs, Result};
+use crate::agent::prompt::Context;
+use crate::git::{Repo, files};
+use crate::model::{Cancel, CommitId, RepoPath};
+use crate::plan::Settings;
+use crate::process::{Layout, Sandbox};
+use crate::stages::{Desk, Logs, Recipe, Side, Workshop};
+
+/// A workshop with worktrees and logs of its own, for work that needs no run lock. Dropping it removes them.
+pub struct TempWorkshop {
+    pub shop: Arc<Workshop>,
+    // After `shop`, so that the sandboxes are gone before their folders.
+    _dir: Scratch,
+}
+
+struct Scratch(TempDir);
+
+pub(super) fn open(
+    repo: &Arc<Repo>,
+    settings: &Settings,
+    dirs: &Dirs,
+    tip: &CommitId,
+    jobs: usize,
+) -> Result<Arc<Workshop>> {
+    files::create_dir(dirs.logs.dir())?;
+    files::create_dir(&dirs.pools)?;
+    let sandbox = Sandbox::new(&settings.sandbox, layout(repo, settings, dirs)?)?;
+    Ok(Workshop::open(
+        repo.clone(),
+        sandbox,
+        recipe(repo, settings, tip)?,
+        dirs.logs.clone(),
+        &dirs.pools,
+        jobs,
+    )?)
+}
+
+impl TempWorkshop {
+    pub fn open(repo: &Arc<Repo>, settings: &Settings, dirs: &Dirs, tip: &CommitId) -> Result<Self> {
+        let temp = dirs.repository.join("temp");
+        files::create_dir(&temp)?;
+        let dir = Scratch(tempfile::tempdir_in(&temp).map_err(files::at(&temp))?);
+        let (pools, logs) = (dir.0.path().to_owned(), Logs::new(dir.0.path().join("logs")));
+        Ok(Self { shop: open(repo, settings, &Dirs { pools, logs, ..dirs.clone() }, tip, 1)?, _dir: dir })
+    }
+
+    pub fn desk(&self, cancel: &Cancel) -> Desk {
+        Desk::new(self.shop.clone(), Side::Gate, cancel.clone())
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // Unlike `TempDir`, this gets through the read-only folders that some package managers make.
+        let _ = files::remove(self.0.path());
+    }
+}
+
+pub fn layout(repo: &Repo, settings: &Settings, dirs: &Dirs) -> Result<Layout> {
+    let others = repo.user_worktrees()?.into_iter().map(|worktree| worktree.path);
+    Ok(Layout {
+        checkout: repo.root().to_owned(),
+        other_checkouts: others.filter(|path| path != repo.root()).collect(),
+        git_dir: repo.common_dir().to_owned(),
+        objects: repo.object_dirs(),
+        plan_dir: plan_dir(settings).to_owned(),
+        state_dir: dirs.state.clone(),
+        cache_dir: dirs.caches(),
+        copied: settings.copy.iter().map(|path| path.as_path().to_owned()).collect(),
+    })
+}
+
+fn recipe(repo: &Repo, settings: &Settings, tip: &CommitId) -> Result<Recipe> {
+    let tree = repo.tree_of(tip)?;
+    let is_untracked = |path: &&RepoPath| repo.entry(tree, path).is_ok_and(|entry| entry.is_none());
+    let context = settings.context.iter().map(|path| {
+        // Like the plan itself, it is read as it lies on disk, committed or not.
+        let on_disk = [repo.root(), plan_dir(settings)]
+            .into_iter()
+            .find_map(|dir| std::fs::read(dir.join(path.as_path())).ok());
+        let bytes = on_disk.map_or_else(|| repo.read_file(tip, path), |bytes| Ok(Some(bytes)))?;
+        Ok((path.clone(), String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()))
+    });
+    Ok(Recipe {
+        plan: settings.name.clone(),
+        setup: settings.setup.clone(),
+        setup_inputs: settings.setup_inputs.clone(),
+        copy: settings.copy.iter().filter(is_untracked).cloned().collect(),
+        timeout: settings.timeout,
+        context: Context(context.collect::<Result<_>>()?),
+        shared: settings.shared.clone().into(),
+    })
+}
+
+fn plan_dir(settings: &Settings) -> &Path {
+    settings.path.parent().unwrap_or(&settings.path)
+}

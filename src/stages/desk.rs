@@ -1,0 +1,116 @@
+//! Where one stage runs. A unit's next stage can take the desk over, and with it the warm worktree.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::salvage::Occupant;
+use super::{Error, Result, Workshop};
+use crate::git::{Checkout, Worktree, files};
+use crate::model::{Cancel, CommitId, Shell};
+use crate::process::{Caches, Place};
+
+pub struct Desk {
+    pub shop: Arc<Workshop>,
+    pub cancel: Cancel,
+    /// How long agents and commands have run here.
+    pub child_time: Duration,
+    /// Commands first seen to be flaky here.
+    pub flaky: Vec<Shell>,
+    pub(super) side: Side,
+    pub(super) seat: Option<(Worktree, CommitId)>,
+}
+
+/// Which worktrees and package caches a desk uses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Workers,
+    Gate,
+}
+
+impl Desk {
+    pub fn new(shop: Arc<Workshop>, side: Side, cancel: Cancel) -> Self {
+        Self { shop, cancel, child_time: Duration::ZERO, flaky: Vec::new(), side, seat: None }
+    }
+
+    /// The same worktree, for another stage.
+    pub fn hand_over(mut self, cancel: Cancel) -> Self {
+        (self.cancel, self.child_time) = (cancel, Duration::ZERO);
+        self
+    }
+
+    /// Gets a worktree with the files of `commit`, and with what `copy` and `setup` give it.
+    pub(super) fn open(&mut self, commit: &CommitId) -> Result<()> {
+        let pool = if self.side == Side::Gate { &self.shop.gate } else { &self.shop.workers };
+        let worktree = match self.seat.take() {
+            Some((mut worktree, _)) => worktree.move_to(commit).map(|()| worktree)?,
+            None => pool.lease(commit, &self.cancel)?.ok_or(Error::Cancelled)?,
+        };
+        self.seat = Some((worktree, commit.clone()));
+        self.set_up(commit)
+    }
+
+    pub(super) fn checkout(&mut self) -> Result<&mut Checkout> {
+        self.seat.as_mut().map(|(worktree, _)| &mut **worktree).ok_or(Error::Cancelled)
+    }
+
+    /// Readies the worktree for a child, which may write to it if `writable`.
+    pub(super) fn admit(&mut self, writable: bool) -> Result<Place> {
+        let (worktree, commit) = self.seat.as_mut().ok_or(Error::Cancelled)?;
+        worktree.renew_scratch_git(&self.shop.scratch_git, commit)?;
+        if writable {
+            worktree.mark_touched();
+        }
+        let place = place_of(worktree);
+        files::create_dir(&place.inbox)?;
+        Ok(place)
+    }
+
+    /// Puts a file where the next child can read it, and returns the path that the child sees.
+    pub(super) fn deliver(&mut self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let inbox = place_of(self.checkout()?).inbox;
+        files::create_dir(&inbox)?;
+        files::write(&inbox.join(name), contents)?;
+        Ok(self.shop.sandbox.view(&inbox.join(name)))
+    }
+
+    /// An agent must not find what was meant for another.
+    pub(super) fn empty_inbox(&mut self) -> Result<()> {
+        let inbox = place_of(self.checkout()?).inbox;
+        Ok(std::fs::read_dir(inbox)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .try_for_each(|entry| files::remove(&entry.path()))?)
+    }
+}
+
+/// A worktree whose edits could not be kept stays out of the pool, for the next run to salvage.
+impl Drop for Desk {
+    fn drop(&mut self) {
+        if let Some(seat) = self.seat.take_if(|(worktree, _)| Occupant::is_in(worktree)) {
+            seat.0.retire();
+        }
+    }
+}
+
+pub(super) fn place_of(checkout: &Checkout) -> Place {
+    let within = |name: &str| Path::join(checkout.home(), name);
+    Place { tree: checkout.files().to_owned(), inbox: within("inbox"), scratch: within("scratch") }
+}
+
+impl Side {
+    pub(super) fn folder(self) -> &'static str {
+        match self {
+            Self::Workers => "work",
+            Self::Gate => "gate",
+        }
+    }
+
+    pub(super) fn caches(self) -> Caches {
+        match self {
+            Self::Workers => Caches::Workers,
+            Self::Gate => Caches::Gate,
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The gate: replays a batch onto the target, and runs every command that must hold on the result.
+
+use super::{Check, Desk, Error, Result, Thoroughness, run_checks};
+use crate::git::EntryKind;
+use crate::model::{BrokenChain, Chain, Change, CommitId, RepoPath};
+
+pub struct GateRequest {
+    pub onto: CommitId,
+    pub batch: Vec<GateEntry>,
+    pub checks: Vec<Check>,
+    pub lanes: usize,
+    pub tries: usize,
+}
+
+pub struct GateEntry {
+    pub change: Change,
+    /// For the commit that lands.
+    pub message: String,
+}
+
+pub enum Gated {
+    /// `commits` has one entry for each of the batch: none if it changes nothing.
+    Passed {
+        tip: CommitId,
+        commits: Vec<Option<CommitId>>,
+    },
+    Conflict {
+        position: usize,
+        paths: Vec<RepoPath>,
+    },
+    /// Each failure's `outside_outputs` holds every file that its output names, for the caller to sift.
+    Failed(Vec<BrokenChain>),
+}
+
+/// A bisection that follows this many commands finds one culprit as surely as one that follows thousands.
+const MOST_FAILURES: usize = 20;
+
+pub fn gate(desk: &mut Desk, request: &GateRequest) -> Result<Gated> {
+    let (mut tip, mut commits) = (request.onto.clone(), Vec::new());
+    for (position, GateEntry { change, message }) in request.batch.iter().enumerate() {
+        if desk.cancel.is_cancelled() {
+            return Err(Error::Cancelled);
+        }
+        if !change.is_empty() {
+            match desk.shop.put_on(&tip, change, Some(message))? {
+                Ok(commit) => tip = commit,
+                Err(paths) => return Ok(Gated::Conflict { position, paths }),
+            }
+        }
+        commits.push((!change.is_empty()).then(|| tip.clone()));
+    }
+    if request.checks.is_empty() && desk.shop.recipe.setup.is_empty() {
+        return Ok(Gated::Passed { tip, commits });
+    }
+
+    let how = Thoroughness { lanes: request.lanes, tries: request.tries, keep_going: false, log: None };
+    let mut broken = match run_checks(desk, &tip, &request.checks, how) {
+        Ok(results) => results.broken(&request.checks),
+        // Every probe runs `setup` when it has to, so the chain to follow is an empty one.
+        Err(Error::Setup(failed)) => {
+            let chain = Chain { owner: None, commands: Vec::new() };
+            vec![BrokenChain { chain, failed: *failed, outside_outputs: Vec::new() }]
+        }
+        Err(error) => return Err(error),
+    };
+    broken.truncate(MOST_FAILURES);
+    for broken in &mut broken {
+        broken.outside_outputs = files_named_in(desk, &tip, &broken.failed.output)?;
+    }
+    Ok(if broken.is_empty() { Gated::Passed { tip, commits } } else { Gated::Failed(broken) })
+}
+
+fn files_named_in(desk: &mut Desk, commit: &CommitId, output: &str) -> Result<Vec<RepoPath>> {
+    let (place, repo) = (desk.admit(false)?, &desk.shop.repo);
+    let (root, tree) = (format!("{}/", desk.shop.sandbox.workdir(&place).display()), repo.tree_of(commit)?);
+    let output = output.replace(&root, "");
+    let mut named = Vec::new();
+    for word in output.split(|c: char| c.is_whitespace() || "\"'`:,()".contains(c)) {
+        let path = RepoPath::new(word.trim_start_matches("./").trim_end_matches('.'));
+        if !named.contains(&path)
+            && repo.entry(tree, &path)?.is_some_and(|entry| entry.kind() == EntryKind::File)
+        {
+            named.push(path);
+        }
+    }
+    Ok(named)
+}

@@ -1,0 +1,137 @@
+//! Work, Stage A, Stage B and the gate: each a blocking function from a request to a result.
+//!
+//! A stage takes commits and plain data, and knows nothing of other units or of the journal.
+
+mod commands;
+mod desk;
+mod gate;
+mod logs;
+mod review;
+mod salvage;
+mod scope;
+mod setup;
+mod stack;
+mod waves;
+mod work;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+pub use commands::{Check, Ran, Results, Thoroughness, accept, run_checks};
+pub use desk::{Desk, Side};
+pub use gate::{GateEntry, GateRequest, Gated, gate};
+pub use logs::Logs;
+pub use review::{ReviewRequest, Reviewed, review};
+pub use salvage::{ATTEMPT_TRAILER, attempt_refs, keep, salvage};
+pub use scope::{judge_scope, strays};
+pub use setup::warm_up;
+pub use stack::{Replayed, replay};
+pub use work::{WorkEnding, WorkRequest, Worked, work};
+
+use crate::agent::prompt::Context;
+use crate::git::{self, Pool, Repo, ScratchGit};
+use crate::model::{PlanName, RepoPath, Shell, UnitId};
+use crate::plan::Patterns;
+use crate::process::{self, Sandbox};
+
+/// What the stages of one run share on one machine.
+pub struct Workshop {
+    pub repo: Arc<Repo>,
+    pub sandbox: Sandbox,
+    pub recipe: Recipe,
+    pub logs: Logs,
+    scratch_git: ScratchGit,
+    workers: Arc<Pool>,
+    /// A worker can leave ignored files behind, so no agent ever runs in these.
+    gate: Arc<Pool>,
+    replays: stack::Memo,
+    flaky: Mutex<BTreeSet<Shell>>,
+    /// Tells worktrees prepared by this process from those that an earlier one left.
+    token: String,
+}
+
+/// The settings that are the same for every unit of a plan.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Recipe {
+    pub plan: PlanName,
+    pub setup: Vec<Shell>,
+    pub setup_inputs: Patterns,
+    pub copy: Vec<RepoPath>,
+    pub timeout: Duration,
+    pub context: Context,
+    pub shared: Vec<String>,
+}
+
+/// One try at one unit, as its agents are told of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    pub unit: UnitId,
+    pub item: Option<RepoPath>,
+    /// Word for word, as frozen when the run began.
+    pub contract: String,
+    pub r#try: u32,
+    pub attempt: u32,
+    pub timeout: Duration,
+}
+
+/// A stage came to no judgement.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cancelled")]
+    Cancelled,
+    #[error("`setup` fails: {0}")]
+    Setup(Box<crate::model::CommandFailure>),
+    #[error(transparent)]
+    Git(#[from] git::Error),
+    #[error(transparent)]
+    Process(#[from] process::Error),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Workshop {
+    /// `pools` must be this process's alone. Up to `jobs` worktrees are made without delay.
+    pub fn open(
+        repo: Arc<Repo>,
+        sandbox: Sandbox,
+        recipe: Recipe,
+        logs: Logs,
+        pools: &Path,
+        jobs: usize,
+    ) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            scratch_git: ScratchGit::new(&repo, |path| sandbox.view(path))?,
+            workers: Pool::open(repo.clone(), pools.join(Side::Workers.folder()), jobs)?,
+            gate: Pool::open(repo.clone(), pools.join(Side::Gate.folder()), 1)?,
+            replays: stack::Memo::default(),
+            flaky: Mutex::default(),
+            token: format!("{} {}", std::process::id(), jiff::Timestamp::now()),
+            repo,
+            sandbox,
+            recipe,
+            logs,
+        }))
+    }
+
+    /// Notes that a command has been seen to fail and then pass. True the first time.
+    pub fn note_flaky(&self, command: &Shell) -> bool {
+        self.flaky.lock().insert(command.clone())
+    }
+}
+
+impl Assignment {
+    fn variables(&self, base: &crate::model::CommitId) -> Vec<(std::ffi::OsString, std::ffi::OsString)> {
+        let item = self.item.as_ref().map(|item| item.as_path().into());
+        vec![
+            ("FANOUT_UNIT".into(), self.unit.as_str().into()),
+            ("FANOUT_ITEM".into(), item.unwrap_or_default()),
+            ("FANOUT_BASE".into(), base.as_str().into()),
+            ("FANOUT_ATTEMPT".into(), self.attempt.to_string().into()),
+        ]
+    }
+}

@@ -1,0 +1,104 @@
+//! The half of Stage A that needs only git: is this the change that the contract allows?
+
+use bstr::ByteSlice;
+
+use crate::git::{self, Entry, EntryKind, PathChange, Repo, TreeId};
+use crate::model::{Change, CommitId, Failure, RepoPath, ScopeFault, Violation};
+use crate::plan::{Plan, Unit};
+
+/// The evidence names this many paths at most, of a worker that committed its dependencies, say.
+const MOST_VIOLATIONS: usize = 200;
+
+/// Named Outputs that have changed since `excused_since` need not change again.
+pub fn judge_scope(
+    repo: &Repo,
+    plan: &Plan,
+    unit: &Unit,
+    change: &Change,
+    excused_since: Option<&CommitId>,
+) -> git::Result<Option<Failure>> {
+    let changes = repo.changes(&change.base, &change.commit)?;
+    if changes.is_empty() {
+        return Ok((!unit.allow_no_change).then_some(Failure::NoChange));
+    }
+    let mut violations = strays(plan, unit, &changes);
+    let earlier =
+        excused_since.map(|since| repo.changes(since, &change.base)).transpose()?.unwrap_or_default();
+    let produced: Vec<_> = changes.iter().chain(&earlier).map(|change| change.path.clone()).collect();
+    violations.extend(
+        unit.unproduced(&produced)
+            .map(|path| Violation { path: path.clone(), fault: ScopeFault::NotProduced }),
+    );
+
+    let tree = repo.tree_of(&change.commit)?;
+    for change in &changes {
+        let fault = content_fault(repo, tree, change)?;
+        violations.extend(fault.map(|fault| Violation { path: change.path.clone(), fault }));
+    }
+    violations.sort_by_key(|violation| violation.fault);
+    violations.truncate(MOST_VIOLATIONS);
+    Ok((!violations.is_empty()).then_some(Failure::Scope { violations }))
+}
+
+/// The changes that lie in a Forbidden Zone or outside Outputs.
+pub fn strays(plan: &Plan, unit: &Unit, changes: &[PathChange]) -> Vec<Violation> {
+    plan.strays(unit, &changes.iter().map(|change| change.path.clone()).collect::<Vec<_>>())
+}
+
+fn content_fault(
+    repo: &Repo,
+    tree: TreeId,
+    PathChange { path, old, new }: &PathChange,
+) -> git::Result<Option<ScopeFault>> {
+    let Some(new) = *new else { return Ok(None) };
+    let old = old.filter(|old| old.kind() == new.kind());
+    Ok(match new.kind() {
+        EntryKind::Submodule if old.is_none() => Some(ScopeFault::NestedRepository),
+        EntryKind::Symlink if leaves_tree(repo, tree, path)? => Some(ScopeFault::EscapingSymlink),
+        EntryKind::File => {
+            // A file about merging may have held markers all along.
+            let markers = conflicts_in(repo, Some(new))?;
+            (markers > 0 && markers > conflicts_in(repo, old)?).then_some(ScopeFault::ConflictMarkers)
+        }
+        _ => None,
+    })
+}
+
+fn conflicts_in(repo: &Repo, file: Option<Entry>) -> git::Result<usize> {
+    let text = file.map(|file| repo.read(file)).transpose()?.unwrap_or_default();
+    let starting = |marker: &[u8]| {
+        let is_marker =
+            |line: &&[u8]| line.strip_prefix(marker).is_some_and(|rest| matches!(rest, [] | [b' ', ..]));
+        text.lines().filter(is_marker).count()
+    };
+    Ok(if text.contains(&0) { 0 } else { starting(b"<<<<<<<") + starting(b">>>>>>>") })
+}
+
+/// Follows `link` through the tree, as the kernel would through a checkout.
+fn leaves_tree(repo: &Repo, tree: TreeId, link: &RepoPath) -> git::Result<bool> {
+    const MOST_LINKS: usize = 40;
+    let parts = |path: &[u8]| path.rsplit_str("/").map(<[u8]>::to_vec).collect::<Vec<_>>();
+    let (mut reached, mut ahead, mut links) = (Vec::<Vec<u8>>::new(), parts(link.as_bytes()), 0);
+    while let Some(part) = ahead.pop() {
+        match &part[..] {
+            b"" | b"." => {}
+            b".." if reached.pop().is_none() => return Ok(true),
+            b".." => {}
+            name if name.eq_ignore_ascii_case(b".git") => return Ok(true),
+            _ => {
+                reached.push(part);
+                let entry = repo.entry(tree, &RepoPath::new(reached.join(&b'/')))?;
+                if let Some(entry) = entry.filter(|entry| entry.kind() == EntryKind::Symlink) {
+                    let destination = repo.read(entry)?;
+                    links += 1;
+                    if destination.starts_with(b"/") || links > MOST_LINKS {
+                        return Ok(links <= MOST_LINKS);
+                    }
+                    reached.pop();
+                    ahead.extend(parts(&destination));
+                }
+            }
+        }
+    }
+    Ok(false)
+}

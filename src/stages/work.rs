@@ -1,0 +1,147 @@
+//! One worker's try at one unit.
+
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::salvage::Occupant;
+use super::{Assignment, Desk, Error, Result, keep};
+use crate::agent::prompt::{self, WorkerNotes};
+use crate::agent::{self, Call, Reply, Role};
+use crate::git::{self, Snapshot, files};
+use crate::model::text::excerpt;
+use crate::model::{AgentSpec, Change, CommitId, Failure, ProviderFault, RepoPath, Shell, Stage, Usage};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WorkRequest {
+    pub task: Assignment,
+    pub agent: AgentSpec,
+    pub target: CommitId,
+    /// Changes to make to the target first.
+    pub stack: Vec<Change>,
+    /// The Outputs named exactly. They count even where an ignore rule matches them.
+    pub named_outputs: Vec<RepoPath>,
+    pub failure: Option<Failure>,
+    pub previous: Option<Change>,
+    pub extra_commands: Vec<Shell>,
+    pub budget_usd: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Worked {
+    pub ending: WorkEnding,
+    pub change: Option<Change>,
+    /// None if no agent ran.
+    pub usage: Option<Usage>,
+}
+
+const NO_BASE: Worked = Worked { ending: WorkEnding::NoBase, change: None, usage: None };
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum WorkEnding {
+    /// The worker says that it is done, which proves nothing.
+    Finished,
+    Failed(Failure),
+    Provider(ProviderFault),
+    Cancelled,
+    /// The stack does not apply, or `setup` fails on it.
+    NoBase,
+}
+
+pub fn work(desk: &mut Desk, request: &WorkRequest, on_activity: &dyn Fn(&str)) -> Result<Worked> {
+    let (shop, task) = (desk.shop.clone(), &request.task);
+    let Some(base) = shop.stack(&request.target, &request.stack)? else { return Ok(NO_BASE) };
+    match desk.open(&base) {
+        Err(Error::Setup(_)) if base != request.target => return Ok(NO_BASE),
+        opened => opened?,
+    }
+    let mut env = task.variables(&base);
+    let prompt = brief(desk, request, &mut env)?;
+    files::write(&shop.logs.prompt(&task.unit, task.r#try), shop.sandbox.mask(&prompt))?;
+
+    let place = desk.admit(true)?;
+    Occupant::arrive(desk.checkout()?, task, &base)?;
+    let started = Instant::now();
+    let reply = agent::run(&Call {
+        spec: &request.agent,
+        role: Role::Worker,
+        prompt: &prompt,
+        env,
+        sandbox: &shop.sandbox,
+        place: &place,
+        log: &shop.logs.stage(&task.unit, task.r#try, Stage::Work),
+        timeout: task.timeout,
+        budget_usd: request.budget_usd,
+        cancel: &desk.cancel,
+        on_activity,
+    });
+    desk.child_time += started.elapsed();
+
+    // However the worker ended, what it wrote is kept.
+    let (change, unfit) = match desk.checkout()?.snapshot(&request.named_outputs) {
+        Ok(Snapshot { tree, violations }) => {
+            let change = keep(&shop.repo, &shop.recipe.plan, &task.unit, task.r#try, &base, tree)?;
+            let changed: Vec<_> =
+                shop.repo.changes(&base, &change.commit)?.into_iter().map(|change| change.path).collect();
+            desk.distrust_setup_after(&changed)?;
+            (Some(change), (!violations.is_empty()).then_some(Failure::Scope { violations }))
+        }
+        Err(git::Error::Failed { message, .. }) if !message.contains("No space left") => (
+            None,
+            Some(Failure::Worker { ending: "left files that git cannot record".to_owned(), output: message }),
+        ),
+        Err(error) => return Err(error.into()),
+    };
+    Occupant::leave(desk.checkout()?)?;
+    let reply = reply?;
+    Ok(Worked { usage: Some(reply.usage), ending: ending(reply, unfit), change })
+}
+
+/// Writes the last attempt's patch and evidence where the worker can read them, and returns its prompt.
+fn brief(
+    desk: &mut Desk,
+    request: &WorkRequest,
+    env: &mut Vec<(std::ffi::OsString, std::ffi::OsString)>,
+) -> Result<String> {
+    const MOST_EVIDENCE: usize = 4 << 20;
+    let shop = desk.shop.clone();
+    desk.empty_inbox()?;
+    let previous = request.previous.as_ref().filter(|change| shop.repo.has_commit(&change.commit));
+    let patch = previous.map(|change| shop.repo.patch(&change.base, &change.commit)).transpose()?;
+    let patch = patch.or(request.failure.as_ref().map(|_| Vec::new()));
+    let patch_file = patch.as_ref().map(|patch| desk.deliver("previous.patch", patch)).transpose()?;
+    env.extend(patch_file.clone().map(|file| ("FANOUT_PREVIOUS".into(), file.into())));
+
+    let evidence = request.failure.as_ref().map(|failure| {
+        let log = match failure {
+            Failure::Acceptance { failed } | Failure::Gate { failed, .. } => failed.log.as_ref(),
+            _ => None,
+        };
+        let whole = log.and_then(|log| std::fs::read(log).ok()).map(|log| {
+            format!("\n\nThe whole output:\n\n{}", excerpt(&String::from_utf8_lossy(&log), MOST_EVIDENCE))
+        });
+        prompt::evidence(failure) + &whole.unwrap_or_default()
+    });
+    let evidence_file = evidence.map(|evidence| desk.deliver("evidence.txt", evidence)).transpose()?;
+    let notes = WorkerNotes {
+        shared: &shop.recipe.shared,
+        failure: request.failure.as_ref(),
+        evidence_file: evidence_file.as_deref(),
+        previous_patch: patch_file.as_deref().filter(|_| previous.is_some()),
+        extra_commands: &request.extra_commands,
+    };
+    Ok(prompt::worker(&shop.recipe.context, &request.task.contract, &notes))
+}
+
+fn ending(reply: Reply, unfit: Option<Failure>) -> WorkEnding {
+    let gave_up = reply.gave_up().map(|reason| Failure::GaveUp { reason });
+    match (reply.ending, gave_up) {
+        (agent::Ending::Cancelled, _) => WorkEnding::Cancelled,
+        (agent::Ending::Provider(fault), _) => WorkEnding::Provider(fault),
+        (_, Some(gave_up)) => WorkEnding::Failed(gave_up),
+        (agent::Ending::Failed { ending, output, .. }, None) => {
+            WorkEnding::Failed(Failure::Worker { ending, output })
+        }
+        (agent::Ending::Finished, None) => unfit.map_or(WorkEnding::Finished, WorkEnding::Failed),
+    }
+}

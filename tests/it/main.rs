@@ -1,0 +1,12 @@
+//! The real binary, on real repositories, in a sealed environment.
+
+#![allow(
+    clippy::disallowed_methods,
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::print_stdout
+)]
+
+mod demo;
+mod world;
