@@ -103,7 +103,7 @@ impl Need {
     /// What its units have in common, in one printable line.
     pub fn title(&self) -> String {
         match self {
-            Self::Rejected(Some(cause)) => one_line(&cause.to_string(), 200),
+            Self::Rejected(Some(cause)) => one_line(cause.to_string().trim_end_matches('.'), 200),
             Self::Rejected(None) => "no reason was recorded".to_owned(),
             Self::Person => "to review by hand".to_owned(),
             Self::Verdict => "the reviewer gave no verdict".to_owned(),

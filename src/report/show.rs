@@ -29,6 +29,14 @@ pub struct Dossier {
     pub activity: Option<String>,
 }
 
+impl Dossier {
+    /// Whether its newest try may print more.
+    pub fn is_running(&self) -> bool {
+        let is_in_a_stage = matches!(self.progress.state, State::Working | State::Checking | State::Reviewing);
+        self.live && is_in_a_stage && self.progress.reason.is_none()
+    }
+}
+
 pub fn show(unit: &Dossier, plan_argument: &str) -> String {
     let Dossier { id, progress, history, .. } = unit;
     let state = Tone::of(progress.state).paint(progress.state);

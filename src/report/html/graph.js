@@ -1,6 +1,6 @@
 // The plan's graph, left to right. Where units are too many to name, a box holds a square for each.
 
-const BOX = { width: 196, height: 32, across: 56, down: 10, square: 9, pad: 9 };
+const BOX = { height: 32, across: 56, down: 10, square: 9, pad: 9, letter: 7.3, letters: 36 };
 
 // Units in boxes, each in one column: as fine a grouping as stays readable.
 function boxes() {
@@ -13,7 +13,13 @@ function boxes() {
     return groups.length <= 200 && [...columns.values()].every(boxes => boxes.length <= 16);
   };
   const groups = groupings.map(key => [...Map.groupBy(units, key).values()]).find(fits);
-  return groups.map(members => ({ members, column: column(members[0]), firsts: new Set() }));
+  return groups.map(members => ({ members, name: [...boxName(members)], column: column(members[0]), firsts: new Set() }));
+}
+
+function boxName([first, ...others]) {
+  if (others.length === 0) return first.id;
+  const isOneContract = others.every(unit => unit.contract === first.contract);
+  return isOneContract ? `${first.contract} × ${number(others.length + 1)}` : count(others.length + 1, 'unit');
 }
 
 function connect(all) {
@@ -42,34 +48,33 @@ function arrange(all) {
   let x = 2;
   for (const column of columns) {
     const most = Math.max(...column.map(box => box.members.length));
-    const width = Math.min(1000, Math.max(BOX.width, Math.sqrt(most * 2) * BOX.square));
-    let y = 2;
+    const letters = Math.min(BOX.letters, Math.max(...column.map(box => box.name.length)));
+    const width = Math.min(1000, Math.max(letters * BOX.letter + 2 * BOX.pad + 1, Math.sqrt(most * 2) * BOX.square));
+    let y = 0;
     for (const box of column.sort((a, b) => pull(a) - pull(b))) {
       box.perRow = Math.floor((width - 2 * BOX.pad) / BOX.square);
       const rows = Math.ceil(box.members.length / box.perRow);
       const height = BOX.height + (box.members.length > 1 ? rows * BOX.square + BOX.pad : 0);
-      Object.assign(box, { x, y: Math.max(y, column.length === 1 ? pull(box) - height / 2 : 0), width, height });
-      y = box.y + height + BOX.down;
+      Object.assign(box, { x, y, width, height });
+      y += height + BOX.down;
     }
+    column.forEach(box => (box.y -= y / 2));
     x += width + BOX.across;
   }
+  const top = Math.min(...all.map(box => box.y)) - 2;
+  all.forEach(box => (box.y -= top));
   return { width: x - BOX.across + 2, height: Math.max(...all.map(box => box.y + box.height)) + 2 };
 }
 
-function boxView({ members, x, y, width, height, perRow }) {
-  const room = Math.floor((width - 2 * BOX.pad) / 7.3);
-  const label = text => {
-    const letters = [...text];
-    const shown = letters.length > room ? `…${letters.slice(1 - room).join('')}` : text;
-    return svg('text', { x: x + BOX.pad, y: y + 20.5 }, shown);
-  };
+function boxView({ members, name, x, y, width, height, perRow }) {
+  const shown = name.length > BOX.letters ? ['…', ...name.slice(1 - BOX.letters)] : name;
+  const label = svg('text', { x: x + BOX.pad, y: y + 20.5 }, shown.join(''));
   const frame = svg('rect', { class: 'frame', x, y, width, height, rx: 6 });
   const about = unit => [unit.state, unit.reason].filter(Boolean).join(': ');
   if (members.length === 1) {
     const [unit] = members;
-    return mark(svg('g', { class: `box ${unit.state}` }, frame, label(unit.id)), unit, about(unit));
+    return mark(svg('g', { class: `box ${unit.state}` }, frame, label), unit, about(unit));
   }
-  const isOneContract = members.every(unit => unit.contract === members[0].contract);
   const square = (unit, index) => mark(svg('rect', {
     class: `square ${unit.state}`,
     x: x + BOX.pad + (index % perRow) * BOX.square,
@@ -77,8 +82,7 @@ function boxView({ members, x, y, width, height, perRow }) {
     width: BOX.square - 1,
     height: BOX.square - 1,
   }), unit, about(unit));
-  const name = isOneContract ? `${members[0].contract} × ${number(members.length)}` : count(members.length, 'unit');
-  return svg('g', { class: 'box many' }, frame, label(name), members.map(square));
+  return svg('g', { class: 'box many' }, frame, label, members.map(square));
 }
 
 function graphView() {

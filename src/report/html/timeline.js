@@ -32,11 +32,11 @@ function timelineView() {
   function zoom(factor) {
     const centre = (scroller.scrollLeft + scroller.clientWidth / 2) / (scroller.scrollWidth || 1);
     picture.style.width = `${100 * factor}%`;
-    // Outlines would cover bars that are thinner than they are.
+    // Gaps between bars would swallow those that are thinner than a gap.
     picture.classList.toggle('dense', longestLane / factor > 120);
     const steps = [10, 50, 100, 250, 500, ...[1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600].map(s => s * 1000)];
     const step = steps.find(millis => total / millis <= 10 * factor) ?? total / 10;
-    const ticks = Array.from({ length: Math.ceil(total / step) }, (_, index) => index * step);
+    const ticks = Array.from({ length: Math.ceil(total / step - 0.4) }, (_, index) => index * step);
     const label = millis => svg('text', { x: percent(millis), dx: 3, y: 12 }, millis ? duration(millis).replace(/ 00.|\.0/, '') : '0');
     refill(axis, ticks.map(millis => [rule('tick', millis), label(millis)]));
     scroller.scrollLeft = centre * scroller.scrollWidth - scroller.clientWidth / 2;

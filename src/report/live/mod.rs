@@ -27,8 +27,8 @@ pub trait Source {
     /// What is new since the last call.
     fn update(&mut self) -> io::Result<Update>;
 
-    /// The text of one of a unit's sheets, or why there is none.
-    fn sheet(&self, unit: &UnitId, topic: Topic) -> String;
+    /// The text of one of a unit's sheets; empty if there is none.
+    fn sheet(&self, unit: &UnitId, progress: &Progress, topic: Topic) -> String;
 }
 
 #[derive(Debug, Default)]

@@ -7,6 +7,7 @@ use unicode_width::UnicodeWidthChar;
 
 use super::draw::{fit_name, rule, span};
 use super::keys::Key;
+use super::scene::Scene;
 use super::{Source, Topic};
 use crate::model::UnitId;
 use crate::model::text::printable;
@@ -24,16 +25,17 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    pub fn open(unit: UnitId, topic: Topic, source: &dyn Source) -> Self {
+    pub fn open(unit: UnitId, topic: Topic, scene: &Scene, source: &dyn Source) -> Self {
         let top = (topic != Topic::Log).then_some(0);
         let mut sheet = Self { unit, topic, text: String::new(), rows: (Vec::new(), None), top, height: 0 };
-        sheet.read(source);
+        sheet.read(scene, source);
         sheet
     }
 
     /// Returns whether the text has changed.
-    pub fn read(&mut self, source: &dyn Source) -> bool {
-        let text = source.sheet(&self.unit, self.topic);
+    pub fn read(&mut self, scene: &Scene, source: &dyn Source) -> bool {
+        let text = scene.progress(&self.unit).map(|progress| source.sheet(&self.unit, progress, self.topic));
+let text = text.filter(|text| !text.is_empty()).unwrap_or_else(|| "There is nothing to show yet.".to_owned());
         let has_changed = text != self.text;
         if has_changed {
             (self.text, self.rows.1) = (text, None);

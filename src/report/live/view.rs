@@ -32,12 +32,13 @@ impl View {
     /// Returns whether there is anything new to see.
     pub fn update(&mut self, source: &mut dyn Source) -> std::io::Result<bool> {
         let update = source.update()?;
-        let is_stale = |sheet: &&mut Sheet| {
+        let is_stale = self.sheet.as_ref().is_some_and(|sheet| {
             let is_growing = sheet.topic == Topic::Log && self.scene.running(&sheet.unit).is_some();
             is_growing || update.changed.iter().any(|(unit, _)| *unit == sheet.unit)
-        };
-        let has_grown = self.sheet.as_mut().filter(is_stale).is_some_and(|sheet| sheet.read(source));
-        Ok(self.scene.apply(update) || has_grown)
+        });
+let is_news = self.scene.apply(update);
+let has_grown = self.sheet.as_mut().filter(|_| is_stale).is_some_and(|sheet| sheet.read(&self.scene, source));
+Ok(is_news || has_grown)
     }
 
     /// Whether the screen changes with time alone.
@@ -56,7 +57,7 @@ impl View {
             _ if self.is_typing => self.type_filter(key),
             (_, Some(topic), sheet) => {
                 let unit = sheet.take().map(|sheet| sheet.unit).or_else(|| self.list.hold(&self.scene));
-                *sheet = unit.map(|unit| Sheet::open(unit, topic, source));
+                *sheet = unit.map(|unit| Sheet::open(unit, topic, &self.scene, source));
             }
             (Key::Escape | Key::Char('q'), _, Some(_)) => self.sheet = None,
             (_, _, Some(sheet)) => sheet.press(key),
