@@ -3,9 +3,12 @@
 mod check;
 mod context;
 mod demo;
+mod onlooker;
 pub mod out;
+mod report;
 mod rerun;
 mod run;
+mod show;
 mod status;
 
 use std::path::PathBuf;
@@ -49,6 +52,8 @@ enum Command {
     Check(check::Args),
     Run(run::Args),
     Status(status::Args),
+    Show(show::Args),
+    Report(report::Args),
     Rerun(rerun::Args),
 }
 
@@ -77,6 +82,8 @@ impl Command {
             Self::Check(args) => check::run(args, context),
             Self::Run(args) => run::run(args, context),
             Self::Status(args) => status::run(args, context),
+            Self::Show(args) => show::run(args, context),
+            Self::Report(args) => report::run(args, context),
             Self::Rerun(args) => rerun::run(args, context),
         }
     }

@@ -3,10 +3,11 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::{Context, out, status};
+use super::onlooker::Onlooker;
+use super::{Context, out};
 use crate::model::Record;
 use crate::report::{self, Tally};
-use crate::run::{self, Finished, Located, Options, Result, Selection};
+use crate::run::{self, Archive, Finished, Follower, Located, Options, Result, Selection};
 
 /// Run a plan; the same command resumes it
 #[derive(clap::Args)]
@@ -46,6 +47,9 @@ pub struct How {
     /// Print one JSON event a line
     #[arg(long)]
     json: bool,
+    /// Print plain lines, even on a terminal
+    #[arg(long)]
+    plain: bool,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
@@ -59,19 +63,24 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
 
 /// Runs the plan, shows how it goes, and sums it up.
 pub(super) fn follow(located: Located, options: Options, how: How, context: &Context) -> Result<ExitCode> {
-    let How { jobs, speculate, push, json } = how;
+    let How { jobs, speculate, push, json, plain } = how;
+    let plan_argument = context.plan_argument(&located.draft.settings().path);
+    let mut onlooker = match json {
+        true => Onlooker::Json,
+        // A push may ask for a passphrase, and the view would take the keys.
+        false if plain || push.is_some() => Onlooker::Plain,
+        false => {
+            Onlooker::live_if_possible(Follower::new(Archive::of(&located), None, plan_argument.clone()))
+        }
+    };
     let attended = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     let options = Options { jobs: jobs.map(NonZeroUsize::get), speculate, push, attended, ..options };
     let mut tally = Tally::default();
     let Finished { loaded, outcome } = run::run(located, options, &mut |record: &Record| {
         tally.record(record);
-        match json {
-            true => out::raw(format!("{}\n", serde_json::json!(record))),
-            false => report::line(record).into_iter().for_each(out::say),
-        }
+        onlooker.see(record);
     })?;
-    let plan_argument = context.plan_argument(&loaded.plan.settings.path);
-    let summary = report::summary(&status::board(&loaded), &tally, &outcome, &plan_argument);
+    let summary = report::summary(&loaded.board(), &tally, &outcome, &plan_argument);
     if json {
         out::aside(&summary)
     } else {

@@ -7,6 +7,7 @@
 mod checkout;
 mod command;
 mod commit;
+mod diffs;
 pub mod files;
 mod freshness;
 mod history;

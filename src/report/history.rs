@@ -70,6 +70,10 @@ impl History {
         }
     }
 
+    pub fn get(&self, number: u32) -> Option<&Try> {
+        self.tries.iter().rfind(|one| one.number == number)
+    }
+
     pub fn usage(&self) -> Usage {
         let mut sum = Usage::default();
         self.tries.iter().for_each(|one| sum += one.usage);

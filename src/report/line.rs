@@ -13,6 +13,10 @@ pub fn line(record: &Record) -> Option<String> {
     Some(format!("{time} {label} {subject}{text}").trim_end().to_owned())
 }
 
+pub fn warning(text: &str) -> String {
+    format!("{}: {}", Tone::Warning.paint("warning"), one_line(text, 1000))
+}
+
 #[derive(Clone, Debug)]
 pub struct News {
     pub tone: Tone,

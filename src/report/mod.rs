@@ -26,7 +26,7 @@ pub use chronicle::{Chronicle, Outline, Terms};
 pub use graph::{dot, mermaid};
 pub use history::History;
 pub use junit::{Case, CaseResult, junit};
-pub use line::line;
+pub use line::{line, warning};
 pub use markup::{code_block, code_span, markdown_text};
 pub use plan::plan;
 pub use plan_json::plan_json;

@@ -32,7 +32,8 @@ pub struct Dossier {
 impl Dossier {
     /// Whether its newest try may print more.
     pub fn is_running(&self) -> bool {
-        let is_in_a_stage = matches!(self.progress.state, State::Working | State::Checking | State::Reviewing);
+        let is_in_a_stage =
+            matches!(self.progress.state, State::Working | State::Checking | State::Reviewing);
         self.live && is_in_a_stage && self.progress.reason.is_none()
     }
 }

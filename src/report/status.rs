@@ -14,13 +14,13 @@ use crate::model::{CommitId, PlanName, Progress, State, UnitId};
 /// A plan of up to this many units is listed in full.
 const MOST_ROWS: usize = 40;
 
-pub fn status(board: &Board) -> String {
+pub fn status(board: &Board, plan_argument: &str) -> String {
     let groups = board.groups();
     let running = if board.live { Tone::Busy.paint(" (running)") } else { String::new() };
     let title = format!("{} → {}{running}", Tone::Strong.paint(&board.plan), board.target);
     let head = vec![title, format!("{}: {}", count(board.units.len(), "unit"), counts(board))];
     let cost = spending(&board.usage).map(|text| fact("Cost", &text));
-    let next = advice::section(&Advice { plan: "" }.for_plan(board, &groups));
+    let next = advice::section(&Advice { plan: plan_argument }.for_plan(board, &groups));
     page([head, rows(board)].into_iter().chain(needs(&groups)).chain([Vec::from_iter(cost), next]))
 }
 

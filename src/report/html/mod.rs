@@ -32,7 +32,7 @@ const SCRIPTS: [&str; 6] = [
 
 impl Chronicle {
     /// `diffs` has the newest change of each of the board's units.
-    pub fn html(&self, diffs: &[Option<String>], plan_argument: &str) -> String {
+    pub fn html(&self, diffs: &[String], plan_argument: &str) -> String {
         // No `<` is left to close the script element or open a comment in it.
         let data = self.page_data(diffs, Advice { plan: plan_argument }).to_string().replace('<', "\\u003c");
         let script = SCRIPTS.concat();
@@ -42,13 +42,13 @@ impl Chronicle {
         )
     }
 
-    fn page_data(&self, diffs: &[Option<String>], advice: Advice) -> Value {
+    fn page_data(&self, diffs: &[String], advice: Advice) -> Value {
         let board = &self.board;
         let (groups, (tone, headline)) = (board.groups(), self.headline());
         let order = order::Order::new(board.units.len(), &self.outline.edges);
         let units =
             board.units.iter().zip(&self.histories).enumerate().map(|(place, ((id, progress), history))| {
-                self.unit_data(id, progress, history, diffs.get(place).and_then(Option::as_deref), advice)
+                self.unit_data(id, progress, history, diffs.get(place).map(String::as_str), advice)
             });
         let lessons = self
             .tally

@@ -58,7 +58,8 @@ pub enum Seat {
     Watcher,
 }
 
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// How often a follower looks at the journal.
+pub const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 /// Shows the view until the user leaves it, or `stop` is written to or closed.
 pub fn watch(source: &mut dyn Source, seat: Seat, stop: &PipeReader) -> io::Result<()> {

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use jiff::Timestamp;
 
 use super::Update;
-use crate::model::{AgentName, Event, GatePurpose, Outcome, PlanName, Progress, Record, Stage, State, UnitId, Usage};
+use crate::model::{
+    AgentName, Event, GatePurpose, Outcome, PlanName, Progress, Record, Stage, State, UnitId, Usage,
+};
 use crate::report::board::Board;
 use crate::report::line::News;
 use crate::report::tally::Tally;
@@ -69,10 +71,10 @@ impl Scene {
     }
 
     pub fn progress(&self, unit: &UnitId) -> Option<&Progress> {
-Some(&self.board.units[*self.places.get(unit)?].1)
-}
+        Some(&self.board.units[*self.places.get(unit)?].1)
+    }
 
-/// The stage that is running for a unit. After a crash there is none, whatever the journal last said.
+    /// The stage that is running for a unit. After a crash there is none, whatever the journal last said.
     pub fn running(&self, unit: &UnitId) -> Option<&Running> {
         self.run.running.get(unit).filter(|_| self.board.live)
     }

@@ -35,7 +35,9 @@ impl Sheet {
     /// Returns whether the text has changed.
     pub fn read(&mut self, scene: &Scene, source: &dyn Source) -> bool {
         let text = scene.progress(&self.unit).map(|progress| source.sheet(&self.unit, progress, self.topic));
-let text = text.filter(|text| !text.is_empty()).unwrap_or_else(|| "There is nothing to show yet.".to_owned());
+        let text = text
+            .filter(|text| !text.is_empty())
+            .unwrap_or_else(|| "There is nothing to show yet.".to_owned());
         let has_changed = text != self.text;
         if has_changed {
             (self.text, self.rows.1) = (text, None);

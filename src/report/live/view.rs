@@ -36,9 +36,10 @@ impl View {
             let is_growing = sheet.topic == Topic::Log && self.scene.running(&sheet.unit).is_some();
             is_growing || update.changed.iter().any(|(unit, _)| *unit == sheet.unit)
         });
-let is_news = self.scene.apply(update);
-let has_grown = self.sheet.as_mut().filter(|_| is_stale).is_some_and(|sheet| sheet.read(&self.scene, source));
-Ok(is_news || has_grown)
+        let is_news = self.scene.apply(update);
+        let has_grown =
+            self.sheet.as_mut().filter(|_| is_stale).is_some_and(|sheet| sheet.read(&self.scene, source));
+        Ok(is_news || has_grown)
     }
 
     /// Whether the screen changes with time alone.
