@@ -30,7 +30,9 @@ pub fn for_plan(line: &str) -> Result<Shell, Fault> {
 /// An acceptance command, with a quoting for each placeholder.
 pub fn check(command: Template) -> Result<Template, Fault> {
     let text = command.as_str();
-    if let Some(name) = AGENT_VARIABLES.iter().find(|name| text.contains("FANOUT_") && has_word(text, name)) {
+    if text.contains("FANOUT_")
+        && let Some(name) = AGENT_VARIABLES.iter().find(|name| has_word(text, name))
+    {
         let hint = match *name {
             "FANOUT_ITEM" => "write {{item}}, in a contract with `for_each`",
             _ => "a command judges the files as they are, and runs again after every later merge",
@@ -66,9 +68,10 @@ pub fn agrees_with(command: &str, words: &str) -> Result<(), Fault> {
             r"(?i)^\W*((should|must|now|still) )*(fails?\b|失败|(exits?|returns?)( with)?( an?)?( exit)?( code| status)? `?(non-?zero|[1-9]))",
         )
     });
-    let says = |regex: &LazyLock<Result<Regex, _>>| {
-        !words.is_empty() && regex.as_ref().is_ok_and(|regex| regex.is_match(words))
-    };
+    let says = |regex: &LazyLock<Result<Regex, _>>| regex.as_ref().is_ok_and(|regex| regex.is_match(words));
+    if words.is_empty() {
+        return Ok(());
+    }
     let last = command.rsplit(['|', '&', ';']).next().unwrap_or(command).trim();
     let searches = ["grep ", "egrep ", "rg ", "git grep "].iter().any(|search| last.starts_with(search));
     let counts = searches
@@ -159,13 +162,12 @@ pub fn trailing_words(line: &str) -> (&str, &str) {
 
 /// Like "Log messages keep their wording", which no shell could run.
 pub fn is_sentence(line: &str) -> bool {
+    if !line.starts_with(|c: char| c.is_alphabetic() && !c.is_lowercase()) {
+        return false;
+    }
     let words: Vec<_> = line.trim_end_matches(['.', '。']).split_whitespace().collect();
     let is_word = |word: &&str| word.chars().all(|c| c.is_alphabetic() || ",，'".contains(c));
-    let capital = line.starts_with(|c: char| c.is_alphabetic() && !c.is_lowercase());
-    capital
-        && words.iter().take(3).all(is_word)
-        && (words.len() >= 3 || !line.is_ascii())
-        && !line.starts_with("R CMD ")
+    words.iter().take(3).all(is_word) && (words.len() >= 3 || !line.is_ascii()) && !line.starts_with("R CMD ")
 }
 
 fn whole(mut command: Template) -> Result<Template, Fault> {

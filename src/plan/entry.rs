@@ -72,7 +72,10 @@ impl Context<'_> {
             && !words::is_nothing(text.trim_end_matches('.'))
             && !text.contains("://")
         {
-            return Some(if (self.exists)(text) { text } else { without_lines(text) }.to_owned());
+            return Some(
+                if text.contains([':', '#']) && !(self.exists)(text) { without_lines(text) } else { text }
+                    .to_owned(),
+            );
         }
         let before_note = text
             .split_once(" (")
@@ -84,6 +87,9 @@ impl Context<'_> {
 
     /// `docs/user guide.md`, but not `src/a.rs and b.rs`.
     fn is_spaced_path(&self, text: &str) -> bool {
+        if !text.contains(['/', '.']) {
+            return (self.exists)(text);
+        }
         let words: Vec<_> = text.split(' ').collect();
         let fixed =
             text.split(['*', '{']).next().and_then(|fixed| fixed.rsplit_once('/')).map(|(dir, _)| dir);

@@ -1,7 +1,6 @@
 //! Turns a draft's contracts into units.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashMapExt, HashSet};
 use sha2::{Digest, Sha256};
 
 use super::contract::Contract;
@@ -22,9 +21,12 @@ const MOST_UNITS: usize = 100_000;
 impl Draft {
     pub fn expand(mut self, project: &Project<'_>) -> Result<Plan, Problems> {
         let bases = Listing::new(project.bases.iter().copied());
-        let anywhere = Listing::new(project.bases.iter().copied().chain([project.tip]));
+        let tip_is_a_base = project.bases.iter().any(|base| base.commit() == project.tip.commit());
+        let with_tip =
+            (!tip_is_a_base).then(|| Listing::new(project.bases.iter().copied().chain([project.tip])));
+        let anywhere = with_tip.as_ref().unwrap_or(&bases);
         let own_files = OwnFiles::new(project.root, &self.settings.path, &self.searches, &self.spared);
-        self.check_settings(project, &anywhere);
+        self.check_settings(project, anywhere);
         self.drop_duplicates();
         let lock = self.match_items(project, &own_files)?;
         let Self { settings, contracts, mut problems, .. } = self;
@@ -46,7 +48,7 @@ impl Draft {
                 .flat_map(|(each, items)| each.order(project, items, &mut problems));
             families.push(Family { contract, units: first..units.list.len(), order: order.collect() });
         }
-        units.check_spelling(&anywhere, &mut problems);
+        units.check_spelling(anywhere, &mut problems);
 
         let Units { list: units, scopes, .. } = units;
         let positions: HashMap<_, _> =
@@ -58,7 +60,7 @@ impl Draft {
             families: &families,
             shared: &settings.shared,
             bases: &bases,
-            anywhere: &anywhere,
+            anywhere,
             bases_lost: project.bases_lost,
         };
         let graph = graph::build(&facts, &mut problems);
@@ -178,7 +180,7 @@ impl<'a> Units<'a> {
                 .iter()
                 .filter_map(|line| problems.take(&line.place, command::filled(&line.value, item)));
             self.list.push(Unit {
-                id: UnitId::new(item.map_or_else(|| id.to_string(), |item| format!("{id}:{item}"))),
+                id: item.map_or_else(|| UnitId::new(id.as_str()), |item| UnitId::new(format!("{id}:{item}"))),
                 contract: id.clone(),
                 item: item.cloned(),
                 hash: hash(text_hash.clone(), item),

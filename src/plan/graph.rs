@@ -9,10 +9,10 @@ mod reads;
 mod stated;
 mod turns;
 
-use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 
+use foldhash::{HashMap, HashMapExt};
 use petgraph::Direction::Incoming;
 use petgraph::algo::{kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};

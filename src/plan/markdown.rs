@@ -20,6 +20,8 @@ use super::terms::Field;
 use crate::model::ContractId;
 use blocks::{Block, Kind};
 
+const MOST_LINES: usize = 5_000;
+
 pub fn read(source: &Arc<Source>, path: &Path, settings: &Settings, problems: &mut Problems) -> Contract {
     let locate = |span| source.at(span);
     let mut reader = Reader::new(&locate, problems);
@@ -53,6 +55,14 @@ pub fn is_company(path: &Path, contract: &Contract) -> bool {
 
 fn body(source: &Arc<Source>, start: usize, problems: &mut Problems) -> Body {
     let mut body = Body { text: source.text[start..].trim_end().to_owned(), start, ..Body::default() };
+    if body.text.lines().count() > MOST_LINES {
+        problems.add(
+            &source.at(start..start),
+            format!("this contract is longer than the ceiling of {MOST_LINES} lines"),
+            "move the rest to a file, and list that under Inputs",
+        );
+        return Body { unreadable: Field::ALL.to_vec(), ..body };
+    }
     let found = contract_blocks(source, start, problems).and_then(|blocks| {
         blocks.iter().for_each(|block| check_stray_key(block, source, problems));
         outline::parts(blocks, source, problems)
@@ -77,7 +87,9 @@ fn contract_blocks(source: &Arc<Source>, start: usize, problems: &mut Problems) 
     let fences: Vec<_> = outer
         .iter()
         .filter_map(|block| {
-            if let Kind::Code { lines, .. } = &block.kind {
+            if let Kind::Code { lines, .. } = &block.kind
+                && lines.len() >= 3
+            {
                 Some(lines.first()?.start..lines.last()?.end)
             } else {
                 None

@@ -31,9 +31,11 @@ mod unit;
 mod values;
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+
 use std::io;
 use std::path::PathBuf;
+
+use foldhash::HashMap;
 
 pub use draft::{Draft, read};
 pub use graph::{Edge, Graph, Reason};

@@ -128,6 +128,10 @@ impl Pattern {
         }
     }
 
+    pub(super) fn ends_a_name_at(&self, at: usize) -> bool {
+        self.path.as_bytes().get(at).is_none_or(|&byte| byte == b'/')
+    }
+
     /// What every match's file name starts with or, `backwards`, ends with.
     pub(super) fn name_edge(&self, backwards: bool) -> Vec<u8> {
         match &self.shape {
@@ -281,6 +285,9 @@ pub fn is_bare_glob(text: &str) -> bool {
 /// `text` with Windows' separators turned round, and without Markdown's escapes.
 pub fn with_slashes(text: &str) -> String {
     let text = text.trim();
+    if !text.contains('\\') {
+        return text.to_owned();
+    }
     let escapes = |next: char| {
         next == '_' || (text.contains('/') || text.starts_with('\\')) && next.is_ascii_punctuation()
     };
@@ -297,13 +304,17 @@ pub fn is_within(path: &[u8], dir: &[u8]) -> bool {
 
 /// Without `.`, `..` and doubled slashes. Nothing if it climbs out of the root.
 pub fn clean(path: &[u8]) -> Option<Vec<u8>> {
-    let mut names = Vec::new();
-    for name in path.split_str("/") {
+    let mut clean = Vec::with_capacity(path.len());
+    for name in path.split(|&byte| byte == b'/') {
         match name {
             b"" | b"." => {}
-            b".." => _ = names.pop()?,
-            name => names.push(name),
+            b".." if clean.is_empty() => return None,
+            b".." => clean.truncate(clean.rfind_byte(b'/').unwrap_or(0)),
+            name => {
+                clean.extend((!clean.is_empty()).then_some(b'/'));
+                clean.extend(name);
+            }
         }
     }
-    Some(names.join(&b'/'))
+    Some(clean)
 }

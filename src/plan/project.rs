@@ -1,10 +1,10 @@
 //! The repository, as far as a plan needs to know it.
 
-use std::cell::OnceCell;
-use std::collections::HashMap;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use bstr::ByteSlice;
+use foldhash::HashMap;
 
 use super::pattern::Pattern;
 use crate::model::{CommitId, RepoPath, Shell};
@@ -33,24 +33,29 @@ pub struct Project<'a> {
 /// Answers what exists in some trees.
 pub struct Listing<'a> {
     trees: Vec<&'a [RepoPath]>,
-    by_lower_case: OnceCell<HashMap<Vec<u8>, RepoPath>>,
+    /// Every path, and whether it is a directory.
+    paths: HashMap<&'a [u8], bool>,
+    /// The paths that are not all in lower case.
+    by_lower_case: OnceLock<HashMap<Vec<u8>, RepoPath>>,
 }
 
 impl<'a> Listing<'a> {
     pub fn new(trees: impl IntoIterator<Item = &'a dyn Tree>) -> Self {
-        let mut trees: Vec<_> = trees.into_iter().collect();
-        trees.dedup_by(|a, b| a.commit() == b.commit());
-        Self { trees: trees.into_iter().map(Tree::files).collect(), by_lower_case: OnceCell::new() }
+        let trees: Vec<_> = trees.into_iter().map(Tree::files).collect();
+        let mut paths = HashMap::default();
+        paths.extend(trees.iter().flat_map(|files| files.iter().map(|file| (file.as_bytes(), false))));
+        paths.extend(
+            trees.iter().flat_map(|files| directories(files)).chain([&b""[..]]).map(|dir| (dir, true)),
+        );
+        Self { trees, paths, by_lower_case: OnceLock::new() }
     }
 
     pub fn has(&self, path: &[u8]) -> bool {
-        let is_file = |files: &&[RepoPath]| files.binary_search_by(|file| file.as_bytes().cmp(path)).is_ok();
-        self.trees.iter().any(is_file) || self.has_directory(path)
+        self.paths.contains_key(path)
     }
 
     pub fn has_directory(&self, path: &[u8]) -> bool {
-        let inside = [path, b"/"].concat();
-        path.is_empty() || self.trees.iter().any(|files| starting_with(files, &inside).next().is_some())
+        self.paths.get(path) == Some(&true)
     }
 
     pub fn has_match(&self, pattern: &Pattern) -> bool {
@@ -64,17 +69,19 @@ impl<'a> Listing<'a> {
     /// The repository's spelling of `pattern`'s fixed part, or of a directory on the way to it, where
     /// that differs in letter case alone.
     pub fn other_spelling(&self, pattern: &Pattern) -> Option<RepoPath> {
-        let head = pattern.head();
-        let whole = pattern.literal().is_some() || self.is_whole_name(pattern, &head);
-        let mut ends = head.find_iter("/").chain(whole.then_some(head.len()));
-        if self.has(&head) {
+        if pattern.literal().is_some_and(|path| self.has(path.as_bytes())) {
             return None;
         }
-        let spellings = self
-            .by_lower_case
-            .get_or_init(|| self.all().map(|path| (path.to_lowercase(), RepoPath::new(path))).collect());
-        let missing = ends.find(|&end| !self.has(&head[..end]))?;
-        spellings.get(&head[..missing].to_lowercase()).cloned()
+        let head = pattern.head();
+        let mut ends = head.find_iter("/").chain(pattern.ends_a_name_at(head.len()).then_some(head.len()));
+        let lower = head[..ends.find(|&end| !self.has(&head[..end]))?].to_lowercase();
+        let spellings = self.by_lower_case.get_or_init(|| {
+            let mixed = self
+                .all()
+                .filter(|path| path.iter().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii()));
+            mixed.map(|path| (path.to_lowercase(), RepoPath::new(path))).collect()
+        });
+        spellings.get(&lower).cloned().or_else(|| self.has(&lower).then(|| RepoPath::new(&lower)))
     }
 
     /// A hint for a path that does not exist, if one that does is much like it.
@@ -94,13 +101,8 @@ impl<'a> Listing<'a> {
         Some(format!("did you mean `{}`?", RepoPath::new(meant)))
     }
 
-    /// A glob's head stops before the slash of a `/**`.
-    fn is_whole_name(&self, pattern: &Pattern, head: &[u8]) -> bool {
-        pattern.to_string().as_bytes().get(head.len()) == Some(&b'/')
-    }
-
     /// Every file and directory.
-    pub fn all(&self) -> impl Iterator<Item = &'a [u8]> {
+    fn all(&self) -> impl Iterator<Item = &'a [u8]> {
         self.trees.iter().flat_map(|files| files.iter().map(RepoPath::as_bytes).chain(directories(files)))
     }
 }

@@ -1,5 +1,7 @@
 //! One unit's paths: its contract's terms, filled in and checked against each other and the repository.
 
+use foldhash::HashSet;
+
 use super::entry::Role;
 use super::files::OwnFiles;
 use super::pattern::{Pattern, Zone, is_bare_glob, is_within};
@@ -70,8 +72,10 @@ impl Surroundings<'_> {
                 })
                 .cloned()
                 .collect();
-            let mut seen = std::collections::HashSet::new();
-            firm.retain(|claim| seen.insert(claim.pattern.clone()));
+            let mut seen = HashSet::default();
+            if firm.len() > 1 {
+                firm.retain(|claim| seen.insert(claim.pattern.clone()));
+            }
             firm
         };
         let mut scope =

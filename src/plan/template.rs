@@ -66,6 +66,9 @@ impl Template {
 
     /// For reading, or for the shell where the holes have a quoting.
     pub fn fill(&self, item: Option<&RepoPath>) -> String {
+        if self.holes.is_empty() {
+            return self.text.clone();
+        }
         let filled = self.fill_with(item, |hole, value| match hole.quoting {
             Some(quoting) => {
                 quoting.quote(value, matches!(hole.placeholder, Placeholder::Item | Placeholder::Dir)).into()

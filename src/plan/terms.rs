@@ -14,6 +14,8 @@ use super::source::{At, Place};
 use super::template::{Placeholder, Template, braced_words};
 use super::unit::Wording;
 
+const LONGEST_ENTRY: usize = 10_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Field {
@@ -166,7 +168,13 @@ impl<'a> Builder<'a> {
         for entry in entries {
             let parent = entry.parent.and_then(|parent| read.get(parent));
             let mut reading = Reading::default();
-            if !entry::is_unwritten(&entry.text) || exists(&entry.text) {
+            if entry.text.len() > LONGEST_ENTRY {
+                self.problems.add(
+                    &entry.place,
+                    format!("this entry is longer than the ceiling of {LONGEST_ENTRY} bytes"),
+                    "split it into several",
+                );
+            } else if !entry::is_unwritten(&entry.text) || exists(&entry.text) {
                 reading =
                     context.read(&entry.text, parent.map_or(Role::Firm, |(parent, _)| parent.passes_on));
             }

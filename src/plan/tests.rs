@@ -12,6 +12,7 @@ mod settings;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 
 use proptest::test_runner::{Config, RngSeed};
@@ -49,7 +50,14 @@ impl Memory {
         let mut files: Vec<_> = files.into_iter().map(RepoPath::new).collect();
         files.sort();
         files.dedup();
-        Self { commit: CommitId::new(format!("{files:?}")), files, texts: BTreeMap::new() }
+        Self {
+            commit: CommitId::new(format!(
+                "{:x}",
+                BuildHasherDefault::<DefaultHasher>::new().hash_one(&files)
+            )),
+            files,
+            texts: BTreeMap::new(),
+        }
     }
 }
 

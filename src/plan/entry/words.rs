@@ -1,40 +1,71 @@
 //! The words that tell a path from prose, and what a sentence says about it.
 
+use std::sync::OnceLock;
+
+use foldhash::HashSet;
+
 use crate::plan::terms::Field;
 
-const ARTICLES: &str = "a an the all any anything everything file files folder folders directory directories dir \
+static ARTICLES: Words = Words::new(
+    "a an the all any anything everything file files folder folders directory directories dir \
     path paths in under inside within of its their contents whole entire existing also both these following \
-    e.g i.e 文件 目录 下 所有";
-const READING: &str = "read see from input inputs source sources reference references context spec docs \
-    current test tests config 参考 阅读 读取";
-const WRITING: &str = "create creates created add adds added new modify modifies modified edit edits edited update \
+    e.g i.e 文件 目录 下 所有",
+);
+static READING: Words = Words::new(
+    "read see from input inputs source sources reference references context spec docs \
+    current test tests config 参考 阅读 读取",
+);
+static WRITING: Words = Words::new(
+    "create creates created add adds added new modify modifies modified edit edits edited update \
     updates updated change changes changed delete deletes deleted remove removes removed rename renames renamed \
     move moves moved write rewrite rewritten replace replaced only output outputs source test tests docs config \
-    code optional optionally 新建 新增 创建 修改 更新 删除 重命名";
-const FORBIDDING: &str = "do don't don’t not never no must should may shall can cannot can't be is are you please to \
+    code optional optionally 新建 新增 创建 修改 更新 删除 重命名",
+);
+static FORBIDDING: Words = Words::new(
+    "do don't don’t not never no must should may shall can cannot can't be is are you please to \
     touch touched touching modify modified modifying modification modifications edit edits edited editing change \
     changes changed changing alter delete remove write avoid leave keep stay stays remain remains alone unchanged \
-    untouched read-only readonly off off-limits limits forbidden hands out 不要修改 禁止修改 不得修改 不修改 不要动 禁止";
-const DENYING: &str = "pass passes not no never don't don’t cannot unchanged untouched read-only readonly off-limits forbidden \
-    不要修改 禁止修改 不得修改 不修改 不要动 禁止";
-const EXCEPTING: &str = "except excepting exception exceptions excluding besides outside unless but apart aside \
-    than beyond 除 除了 除外 例外";
-const PERMITTING: &str = "only allowed permitted ok okay 允许 只允许 仅";
-const NOTHING: &str = "none nothing n/a na no nil null 无 没有";
-const UNWRITTEN: &str = "tbd tba tbc todo fixme xxx placeholder 待定 待补充";
+    untouched read-only readonly off off-limits limits forbidden hands out 不要修改 禁止修改 不得修改 不修改 不要动 禁止",
+);
+static DENYING: Words = Words::new(
+    "pass passes not no never don't don’t cannot unchanged untouched read-only readonly off-limits forbidden \
+    不要修改 禁止修改 不得修改 不修改 不要动 禁止",
+);
+static EXCEPTING: Words = Words::new(
+    "except excepting exception exceptions excluding besides outside unless but apart aside \
+    than beyond 除 除了 除外 例外",
+);
+static PERMITTING: Words = Words::new("only allowed permitted ok okay 允许 只允许 仅");
+static NOTHING: Words = Words::new("none nothing n/a na no nil null 无 没有");
+static PROMPTS: Words = Words::new("write describe list fill insert state");
+static UNWRITTEN: Words = Words::new("tbd tba tbc todo fixme xxx placeholder 待定 待补充");
 
-fn among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|known| known.eq_ignore_ascii_case(word))
+struct Words {
+    list: &'static str,
+    set: OnceLock<HashSet<&'static str>>,
+}
+
+impl Words {
+    const fn new(list: &'static str) -> Self {
+        Self { list, set: OnceLock::new() }
+    }
+
+    fn has(&self, word: &str) -> bool {
+        let set = self.set.get_or_init(|| self.list.split(' ').collect());
+        set.contains(word)
+            || word.contains(|c: char| c.is_ascii_uppercase())
+                && set.contains(word.to_ascii_lowercase().as_str())
+    }
 }
 
 /// Whether `word` may stand before a path without changing what the field says of it.
 pub fn is_filler(field: Field, word: &str) -> bool {
     let own = match field {
-        Field::Outputs => WRITING,
-        Field::Forbidden => FORBIDDING,
-        _ => READING,
+        Field::Outputs => &WRITING,
+        Field::Forbidden => &FORBIDDING,
+        _ => &READING,
     };
-    among(ARTICLES, word) || among(own, word) || !word.contains(char::is_alphanumeric)
+    ARTICLES.has(word) || own.has(word) || !word.contains(char::is_alphanumeric)
 }
 
 /// Chinese puts no space between a verb and its path.
@@ -44,19 +75,19 @@ pub fn without_verb(field: Field, word: &str) -> &str {
 }
 
 pub fn excepts(word: &str) -> bool {
-    among(EXCEPTING, word)
+    EXCEPTING.has(word)
 }
 
 pub fn permits(word: &str) -> bool {
-    among(PERMITTING, word)
+    PERMITTING.has(word)
 }
 
 pub fn denies(word: &str) -> bool {
-    among(DENYING, word)
+    DENYING.has(word)
 }
 
 pub fn is_nothing(word: &str) -> bool {
-    among(NOTHING, word)
+    NOTHING.has(word)
 }
 
 pub fn says_optional(text: &str) -> bool {
@@ -87,10 +118,9 @@ pub fn is_unwritten(text: &str) -> bool {
         inside.is_some_and(|inside| inside.starts_with(char::is_alphabetic) && !inside.contains(close))
     };
     text.chars().all(|c| "….?-—".contains(c)) && text != "."
-        || among(UNWRITTEN, label) && (label != "todo" && label != "placeholder" || bare == text)
+        || UNWRITTEN.has(label) && (label != "todo" && label != "placeholder" || bare == text)
         || text.starts_with("path/to/")
-        || enclosed("(", ")")
-            && among("write describe list fill insert state", bare.split(' ').next().unwrap_or(bare))
+        || enclosed("(", ")") && PROMPTS.has(bare.split(' ').next().unwrap_or(bare))
         || enclosed("<", ">")
         || enclosed("<!-- ", "-->")
         || (enclosed("[", "]") || enclosed("{", "}")) && text.contains(' ') && !text.contains(',')

@@ -3,12 +3,13 @@
 //! Thousands of units may read what thousands of others write, so edges are wished for between parties
 //! of units, and a party of several becomes one node.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::{Builder, Reason};
 
 #[derive(Default)]
 pub struct Wishes {
+    /// Each is sorted.
     parties: Vec<Vec<usize>>,
     /// The node that waits for a party, once there is one.
     nodes: HashMap<usize, usize>,
@@ -105,7 +106,10 @@ impl Builder<'_> {
         let (mut contrary, mut rest) = (Vec::new(), Vec::new());
         for links in links.chunk_by(|a, b| a.firsts == b.firsts) {
             let (mut open, mut earlier) = (wishes.members(links[0].firsts).to_vec(), HashSet::new());
-            while let Some(node) = open.pop() {
+            let is_in_all = |node: &usize| {
+                links.iter().all(|link| wishes.members(link.thens).binary_search(node).is_ok())
+            };
+            while let Some(node) = open.pop().filter(|node| !(earlier.contains(node) && is_in_all(node))) {
                 open.extend(
                     self.graph
                         .firsts(node)
@@ -113,8 +117,11 @@ impl Builder<'_> {
                 );
             }
             for link in links {
-                let is_contrary = !earlier.is_empty()
-                    && wishes.members(link.thens).iter().any(|then| earlier.contains(then));
+                let thens = wishes.members(link.thens);
+                let is_contrary = match earlier.len() < thens.len() {
+                    true => earlier.iter().any(|node| thens.binary_search(node).is_ok()),
+                    false => thens.iter().any(|then| earlier.contains(then)),
+                };
                 if is_contrary { &mut contrary } else { &mut rest }.push(link.clone());
             }
         }

@@ -2,7 +2,10 @@
 
 use std::cell::LazyCell;
 use std::ops::Range;
+use std::ptr;
 
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::Facts;
@@ -32,7 +35,7 @@ pub struct Use<'a> {
 
 impl<'a> Paths<'a> {
     pub fn index(facts: &Facts<'a>, problems: &mut Problems) -> Option<Self> {
-        let mut uses = IndexMap::with_capacity(facts.units.len());
+        let mut uses = IndexMap::with_capacity_and_hasher(2 * facts.units.len(), RandomState::default());
         let mut outputs = vec![Vec::new(); facts.units.len()];
         for (unit, scope) in facts.scopes.iter().enumerate() {
             for (nth, claim) in scope.inputs.iter().chain(&scope.outputs).enumerate() {
@@ -77,21 +80,24 @@ fn pairs<'a>(uses: &[Use<'a>]) -> Result<Vec<(usize, usize)>, &'a PathTerm> {
     };
     let nestings =
         [by(Pattern::head), by(|pattern| pattern.name_edge(false)), by(|pattern| pattern.name_edge(true))];
-    let (mut pairs, mut comparisons) = (Vec::new(), 0);
+    let (mut pairs, mut comparisons, mut of_siblings) = (Vec::new(), 0, HashMap::default());
     for (a, used) in uses.iter().enumerate().filter(|(_, used)| used.pattern.may_hold_files()) {
         let tried = if nestings[0].count(a) <= 32 { &nestings[..1] } else { &nestings[..] };
-        for b in tried
-            .iter()
-            .min_by_key(|nesting| nesting.count(a))
-            .into_iter()
-            .flat_map(|nesting| nesting.agreeing(a))
-        {
+        let Some((by, nesting)) = tried.iter().enumerate().min_by_key(|(_, nesting)| nesting.count(a)) else {
+            continue;
+        };
+        let own;
+        let candidates: &Vec<_> = if keeps_apart(used.term) {
+            let strangers = || nesting.agreeing(a).filter(|&b| !ptr::eq(uses[b].term, used.term)).collect();
+            of_siblings.entry((by, nesting.run_of[a], ptr::from_ref(used.term))).or_insert_with(strangers)
+        } else {
+            own = nesting.agreeing(a).collect();
+            &own
+        };
+        for &b in candidates {
             let other = &uses[b];
             let comes_up_again = b <= a && other.pattern.may_hold_files();
-            if comes_up_again
-                || (used.writers.is_empty() && other.writers.is_empty())
-                || are_siblings(used, other)
-            {
+            if comes_up_again || used.writers.is_empty() && other.writers.is_empty() {
                 continue;
             }
             comparisons += 1;
@@ -108,10 +114,8 @@ fn pairs<'a>(uses: &[Use<'a>]) -> Result<Vec<(usize, usize)>, &'a PathTerm> {
 }
 
 /// Two fillings of `tests/**/*{{stem}}*` could match one file in theory, but are meant to keep units apart.
-fn are_siblings(a: &Use<'_>, b: &Use<'_>) -> bool {
-    let path = &a.term.path;
-    std::ptr::eq(a.term, b.term)
-        && path.holes.last().is_some_and(|hole| path.as_str()[..hole.span.start].contains('*'))
+fn keeps_apart(PathTerm { path, .. }: &PathTerm) -> bool {
+    path.holes.last().is_some_and(|hole| path.as_str()[..hole.span.start].contains('*'))
 }
 
 /// Keys in sorted order, in which those that start with a key follow it directly.

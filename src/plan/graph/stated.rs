@@ -1,6 +1,8 @@
 //! The edges of `depends_on` and `supersedes`, and their cycles.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
+
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::{Builder, Family, Reason};
 use crate::plan::problem::{Fault, Problems, suggest};

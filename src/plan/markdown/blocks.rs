@@ -53,7 +53,12 @@ pub fn split(source: &Arc<Source>, within: Range<usize>, problems: &mut Problems
     while let Some(line) = text[at..].split_inclusive('\n').next() {
         let span = at..at + line.trim_end().len();
         at += line.len();
-        if let Some(block) = code.next_if(|block| block.span.start < at) {
+        if let Some(mut block) = code.next_if(|block| block.span.start < at) {
+            if let Kind::Code { lines, .. } = &mut block.kind {
+                // A margin of blanks may end inside a character of the comment that they replace.
+                lines.iter_mut().for_each(|line| line.start = source.text.floor_char_boundary(line.start));
+            }
+
             // A fence may open on a bullet's line.
             at = at.max(block.span.end);
             blocks.push(block);

@@ -117,7 +117,12 @@ fn zones_under_a_second_heading_count_too() {
 fn files_that_cannot_be_read_are_named() {
     let utf16: Vec<u8> = PLAIN.encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_refused(Fixture::new().markdown(utf16), "save it as UTF-8");
-    assert_refused(Fixture::new().markdown(PLAIN.repeat(2000)), "ceiling");
+    assert_refused(Fixture::new().markdown(PLAIN.repeat(2000)), "ceiling of 256");
+    assert_refused(Fixture::new().markdown("a\n".repeat(5001)), "ceiling of 5000 lines");
+    assert_refused(
+        Fixture::new().markdown(PLAIN.replace("tests/**", &"(".repeat(10_001))),
+        "ceiling of 10000 bytes",
+    );
     assert_refused(Fixture::new().markdown(format!("<!-- oops\n{PLAIN}")), "never ends");
     assert_refused(Fixture::new().markdown(""), "has no Goal");
     assert_refused(Fixture::new().load("contracts = 'nowhere/*.md'"), "found no contract");

@@ -124,6 +124,15 @@ fn exercise(loaded: Result<Plan, String>) -> Result<(), TestCaseError> {
     Ok(())
 }
 
+#[test]
+fn what_longer_searches_found_stays_mended() {
+    let found = [
+        "## Outputs\n\n<!--\n中中\n中中-->a\n## Inputs\n<!--\n\n中中-->a",
+        "## Inputs\n<!--\n\n   \u{a0}-->$a\n",
+    ];
+    found.into_iter().for_each(|text| exercise(Fixture::new().markdown(text)).unwrap());
+}
+
 proptest! {
     #![proptest_config(seeded(400))]
 
