@@ -1,25 +1,68 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anstyle::AnsiColor;
+
 use super::{Context, out};
+use crate::plan::Plan;
 use crate::report;
-use crate::run::Result;
+use crate::run::{Error, Result};
 
 /// Validate a plan, and show how it was read
 #[derive(clap::Args)]
 pub struct Args {
     /// The plan [default: plan.toml]
     plan: Option<PathBuf>,
+    /// Show every unit of a for_each, and not only the first
+    #[arg(long)]
+    all: bool,
     /// Print the units as JSON
     #[arg(long)]
     json: bool,
+    /// Print the graph as a picture
+    #[arg(long, value_name = "FORMAT", conflicts_with = "json")]
+    graph: Option<Picture>,
+    /// Write the items of each for_each beside the plan, for clones that lack the history
+    #[arg(long)]
+    lock: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Picture {
+    Dot,
+    Mermaid,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let loaded = context.plan(args.plan.as_deref())?.load()?;
-    match args.json {
-        true => out::raw(report::plan_json(&loaded.plan).map_err(std::io::Error::from)? + "\n"),
-        false => out::say(report::plan(&loaded.plan, false)),
+    let mut located = context.plan(args.plan.as_deref())?;
+    if args.lock {
+        located.draft = located.draft.renewing_lock();
+    }
+    let plan = &located.load()?.plan;
+    match args.graph {
+        Some(Picture::Dot) => out::raw(report::dot(plan)),
+        Some(Picture::Mermaid) => out::raw(report::mermaid(plan)),
+        None if args.json => out::raw(report::plan_json(plan).map_err(std::io::Error::from)? + "\n"),
+        None => out::say(report::plan(plan, args.all)),
+    }
+    let yellow = AnsiColor::Yellow.on_default().bold();
+    plan.warnings.iter().for_each(|warning| out::aside(format!("{yellow}warning{yellow:#}: {warning}")));
+    if args.lock {
+        write_lock(plan, context)?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn write_lock(plan: &Plan, context: &Context) -> Result<()> {
+    let path = plan.write_lock().map_err(|error| {
+        Error::refused(
+            format!("cannot write the lock: {error}"),
+            "it goes in the plan's folder, which must be writable",
+        )
+    })?;
+    out::aside(format!(
+        "Wrote {}. Commit it with the plan.",
+        path.strip_prefix(&context.dir).unwrap_or(&path).display()
+    ));
+    Ok(())
 }

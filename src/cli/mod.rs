@@ -3,11 +3,13 @@
 mod check;
 mod context;
 mod demo;
+mod init;
 mod onlooker;
 pub mod out;
 mod report;
 mod rerun;
 mod run;
+mod schema;
 mod show;
 mod status;
 
@@ -49,12 +51,14 @@ Exit codes:
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Args),
+    Init(init::Args),
     Check(check::Args),
     Run(run::Args),
     Status(status::Args),
     Show(show::Args),
     Report(report::Args),
     Rerun(rerun::Args),
+    Schema(schema::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -79,6 +83,8 @@ impl Command {
     fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::Demo(args) => demo::run(args),
+            Self::Init(args) => init::run(args, context),
+            Self::Schema(args) => schema::run(args),
             Self::Check(args) => check::run(args, context),
             Self::Run(args) => run::run(args, context),
             Self::Status(args) => status::run(args, context),

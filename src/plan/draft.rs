@@ -56,11 +56,6 @@ impl Draft {
         self.contracts.iter().map(|contract| &contract.id.value)
     }
 
-    /// Whether reading has found an error. The settings may then hold defaults in place of what was meant.
-    pub fn has_errors(&self) -> bool {
-        !self.problems.is_empty()
-    }
-
     /// Has `expand` match each `for_each` afresh, so that a stale lock can be written again.
     pub fn renewing_lock(self) -> Self {
         Self { renews_lock: true, ..self }
@@ -86,7 +81,7 @@ impl Draft {
         let mut draft =
             Self { settings, mentioned, contracts, searches, spared, problems, renews_lock: false };
         draft.read_files(&listed);
-        if draft.contracts.is_empty() && (listed.is_empty() || !draft.has_errors()) && !lost_contracts {
+        if draft.contracts.is_empty() && (listed.is_empty() || draft.problems.is_empty()) && !lost_contracts {
             let hint = match listed.is_empty() {
                 true => "add contracts = [\"contracts/*.md\"], or a [[contract]] table",
                 false => "copy the template to a file such as first-task.md beside it, and fill that in",

@@ -1,15 +1,19 @@
 //! A path as a plan writes it: a file, a directory or a glob.
 
+mod lists;
+mod spelling;
+
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use serde::{Deserialize, Serialize};
+
+pub use lists::{Patterns, Zone};
+pub use spelling::{clean, exact, is_bare_glob, is_within, with_slashes};
 
 use super::glob::Glob;
-use super::problem::{Fault, Problems};
-use super::source::At;
+use super::problem::Fault;
 use super::template::Template;
 use crate::model::RepoPath;
 
@@ -20,6 +24,8 @@ pub struct Pattern {
     /// Without `./`, `..` or a directory's ending. The root is empty.
     path: RepoPath,
     shape: Shape,
+    /// A single name that counts in any directory.
+    anywhere: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -62,22 +68,27 @@ impl Pattern {
         match ending {
             Some(_) if wild => Self::glob(&[&path, &b"/**"[..]].concat()),
             None if wild => Self::glob(&path),
-            None if !path.is_empty() => Ok(Self { path: RepoPath::new(path), shape: Shape::Name }),
-            _ => Ok(Self { path: RepoPath::new(path), shape: Shape::Directory(ending.unwrap_or("/")) }),
+            None if !path.is_empty() => Ok(Self::of(&path, Shape::Name)),
+            _ => Ok(Self::of(&path, Shape::Directory(ending.unwrap_or("/")))),
         }
     }
 
     fn glob(text: &[u8]) -> Result<Self, Fault> {
         let glob =
             Glob::new(text).ok_or_else(|| Fault::new("these braces give too many choices", "use `*`"))?;
-        Ok(Self { path: RepoPath::new(text), shape: Shape::Glob(Arc::new(glob)) })
+        Ok(Self::of(text, Shape::Glob(Arc::new(glob))))
+    }
+
+    fn of(path: &[u8], shape: Shape) -> Self {
+        Self { path: RepoPath::new(path), shape, anywhere: false }
     }
 
     pub fn matches(&self, path: &RepoPath) -> bool {
-        match &self.shape {
-            Shape::Glob(glob) => glob.matches(path.as_bytes()) || *path == self.path,
-            _ => is_within(path.as_bytes(), self.path.as_bytes()),
-        }
+        let takes = |path: &[u8]| match &self.shape {
+            Shape::Glob(glob) => glob.matches(path) || path == self.path.as_bytes(),
+            _ => is_within(path, self.path.as_bytes()),
+        };
+        takes(path.as_bytes()) || self.anywhere && path.as_bytes().split_str("/").any(takes)
     }
 
     /// Whether it matches `path` or a directory that holds it.
@@ -103,7 +114,7 @@ impl Pattern {
 
     /// The same name or glob in any directory.
     pub(super) fn at_any_depth(self) -> Self {
-        self.as_glob_after(b"**/")
+        Self { anywhere: true, ..self }
     }
 
     /// The same file as a glob, which allows a change and demands none.
@@ -117,7 +128,11 @@ impl Pattern {
             .map_or_else(|| self.path.as_bytes().to_vec(), |name| Glob::escape(name.as_bytes()));
         let end = if matches!(self.shape, Shape::Directory(_)) { "/**" } else { "" };
         let glob = Glob::new(&[start, &text, end.as_bytes()].concat());
-        glob.map_or(self.clone(), |glob| Self { shape: Shape::Glob(Arc::new(glob)), ..self.clone() })
+        glob.map_or(Self { anywhere: false, ..self.clone() }, |glob| Self {
+            shape: Shape::Glob(Arc::new(glob)),
+            anywhere: false,
+            ..self.clone()
+        })
     }
 
     /// What every match starts with.
@@ -155,6 +170,8 @@ impl Pattern {
     /// Whether some file could match both.
     pub(super) fn overlaps(&self, other: &Self) -> bool {
         match (&self.shape, &other.shape) {
+            _ if self.anywhere => self.as_glob_after(b"**/").overlaps(other),
+            _ if other.anywhere => other.overlaps(self),
             (Shape::Name, Shape::Glob(_)) => {
                 other.matches(&self.path) || self.may_hold_files() && self.matches(&other.path)
             }
@@ -194,127 +211,4 @@ impl fmt::Display for Pattern {
             _ => self.path.fmt(f),
         }
     }
-}
-
-/// A Forbidden Zone.
-#[derive(Clone, Debug)]
-pub struct Zone {
-    pub pattern: Pattern,
-    pub except: Vec<Pattern>,
-}
-
-impl Zone {
-    pub fn matches(&self, path: &RepoPath) -> bool {
-        self.pattern.reaches(path) && !self.except.iter().any(|hole| hole.matches(path))
-    }
-}
-
-/// A list of paths and globs, in which a leading `!` excludes.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Vec<String>", into = "Vec<String>")]
-pub struct Patterns {
-    written: Vec<String>,
-    included: Vec<Pattern>,
-    excluded: Vec<Pattern>,
-}
-
-impl Patterns {
-    pub fn matches(&self, path: &RepoPath) -> bool {
-        self.included.iter().any(|pattern| pattern.matches(path)) && !self.excludes(path)
-    }
-
-    pub(super) fn excludes(&self, path: &RepoPath) -> bool {
-        self.excluded.iter().any(|pattern| pattern.reaches(path))
-    }
-
-    pub(super) fn covers(&self, other: &Pattern) -> bool {
-        match other.file() {
-            Some(file) => self.matches(file),
-            None => self.excluded.is_empty() && self.included.iter().any(|pattern| pattern.covers(other)),
-        }
-    }
-
-    pub(super) fn read(list: &[At<String>], problems: &mut Problems) -> Self {
-        let mut patterns = Self::default();
-        for text in list {
-            problems.take(&text.place, patterns.push(&text.value));
-        }
-        patterns
-    }
-
-    fn push(&mut self, written: &str) -> Result<(), Fault> {
-        let text = with_slashes(written);
-        match text.strip_prefix('!') {
-            Some(glob) if is_bare_glob(glob) => self.excluded.push(Pattern::new(glob)?.at_any_depth()),
-            Some(path) => self.excluded.push(Pattern::new(path)?),
-            None => self.included.push(Pattern::new(&text)?),
-        }
-        self.written.push(written.to_owned());
-        Ok(())
-    }
-}
-
-impl TryFrom<Vec<String>> for Patterns {
-    type Error = String;
-
-    fn try_from(list: Vec<String>) -> Result<Self, String> {
-        let mut patterns = Self::default();
-        list.iter().try_for_each(|text| patterns.push(text)).map_err(|fault| fault.message)?;
-        Ok(patterns)
-    }
-}
-
-impl From<Patterns> for Vec<String> {
-    fn from(patterns: Patterns) -> Self {
-        patterns.written
-    }
-}
-
-/// A file or directory, where no glob will do.
-pub fn exact(text: &str) -> Result<RepoPath, Fault> {
-    let path =
-        Pattern::new(&with_slashes(text))?.literal().filter(|path| !path.as_bytes().is_empty()).cloned();
-    path.ok_or_else(|| Fault::new(format!("`{text}` is not one file or directory"), "list each by its name"))
-}
-
-/// Like `*.snap`, which people mean at any depth when they rule it out.
-pub fn is_bare_glob(text: &str) -> bool {
-    text.contains('*') && !text.contains('/')
-}
-
-/// `text` with Windows' separators turned round, and without Markdown's escapes.
-pub fn with_slashes(text: &str) -> String {
-    let text = text.trim();
-    if !text.contains('\\') {
-        return text.to_owned();
-    }
-    let escapes = |next: char| {
-        next == '_' || (text.contains('/') || text.starts_with('\\')) && next.is_ascii_punctuation()
-    };
-    let turned = |(at, c): (usize, char)| match c {
-        '\\' => (!text[at + 1..].starts_with(escapes)).then_some('/'),
-        c => Some(c),
-    };
-    text.char_indices().filter_map(turned).collect()
-}
-
-pub fn is_within(path: &[u8], dir: &[u8]) -> bool {
-    dir.is_empty() || path.strip_prefix(dir).is_some_and(|rest| rest.is_empty() || rest.starts_with(b"/"))
-}
-
-/// Without `.`, `..` and doubled slashes. Nothing if it climbs out of the root.
-pub fn clean(path: &[u8]) -> Option<Vec<u8>> {
-    let mut clean = Vec::with_capacity(path.len());
-    for name in path.split(|&byte| byte == b'/') {
-        match name {
-            b"" | b"." => {}
-            b".." if clean.is_empty() => return None,
-            b".." => clean.truncate(clean.rfind_byte(b'/').unwrap_or(0)),
-            name => {
-                clean.extend((!clean.is_empty()).then_some(b'/'));
-                clean.extend(name);
-            }
-        }
-    }
-    Some(clean)
 }

@@ -8,5 +8,7 @@
     clippy::print_stdout
 )]
 
+mod contracts;
 mod demo;
+mod init;
 mod world;

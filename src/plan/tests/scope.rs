@@ -79,6 +79,10 @@ fn an_output_that_is_wholly_forbidden_is_an_error() {
         "forbids all of",
     );
     assert_refused(
+        Fixture::new().load(&contract("c", "outputs = 'new/*.js'\nforbidden = 'new/'")),
+        "forbids all of",
+    );
+    assert_refused(
         Fixture::new().load(&contract("c", "outputs = 'new.js'\nforbidden = './new.js'")),
         "in both",
     );

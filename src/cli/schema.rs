@@ -1,0 +1,13 @@
+use std::process::ExitCode;
+
+use super::out;
+use crate::run::Result;
+
+/// Print the JSON Schema of a plan, for editors
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Result<ExitCode> {
+    out::raw(crate::plan::schema());
+    Ok(ExitCode::SUCCESS)
+}
