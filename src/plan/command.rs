@@ -1,8 +1,8 @@
 //! What can be told about a command without running it.
 
-use std::sync::LazyLock;
+mod words;
 
-use regex::Regex;
+pub use words::{agrees_with, is_sentence, says_it_passes, trailing_words};
 
 use super::problem::Fault;
 use super::shell::{self, Broken};
@@ -55,121 +55,6 @@ pub fn filled(command: &Template, item: Option<&RepoPath>) -> Result<Shell, Faul
     Ok(Shell::new(command.fill(item)))
 }
 
-/// Refuses a condition in words that says the opposite of the command's exit code, or that it ignores.
-pub fn agrees_with(command: &str, words: &str) -> Result<(), Fault> {
-    static NOTHING: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
-        let verb = r"(returns?|prints?|outputs?|gives?|shows?|finds?|yields?|reports?|lists?|produces?|matches|has|is|equals?|==?|[-=]>|→|返回|输出|结果为|为)";
-        Regex::new(&format!(
-            r"(?i)^\W*?((should|must|now|be) )*({verb}\W*(be )?(0|zero|no|nothing|none|empty|空)|no (match|output|result|hit)|无|没有)"
-        ))
-    });
-    static FAILS: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
-        Regex::new(
-            r"(?i)^\W*((should|must|now|still) )*(fails?\b|失败|(exits?|returns?)( with)?( an?)?( exit)?( code| status)? `?(non-?zero|[1-9]))",
-        )
-    });
-    let says = |regex: &LazyLock<Result<Regex, _>>| regex.as_ref().is_ok_and(|regex| regex.is_match(words));
-    if words.is_empty() {
-        return Ok(());
-    }
-    let last = command.rsplit(['|', '&', ';']).next().unwrap_or(command).trim();
-    let searches = ["grep ", "egrep ", "rg ", "git grep "].iter().any(|search| last.starts_with(search));
-    let counts = searches
-        && last.split(' ').any(|flag| {
-            flag == "--count" || flag.starts_with('-') && !flag.starts_with("--") && flag.contains('c')
-        });
-    if command.starts_with('!') {
-        Ok(())
-    } else if searches && says(&NOTHING) {
-        let mend = if counts { "! grep -q PATTERN FILE".to_owned() } else { format!("! {command}") };
-        Err(Fault::new(
-            "grep exits 1 when it finds nothing, so this command means the opposite of its words",
-            format!("write `{mend}`"),
-        ))
-    } else if says(&FAILS) && !counts && !last.starts_with("wc ") {
-        Err(Fault::new(
-            "a command passes when it exits 0, and these words say that it should not",
-            format!("write `! {command}`, which passes on exit 1"),
-        ))
-    } else {
-        only_prints(last, counts, words)
-    }
-}
-
-fn only_prints(last: &str, counts: bool, words: &str) -> Result<(), Fault> {
-    let printers = ["git diff", "git status", "git log", "git ls-files", "wc", "find", "cat", "echo"];
-    let starts = |printer: &&str| {
-        last.strip_prefix(*printer).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
-    };
-    let judges = ["--exit-code", "--quiet", "--check", "--error-unmatch", "-exec"]
-        .iter()
-        .any(|flag| last.contains(flag));
-    let words = words.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-    let about_exit = says_it_passes(&words);
-    let some = ["≥", ">", "least", "more"].iter().any(|word| words.contains(word))
-        && !words.contains(|c: char| ('2'..='9').contains(&c));
-    let has_number = words.contains(|c: char| c.is_ascii_digit());
-    if !words.is_empty()
-        && !about_exit
-        && (printers.iter().any(starts) && !judges || counts && has_number && !some)
-    {
-        return Err(Fault::new(
-            "this command only prints, and nothing would check the condition that follows it",
-            "put the condition in the command, as in `test -z \"$(…)\"`, or start the line with words to leave it to the reviewer",
-        ));
-    }
-    Ok(())
-}
-
-/// Whether the words after a command say no more than that it exits 0.
-pub fn says_it_passes(words: &str) -> bool {
-    let words = words.trim_start_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-    let verb = ["should ", "must ", "still ", "all ", "now "]
-        .iter()
-        .fold(words.as_str(), |words, filler| words.trim_start_matches(filler));
-    ["pass", "succe", "exit", "works", "runs", "is green", "is clean", "green", "通过", "成功"]
-        .iter()
-        .any(|word| verb.starts_with(word))
-}
-
-/// Splits off words that follow a command with nothing between, as in `grep -c x f returns 0`.
-pub fn trailing_words(line: &str) -> (&str, &str) {
-    let marks = [
-        " returns ",
-        " should return ",
-        " must return ",
-        " prints 0",
-        " outputs 0",
-        " is 0",
-        " == 0",
-        " = 0",
-        " → ",
-        " # ",
-    ];
-    let outside_quotes = |&at: &usize| shell::scan(&mut Template::literal(&line[..at])).is_ok();
-    let may_have_words = line.contains("grep ")
-        && !line.contains('\n')
-        && !line.starts_with("test ")
-        && !line.starts_with('[');
-    let at = marks
-        .iter()
-        .filter(|_| may_have_words)
-        .filter_map(|mark| line.rfind(mark))
-        .filter(outside_quotes)
-        .min();
-    at.map_or((line, ""), |at| line.split_at(at))
-}
-
-/// Like "Log messages keep their wording", which no shell could run.
-pub fn is_sentence(line: &str) -> bool {
-    if !line.starts_with(|c: char| c.is_alphabetic() && !c.is_lowercase()) {
-        return false;
-    }
-    let words: Vec<_> = line.trim_end_matches(['.', '。']).split_whitespace().collect();
-    let is_word = |word: &&str| word.chars().all(|c| c.is_alphabetic() || ",，'".contains(c));
-    words.iter().take(3).all(is_word) && (words.len() >= 3 || !line.is_ascii()) && !line.starts_with("R CMD ")
-}
-
 fn whole(mut command: Template) -> Result<Template, Fault> {
     let text = command.as_str();
     if text.lines().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#')) {
@@ -184,6 +69,10 @@ fn whole(mut command: Template) -> Result<Template, Fault> {
     match shell::scan(&mut command) {
         Ok(()) => Ok(command),
         Err(Broken::Unfinished(why)) => Err(Fault::new("this command is not complete", why)),
+        Err(Broken::Typographic(mark)) => Err(Fault::new(
+            format!("bash would read {mark:?} as part of a word"),
+            "type a straight quote, a plain hyphen or a plain space; if it is meant as text, put it in quotes",
+        )),
         Err(Broken::Unexpected(what)) => Err(Fault::new(
             format!("bash would stop at `{what}` in this command"),
             "quote it if it is text, and keep remarks out of the command",

@@ -1,5 +1,6 @@
 //! Finds the paths in one entry of Inputs, Outputs or Forbidden Zones, and how plainly each is meant.
 
+mod shape;
 mod token;
 mod words;
 
@@ -8,6 +9,7 @@ pub use words::is_unwritten;
 
 use super::pattern::with_slashes;
 use super::terms::Field;
+use shape::without_lines;
 use token::Token;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,228 +53,80 @@ impl Context<'_> {
     pub fn read(&self, text: &str, start: Role) -> Reading {
         let text = text.trim();
         if let Some(path) = self.whole_path(text) {
-            return Reading { mentions: vec![mention(&path, start)], ..Reading::default() };
+            return Reading { mentions: vec![mention(path, start)], ..Reading::default() };
         }
         let text = undecorated(text);
-        let mut reading = self.sentences(&token::tokens(&text), start);
-        if self.field == Field::Outputs && words::says_optional(&text) {
-            let firm = reading.mentions.iter_mut().filter(|mention| mention.role == Role::Firm);
-            firm.for_each(|mention| mention.role = Role::Optional);
+        let tokens = token::tokens(&text);
+        let mut reading = self.sentences(&tokens, start);
+        if self.field == Field::Outputs {
+            qualify_outputs(&mut reading, &tokens, &text);
         }
         reading
     }
 
-    /// An entry that is one path, spaces and all, perhaps with a note in brackets.
-    fn whole_path(&self, text: &str) -> Option<String> {
-        let one_word = !text.contains(|c: char| c.is_whitespace() || "`，、：（".contains(c));
-        let named = text.is_ascii() || text.contains(['/', '.']);
-        if self.is_value
-            && one_word
-            && named
-            && !words::is_nothing(text.trim_end_matches('.'))
-            && !text.contains("://")
-        {
-            return Some(
-                if text.contains([':', '#']) && !(self.exists)(text) { without_lines(text) } else { text }
-                    .to_owned(),
-            );
-        }
-        let before_note = text
-            .split_once(" (")
-            .filter(|(_, note)| !note.contains(['/', '`', '*']))
-            .map_or(text, |(path, _)| path);
-        let spaced = |path: &&str| path.contains(' ') && !path.contains('`') && self.is_spaced_path(path);
-        [text, before_note].into_iter().find(spaced).map(str::to_owned)
-    }
-
-    /// `docs/user guide.md`, but not `src/a.rs and b.rs`.
-    fn is_spaced_path(&self, text: &str) -> bool {
-        if !text.contains(['/', '.']) {
-            return (self.exists)(text);
-        }
-        let words: Vec<_> = text.split(' ').collect();
-        let fixed =
-            text.split(['*', '{']).next().and_then(|fixed| fixed.rsplit_once('/')).map(|(dir, _)| dir);
-        let joins = |word: &&str| {
-            token::tokens(word)
-                .iter()
-                .any(|token| !matches!(token, Token::Word(word) if !words::excepts(word)))
-        };
-        let [first, .., last] = words[..] else { return false };
-        let is_new_output = self.is_value
-            && self.field == Field::Outputs
-            && !(last.contains('/') && self.parent_exists(last))
-            && !(self.exists)(last)
-            && words[..words.len() - 1]
-                .iter()
-                .all(|word| !has_extension(word) && !words::is_filler(self.field, word));
-        (self.exists)(text)
-            || !words.iter().any(joins)
-                && (has_extension(last) || last.ends_with(['/', '*']))
-                && (fixed.is_some_and(|dir| dir.contains(' ') && (self.exists)(dir))
-                    || words.len() <= 4 && is_new_output
-                    || words.len() <= 4
-                        && first.contains('/')
-                        && !first.ends_with(['/', '*'])
-                        && !has_extension(first)
-                        && !(self.exists)(first))
-    }
-
+    /// Each word changes the role of the paths after it, up to the end of its brackets or its sentence.
     fn sentences(&self, tokens: &[Token<'_>], start: Role) -> Reading {
         let mut reading = Reading::default();
-        // The role of the next path, and those to return to when brackets close.
-        let (mut role, mut outer) = (start, Vec::new());
-        let mut sentence = 0;
+        let (mut role, mut outer_roles) = (start, Vec::new());
+        // A note speaks of the path directly before it. In "`a` or any lockfile (`*.lock`)" there is none.
+        let mut after_path = false;
         for (at, &token) in tokens.iter().enumerate() {
-            let after_path = reading.mentions.len() > sentence;
             let previous = tokens[..at].last();
+            let may_be_filler =
+                !after_path || self.field == Field::Forbidden || previous == Some(&Token::Joiner);
             match token {
-                Token::Word(_) | Token::Code(_)
-                    if let Some(path) = self.path(tokens, at, role, after_path) =>
-                {
-                    let partial = role == Role::Firm && self.is_partial(tokens, at);
-                    reading.mentions.push(mention(&path, if partial { Role::Loose } else { role }));
+                _ if let Some(path) = self.path(tokens, at, role) => {
+                    let is_partial = role == Role::Firm && self.is_partial(tokens, at);
+                    reading.mentions.push(mention(&path, if is_partial { Role::Loose } else { role }));
+                    after_path = true;
                 }
                 Token::Word(word) if words::excepts(word) || self.opens_permission(word, previous) => {
-                    reading.has_words = true;
-                    role = Role::Exception;
+                    (role, reading.has_words) = (Role::Exception, true);
                 }
                 Token::Word("to" | "into" | "as") if role == Role::Firm && renames(tokens) => {}
-                Token::Word(word)
-                    if words::is_filler(self.field, word)
-                        && (!after_path
-                            || self.field == Field::Forbidden
-                            || previous == Some(&Token::Joiner)) => {}
+                Token::Word(word) if may_be_filler && words::is_filler(self.field, word) => {}
                 Token::Word(word) | Token::Code(word) => {
                     reading.has_words = true;
-                    if role == Role::Firm {
-                        role = Role::Loose;
-                    }
-                    if self.field == Field::Forbidden && !word.is_ascii() {
-                        // Chinese sets no spaces round a path.
-                        let runs = word
-                            .split(|c: char| !c.is_ascii())
-                            .filter(|run| run.len() > 2 && run.contains(['/', '.']) && !run.starts_with('/'));
-                        reading.mentions.extend(runs.map(|run| mention(run, role)));
+                    after_path &= self.field != Field::Forbidden;
+                    role = if role == Role::Firm { Role::Loose } else { role };
+                    if self.field == Field::Forbidden {
+                        reading.mentions.extend(shape::embedded_paths(word).map(|path| mention(path, role)));
                     }
                 }
-                Token::Open => {
-                    outer.push(role);
+                Token::Open | Token::Pause => {
+                    outer_roles.extend((token == Token::Open).then_some(role));
                     role = if after_path && role != Role::Exception { Role::Aside } else { role };
                 }
-                Token::Close => role = outer.pop().unwrap_or(role),
-                Token::Pause if after_path && role != Role::Exception => role = Role::Aside,
+                Token::Close => role = outer_roles.pop().unwrap_or(role),
+                // Among Outputs, a sentence that follows a note goes on with the note.
                 Token::Stop
-                    if outer.is_empty()
+                    if outer_roles.is_empty()
                         && at + 1 < tokens.len()
                         && (self.field == Field::Forbidden || !reading.has_words) =>
                 {
-                    (role, sentence) = (start, reading.mentions.len());
+                    (role, after_path) = (start, false);
                 }
-                Token::Joiner | Token::Pause | Token::Stop => {}
+                Token::Joiner | Token::Stop => {}
             }
         }
-        let denied = self.field == Field::Outputs && self.denies_change(tokens);
-        if denied {
-            // "`tests/` still passes" neither allows nor forbids.
-            let passes = tokens.iter().any(|token| matches!(token, Token::Word("pass" | "passes")));
-            reading
-                .mentions
-                .iter_mut()
-                .for_each(|mention| mention.role = if passes { Role::Aside } else { Role::Exception });
-        }
-        reading.passes_on = match role {
-            _ if denied => Role::Exception,
-            Role::Exception if matches!(tokens.last(), Some(Token::Pause)) || reading.mentions.is_empty() => {
-                role
-            }
-            _ => start,
-        };
+        let introduces = tokens.last() == Some(&Token::Pause) || reading.mentions.is_empty();
+        reading.passes_on = if role == Role::Exception && introduces { role } else { start };
         reading
-    }
-
-    /// The token at `at`, if it is a path there.
-    fn path(&self, tokens: &[Token<'_>], at: usize, role: Role, after_path: bool) -> Option<String> {
-        let (text, is_code) = match tokens[at] {
-            Token::Code(code) => (code, true),
-            Token::Word(word) if (self.exists)(word) => (word, false),
-            Token::Word(word) => (words::without_verb(self.field, word.trim_end_matches("'s")), false),
-            _ => return None,
-        };
-        let text = with_slashes(text);
-        let exists = (self.exists)(&text);
-        let text = if exists { &text } else { without_lines(&text) };
-        let exists = exists || (self.exists)(text);
-        let next = tokens.get(at + 1);
-        let is_label = !is_code
-            && next == Some(&Token::Pause)
-            && at + 2 < tokens.len()
-            && words::is_filler(self.field, text);
-        let stands_alone =
-            role == Role::Firm && !matches!(next, Some(Token::Word(_) | Token::Code(_))) && !is_label;
-        let marked = text.contains(['/', '*']) || text.contains("{{") || has_extension(text);
-        let plainly = text.ends_with('/')
-            || text.contains('*')
-            || text.contains("{{")
-            || text.contains('/') && has_extension(text);
-        let is_code_or_prose = text.contains("://")
-            || text.contains(['=', '<', '>', '"', ';'])
-            || text.ends_with(')')
-            || text.starts_with(['@', '-', '$']);
-        let mixes_scripts = !is_code && !text.is_ascii() && role != Role::Firm;
-        let is_path = if exists {
-            is_code
-                || marked
-                || stands_alone && (at == 0 || after_path || !words::is_filler(self.field, text))
-        } else if is_code_or_prose
-            || mixes_scripts
-            || words::is_nothing(text)
-            || text.is_empty()
-            || ["e.g", "i.e"].contains(&text)
-        {
-            false
-        } else if text.contains(' ') && !text.contains('{') {
-            self.is_spaced_path(text) || self.field == Field::Outputs && stands_alone && has_extension(text)
-        } else if !is_code && !text.is_ascii() && self.field == Field::Forbidden && !has_extension(text) {
-            text.ends_with(['/', '*'])
-                && !text
-                    .split('/')
-                    .any(|name| !name.is_ascii() && name.contains(|c: char| c.is_ascii_alphabetic()))
-        } else if marked {
-            (plainly
-                || is_code
-                || !is_brand(text)
-                    && (stands_alone
-                        || role != Role::Firm && has_extension(text)
-                        || self.parent_exists(text)))
-                && (role == Role::Firm || !text.starts_with('/'))
-        } else {
-            // A new `Dockerfile`, or a zone that does not exist yet.
-            let conventional = text.len() > 4 && text.ends_with("file")
-                || text.len() > 5 && text.chars().all(|c| c.is_ascii_uppercase());
-            let whole_entry = tokens.len() == 1 && is_code && self.field != Field::Inputs;
-            stands_alone
-                && !words::is_filler(self.field, text)
-                && (whole_entry || self.field == Field::Outputs && conventional)
-        };
-        is_path.then(|| text.to_owned())
-    }
-
-    fn parent_exists(&self, path: &str) -> bool {
-        path.rsplit_once('/')
-            .map_or(self.field != Field::Inputs, |(dir, _)| !dir.is_empty() && (self.exists)(dir))
     }
 
     /// Among Forbidden Zones: "`a.ts:10-20`", "`a.ts`'s exports". Among Outputs: "Tests in `tests/` still pass".
     fn is_partial(&self, tokens: &[Token<'_>], at: usize) -> bool {
-        let ranged = matches!(tokens[at], Token::Word(text) | Token::Code(text) if without_lines(text) != text || text.ends_with("'s"));
-        let goes_on = matches!(tokens.get(at + 1), Some(Token::Word(next)) if !words::is_filler(self.field, next) && !words::excepts(next) && !next.contains(['/', '.']));
+        let is_part =
+            tokens[at].text().is_some_and(|text| without_lines(text) != text || text.ends_with("'s"));
+        let next = tokens.get(at + 1).and_then(Token::word);
+        let goes_on = next.is_some_and(|next| {
+            !words::is_filler(self.field, next) && !words::excepts(next) && !next.contains(['/', '.'])
+        });
+        let is_place = matches!(tokens[..at].last(), Some(Token::Word("in" | "under" | "of")));
         match self.field {
-            Field::Forbidden => ranged || goes_on,
+            Field::Forbidden => is_part || goes_on,
             Field::Outputs => {
-                goes_on
-                    && matches!(tokens[..at].last(), Some(Token::Word("in" | "under" | "of")))
-                    && !matches!(tokens[0], Token::Word("New" | "new" | "Add" | "add"))
+                goes_on && is_place && !matches!(tokens[0], Token::Word("New" | "new" | "Add" | "add"))
             }
             _ => false,
         }
@@ -285,24 +139,34 @@ impl Context<'_> {
         self.field == Field::Forbidden
             && (after_you || words::permits(word) && matches!(previous, None | Some(Token::Stop)))
     }
+}
 
-    /// Among Outputs: "`a.ts` must not change", but not "`a.ts` (behaviour unchanged)".
-    fn denies_change(&self, tokens: &[Token<'_>]) -> bool {
-        let words = || {
-            tokens.iter().filter_map(|token| if let Token::Word(word) = token { Some(*word) } else { None })
-        };
-        let introduces = tokens.last() == Some(&Token::Pause)
-            && !words().any(|word| word.contains(['/', '.']))
-            && !tokens.iter().any(|token| matches!(token, Token::Code(_)));
-        words().any(words::denies)
-            && (introduces
-                || words().all(|word| {
-                    words::is_filler(Field::Forbidden, word)
-                        || words::denies(word)
-                        || word == "still"
-                        || word.contains(['/', '.'])
-                }))
-    }
+/// Words anywhere in an entry of Outputs can say that its paths need not change, or must not.
+fn qualify_outputs(reading: &mut Reading, tokens: &[Token<'_>], text: &str) {
+    let words = || tokens.iter().filter_map(Token::word).filter(|word| !word.contains(['/', '.']));
+    let introduces = tokens.last() == Some(&Token::Pause) && reading.mentions.is_empty();
+    // "`a.ts` (behaviour unchanged)" says more than that `a.ts` stays.
+    let says_no_more =
+        words().all(|word| words::is_filler(Field::Forbidden, word) || words::says_green(word));
+    let mut firm: Vec<_> = reading.mentions.iter_mut().filter(|mention| mention.role == Role::Firm).collect();
+    let between_paths = firm
+        .first()
+        .zip(firm.last())
+        .and_then(|(first, last)| text.get(text.find(&first.path)?..text.rfind(&last.path)?));
+    let role = if says_no_more && words().any(words::says_green) {
+        Role::Aside
+    } else if (says_no_more || introduces) && words().any(words::denies) {
+        reading.passes_on = Role::Exception;
+        firm = reading.mentions.iter_mut().collect();
+        Role::Exception
+    } else if words::says_optional(text)
+        || firm.len() > 1 && between_paths.is_some_and(|text| text.contains(" or "))
+    {
+        Role::Optional
+    } else {
+        return;
+    };
+    firm.into_iter().for_each(|mention| mention.role = role);
 }
 
 fn mention(path: &str, role: Role) -> Mention {
@@ -313,35 +177,6 @@ fn mention(path: &str, role: Role) -> Mention {
 }
 
 fn renames(tokens: &[Token<'_>]) -> bool {
-    matches!(tokens.first(), Some(Token::Word(verb)) if ["rename", "move"].iter().any(|stem| verb.to_lowercase().starts_with(stem)))
-}
-
-/// `a.ts`, `.env` or `a.{c,h}`, but not `v1.2`.
-fn has_extension(path: &str) -> bool {
-    let extension =
-        path.rsplit('/').next().and_then(|name| name.rsplit_once('.')).map(|(_, extension)| extension);
-    extension.is_some_and(|text| {
-        text.is_ascii() && text.contains(char::is_alphabetic) && !text.contains([' ', '('])
-    })
-}
-
-/// Like `Node.js` or `CI/CD`.
-fn is_brand(word: &str) -> bool {
-    word.contains('/') && word.chars().all(|c| c.is_ascii_uppercase() || c == '/')
-        || ["Node.js", "Next.js", "Vue.js", "React.js", "Express.js", "ASP.NET", ".NET"].contains(&word)
-}
-
-/// Without `:12-40`, `#L12` or `::name`.
-fn without_lines(path: &str) -> &str {
-    let points_in = |&(at, _): &(usize, char)| {
-        let rest = &path[at..];
-        let numbers = rest.contains(|c: char| c.is_ascii_digit())
-            && rest.chars().all(|c| c.is_ascii_digit() || ":#L-–,~+ ".contains(c));
-        numbers || has_extension(&path[..at]) && !rest.contains('/')
-    };
-    path.char_indices()
-        .filter(|(at, c)| *at > 0 && ":#".contains(*c))
-        .take(4)
-        .find(points_in)
-        .map_or(path, |(at, _)| &path[..at])
+    let verb = tokens.first().and_then(Token::word).unwrap_or_default().to_lowercase();
+    verb.starts_with("rename") || verb.starts_with("move")
 }

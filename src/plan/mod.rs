@@ -99,7 +99,7 @@ impl Plan {
     fn fault(&self, unit: &Unit, path: &RepoPath) -> Option<ScopeFault> {
         if self.own_files.contains(path) {
             Some(ScopeFault::Forbidden)
-        } else if unit.named_outputs().any(|named| named == path) {
+        } else if unit.outputs.iter().any(|output| output.file() == Some(path)) {
             None
         } else if unit.forbidden.iter().any(|zone| zone.matches(path)) {
             Some(ScopeFault::Forbidden)

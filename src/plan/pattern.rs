@@ -26,6 +26,7 @@ pub struct Pattern {
     shape: Shape,
     /// A single name that counts in any directory.
     anywhere: bool,
+    optional: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -80,7 +81,7 @@ impl Pattern {
     }
 
     fn of(path: &[u8], shape: Shape) -> Self {
-        Self { path: RepoPath::new(path), shape, anywhere: false }
+        Self { path: RepoPath::new(path), shape, anywhere: false, optional: false }
     }
 
     pub fn matches(&self, path: &RepoPath) -> bool {
@@ -117,17 +118,21 @@ impl Pattern {
         Self { anywhere: true, ..self }
     }
 
-    /// The same file as a glob, which allows a change and demands none.
     pub(super) fn into_optional(self) -> Self {
-        if self.file().is_some() { self.as_glob_after(b"") } else { self }
+        Self { optional: true, ..self }
     }
 
-    fn as_glob_after(&self, start: &[u8]) -> Self {
+    /// The file, if this is an Output that names one exactly and does not call it optional.
+    pub fn must_change(&self) -> Option<&RepoPath> {
+        self.file().filter(|_| !self.optional)
+    }
+
+    fn as_deep_glob(&self) -> Self {
         let text = self
             .literal()
             .map_or_else(|| self.path.as_bytes().to_vec(), |name| Glob::escape(name.as_bytes()));
         let end = if matches!(self.shape, Shape::Directory(_)) { "/**" } else { "" };
-        let glob = Glob::new(&[start, &text, end.as_bytes()].concat());
+        let glob = Glob::new(&[b"**/", &text[..], end.as_bytes()].concat());
         glob.map_or(Self { anywhere: false, ..self.clone() }, |glob| Self {
             shape: Shape::Glob(Arc::new(glob)),
             anywhere: false,
@@ -170,7 +175,7 @@ impl Pattern {
     /// Whether some file could match both.
     pub(super) fn overlaps(&self, other: &Self) -> bool {
         match (&self.shape, &other.shape) {
-            _ if self.anywhere => self.as_glob_after(b"**/").overlaps(other),
+            _ if self.anywhere => self.as_deep_glob().overlaps(other),
             _ if other.anywhere => other.overlaps(self),
             (Shape::Name, Shape::Glob(_)) => {
                 other.matches(&self.path) || self.may_hold_files() && self.matches(&other.path)

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use bstr::ByteSlice;
 use foldhash::HashMap;
+use unicode_normalization::UnicodeNormalization;
 
 use super::pattern::Pattern;
 use crate::model::{CommitId, RepoPath, Shell};
@@ -67,19 +68,19 @@ impl<'a> Listing<'a> {
     }
 
     /// The repository's spelling of `pattern`'s fixed part, or of a directory on the way to it, where
-    /// that differs in letter case alone.
+    /// that differs only in letter case or the encoding of accents.
     pub fn other_spelling(&self, pattern: &Pattern) -> Option<RepoPath> {
         if pattern.literal().is_some_and(|path| self.has(path.as_bytes())) {
             return None;
         }
         let head = pattern.head();
         let mut ends = head.find_iter("/").chain(pattern.ends_a_name_at(head.len()).then_some(head.len()));
-        let lower = head[..ends.find(|&end| !self.has(&head[..end]))?].to_lowercase();
+        let lower = folded(&head[..ends.find(|&end| !self.has(&head[..end]))?]);
         let spellings = self.by_lower_case.get_or_init(|| {
             let mixed = self
                 .all()
                 .filter(|path| path.iter().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii()));
-            mixed.map(|path| (path.to_lowercase(), RepoPath::new(path))).collect()
+            mixed.map(|path| (folded(path), RepoPath::new(path))).collect()
         });
         spellings.get(&lower).cloned().or_else(|| self.has(&lower).then(|| RepoPath::new(&lower)))
     }
@@ -104,6 +105,15 @@ impl<'a> Listing<'a> {
     /// Every file and directory.
     fn all(&self) -> impl Iterator<Item = &'a [u8]> {
         self.trees.iter().flat_map(|files| files.iter().map(RepoPath::as_bytes).chain(directories(files)))
+    }
+}
+
+/// As a file system that ignores letter case compares names. macOS also ignores how an accent is encoded.
+fn folded(path: &[u8]) -> Vec<u8> {
+    if path.is_ascii() {
+        path.to_ascii_lowercase()
+    } else {
+        path.to_str_lossy().to_lowercase().nfc().collect::<String>().into()
     }
 }
 

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::entry::Role;
 use super::files::OwnFiles;
-use super::pattern::{Pattern, Zone, is_bare_glob, is_within};
+use super::pattern::{Pattern, Patterns, Zone, is_bare_glob, is_within};
 use super::problem::Problems;
 use super::project::Listing;
 use super::terms::{Field, PathTerm};
@@ -27,6 +27,7 @@ pub struct Surroundings<'a> {
     /// The bases alone decide what a path means, so that it means the same as units land.
     pub bases: &'a Listing<'a>,
     pub own_files: &'a OwnFiles,
+    pub shared: &'a Patterns,
 }
 
 impl Surroundings<'_> {
@@ -94,6 +95,10 @@ impl Surroundings<'_> {
                     );
                 }
                 (Field::Forbidden, Role::Exception) => scope.check_exception(claim, claims, problems),
+                // A note does not forbid, unless that is all that keeps the path from changing.
+                (Field::Forbidden, Role::Aside) if self.shared.covers(&claim.pattern) => {
+                    scope.forbidden.push(Zone { pattern: claim.pattern.clone(), except: Vec::new() })
+                }
                 (Field::Forbidden, _) => {
                     let excepts = |other: &&Claim<'_>| {
                         other.term.role == Role::Exception
@@ -187,7 +192,15 @@ impl Scope<'_> {
             .outputs
             .iter()
             .any(|output| output.pattern.file().is_none() && output.pattern.overlaps(pattern));
-        if allowed && zones().next().is_some() && !zones().any(|zone| zone.pattern.overlaps(pattern)) {
+        let is_in_a_list = claims
+            .iter()
+            .take_while(|other| !std::ptr::eq(other.term, *term))
+            .any(|other| other.term.group == term.group && other.term.role == Role::Exception);
+        if allowed
+            && is_in_a_list
+            && zones().next().is_some()
+            && !zones().any(|zone| zone.pattern.overlaps(pattern))
+        {
             let message = format!(
                 "cannot tell whether `{pattern}` is forbidden: it follows an exception, outside that zone"
             );

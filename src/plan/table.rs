@@ -39,7 +39,14 @@ impl<'a> Reader<'a> {
             let line_end =
                 text.get(span.start..).and_then(|rest| rest.find('\n')).map(|length| span.start + length);
             if reported_to.replace(line_end) != Some(line_end) {
+                let line = text
+                    .get(..span.start)
+                    .and_then(|before| text[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next());
                 let hint = match error.message() {
+                    _ if line.is_some_and(|line| line.contains('\u{a0}')) => {
+                        "this line holds a no-break space; type a plain one"
+                    }
+                    _ if line.is_some_and(|line| line.starts_with("```")) => "take out the Markdown fence",
                     message if message.contains("escape") => "in 'single quotes', a backslash is plain text",
                     message if message.contains("duplicate") => {
                         "keep one; each contract starts with [[contract]], in double brackets"

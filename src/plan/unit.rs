@@ -56,7 +56,7 @@ impl Unit {
 
     /// The files named exactly, each of which must change.
     pub fn named_outputs(&self) -> impl Iterator<Item = &RepoPath> {
-        self.outputs.iter().filter_map(Pattern::file)
+        self.outputs.iter().filter_map(Pattern::must_change)
     }
 
     /// The named Outputs that `changed` lacks. A new name may turn out to be a directory.

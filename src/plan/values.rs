@@ -76,6 +76,7 @@ impl TryFrom<Value> for Dollars {
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         let number = value.as_float().or_else(|| value.as_integer().map(|whole| whole as f64));
+        let number = number.or_else(|| value.as_str()?.trim().parse().ok());
         number.filter(|n| n.is_finite() && *n > 0.0).map(Self).ok_or("expected a number above 0, such as 50")
     }
 }

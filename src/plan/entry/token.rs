@@ -19,6 +19,17 @@ pub enum Token<'a> {
     Close,
 }
 
+impl<'a> Token<'a> {
+    pub fn word(&self) -> Option<&'a str> {
+        if let Self::Word(word) = self { Some(word) } else { None }
+    }
+
+    /// Of a word or a code span.
+    pub fn text(&self) -> Option<&'a str> {
+        if let Self::Code(code) = self { Some(code) } else { self.word() }
+    }
+}
+
 pub fn tokens(text: &str) -> Vec<Token<'_>> {
     let (mut tokens, mut rest, mut open) = (Vec::new(), text.trim_start(), 0);
     while let Some(next) = rest.chars().next() {

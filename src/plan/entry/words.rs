@@ -28,7 +28,7 @@ static FORBIDDING: Words = Words::new(
     untouched read-only readonly off off-limits limits forbidden hands out 不要修改 禁止修改 不得修改 不修改 不要动 禁止",
 );
 static DENYING: Words = Words::new(
-    "pass passes not no never don't don’t cannot unchanged untouched read-only readonly off-limits forbidden \
+    "not no never don't don’t cannot unchanged untouched read-only readonly off-limits forbidden \
     不要修改 禁止修改 不得修改 不修改 不要动 禁止",
 );
 static EXCEPTING: Words = Words::new(
@@ -37,6 +37,12 @@ static EXCEPTING: Words = Words::new(
 );
 static PERMITTING: Words = Words::new("only allowed permitted ok okay 允许 只允许 仅");
 static NOTHING: Words = Words::new("none nothing n/a na no nil null 无 没有");
+const NO_PATHS: [&str; 9] =
+    ["e.g", "i.e", "Node.js", "Next.js", "Vue.js", "React.js", "Express.js", "ASP.NET", ".NET"];
+static EXTENSIONS: Words = Words::new(
+    "md mdx rst txt json jsonc yaml yml toml ini cfg conf xml csv sql lock mod sum gradle properties proto graphql \
+    html css scss js mjs cjs jsx ts mts tsx vue svelte py pyi rb php go rs java kt scala swift c h cc cpp hpp cs sh tf",
+);
 static PROMPTS: Words = Words::new("write describe list fill insert state");
 static UNWRITTEN: Words = Words::new("tbd tba tbc todo fixme xxx placeholder 待定 待补充");
 
@@ -60,6 +66,7 @@ impl Words {
 
 /// Whether `word` may stand before a path without changing what the field says of it.
 pub fn is_filler(field: Field, word: &str) -> bool {
+    let word = word.trim_matches(['[', ']']);
     let own = match field {
         Field::Outputs => &WRITING,
         Field::Forbidden => &FORBIDDING,
@@ -84,6 +91,19 @@ pub fn permits(word: &str) -> bool {
 
 pub fn denies(word: &str) -> bool {
     DENYING.has(word)
+}
+
+/// "… still passes".
+pub fn says_green(word: &str) -> bool {
+    ["still", "pass", "passes", "passing"].contains(&word)
+}
+
+pub fn is_extension(word: &str) -> bool {
+    EXTENSIONS.has(word)
+}
+
+pub fn is_no_path(word: &str) -> bool {
+    NO_PATHS.contains(&word) || is_nothing(word)
 }
 
 pub fn is_nothing(word: &str) -> bool {

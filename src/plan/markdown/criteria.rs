@@ -79,6 +79,10 @@ impl Criteria<'_> {
                 "keep one, or join them with || in one pair of backticks",
             );
         }
+        // The exit code is all that is checked, so further words are the reviewer's.
+        if words.contains(char::is_alphabetic) && !command::says_it_passes(words) {
+            self.prose(text, place.clone());
+        }
         for line in lines {
             let (line_alone, inside) = command::trailing_words(line);
             self.problems.take(

@@ -66,10 +66,20 @@ fn a_plan_outside_the_repository_forbids_nothing_in_it() {
 
 #[test]
 fn named_outputs_must_change_unless_called_optional() {
-    let plan =
-        Fixture::new().plan(&contract("c", "outputs = ['src/a.js', 'src/newdir', 'README.md (if needed)']"));
+    let plan = Fixture::new().plan(&contract(
+        "c",
+        "outputs = ['src/a.js', 'src/newdir', 'README.md (if needed)', 'a.js or a.ts']\nforbidden = '*.md'",
+    ));
     assert_eq!(joined(plan.units[0].unproduced(&[RepoPath::new("src/newdir/x.js")])), "src/a.js");
     verdicts(&plan, &[("src/newdir/x.js", "allowed"), ("README.md", "allowed")]);
+}
+
+#[test]
+fn a_zone_whose_accents_are_encoded_otherwise_is_not_dropped() {
+    for (stored, written) in [("caf\u{e9}", "cafe\u{301}"), ("cafe\u{301}", "caf\u{e9}")] {
+        let plan = contract("c", &format!("outputs = '**'\nforbidden = '{written}/**'"));
+        assert_refused(Fixture::with_files([format!("{stored}/a")]).load(&plan), "accents are encoded");
+    }
 }
 
 #[test]

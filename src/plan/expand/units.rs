@@ -1,0 +1,123 @@
+//! Makes the units of one contract after another.
+
+use foldhash::HashSet;
+use sha2::{Digest, Sha256};
+
+use crate::model::{ContractHash, ContractId, RepoPath, UnitId};
+use crate::plan::contract::Contract;
+use crate::plan::entry::Role;
+use crate::plan::pattern::is_within;
+use crate::plan::problem::Problems;
+use crate::plan::project::Listing;
+use crate::plan::scope::{Claim, Scope, Surroundings};
+use crate::plan::terms::{Field, PathTerm, Terms};
+use crate::plan::{Unit, command};
+
+#[derive(Default)]
+pub struct Units<'a> {
+    pub list: Vec<Unit>,
+    pub scopes: Vec<Scope<'a>>,
+    /// Outputs and zones that the bases spell in another letter case, with that spelling.
+    respelt: Vec<(Claim<'a>, RepoPath)>,
+    /// Those of these spellings that a unit renames.
+    renamed: HashSet<RepoPath>,
+}
+
+impl<'a> Units<'a> {
+    pub fn add(
+        &mut self,
+        contract: &Contract,
+        terms: &'a Terms,
+        items: Option<&[RepoPath]>,
+        surroundings: &Surroundings<'_>,
+        problems: &mut Problems,
+    ) {
+        let (id, options) = (&contract.id.value, &contract.options);
+        let text_hash = Sha256::new_with_prefix(terms.wording.text.as_str());
+        // What has no placeholder is the same for every item.
+        let fixed = terms.paths.iter().filter(|term| term.path.holes.is_empty());
+        let fixed: Vec<_> = fixed.map(|term| surroundings.claim(term, None, problems)).collect();
+        let items: Vec<_> = items.map_or(vec![None], |items| items.iter().map(Some).collect());
+        for (index, item) in items.into_iter().enumerate() {
+            let mut same = fixed.iter().cloned();
+            let claim = |term: &'a PathTerm| {
+                if term.path.holes.is_empty() {
+                    same.next()?
+                } else {
+                    surroundings.claim(term, item, problems)
+                }
+            };
+            let claims: Vec<_> = terms.paths.iter().filter_map(claim).collect();
+            let mut scope = surroundings.scope(&claims, problems);
+            for claim in claims.iter().filter(|claim| index == 0 || !claim.term.path.holes.is_empty()) {
+                self.note_spelling(claim, &scope, surroundings.bases);
+            }
+            let patterns = |claims: &[Claim<'_>]| claims.iter().map(|claim| claim.pattern.clone()).collect();
+            let commands = terms
+                .commands
+                .iter()
+                .filter_map(|line| problems.take(&line.place, command::filled(&line.value, item)));
+            self.list.push(Unit {
+                id: item.map_or_else(|| UnitId::new(id.as_str()), |item| UnitId::new(format!("{id}:{item}"))),
+                contract: id.clone(),
+                item: item.cloned(),
+                hash: hash(text_hash.clone(), item),
+                goal: terms.goal.fill(item),
+                inputs: patterns(&scope.inputs),
+                outputs: patterns(&scope.outputs),
+                forbidden: std::mem::take(&mut scope.forbidden),
+                acceptance: commands.collect(),
+                supersedes: options.supersedes.iter().map(|id| ContractId::new(id.value.trim())).collect(),
+                allow_no_change: options.allow_no_change,
+                worker: options.worker.clone(),
+                reviewer: options.reviewer.clone(),
+                attempts: options.attempts,
+                timeout: options.timeout,
+                wording: terms.wording.clone(),
+            });
+            self.scopes.push(scope);
+        }
+    }
+
+    fn note_spelling(&mut self, claim: &Claim<'a>, scope: &Scope<'_>, bases: &Listing<'_>) {
+        let binds = claim.term.field != Field::Inputs && claim.term.role == Role::Firm;
+        let Some(spelling) = binds.then(|| bases.other_spelling(&claim.pattern)).flatten() else { return };
+        let names_it = |output: &Claim<'_>| is_within(&output.pattern.head(), spelling.as_bytes());
+        if claim.term.field == Field::Outputs && scope.outputs.iter().any(names_it) {
+            self.renamed.insert(spelling);
+        } else {
+            self.respelt.push((claim.clone(), spelling));
+        }
+    }
+
+    pub fn check_spelling(&self, anywhere: &Listing<'_>, problems: &mut Problems) {
+        for (Claim { pattern, term }, spelling) in &self.respelt {
+            if !self.renamed.contains(spelling) && !anywhere.has_match(pattern) {
+                problems.add(
+                    &term.place,
+                    misspelt(pattern),
+                    format!("write `{spelling}`; to rename it, list both spellings in Outputs"),
+                );
+            }
+        }
+    }
+}
+
+pub fn misspelt(path: impl std::fmt::Display) -> String {
+    let how = if path.to_string().is_ascii() {
+        "letter case"
+    } else {
+        "letter case, or in how its accents are encoded"
+    };
+    format!("`{path}` differs from the repository's spelling in {how}")
+}
+
+/// Landed commits keep this for ever, so it must never change.
+fn hash(mut text: Sha256, item: Option<&RepoPath>) -> ContractHash {
+    if let Some(item) = item {
+        text.update([0]);
+        text.update(item.as_bytes());
+    }
+    let number = text.finalize().iter().take(8).fold(0, |number: u64, &byte| number << 8 | u64::from(byte));
+    ContractHash::new(format!("{number:016x}"))
+}
