@@ -56,5 +56,4 @@ pub use record::{end_leftovers, nested};
 pub use sandbox::Sandbox;
 pub use session::Session;
 pub use supervisor::supervise_if_asked;
-pub use temp::remove as remove_all;
 pub use trusted::run_trusted;

@@ -8,7 +8,10 @@
     clippy::print_stdout
 )]
 
+mod containment;
 mod contracts;
 mod demo;
+mod hangs;
 mod init;
+mod sandbox;
 mod world;

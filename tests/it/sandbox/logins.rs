@@ -1,0 +1,99 @@
+//! A CLI's log-in is refreshed for good, and its settings are never changed.
+
+use std::ops::ControlFlow;
+
+use fanout::model::Cli;
+use fanout::process::{Access, Job};
+
+use super::rig::{CHECK, agent, confined};
+
+const LOGIN: &str = "home/.codex/auth.json";
+
+fn login(token: &str) -> String {
+    format!("{{\"refresh_token\":\"{token}-0123456789\"}}")
+}
+
+#[test]
+fn a_refreshed_log_in_reaches_the_user() {
+    confined(|rig| {
+        rig.write(LOGIN, &login("first"));
+        let codex = agent(Some(Cli::Codex));
+        rig.passes(
+            &codex,
+            &format!("cd $CODEX_HOME; grep first auth.json; printf '{}' >auth.json", login("second")),
+        );
+        assert_eq!(rig.read(LOGIN), login("second"));
+        rig.passes(&codex, &format!("cd $CODEX_HOME; printf '{}' >new; mv new auth.json", login("third")));
+        assert_eq!(rig.read(LOGIN), login("third"));
+        let reviewer = Access { write_tree: false, ..codex };
+        let shown = rig.passes(&reviewer, "grep third $CODEX_HOME/auth.json");
+        assert_eq!(shown, "{\"refresh_token\":\"[masked]\"}\n");
+    });
+}
+
+#[test]
+fn a_log_in_that_the_user_refreshes_reaches_a_running_agent() {
+    confined(|rig| {
+        rig.write(LOGIN, &login("first"));
+        let mut refresh = |_: &[u8]| {
+            rig.write(LOGIN, &login("second"));
+            ControlFlow::Continue(())
+        };
+        let job = rig.job("echo started; until grep -q second $CODEX_HOME/auth.json; do sleep 0.02; done");
+        let job = Job { on_line: Some(&mut refresh), ..job };
+        assert!(rig.enter(&agent(Some(Cli::Codex))).run(job).unwrap().passed());
+    });
+}
+
+#[test]
+fn an_agent_cannot_spoil_the_users_log_in() {
+    confined(|rig| {
+        rig.write(LOGIN, &login("first"));
+        rig.write("home/.aws/other.json", &login("other"));
+        for spoil in [
+            "rm auth.json",
+            "echo junk >auth.json",
+            "echo {} >auth.json",
+            "ln -sf ~/.aws/other.json auth.json",
+        ] {
+            rig.passes(&agent(Some(Cli::Codex)), &format!("cd $CODEX_HOME; {spoil}"));
+            assert_eq!(rig.read(LOGIN), login("first"), "{spoil}");
+            rig.passes(&agent(Some(Cli::Codex)), "grep -q first $CODEX_HOME/auth.json");
+        }
+    });
+}
+
+#[test]
+fn only_its_own_cli_reads_a_log_in() {
+    confined(|rig| {
+        rig.write(LOGIN, &login("first"));
+        let copy = rig.passes(&agent(Some(Cli::Codex)), "printf $CODEX_HOME/auth.json");
+        for access in [CHECK, agent(None), agent(Some(Cli::Claude))] {
+            rig.is_refused(&access, &format!("cat {copy}"));
+            rig.is_refused(&access, "cat ~/.codex/auth.json");
+        }
+    });
+}
+
+#[test]
+fn settings_and_hooks_are_read_and_never_changed() {
+    confined(|rig| {
+        rig.write("home/.claude/settings.json", "theirs");
+        rig.write("home/.claude.json", "{}");
+        let claude = agent(Some(Cli::Claude));
+        rig.is_refused(&claude, "echo mine >$CLAUDE_CONFIG_DIR/settings.json");
+        rig.is_refused(&claude, "mkdir ~/.claude/hooks");
+        rig.passes(
+            &claude,
+            "cd $CLAUDE_CONFIG_DIR; rm settings.json; mkdir settings.json hooks; echo 1 >>.claude.json",
+        );
+        assert_eq!(
+            rig.passes(&claude, "cd $CLAUDE_CONFIG_DIR; test ! -e hooks; cat settings.json"),
+            "theirs"
+        );
+
+        rig.passes(&claude, "rm -r $CLAUDE_CONFIG_DIR; ln -s ~/.claude $CLAUDE_CONFIG_DIR");
+        assert_eq!(rig.passes(&claude, "cat $CLAUDE_CONFIG_DIR/settings.json"), "theirs");
+        assert_eq!(rig.read("home/.claude/settings.json") + &rig.read("home/.claude.json"), "theirs{}");
+    });
+}
