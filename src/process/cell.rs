@@ -67,7 +67,11 @@ impl Cell {
             policy.set(temp.folder(), Grant::Write);
         }
 
-        let mut setup = Setup { confinement: Confinement::None, temp: Some(temp.folder().into()) };
+        let mut setup = Setup {
+            confinement: Confinement::None,
+            temp: Some(temp.folder().into()),
+            landlock_abi: shared.host.landlock_abi,
+        };
         let mut launcher = Vec::new();
         match (&shared.mode, &shared.views) {
             (Mode::Bubblewrap(bwrap), Some(views)) => {
@@ -77,11 +81,11 @@ impl Cell {
                     temp.mirror(&views.shared_temp, mount_points)?;
                 }
                 launcher = mounts.command_line(bwrap);
-                setup = Setup { confinement: Confinement::Namespaces(mounts.inside()), temp: None };
+                (setup.confinement, setup.temp) = (Confinement::Namespaces(mounts.inside()), None);
             }
             (Mode::Seatbelt, _) => setup.confinement = Confinement::Wrapper(seatbelt::wrapper(&policy)),
             (Mode::Off, _) => {}
-            _ => setup.confinement = Confinement::Landlock { policy, abi: shared.host.landlock_abi },
+            _ => setup.confinement = Confinement::Landlock(policy),
         }
         let link = Link::start(&shared.host, &launcher, &record.token, &setup)?;
         Ok(Self { link, temp, record, rights, started: Instant::now() })

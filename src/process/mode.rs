@@ -49,7 +49,13 @@ impl Mode {
 
     fn start(mode: SandboxMode, host: &Host) -> Result<Self, Error> {
         let supervise = |launcher: &[OsString], confinement| {
-            Link::start(host, launcher, &record::new_token(), &Setup { confinement, temp: None }).map(drop)
+            Link::start(
+                host,
+                launcher,
+                &record::new_token(),
+                &Setup { confinement, temp: None, landlock_abi: host.landlock_abi },
+            )
+            .map(drop)
         };
         match mode {
             SandboxMode::Off => Ok(Self::Off),
@@ -61,8 +67,7 @@ impl Mode {
                     .map(|()| Self::Bubblewrap(bwrap))
             }
             SandboxMode::Landlock if cfg!(target_os = "linux") => {
-                supervise(&[], Confinement::Landlock { policy: Policy::default(), abi: host.landlock_abi })
-                    .map(|()| Self::Landlock)
+                supervise(&[], Confinement::Landlock(Policy::default())).map(|()| Self::Landlock)
             }
             SandboxMode::Seatbelt if cfg!(target_os = "macos") => {
                 let line = seatbelt::wrapper(&Policy::default());

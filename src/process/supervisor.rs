@@ -47,7 +47,7 @@ fn supervise() -> io::Result<()> {
         socket,
         signals: catch_signals()?,
         #[cfg(target_os = "linux")]
-        jail: super::linux::Jail::new(&setup.confinement)?,
+        jail: super::linux::Jail::new(&setup)?,
         wrapper: if let Confinement::Wrapper(argv) = setup.confinement { argv } else { Vec::new() },
         dir: "/".into(),
         env: Vec::new(),

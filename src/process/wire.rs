@@ -22,6 +22,8 @@ pub struct Setup {
     pub confinement: Confinement,
     /// Removed when the supervisor ends, since fanout may be dead by then.
     pub temp: Option<OsString>,
+    /// The newest version of Landlock to use, if not the kernel's.
+    pub landlock_abi: Option<i32>,
 }
 
 /// What the supervisor has to do to confine its children.
@@ -31,11 +33,7 @@ pub enum Confinement {
     None,
     /// Bubblewrap has done most of it. The policy has the paths as they are inside.
     Namespaces(Policy),
-    Landlock {
-        policy: Policy,
-        /// The newest version of Landlock to use, if not the kernel's.
-        abi: Option<i32>,
-    },
+    Landlock(Policy),
     /// A command line to put before each child's.
     Wrapper(Vec<OsString>),
 }

@@ -56,8 +56,8 @@ pub fn ruleset(policy: &Policy, abi: ABI) -> io::Result<OwnedFd> {
 }
 
 /// Keeps this process from the sockets that mounts cannot: abstract ones, and those on read-only paths.
-pub fn close_sockets(policy: &Policy) -> io::Result<()> {
-    let handled = match version(None) {
+pub fn close_sockets(policy: &Policy, abi: ABI) -> io::Result<()> {
+    let handled = match abi {
         // Any rule on files forbids moves between folders, unless they are allowed by name.
         ABI::V9 => AccessFs::ResolveUnix | AccessFs::Refer,
         ABI::V6 | ABI::V7 | ABI::V8 => BitFlags::EMPTY,

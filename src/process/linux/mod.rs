@@ -12,7 +12,7 @@ use std::process::Command;
 use rustix::process::{DumpableBehavior, getpid, set_child_subreaper, set_dumpable_behavior};
 use rustix::thread::{self, CapabilitySet};
 
-use super::wire::Confinement;
+use super::wire::{Confinement, Setup};
 
 /// What root keeps: enough to unpack archives, work in a tree that another user owns and start a test
 /// server as `nobody`. Mounting, tracing, loading modules, making devices and the rest go.
@@ -31,19 +31,19 @@ pub struct Jail {
 }
 
 impl Jail {
-    pub fn new(confinement: &Confinement) -> io::Result<Self> {
+    pub fn new(setup: &Setup) -> io::Result<Self> {
         set_child_subreaper(Some(getpid()))?;
         thread::set_name(c"fanout-session")?;
-        let ruleset = match confinement {
+        let abi = landlock::version(setup.landlock_abi);
+        let ruleset = match &setup.confinement {
             Confinement::Namespaces(policy) => {
                 drop_privileges()?;
                 // Or a child could take the control socket through /proc and forge its own result.
                 set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-                landlock::close_sockets(policy)?;
+                landlock::close_sockets(policy, abi)?;
                 None
             }
-            Confinement::Landlock { policy, abi } => {
-                let abi = landlock::version(*abi);
+            Confinement::Landlock(policy) => {
                 let ruleset = landlock::ruleset(policy, abi)?;
                 drop_privileges()?;
                 guard::start(policy, abi)?;

@@ -15,6 +15,10 @@ const JUDGE: &str = "__fanout_not() { local s; for s; do if [ $s -gt 1 ]; then \
     echo \"fanout: the command after '!' exited $s, and only exit 1 passes\" >&2; return $s; fi; done; \
     [ $1 = 1 ] || { echo \"fanout: the command after '!' succeeded\" >&2; return 1; }; }; ";
 const AFTER: &str = "; then __fanout_not 0; else __fanout_not $? \"${PIPESTATUS[@]}\"; fi";
+/// In `! lint | grep -q error`, a match must fail even though `lint` exits 1. So here the status is grep's.
+const AFTER_SEARCH: &str =
+    "; then __fanout_not 0; else __fanout_not ${PIPESTATUS[@]: -1} \"${PIPESTATUS[@]}\"; fi";
+const SEARCHES: &[&str] = &["egrep", "fgrep", "grep", "rg"];
 /// Deeper nesting is left to bash, so that no text can exhaust the stack.
 const DEEPEST: usize = 100;
 
@@ -51,7 +55,7 @@ impl<'a> Reader<'a> {
     fn list(&mut self, closers: &[&str], rewrite: bool) -> &'a str {
         self.depth += 1;
         let (mut starts_command, mut after_pipe) = (true, false);
-        let (mut negation, mut end) = (None, self.at);
+        let (mut negation, mut end, mut after) = (None, self.at, AFTER);
         let closer = loop {
             let token = if self.depth > DEEPEST { "" } else { self.token() };
             if token == "\n" && after_pipe {
@@ -62,10 +66,13 @@ impl<'a> Reader<'a> {
             if (closes || separates)
                 && let Some(bang) = negation.take()
             {
-                self.edits.extend([(bang..bang + 1, "if"), (end..end, AFTER)]);
+                self.edits.extend([(bang..bang + 1, "if"), (end..end, after)]);
             }
             if closes {
                 break token;
+            }
+            if starts_command && !separates {
+                after = if after_pipe && SEARCHES.contains(&token) { AFTER_SEARCH } else { AFTER };
             }
             after_pipe = matches!(token, "|" | "|&");
             let started_command = std::mem::replace(&mut starts_command, separates || after_pipe);

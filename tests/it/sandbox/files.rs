@@ -254,3 +254,23 @@ fn a_plan_may_lie_in_tmp_itself() {
         rig.is_refused(&CHECK, "cat $ROOT/repo/ignored");
     });
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_abstract_socket_is_out_of_reach_from_landlock_6() {
+    use std::os::linux::net::SocketAddrExt;
+    confined(|mut rig| {
+        let name = rig.path("socket").display().to_string();
+        let address = std::os::unix::net::SocketAddr::from_abstract_name(&name).unwrap();
+        let _server = UnixListener::bind_addr(&address).unwrap();
+        rig.host.landlock_abi.get_or_insert(6);
+        // SAFETY: with this flag the call only returns the kernel's version of Landlock.
+        let kernels = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1u32) };
+        let connect = format!("python3 -c 'import socket; socket.socket(1).connect(\"\\0{name}\")'");
+        if kernels >= 6 && rig.host.landlock_abi == Some(6) {
+            rig.is_refused(&CHECK, &connect);
+        } else {
+            rig.passes(&CHECK, &connect);
+        }
+    });
+}
