@@ -48,7 +48,7 @@ pub fn works(mode: SandboxMode) -> bool {
     let Err(error) = Rig::new(mode).start() else { return true };
     assert!(std::env::var_os("CI").is_none(), "{error}");
     // Written past the test runner's capture, or nobody would see it.
-    writeln!(std::io::stderr(), "SKIPPED: {error}").unwrap();
+    let _ = writeln!(std::io::stderr(), "SKIPPED: {error}");
     false
 }
 
