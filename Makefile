@@ -1,4 +1,4 @@
-.PHONY: demo test lint
+.PHONY: demo test test-agents lint
 
 # A sample migration, with no agent, key or network.
 demo:
@@ -10,3 +10,12 @@ test:
 lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+
+# The real coding CLIs against a scripted model, with no key or network. Needs Linux and Node 20.
+AGENT_CLIS = @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
+
+test-agents:
+	grep -qxsF '$(AGENT_CLIS)' .tools/installed || npm install --global --prefix .tools --no-audit --no-fund $(AGENT_CLIS)
+	echo '$(AGENT_CLIS)' > .tools/installed
+	cargo build --locked
+	tests/agents/run "$${CARGO_TARGET_DIR:-target}/debug/fanout"

@@ -93,9 +93,19 @@ fn run_cli(call: &Call, inbox: &Inbox, cli: Cli) -> Result<Reply, process::Error
             return Ok(Reply { ending, text: String::new(), usage: Usage::default(), from_command: false });
         }
     };
+    let prompt = match call.role {
+        Role::Worker => call.prompt.to_owned(),
+        Role::Reviewer | Role::Planner => {
+            // Some are started outside it, to keep its files from instructing them.
+            let place =
+                format!("\nThe working tree is `{}`. Use absolute paths to read it.\n", tree.display());
+            inbox.fit(call.prompt, prompt::CHANGE_HEADING).map_err(unprepared)? + &place
+        }
+    };
     let brief = Brief {
         spec,
         role: call.role,
+        prompt: &prompt,
         tree: &tree,
         inbox,
         schema: match call.role {
@@ -107,16 +117,7 @@ fn run_cli(call: &Call, inbox: &Inbox, cli: Cli) -> Result<Reply, process::Error
         confined: call.sandbox.mode() != SandboxMode::Off,
     };
     let launch = adapter.launch(&brief).map_err(unprepared)?;
-    let prompt = match call.role {
-        Role::Worker => call.prompt.to_owned(),
-        Role::Reviewer | Role::Planner => {
-            // Some are started outside it, to keep its files from instructing them.
-            let place =
-                format!("\nThe working tree is `{}`. Use absolute paths to read it.\n", tree.display());
-            inbox.fit(call.prompt, prompt::CHANGE_HEADING).map_err(unprepared)? + &place
-        }
-    };
-    let stdin = inbox.stdin(&adapter.escape(prompt)).map_err(unprepared)?;
+    let stdin = inbox.stdin(&launch.stdin).map_err(unprepared)?;
     let argv = [executable.into()].into_iter().chain(launch.args).chain(spec.args.iter().map(Into::into));
 
     let mut transcript = Transcript::default();

@@ -3,9 +3,11 @@
 mod check;
 mod context;
 mod demo;
+mod doctor;
 mod init;
 mod onlooker;
 pub mod out;
+mod plan;
 mod report;
 mod rerun;
 mod run;
@@ -52,6 +54,7 @@ Exit codes:
 enum Command {
     Demo(demo::Args),
     Init(init::Args),
+    Plan(plan::Args),
     Check(check::Args),
     Run(run::Args),
     Status(status::Args),
@@ -59,6 +62,7 @@ enum Command {
     Report(report::Args),
     Rerun(rerun::Args),
     Schema(schema::Args),
+    Doctor(doctor::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -85,12 +89,14 @@ impl Command {
             Self::Demo(args) => demo::run(args),
             Self::Init(args) => init::run(args, context),
             Self::Schema(args) => schema::run(args),
+            Self::Plan(args) => plan::run(args, context),
             Self::Check(args) => check::run(args, context),
             Self::Run(args) => run::run(args, context),
             Self::Status(args) => status::run(args, context),
             Self::Show(args) => show::run(args, context),
             Self::Report(args) => report::run(args, context),
             Self::Rerun(args) => rerun::run(args, context),
+            Self::Doctor(args) => doctor::run(args, context),
         }
     }
 }

@@ -23,6 +23,7 @@ mod tone;
 
 pub use board::Board;
 pub use chronicle::{Chronicle, Outline, Terms};
+pub use figures::spending;
 pub use graph::{dot, mermaid};
 pub use history::History;
 pub use junit::{Case, CaseResult, junit};

@@ -10,7 +10,7 @@ use super::trailers::History;
 use super::{Dirs, Error, Result, dirs, order_by};
 use crate::git::{self, Branch, Repo};
 use crate::journal::{Header, Journal};
-use crate::model::{CommitId, Progress, RepoPath};
+use crate::model::{CommitId, Progress, RepoPath, Shell};
 use crate::plan::{self, Draft, Plan, Project, Tree};
 
 /// A plan's file, and the repository that it is for.
@@ -139,11 +139,22 @@ impl Located {
 
     /// With no `bases`, the commits at which the plan was expanded are unknown.
     pub(super) fn expand(self, bases: &[CommitId], tip: &CommitId) -> Result<Plan> {
-        let Self { repo, draft, dirs } = self;
+        let (repo, settings, dirs) = (self.repo.clone(), self.draft.settings().clone(), self.dirs.clone());
+        let base = bases.first().unwrap_or(tip);
+        self.expand_with(bases, tip, &|command| order_by::ask(&repo, &settings, &dirs, base, command))
+    }
+
+    pub(super) fn expand_with(
+        self,
+        bases: &[CommitId],
+        tip: &CommitId,
+        order_by: &dyn Fn(&Shell) -> std::result::Result<String, String>,
+    ) -> Result<Plan> {
+        let Self { repo, draft, .. } = self;
         let snapshot =
             |commit: &CommitId| Snapshot { repo: &repo, commit: commit.clone(), files: OnceCell::new() };
         let earlier: Vec<_> = bases.iter().filter(|base| *base != tip).map(snapshot).collect();
-        let (now, settings) = (snapshot(tip), draft.settings().clone());
+        let now = snapshot(tip);
         let tree = |commit: &CommitId| {
             earlier.iter().find(|tree| tree.commit == *commit).unwrap_or(&now) as &dyn Tree
         };
@@ -152,9 +163,7 @@ impl Located {
             bases: if bases.is_empty() { vec![&now] } else { bases.iter().map(tree).collect() },
             tip: &now,
             bases_lost: bases.is_empty(),
-            order_by: &|command| {
-                order_by::ask(&repo, &settings, &dirs, bases.first().unwrap_or(tip), command)
-            },
+            order_by,
         });
         // A tree that could not be read looks empty to the plan, whose complaints would mislead.
         for tree in earlier.into_iter().chain([now]) {

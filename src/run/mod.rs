@@ -5,6 +5,8 @@ mod cast;
 mod checks;
 mod control;
 mod dirs;
+mod doctor;
+mod draft;
 mod driver;
 mod effects;
 mod error;
@@ -24,6 +26,8 @@ mod workshop;
 
 pub use control::ask;
 pub use dirs::Dirs;
+pub use doctor::{Diagnosis, Health, diagnose};
+pub use draft::{DraftRequest, Drafted, draft};
 pub use error::{Error, Result};
 pub use inspect::{Archive, Follower, Inspection, LogReader, inspect};
 pub use load::{Loaded, Located, init_repository, locate, open_repository};

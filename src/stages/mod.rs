@@ -3,6 +3,7 @@
 //! A stage takes commits and plain data, and knows nothing of other units or of the journal.
 
 mod commands;
+mod consult;
 mod desk;
 mod gate;
 mod logs;

@@ -8,6 +8,9 @@
     clippy::print_stdout
 )]
 
+mod agents;
+mod agents_doctor;
+mod agents_plan;
 mod containment;
 mod contracts;
 mod demo;

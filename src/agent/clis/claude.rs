@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Adapter, Brief, Facts, Launch, list, number, text, tool_call};
 use crate::agent::transcript::{End, Tokens, Transcript};
-use crate::agent::{Role, fault};
+use crate::agent::{Role, fault, prompt};
 use crate::model::ProviderFault;
 
 pub struct Claude;
@@ -24,7 +24,10 @@ impl Adapter for Claude {
     }
 
     fn launch(&self, brief: &Brief) -> io::Result<Launch> {
+        // Anthropic caches whole blocks only, so the part that all units share needs a block of its own.
+        let (shared, own) = prompt::split(brief.prompt);
         let mut launch = Launch::new(
+            own,
             "-p --output-format stream-json --verbose --strict-mcp-config --no-session-persistence
              --exclude-dynamic-system-prompt-sections",
         );
@@ -38,10 +41,10 @@ impl Adapter for Claude {
         } else {
             // Not `--restricted`, which also drops the user's settings, and with them a gateway or Bedrock.
             launch
-                .words("--setting-sources user --safe-mode --tools Read,Glob,Grep --permission-mode dontAsk")
-                .var("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS", "1");
+                .words("--setting-sources user --safe-mode --tools Read,Glob,Grep --permission-mode dontAsk");
         }
         launch
+            .flag("--append-system-prompt-file", brief.inbox.put("rules.txt", shared)?)
             .flag("--add-dir", brief.inbox.seen())
             .flag_if("--json-schema", brief.schema.as_ref().map(Value::to_string))
             .flag_if("--model", brief.spec.model.as_ref())
@@ -50,6 +53,8 @@ impl Adapter for Claude {
             // One memory serves all worktrees, so a worker's notes would reach its reviewer and its peers.
             .var("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")
             .var("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1")
+            // Commit ids would come before the prompt, and spoil the cache.
+            .var("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS", "1")
             .var("DISABLE_AUTOUPDATER", "1");
         Ok(launch)
     }

@@ -29,6 +29,7 @@ impl Adapter for Codex {
         // otherwise unconfined reviewer from writing.
         let unconfined_reader = brief.role != Role::Worker && !brief.confined;
         let mut launch = Launch::new(
+            brief.prompt,
             "exec --json --ephemeral --skip-git-repo-check -c approval_policy=never -c agents.enabled=false
              -c web_search=disabled -c features.hooks=false -c features.memories=false
              -c features.unbounded_connection_retries=false",

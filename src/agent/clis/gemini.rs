@@ -47,11 +47,13 @@ impl Adapter for Gemini {
     }
 
     fn launch(&self, brief: &Brief) -> io::Result<Launch> {
-        let mut launch = Launch::new("-o stream-json");
+        let mut launch = Launch::new(escaped(brief.prompt), "-o stream-json");
         let mut settings = json!({
             "hooksConfig": {"enabled": false},
             "general": {"enableAutoUpdate": false},
             "tools": {"sandbox": false},
+            // The listing would come before the prompt, and spoil the cache.
+            "context": {"includeDirectoryTree": false},
         });
         if brief.role == Role::Worker {
             let defaults = json!({"context": {"fileName": ["GEMINI.md", "AGENTS.md"]}});
@@ -71,7 +73,7 @@ impl Adapter for Gemini {
             // trust check is off and the distrust comes from the environment.
             let reader = json!({
                 "security": {"folderTrust": {"enabled": false}},
-                "context": {"includeDirectoryTree": false, "fileFiltering": {"respectGeminiIgnore": false}},
+                "context": {"fileFiltering": {"respectGeminiIgnore": false}},
             });
             overlay(&mut settings, reader);
             launch
@@ -79,21 +81,14 @@ impl Adapter for Gemini {
                 .flag("--policy", brief.inbox.put("policy.toml", READER_POLICY)?);
         }
         system_file(&mut launch, brief, "GEMINI_CLI_SYSTEM_SETTINGS_PATH", "settings.json", settings)?;
+        // The inbox's path differs between worktrees, so it too is left out unless the prompt points there.
+        let inbox = Some(brief.inbox.seen()).filter(|inbox| brief.prompt.contains(&*inbox.to_string_lossy()));
         launch
-            .flag("--include-directories", brief.inbox.seen())
+            .flag_if("--include-directories", inbox)
             .flag_if("-m", brief.spec.model.as_ref())
             .var("GEMINI_CLI_NO_RELAUNCH", "true")
             .var("NO_BROWSER", "true");
         Ok(launch)
-    }
-
-    /// It takes `@word` for a file to search for and paste in, and respaces the text around it.
-    fn escape(&self, prompt: String) -> String {
-        if !prompt.contains('@') {
-            return prompt;
-        }
-        prompt.replace('@', "\\@")
-            + "\nA backslash was put before every at sign in this message. It is not in the files or commands.\n"
     }
 
     fn read(&self, event: &Value, transcript: &mut Transcript) {
@@ -128,6 +123,13 @@ impl Adapter for Gemini {
             _ => None,
         }
     }
+}
+
+/// It takes `@word` for a file to search for and paste in, and respaces the text around it.
+fn escaped(prompt: &str) -> String {
+    const NOTE: &str =
+        "A backslash was put before every at sign in this message. It is not in the files or commands.";
+    if prompt.contains('@') { format!("{}\n{NOTE}\n", prompt.replace('@', "\\@")) } else { prompt.to_owned() }
 }
 
 /// Settings for one run can only be passed as a system file. An administrator's own stay in force.

@@ -33,11 +33,6 @@ pub(super) trait Adapter: Sync {
     fn diagnose(&self, _transcript: &Transcript, _code: Option<i32>, _output: &str) -> Option<ProviderFault> {
         None
     }
-
-    /// The prompt in the form that reaches the model with its meaning intact.
-    fn escape(&self, prompt: String) -> String {
-        prompt
-    }
 }
 
 pub(super) fn adapter(cli: Cli) -> &'static dyn Adapter {
@@ -69,6 +64,7 @@ pub fn facts(cli: Cli) -> Facts {
 pub(super) struct Brief<'a> {
     pub spec: &'a AgentSpec,
     pub role: Role,
+    pub prompt: &'a str,
     /// The worktree, as the agent sees it.
     pub tree: &'a Path,
     pub inbox: &'a Inbox,
@@ -81,13 +77,14 @@ pub(super) struct Brief<'a> {
 
 #[derive(Debug, Default)]
 pub(super) struct Launch {
+    pub stdin: String,
     pub args: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
 }
 
 impl Launch {
-    fn new(words: &str) -> Self {
-        let mut launch = Self::default();
+    fn new(stdin: impl Into<String>, words: &str) -> Self {
+        let mut launch = Self { stdin: stdin.into(), ..Self::default() };
         launch.words(words);
         launch
     }

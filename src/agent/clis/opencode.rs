@@ -26,7 +26,8 @@ impl Adapter for Opencode {
     }
 
     fn launch(&self, brief: &Brief) -> io::Result<Launch> {
-        let mut launch = Launch::new("run --format json --title fanout --print-logs --log-level ERROR");
+        let mut launch =
+            Launch::new(brief.prompt, "run --format json --title fanout --print-logs --log-level ERROR");
         let mut config = match brief.users_var(CONFIG) {
             Some(own) => serde_json::from_str(&own)
                 .map_err(|error| io::Error::other(format!("{CONFIG} is not plain JSON: {error}")))?,

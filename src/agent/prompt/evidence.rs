@@ -13,7 +13,7 @@ pub fn evidence(failure: &Failure) -> String {
             format!("The change is not the one that the contract allows:\n{}", bullets(violations))
         }
         Failure::Acceptance { failed } => {
-            format!("A command failed on the changed tree.\n\n{}", command(failed))
+            format!("A command failed.\n\n{}", command(failed))
         }
         Failure::Review { reviewer, findings } => {
             format!("The commands passed, but the reviewer ({reviewer}) rejected it:\n{}", bullets(findings))

@@ -20,6 +20,8 @@ use crate::model::{Failure, RepoPath, Shell};
 /// The most bytes of evidence in a prompt. The evidence file has the rest.
 const EVIDENCE_BYTES: usize = 12_000;
 
+const CONTRACT_TITLE: &str = "The contract";
+
 /// Starts the part of a reviewer's prompt that grows with the change.
 pub(super) const CHANGE_HEADING: &str = "# Changed files";
 
@@ -56,7 +58,7 @@ pub struct ReviewNotes<'a> {
 pub fn worker(context: &Context, contract: &str, notes: &WorkerNotes) -> String {
     let mut prompt = Prompt::new(include_str!("worker.md"));
     prompt.files("The project's rules", &context.0);
-    prompt.section("The contract", contract);
+    prompt.section(CONTRACT_TITLE, contract);
     if !notes.shared.is_empty() {
         prompt.section("Shared files", "Besides Outputs, you may change these if the task needs it:");
         prompt.list(notes.shared);
@@ -93,7 +95,7 @@ pub fn reviewer(context: &Context, contract: &str, work: &ReviewNotes) -> String
 
     let mut prompt = Prompt::new(include_str!("reviewer.md"));
     prompt.files("The project's rules", context.0.iter().chain(root));
-    prompt.section("The contract", contract);
+    prompt.section(CONTRACT_TITLE, contract);
     prompt.files("Rules for the changed directories", nested);
     if !work.passed.is_empty() {
         prompt.section("Commands that passed", "");
@@ -116,6 +118,11 @@ pub fn planner(task: &str, refused: Option<(&str, &str)>) -> String {
         prompt.paragraph("Mend every error, and answer with the whole draft again.");
     }
     prompt.0
+}
+
+/// The part of a prompt that is the same for a whole plan, and the rest.
+pub(super) fn split(prompt: &str) -> (&str, &str) {
+    prompt.split_at(prompt.find(&format!("# {CONTRACT_TITLE}\n")).unwrap_or(0))
 }
 
 /// Where the coding CLIs look for a project's instructions about the `changed` files.

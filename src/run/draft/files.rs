@@ -1,0 +1,142 @@
+//! A draft as files: first in a temporary folder, and once valid where the user wants them.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+use toml::{Table, Value};
+
+use crate::agent::Draft;
+use crate::git::files::at;
+use crate::model::AgentName;
+use crate::model::text::one_line;
+use crate::run::{Error, Result};
+
+/// `NAME.toml`, and `contracts/NAME/` beside it, where no other plan's glob is likely to reach.
+pub struct Destination {
+    dir: PathBuf,
+    name: String,
+}
+
+pub struct Files {
+    dir: TempDir,
+    /// From `dir`, with their text. The plan is last, so that it never names contracts that are not there yet.
+    written: Vec<(PathBuf, String)>,
+    plan: PathBuf,
+}
+
+impl Destination {
+    /// Refuses, before any agent is paid, a place that is taken.
+    pub fn claim(plan: &Path) -> Result<Self> {
+        let hint = "name a new plan, as in --out plans/typescript.toml";
+        let name = plan
+            .file_name()
+            .and_then(|name| name.to_str()?.strip_suffix(".toml"))
+            .filter(|name| is_plain(name));
+        let name = name.ok_or_else(|| {
+            Error::refused(
+                format!("{} is not a name of letters, digits, `-` and `_` with .toml", plan.display()),
+                hint,
+            )
+        })?;
+        let destination = Self { dir: plan.with_file_name(""), name: name.to_owned() };
+        for path in [plan, &destination.dir.join(destination.contracts())] {
+            match path.symlink_metadata() {
+                Ok(_) => return Err(Error::refused(format!("{} exists already", path.display()), hint)),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => {
+                    return Err(Error::refused(format!("cannot write {}: {error}", path.display()), hint));
+                }
+            }
+        }
+        Ok(destination)
+    }
+
+    fn contracts(&self) -> String {
+        format!("contracts/{}", self.name)
+    }
+}
+
+impl Files {
+    /// The error is for the planner.
+    pub fn stage(
+        draft: &Draft,
+        to: &Destination,
+        task: &str,
+        cast: Option<&AgentName>,
+    ) -> std::result::Result<Self, String> {
+        let mut written = Vec::new();
+        for contract in &draft.contracts {
+            let path = format!("{}/{}.md", to.contracts(), contract.id.to_ascii_lowercase());
+            if !is_plain(&contract.id) || written.iter().any(|(other, _)| other == Path::new(&path)) {
+                let id = one_line(&contract.id, 100);
+                return Err(format!(
+                    "the id `{id}` must be unique, short, and only letters, digits, `-` and `_`"
+                ));
+            }
+            written.push((path.into(), format!("{}\n", contract.markdown.trim())));
+        }
+        if written.is_empty() {
+            return Err("the draft has no contracts".to_owned());
+        }
+        let plan = PathBuf::from(format!("{}.toml", to.name));
+        written.push((plan.clone(), plan_text(draft, to, task, cast)));
+
+        let dir =
+            tempfile::Builder::new().prefix("fanout-draft-").tempdir().map_err(|error| error.to_string())?;
+        let files = Self { dir, written, plan };
+        files.write_in(files.dir.path()).map_err(|error| error.to_string())?;
+        Ok(files)
+    }
+
+    pub fn plan(&self) -> PathBuf {
+        self.dir.path().join(&self.plan)
+    }
+
+    /// `text` without the temporary folder's name in its paths.
+    pub fn relative(&self, text: &str) -> String {
+        text.replace(&format!("{}/", self.dir.path().display()), "")
+    }
+
+    pub fn copy_to(&self, destination: &Destination) -> Result<()> {
+        // The agent took a while, and the place may have been taken since.
+        Destination::claim(&destination.dir.join(&self.plan))?;
+        self.write_in(&destination.dir)
+    }
+
+    pub fn keep(self) -> PathBuf {
+        self.dir.keep()
+    }
+
+    fn write_in(&self, dir: &Path) -> Result<()> {
+        for (path, text) in &self.written {
+            let path = dir.join(path);
+            let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+            folder.and_then(|()| File::create_new(&path)?.write_all(text.as_bytes())).map_err(at(&path))?;
+        }
+        Ok(())
+    }
+}
+
+fn plan_text(draft: &Draft, to: &Destination, task: &str, cast: Option<&AgentName>) -> String {
+    let contracts = vec![format!("{}/*.md", to.contracts())];
+    let lists = [
+        ("contracts", &contracts),
+        ("setup", &draft.setup),
+        ("checks", &draft.checks),
+        ("shared", &draft.shared),
+    ];
+    let lists =
+        lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(key, list)| (key, list.clone().into()));
+    let roles =
+        cast.into_iter().flat_map(|name| ["worker", "reviewer"].map(|key| (key, Value::from(name.as_str()))));
+    let lines =
+        lists.chain(roles).map(|(key, value)| Table::from_iter([(key.to_owned(), value)]).to_string());
+    format!("# Drafted by a model for: {}\n\n{}", one_line(task, 300), lines.collect::<String>())
+}
+
+/// Safe as a file name and inside a glob.
+fn is_plain(name: &str) -> bool {
+    (1..=100).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
+}

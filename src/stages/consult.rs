@@ -1,0 +1,33 @@
+//! A planner's look at one commit.
+
+use super::{Desk, Result};
+use crate::agent::{self, Call, Reply, Role};
+use crate::model::{AgentSpec, CommitId};
+
+impl Desk {
+    /// Puts `prompt` to an agent that can read the files of `commit`.
+    pub fn consult(
+        &mut self,
+        commit: &CommitId,
+        spec: &AgentSpec,
+        prompt: &str,
+        on_activity: &dyn Fn(&str),
+    ) -> Result<Reply> {
+        self.open(commit)?;
+        self.empty_inbox()?;
+        let place = self.admit(true)?;
+        Ok(agent::run(&Call {
+            spec,
+            role: Role::Planner,
+            prompt,
+            env: vec![("FANOUT_BASE".into(), commit.as_str().into())],
+            sandbox: &self.shop.sandbox,
+            place: &place,
+            log: &self.shop.logs.dir().join("planner.log"),
+            timeout: self.shop.recipe.timeout,
+            budget_usd: None,
+            cancel: &self.cancel,
+            on_activity,
+        })?)
+    }
+}
