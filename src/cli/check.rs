@@ -6,7 +6,7 @@ use anstyle::AnsiColor;
 use super::{Context, out};
 use crate::plan::Plan;
 use crate::report;
-use crate::run::{Error, Result};
+use crate::run::{self, Error, Result};
 
 /// Validate a plan, and show how it was read
 #[derive(clap::Args)]
@@ -25,6 +25,9 @@ pub struct Args {
     /// Write the items of each for_each beside the plan, for clones that lack the history
     #[arg(long)]
     lock: bool,
+    /// Also run the acceptance commands on the base, to find those that pass already or cannot run
+    #[arg(long)]
+    baseline: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -38,7 +41,8 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if args.lock {
         located.draft = located.draft.renewing_lock();
     }
-    let plan = &located.load()?.plan;
+    let loaded = located.load()?;
+    let plan = &loaded.plan;
     match args.graph {
         Some(Picture::Dot) => out::raw(report::dot(plan)),
         Some(Picture::Mermaid) => out::raw(report::mermaid(plan)),
@@ -49,6 +53,14 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     plan.warnings.iter().for_each(|warning| out::aside(format!("{yellow}warning{yellow:#}: {warning}")));
     if args.lock {
         write_lock(plan, context)?;
+    }
+    if args.baseline {
+        let found = run::baseline(&loaded)?;
+        let show = if args.json || args.graph.is_some() { out::aside } else { out::say };
+        show(format!("\n{}", report::baseline(&found)));
+        if !found.project.is_empty() {
+            return Ok(ExitCode::from(2));
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

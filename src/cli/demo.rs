@@ -7,6 +7,7 @@ use include_dir::{Dir, include_dir};
 use super::run::{How, follow};
 use super::{Context, out};
 use crate::model::Cli;
+use crate::model::text::shell_word;
 use crate::run::{self, Error, Options, Result};
 
 /// Write a sample repository and plan, and run it. Needs no agent, key or network
@@ -38,8 +39,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         context.dir.display()
     ));
     let code = follow(context.plan(None)?, Options::default(), How::default(), &context)?;
-    let dir = context.dir.to_string_lossy();
-    let dir = shlex::try_quote(&dir).unwrap_or(dir.clone());
+    let dir = shell_word(&context.dir.to_string_lossy());
     out::say(format!(
         "\nTo look around:\n  cd {dir}\n  fanout show convert-export\n  git log --stat main..fanout/logging"
     ));

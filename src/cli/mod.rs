@@ -1,19 +1,27 @@
 //! The command line: a file for each command, arguments in and text out.
 
 mod check;
+mod clean;
+mod completions;
 mod context;
+mod decide;
 mod demo;
 mod doctor;
 mod init;
+mod man;
 mod onlooker;
+mod open;
 pub mod out;
 mod plan;
 mod report;
 mod rerun;
+mod review;
 mod run;
 mod schema;
 mod show;
 mod status;
+mod submit;
+mod verify;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -23,7 +31,7 @@ use tracing_subscriber::EnvFilter;
 
 pub use context::Context;
 
-use crate::run::Result;
+use crate::run::{Error, Result};
 
 /// Runs coding agents in parallel and merges only what is proven.
 #[derive(Parser)]
@@ -61,6 +69,16 @@ enum Command {
     Show(show::Args),
     Report(report::Args),
     Rerun(rerun::Args),
+    Review(review::Args),
+    Approve(decide::Approve),
+    Reject(decide::Reject),
+    Cancel(decide::Cancel),
+    Open(open::Args),
+    Submit(submit::Args),
+    Verify(verify::Args),
+    Clean(clean::Args),
+    Completions(completions::Args),
+    Man(man::Args),
     Schema(schema::Args),
     Doctor(doctor::Args),
 }
@@ -76,6 +94,7 @@ pub fn main() -> ExitCode {
         .init();
     match Context::enter(cli.dir.as_deref()).and_then(|context| cli.command.run(&context)) {
         Ok(code) => code,
+        Err(Error::Stage(crate::stages::Error::Cancelled)) => ExitCode::from(130),
         Err(error) => {
             out::error(&error);
             ExitCode::from(2)
@@ -97,6 +116,16 @@ impl Command {
             Self::Report(args) => report::run(args, context),
             Self::Rerun(args) => rerun::run(args, context),
             Self::Doctor(args) => doctor::run(args, context),
+            Self::Review(args) => review::run(args, context),
+            Self::Approve(args) => decide::approve(args, context),
+            Self::Reject(args) => decide::reject(args, context),
+            Self::Cancel(args) => decide::cancel(args, context),
+            Self::Open(args) => open::run(args, context),
+            Self::Submit(args) => submit::run(args, context),
+            Self::Verify(args) => verify::run(args, context),
+            Self::Clean(args) => clean::run(args, context),
+            Self::Completions(args) => Ok(completions::run(args)),
+            Self::Man(args) => man::run(args),
         }
     }
 }

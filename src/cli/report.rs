@@ -55,7 +55,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn write(file: &Path, plan: &Path, text: impl FnOnce() -> String) -> Result<()> {
+pub(super) fn write(file: &Path, plan: &Path, text: impl FnOnce() -> String) -> Result<()> {
     if file == "-" {
         out::raw(text());
         return Ok(());

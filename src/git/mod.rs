@@ -18,6 +18,7 @@ mod replay;
 mod scratch;
 mod snapshot;
 mod target;
+mod user;
 
 use std::ffi::OsStr;
 use std::io;
@@ -33,11 +34,12 @@ pub use command::{check_version, init_repository};
 pub use history::Logged;
 pub use objects::{Entry, EntryKind, PathChange, TreeId};
 pub use pool::{Pool, Worktree};
-pub use refs::{Branch, UserWorktree};
+pub use refs::Branch;
 pub use replay::Merged;
 pub use scratch::ScratchGit;
 pub use snapshot::Snapshot;
 pub use target::Moved;
+pub use user::UserWorktree;
 
 use command::Git;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use git2::{ObjectType, Oid, Repository, Tree, TreeEntry};
+use git2::{FileMode, ObjectType, Oid, Repository, Tree, TreeEntry};
 
 use super::{Error, Repo, Result};
 use crate::model::{CommitId, RepoPath};
@@ -164,6 +164,16 @@ impl Entry {
             0o120000 => EntryKind::Symlink,
             0o160000 => EntryKind::Submodule,
             _ => EntryKind::File,
+        }
+    }
+
+    pub(super) fn file_mode(self) -> FileMode {
+        match self.kind() {
+            EntryKind::File if self.mode & 0o100 != 0 => FileMode::BlobExecutable,
+            EntryKind::File => FileMode::Blob,
+            EntryKind::Symlink => FileMode::Link,
+            EntryKind::Directory => FileMode::Tree,
+            EntryKind::Submodule => FileMode::Commit,
         }
     }
 

@@ -1,9 +1,6 @@
-//! Branches, fanout's own refs, remotes and the user's worktrees.
+//! Branches, fanout's own refs, and remotes.
 
-use std::ffi::OsStr;
 use std::fmt;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
@@ -11,18 +8,11 @@ use super::command::Git;
 use super::objects::commit_id;
 use super::{Error, Repo, Result};
 use crate::crash;
-use crate::model::{CommitId, RepoPath};
+use crate::model::CommitId;
 
 /// A valid name for a local branch, which need not exist.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Branch(String);
-
-/// One of the user's own checkouts of the repository.
-#[derive(Clone, Debug)]
-pub struct UserWorktree {
-    pub path: PathBuf,
-    pub branch: Option<Branch>,
-}
 
 impl Branch {
     pub fn new(name: &str) -> Option<Self> {
@@ -118,37 +108,6 @@ impl Repo {
         git = git.config("core.packedRefsTimeout=5000");
         crash::point();
         orders(git.args(["update-ref"])).run().map(|_| crash::point())
-    }
-
-    pub fn user_worktrees(&self) -> Result<Vec<UserWorktree>> {
-        let listing = self.git().args(["worktree", "list", "--porcelain", "-z"]).run()?;
-        let mut worktrees = Vec::<UserWorktree>::new();
-        for field in listing.split_str("\0") {
-            if let Some(path) = field.strip_prefix(b"worktree ") {
-                worktrees.push(UserWorktree { path: OsStr::from_bytes(path).into(), branch: None });
-            } else if let (Some(name), Some(last)) = (field.strip_prefix(b"branch "), worktrees.last_mut()) {
-                last.branch = Branch::new(&name.to_str_lossy());
-            }
-        }
-        worktrees.retain(|worktree| worktree.path.is_dir());
-        Ok(worktrees)
-    }
-
-    /// Adds an ordinary worktree on a new branch, for a person.
-    pub fn add_user_worktree(&self, path: &Path, branch: &Branch, commit: &CommitId) -> Result<()> {
-        let git = Git::new(&self.root).args(["worktree", "add", "--quiet", "--no-track", "-b", &branch.0]);
-        git.args([path]).args([commit.as_str()]).run().map(drop)
-    }
-
-    /// The files in the user's checkout that differ from its HEAD, new ones included.
-    pub fn uncommitted(&self) -> Result<Vec<RepoPath>> {
-        if self.bare {
-            return Ok(Vec::new());
-        }
-        let options =
-            ["--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"];
-        let listing = self.git().args(["status"]).args(options).run()?;
-        Ok(listing.split_str("\0").filter_map(|line| line.get(3..)).map(RepoPath::new).collect())
     }
 
     /// Never by force. The user's hooks run, because git-lfs uploads its files from one.

@@ -1,10 +1,11 @@
 //! Merging with no working tree.
 
 use bstr::ByteSlice;
+use git2::build::TreeUpdateBuilder;
 use git2::{Oid, Repository};
 
 use super::objects::{differing_entries, oid};
-use super::{Entry, Repo, Result, TreeId};
+use super::{Entry, PathChange, Repo, Result, TreeId};
 use crate::model::{Change, CommitId, RepoPath};
 
 #[derive(Debug)]
@@ -32,6 +33,22 @@ impl Repo {
         let moved = self.tree_changes(Some(ours), tree)?.into_iter().map(|change| change.path);
         let strayed: Vec<_> = moved.filter(|path| own.iter().all(|change| change.path != *path)).collect();
         Ok(if strayed.is_empty() { merged } else { Merged::Conflict(strayed) })
+    }
+
+    /// `tree` with some of its differences from another tree made to it.
+    pub fn apply(&self, tree: TreeId, changes: &[PathChange]) -> Result<TreeId> {
+        self.objects(|repo| {
+            // Removals go first, since a directory may give way to a file.
+            let (mut removals, mut additions) = (TreeUpdateBuilder::new(), TreeUpdateBuilder::new());
+            for PathChange { path, new, .. } in changes {
+                match new {
+                    Some(entry) => additions.upsert(path.as_path(), entry.id, entry.file_mode())?,
+                    None => removals.remove(path.as_path())?,
+                };
+            }
+            let tree = removals.create_updated(repo, &repo.find_tree(tree.0)?)?;
+            Ok(TreeId(additions.create_updated(repo, &repo.find_tree(tree)?)?))
+        })
     }
 
     /// The merge of two commits, as `git merge` would make it.

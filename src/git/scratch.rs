@@ -88,12 +88,15 @@ impl Checkout {
             let exclude = dir.join("info/exclude");
             files::write(&exclude, [fs::read(&exclude).unwrap_or_default(), adopted].join(&b'\n'))?;
         }
-        // git tells which entries it must not trust from the time of the index, so the copy keeps that.
-        let index = dir.join("index");
-        fs::copy(self.index(), &index)
-            .and_then(|_| File::open(&index)?.set_modified(fs::metadata(self.index())?.modified()?))
-            .map_err(at(&index))?;
+        copy_index(&self.index(), &dir.join("index"))?;
         self.scratch_at = Some(head.clone());
         Ok(())
     }
+}
+
+/// git tells which entries it must not trust from the time of the index, so the copy keeps that.
+pub(super) fn copy_index(from: &Path, to: &Path) -> Result<()> {
+    fs::copy(from, to)
+        .and_then(|_| File::open(to)?.set_modified(fs::metadata(from)?.modified()?))
+        .map_err(at(to))
 }

@@ -11,6 +11,7 @@ mod progress;
 mod sandbox;
 pub mod text;
 mod usage;
+mod verification;
 
 pub use agent::{
     AgentKind, AgentSpec, Cli, CommandLine, Lesson, LessonKind, Prices, ProviderFault, Reviewer,
@@ -24,3 +25,4 @@ pub use path::RepoPath;
 pub use progress::{Candidate, Chain, Change, Origin, Progress, State};
 pub use sandbox::{SandboxMode, SandboxSettings};
 pub use usage::Usage;
+pub use verification::{Baseline, Culprit, Subject, Verification};

@@ -48,3 +48,8 @@ pub fn some_of<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> 
 pub fn digest(bytes: impl AsRef<[u8]>, digits: usize) -> String {
     Sha256::digest(bytes).iter().take(digits / 2).map(|byte| format!("{byte:02x}")).collect()
 }
+
+/// `text` as the user must type it for their shell to read it as one word.
+pub fn shell_word(text: &str) -> String {
+    shlex::try_quote(&printable(text)).map(std::borrow::Cow::into_owned).unwrap_or_default()
+}

@@ -8,7 +8,7 @@ use super::command;
 use super::files::OwnFiles;
 use super::lock::Locked;
 use super::pattern::{self, Pattern, Patterns};
-use super::problem::{Fault, Problems};
+use super::problem::{Fault, HISTORY_LOST, Problems};
 use super::project::{Listing, Project, Tree, directories, starting_with};
 use super::source::{At, Place};
 use crate::model::text::{count, one_line};
@@ -79,7 +79,7 @@ impl ForEach {
             }
             None if project.bases_lost => problems.add(
                 &self.place,
-                "this clone lacks the commit at which this `for_each` was first matched",
+                HISTORY_LOST,
                 "fetch the whole history, or run `fanout check --lock` in a clone that has it and commit the lock",
             ),
             _ => {

@@ -12,6 +12,9 @@ use crate::model::text::{count, one_line, printable};
 
 const MOST_SHOWN: usize = 100;
 
+pub(super) const HISTORY_LOST: &str =
+    "this clone lacks the commit at which this `for_each` was first matched";
+
 #[derive(Debug, Default)]
 pub struct Problems {
     errors: Box<Notices>,
@@ -55,6 +58,11 @@ impl Problems {
             all => parts.push(format!("The plan has {all} errors; these are the first {MOST_SHOWN}.")),
         }
         parts.join("\n\n")
+    }
+
+    /// Whether the plan is sound, and only this clone cannot tell the items of a `for_each`.
+    pub fn only_lack_the_lock(&self) -> bool {
+        self.errors.values().all(|error| error.message == HISTORY_LOST)
     }
 
     pub(super) fn is_empty(&self) -> bool {

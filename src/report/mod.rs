@@ -1,6 +1,7 @@
 //! Everything that a person reads about a run. Plain data goes in and text comes out.
 
 mod advice;
+mod baseline;
 mod board;
 mod chronicle;
 mod figures;
@@ -20,7 +21,9 @@ mod status;
 mod summary;
 mod tally;
 mod tone;
+mod verification;
 
+pub use baseline::baseline;
 pub use board::Board;
 pub use chronicle::{Chronicle, Outline, Terms};
 pub use figures::spending;
@@ -35,3 +38,6 @@ pub use show::{Dossier, coloured_diff, show};
 pub use status::{status, status_json};
 pub use summary::summary;
 pub use tally::Tally;
+pub use verification::{
+    github_annotations, verification, verification_json, verification_junit, verification_markdown,
+};

@@ -78,3 +78,10 @@ pub(super) fn no_base(settings: &Settings) -> Error {
         ),
     }
 }
+
+/// The commit that the user named with `--rev`.
+pub fn resolve(repo: &Repo, name: &str) -> Result<CommitId> {
+    repo.resolve(name)?.ok_or_else(|| {
+        Error::refused(format!("`{name}` is no commit here"), "name a branch, tag or commit with --rev")
+    })
+}

@@ -8,8 +8,10 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
+
 use super::{Error, Result};
-use crate::git::Repo;
+use crate::git::{Repo, files};
 use crate::model::text::digest;
 use crate::model::{PlanName, UnitId};
 use crate::stages::Logs;
@@ -51,19 +53,31 @@ impl Dirs {
         repo.common_dir().join("fanout/plans")
     }
 
+    /// Holds the worktrees of commands that take no run lock.
+    pub fn temp(&self) -> PathBuf {
+        self.repository.join("temp")
+    }
+
+    /// Holds what `order_by` commands have printed.
+    pub fn answers(&self) -> PathBuf {
+        self.repository.join("answers")
+    }
+
     pub fn caches(&self) -> PathBuf {
         self.repository.join("caches")
     }
 }
 
-/// The plan last run in this repository, if its file is still there.
-pub(super) fn last_plan(repo: &Repo) -> Option<PathBuf> {
+/// The checkout in which a plan last ran, and that plan.
+pub(super) fn last_run(repo: &Repo) -> Option<(PathBuf, PathBuf)> {
     let noted = std::fs::read(last_plan_note(repo)).ok()?;
-    Some(repo.root().join(OsStr::from_bytes(&noted))).filter(|plan| plan.is_file())
+    let (checkout, plan) = noted.split_once_str("\0")?;
+    Some((OsStr::from_bytes(checkout).into(), OsStr::from_bytes(plan).into()))
 }
 
-pub(super) fn note_last_plan(repo: &Repo, plan: &Path) -> Result<()> {
-    Ok(crate::git::files::write(&last_plan_note(repo), portable(repo, plan).as_os_str().as_bytes())?)
+pub(super) fn note_last_run(repo: &Repo, plan: &Path) -> Result<()> {
+    let note = [repo.root(), portable(repo, plan)].map(|path| path.as_os_str().as_bytes()).join(&0);
+    Ok(files::write(&last_plan_note(repo), note)?)
 }
 
 /// A path that stays right when the repository moves, and in each of its worktrees.

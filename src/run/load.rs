@@ -45,10 +45,20 @@ pub struct Loaded {
 /// Finds the repository around `dir` and reads the plan: by default the one last run there, else `plan.toml`.
 pub fn locate(dir: &Path, plan: Option<&Path>) -> Result<Located> {
     let repo = open_repository(dir)?;
-    let path =
-        plan.map(PathBuf::from).or_else(|| dirs::last_plan(&repo)).unwrap_or_else(|| "plan.toml".into());
+    if let (None, Some((checkout, plan))) = (plan, dirs::last_run(&repo)) {
+        // From a worktree of `fanout open`, the plan and the files to `copy` are still those of the user's checkout.
+        let there = (checkout != repo.root()).then(|| Repo::discover(&checkout).ok()).flatten();
+        let there = there
+            .filter(|there| there.common_dir() == repo.common_dir())
+            .map_or_else(|| repo.clone(), Arc::new);
+        let plan = there.root().join(plan);
+        if plan.is_file() {
+            return Located::at(there, &plan);
+        }
+    }
+    let path = plan.unwrap_or(Path::new("plan.toml"));
     // From a subdirectory, a plan at the root is found too.
-    let found = [dir.join(&path), repo.root().join(&path)].into_iter().find(|path| path.exists());
+    let found = [dir.join(path), repo.root().join(path)].into_iter().find(|path| path.exists());
     Located::at(repo, &found.unwrap_or_else(|| dir.join(path)))
 }
 

@@ -1,8 +1,10 @@
 //! Joins the plan, git, the journal, the scheduler and the stages: a run, and the commands around one.
 
 mod base;
+mod baseline;
 mod cast;
 mod checks;
+mod clean;
 mod control;
 mod dirs;
 mod doctor;
@@ -10,6 +12,7 @@ mod draft;
 mod driver;
 mod effects;
 mod error;
+mod handover;
 mod inspect;
 mod ledger;
 mod load;
@@ -22,16 +25,22 @@ mod signals;
 mod surroundings;
 mod sync;
 mod trailers;
+mod verify;
 mod workshop;
 
+pub use base::resolve;
+pub use baseline::baseline;
+pub use clean::{Cleaned, clean};
 pub use control::ask;
 pub use dirs::Dirs;
 pub use doctor::{Diagnosis, Health, diagnose};
 pub use draft::{DraftRequest, Drafted, draft};
 pub use error::{Error, Result};
+pub use handover::{Opened, open, submission};
 pub use inspect::{Archive, Follower, Inspection, LogReader, inspect};
 pub use load::{Loaded, Located, init_repository, locate, open_repository};
 pub use notify::notify;
-pub use selection::{Selection, find_units};
+pub use selection::{Selection, find_unit, find_units};
 pub use session::{Finished, Options, Requests, run};
+pub use verify::verify;
 pub use workshop::{TempWorkshop, layout};

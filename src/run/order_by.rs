@@ -16,7 +16,7 @@ pub(super) fn ask(
     command: &Shell,
 ) -> std::result::Result<String, String> {
     let run = || -> Result<String> {
-        let answers = dirs.repository.join("answers");
+        let answers = dirs.answers();
         let known =
             answers.join(digest(format!("{base} {} {command}", script_stamps(settings, command)), 32));
         if let Ok(answer) = std::fs::read_to_string(&known) {

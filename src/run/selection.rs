@@ -42,6 +42,17 @@ pub fn find_units(plan: &Plan, names: &[String]) -> Result<Vec<UnitIx>> {
     Ok(found)
 }
 
+/// The one unit that `name` means.
+pub fn find_unit(plan: &Plan, name: &str) -> Result<UnitIx> {
+    match find_units(plan, &[name.to_owned()])?[..] {
+        [unit] => Ok(unit),
+        ref several => {
+            let ids = crate::model::text::some_of(several.iter().map(|&unit| &plan.units[unit].id), 3);
+            Err(Error::refused(format!("`{name}` means several units: {ids}"), "name one of them"))
+        }
+    }
+}
+
 fn matching(plan: &Plan, name: &str) -> Vec<UnitIx> {
     let with = |matches: &dyn Fn(&str) -> bool| -> Vec<_> {
         let units = plan.units.iter().enumerate().filter(|(_, unit)| {

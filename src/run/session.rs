@@ -54,7 +54,7 @@ pub fn run(located: Located, options: Options, observe: &mut dyn FnMut(&Record))
         )
     })?;
     let mut loaded = located.load()?;
-    dirs::note_last_plan(&loaded.repo, &loaded.plan.settings.path)?;
+    dirs::note_last_run(&loaded.repo, &loaded.plan.settings.path)?;
     let ledger = Ledger::open(&mut loaded, observe)?;
     let jobs = options.jobs.unwrap_or(loaded.plan.settings.jobs);
     let mut session = Session { loaded, options, jobs, ledger, shop: None, agents_may_have_run: false };

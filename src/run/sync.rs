@@ -9,7 +9,7 @@ use super::signals::Signals;
 use super::{Error, Loaded, Result, base, trailers};
 use crate::agent::prompt;
 use crate::git::{Merged, Moved};
-use crate::model::text::some_of;
+use crate::model::text::{shell_word, some_of};
 use crate::model::{BrokenChain, Cancel, CommitId, Event, Failure, GatePurpose, GateResult};
 use crate::stages::{self, Check, Desk, GateRequest, Gated, Side, Workshop};
 
@@ -105,8 +105,7 @@ pub(super) fn red_target(loaded: &Loaded, broken: &[BrokenChain]) -> Option<Erro
     } else {
         "is merged, and no longer holds"
     };
-    let owners =
-        broken.iter().filter_map(|broken| shlex::try_quote(broken.chain.owner.as_ref()?.as_str()).ok());
+    let owners = broken.iter().filter_map(|broken| Some(shell_word(broken.chain.owner.as_ref()?.as_str())));
     let hint = format!("have it done again: fanout rerun {}", owners.collect::<Vec<_>>().join(" "));
     Some(Error::refused(format!("the contract of {owner} {why} on {place}\n\n{evidence}"), hint))
 }

@@ -8,6 +8,7 @@ use tempfile::TempDir;
 use super::{Dirs, Result};
 use crate::agent::prompt::Context;
 use crate::git::{Repo, files};
+use crate::journal::RunLock;
 use crate::model::{Cancel, CommitId, RepoPath};
 use crate::plan::Settings;
 use crate::process::{Layout, Sandbox};
@@ -18,6 +19,8 @@ pub struct TempWorkshop {
     pub shop: Arc<Workshop>,
     // After `shop`, so that the sandboxes are gone before their folders.
     _dir: Scratch,
+    /// Keeps `fanout clean` away.
+    _lock: Option<RunLock>,
 }
 
 struct Scratch(TempDir);
@@ -44,11 +47,15 @@ pub(super) fn open(
 
 impl TempWorkshop {
     pub fn open(repo: &Arc<Repo>, settings: &Settings, dirs: &Dirs, tip: &CommitId) -> Result<Self> {
-        let temp = dirs.repository.join("temp");
+        let temp = dirs.temp();
         files::create_dir(&temp)?;
         let dir = Scratch(tempfile::tempdir_in(&temp).map_err(files::at(&temp))?);
         let (pools, logs) = (dir.0.path().to_owned(), Logs::new(dir.0.path().join("logs")));
-        Ok(Self { shop: open(repo, settings, &Dirs { pools, logs, ..dirs.clone() }, tip, 1)?, _dir: dir })
+        Ok(Self {
+            _lock: RunLock::take(&pools)?,
+            shop: open(repo, settings, &Dirs { pools, logs, ..dirs.clone() }, tip, 1)?,
+            _dir: dir,
+        })
     }
 
     pub fn desk(&self, cancel: &Cancel) -> Desk {

@@ -90,8 +90,10 @@ impl Archive {
     fn of_plan_file(dir: &Path, plan: Option<&Path>) -> Result<Option<(Self, PathBuf)>> {
         let repo = open_repository(dir)?;
         let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
-        let given =
-            plan.map(PathBuf::from).or_else(|| dirs::last_plan(&repo)).unwrap_or_else(|| "plan.toml".into());
+        let given = plan
+            .map(PathBuf::from)
+            .or_else(|| dirs::last_run(&repo).map(|(_, plan)| plan))
+            .unwrap_or_else(|| "plan.toml".into());
         let meant = [dir, repo.root()].map(|from| real(from.join(&given)));
         for entry in std::fs::read_dir(Dirs::journals(&repo)).into_iter().flatten().flatten() {
             let header = Journal::open(&entry.path())?.map(|journal| journal.header()).transpose()?.flatten();

@@ -1,0 +1,39 @@
+use std::process::ExitCode;
+
+use super::Context;
+use super::context::PlanOption;
+use super::run::{How, follow};
+use crate::run::{self, Options, Result, Selection};
+use crate::schedule::Request;
+
+/// Take your own version of a unit through both stages and the gate
+#[derive(clap::Args)]
+#[command(after_help = "\
+It takes --rev, else the files of `fanout open`, else a fix that is already on the target.
+No worker is started for the unit: if your version fails, the unit is rejected with the evidence.")]
+pub struct Args {
+    /// The unit's id
+    unit: String,
+    /// The commit that holds your version
+    #[arg(long, value_name = "REV")]
+    rev: Option<String>,
+    #[command(flatten)]
+    plan: PlanOption,
+    #[command(flatten)]
+    how: How,
+}
+
+pub fn run(Args { unit, rev, plan, how }: Args, context: &Context) -> Result<ExitCode> {
+    // HEAD is that of the worktree that the user is in, which need not be the plan's.
+    let rev = rev.map(|name| run::resolve(&*run::open_repository(&context.dir)?, &name)).transpose()?;
+    let requests: run::Requests = Box::new(move |loaded| {
+        let unit = run::find_unit(&loaded.plan, &unit)?;
+        Ok(vec![(unit, Request::Submit { change: run::submission(loaded, unit, rev)? })])
+    });
+    let options = Options {
+        selection: Selection::Requested { and_blocked: false },
+        requests: Some(requests),
+        ..Options::default()
+    };
+    follow(context.last_plan(plan.plan.as_deref())?, options, how, context)
+}

@@ -1,0 +1,170 @@
+//! Checks a commit against the contracts, from git and the plan alone.
+
+use std::collections::{HashMap, HashSet};
+
+use rayon::prelude::*;
+
+use super::checks::{self, InForce};
+use super::signals::Signals;
+use super::trailers::Landed;
+use super::{Error, Located, Result, TempWorkshop, resolve};
+use crate::git::{Branch, Repo};
+use crate::model::{Chain, CommitId, Culprit, Subject, Verification};
+use crate::plan::Plan;
+use crate::stages::{self, Check, Desk, Results, Thoroughness};
+
+/// Each search for a breaking commit runs commands several times over.
+const MOST_SEARCHES: usize = 10;
+
+pub fn verify(located: Located, revision: Option<&str>, merged_only: bool) -> Result<Verification> {
+    let (repo, dirs, settings) = (located.repo.clone(), located.dirs.clone(), located.draft.settings());
+    let (revision, commit) = choose(&repo, &settings.target, revision)?;
+    let mut found = Verification {
+        plan: settings.name.clone(),
+        revision,
+        commit,
+        subjects: Vec::new(),
+        commands: 0,
+        flaky: Vec::new(),
+        error: None,
+    };
+    let mut history = located.history(&found.commit, None)?;
+    if !history.bases.iter().all(|base| repo.has_commit(base)) {
+        history.bases.clear();
+    }
+    let plan = match located.expand(&history.bases, &found.commit) {
+        Err(Error::Plan(problems)) if problems.only_lack_the_lock() => {
+            return Ok(Verification { error: Some(problems.to_string()), ..found });
+        }
+        plan => plan?,
+    };
+
+    let landed: HashMap<_, _> = history.landed.iter().map(|landed| (&landed.unit, landed)).collect();
+    let is_asked = |unit: &usize| !merged_only || landed.contains_key(&plan.units[*unit].id);
+    let asked: Vec<_> = (0..plan.units.len()).filter(is_asked).collect();
+    if asked.is_empty() {
+        let error =
+            format!("no commit of this plan is in {}, so there is nothing merged to verify", found.revision);
+        return Ok(Verification { error: Some(error), ..found });
+    }
+    let in_force = InForce::among(&plan, asked.clone(), &asked);
+    let standing: HashSet<_> = in_force.units().iter().collect();
+    let audits = asked.par_iter().map(|unit| {
+        let subject = audit(&repo, &plan, *unit, landed.get(&plan.units[*unit].id).copied())?;
+        Ok(Subject { superseded: !standing.contains(unit), ..subject })
+    });
+    let project = !(plan.settings.checks.is_empty() && plan.settings.setup.is_empty());
+    found.subjects =
+        project.then(Subject::default).into_iter().chain(audits.collect::<Result<Vec<_>>>()?).collect();
+
+    let (checks, lanes) = (in_force.all(), checks::lanes(&plan, plan.settings.jobs));
+    let shop = TempWorkshop::open(&repo, &plan.settings, &dirs, &found.commit)?;
+    let first_base = history.bases.first().cloned();
+    Signals::around(async |signals| {
+        signals
+            .guard(move |cancel| run_commands(&mut shop.desk(cancel), found, &checks, lanes, first_base))
+            .await
+    })
+}
+
+/// The target, or HEAD where there is no local target or HEAD contains it.
+fn choose(repo: &Repo, target: &str, revision: Option<&str>) -> Result<(String, CommitId)> {
+    let tip = Branch::new(target)
+        .filter(|_| revision.is_none())
+        .map(|target| repo.tip(&target))
+        .transpose()?
+        .flatten();
+    let name = revision.unwrap_or("HEAD");
+    match (resolve(repo, name), tip) {
+        (Ok(head), Some(tip)) if repo.contains(&head, &tip)? => Ok((name.to_owned(), head)),
+        (_, Some(tip)) => Ok((target.to_owned(), tip)),
+        (named, None) => Ok((name.to_owned(), named?)),
+    }
+}
+
+fn audit(repo: &Repo, plan: &Plan, unit: usize, landed: Option<&Landed>) -> Result<Subject> {
+    let unit = &plan.units[unit];
+    let mut subject = Subject { unit: Some(unit.id.clone()), ..Subject::default() };
+    if let Some(Landed { contract, commit, parent, .. }) = landed {
+        (subject.commit, subject.contract_changed) = (Some(commit.clone()), *contract != unit.hash);
+        if let Some(parent) = parent {
+            (subject.audited, subject.violations) =
+                (true, stages::strays(plan, unit, &repo.changes(parent, commit)?));
+        }
+    }
+    Ok(subject)
+}
+
+fn run_commands(
+    desk: &mut Desk,
+    mut found: Verification,
+    checks: &[Check],
+    lanes: usize,
+    base: Option<CommitId>,
+) -> Result<Verification> {
+    let how = Thoroughness { lanes, tries: 2, keep_going: true, log: None };
+    let results = match stages::run_checks(desk, &found.commit, checks, how) {
+        Err(stages::Error::Setup(failed)) => {
+            found.subjects = vec![Subject { failures: vec![*failed], ..Subject::default() }];
+            return Ok(found);
+        }
+        results => results?,
+    };
+    (found.commands, found.flaky) = (results.0.len(), std::mem::take(&mut desk.flaky));
+    let by_owner: HashMap<_, _> = checks.iter().map(|check| (&check.chain.owner, check)).collect();
+    let mut searched = HashMap::new();
+    for subject in &mut found.subjects {
+        let Some(check) = by_owner.get(&subject.unit) else { continue };
+        let ran = || check.chain.commands.iter().filter_map(|command| results.0.get(command));
+        subject.seconds = ran().map(|ran| ran.elapsed.as_secs_f64()).sum();
+        // The logs go with the temporary worktree.
+        let failures = ran().filter_map(|ran| ran.failure.clone());
+        subject.failures =
+            failures.map(|failure| crate::model::CommandFailure { log: None, ..failure }).collect();
+
+        let since = if subject.unit.is_some() { &subject.commit } else { &base };
+        if let (Some(since), Some(failed)) = (since, subject.failures.first()) {
+            if searched.len() < MOST_SEARCHES && !searched.contains_key(&failed.command) {
+                searched
+                    .insert(failed.command.clone(), first_bad(desk, &results, check, since, &found.commit)?);
+            }
+            subject.broken_by = searched.get(&failed.command).cloned().flatten();
+        }
+    }
+    Ok(found)
+}
+
+/// The first commit after `since` at which `check` fails, if it passed at `since`.
+fn first_bad(
+    desk: &mut Desk,
+    results: &Results,
+    check: &Check,
+    since: &CommitId,
+    until: &CommitId,
+) -> Result<Option<Culprit>> {
+    let chain: Vec<Chain> =
+        results.broken(std::slice::from_ref(check)).into_iter().map(|broken| broken.chain).collect();
+    let probe: Vec<_> = chain.into_iter().map(|chain| Check { chain, timeout: check.timeout }).collect();
+    let repo = desk.shop.repo.clone();
+    let mut passes = |commit: &CommitId| match stages::run_checks(
+        desk,
+        commit,
+        &probe,
+        Thoroughness { lanes: 1, tries: 1, keep_going: false, log: None },
+    ) {
+        Err(stages::Error::Setup(_)) => Ok(false),
+        results => results.map(|results| results.broken(&probe).is_empty()),
+    };
+    let mut suspects = repo.path_between(since, until)?;
+    if suspects.is_empty() || !passes(since)? {
+        return Ok(None);
+    }
+    // The last suspect always fails. Where branches join, a commit that passes clears only its own ancestors.
+    while let [.., _, _] = suspects[..] {
+        let middle = suspects[(suspects.len() - 1) / 2].clone();
+        let reached: HashSet<_> = repo.path_between(since, &middle)?.into_iter().collect();
+        let is_good = passes(&middle)?;
+        suspects.retain(|suspect| reached.contains(suspect) != is_good);
+    }
+    suspects.pop().map(|commit| Ok(Culprit { subject: repo.subject(&commit)?, commit })).transpose()
+}
