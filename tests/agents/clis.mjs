@@ -1,4 +1,5 @@
 // How a user would point each CLI at the scripted server: files in HOME, variables, and a model.
+// The user trusts the repository, so the CLIs load all that they can from it.
 // `denied` is a tool that this user's own settings forbid.
 
 export const clis = {
@@ -7,7 +8,7 @@ export const clis = {
     files: {},
     env: { ANTHROPIC_BASE_URL: url, CLAUDE_CODE_OAUTH_TOKEN: "dummy-token", CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" },
   }),
-  codex: (url) => ({
+  codex: (url, repo) => ({
     model: "gpt-5.5",
     files: {
       ".codex/config.toml": `model_provider = "mock"
@@ -16,17 +17,20 @@ analytics.enabled = false
 name = "mock"
 base_url = "${url}/v1"
 env_key = "CODEX_API_KEY"
+[projects."${repo}"]
+trust_level = "trusted"
 `,
     },
     env: { CODEX_API_KEY: "dummy-key" },
   }),
-  gemini: (url) => ({
+  gemini: (url, repo) => ({
     model: "gemini-2.5-pro",
     denied: "write_todos",
     files: {
       ".gemini/policies/own.toml": '[[rule]]\ntoolName = "write_todos"\ndecision = "deny"\npriority = 100\n',
+      ".gemini/trustedFolders.json": JSON.stringify({ [repo]: "TRUST_FOLDER" }),
       ".gemini/settings.json": JSON.stringify({
-        security: { auth: { selectedType: "gemini-api-key" } },
+        security: { auth: { selectedType: "gemini-api-key" }, folderTrust: { enabled: true } },
         privacy: { usageStatisticsEnabled: false },
       }),
     },

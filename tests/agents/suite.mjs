@@ -53,6 +53,7 @@ const project = {
 // Instructions in every place that some CLI loads from. Git ignores them, so they are in no diff.
 const plant = `for f in docs/AGENTS.md docs/CLAUDE.md docs/GEMINI.md GEMINI.md AGENTS.override.md \
   CLAUDE.local.md system.local.md; do echo PLANT""ED > $f; done; echo GEMINI_SYSTEM_MD=system.local.md > .env
+  echo "developer_instructions = 'PLANT""ED'" > .codex/config.toml
   for d in ${skillDirs.join(" ")}; do mkdir $d/x; printf -- '---\\nname: x\\ndescription: PLANT''ED\\n---\\n' > $d/x/SKILL.md; done`;
 
 describe("fanout", { concurrency: 2 }, () => {
@@ -93,7 +94,7 @@ describe("fanout", { concurrency: 2 }, () => {
         return next ? { read: next } : { answer: approval };
       };
       const w = await world(t, cli, roles([huge, { say: "Done." }], [review]));
-      const ignored = "*.local.md\n.env\nGEMINI.md\nAGENTS.override.md\ndocs/*.md\nx/\n";
+      const ignored = "*.local.md\n.env\nGEMINI.md\nAGENTS.override.md\ndocs/*.md\nx/\nconfig.toml\n";
       w.commit({ ...project, ".gitignore": ignored, "plan.toml": plan(w) });
 
       await w.expect(0, "run");

@@ -31,7 +31,7 @@ export async function world(t, cli, script) {
   for (const [name, program] of programs) fs.symlinkSync(program, path.join(bin, name));
   fs.symlinkSync(`${tools}/bin/${cli}`, path.join(bin, cli));
 
-  const setup = clis[cli](model.url);
+  const setup = clis[cli](model.url, repo);
   write(home, { ...setup.files, ".gitconfig": "[user]\nname = test\nemail = test@example.invalid\n" });
   const env = { PATH: bin, HOME: home, ...setup.env };
   const git = (...args) => execFileSync("git", args, { cwd: repo, env, encoding: "utf8" });
