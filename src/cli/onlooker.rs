@@ -1,8 +1,11 @@
-//! Shows a run as it goes: in the live view, as plain lines or as JSON.
+//! Shows a run as it goes: as plain lines, or in the live view.
 
 use std::io::{self, PipeWriter, Write};
+use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use tracing::level_filters::LevelFilter;
 
 use super::out;
@@ -11,74 +14,72 @@ use crate::report::live::{self, Seat};
 use crate::report::{self, warning};
 use crate::run::Follower;
 
-/// Gives the terminal back when it is dropped.
-pub enum Onlooker {
-    Json,
-    Plain,
-    /// Plain lines until the run has work to show.
-    Ready(Box<Follower>),
-    Live(View),
-}
+/// A short run is better told in lines that stay than on a screen that flashes by.
+const OPENS_AFTER: Duration = Duration::from_secs(3);
 
-pub struct View {
-    stopper: PipeWriter,
-    thread: Option<JoinHandle<io::Result<()>>>,
-    /// Lines that must not vanish with the view.
-    notes: Vec<String>,
+/// Gives the terminal back when it is dropped.
+pub struct Onlooker {
+    /// Until the run starts.
+    follower: Option<Follower>,
+    view: Option<(PipeWriter, JoinHandle<()>)>,
+    /// While the view has the terminal: the lines that must not vanish with it.
+    held: Arc<Mutex<Option<Vec<String>>>>,
 }
 
 impl Onlooker {
-    /// The live view, if someone is there and no log would be written across it.
-    pub fn live_if_possible(follower: Follower) -> Self {
-        let is_possible = live::is_attended() && LevelFilter::current() == LevelFilter::OFF;
-        if is_possible { Self::Ready(Box::new(follower)) } else { Self::Plain }
+    /// With a `follower`, it opens the live view, if someone is there and no log would be written across it.
+    pub fn new(follower: Option<Follower>) -> Self {
+        let follower = follower.filter(|_| LevelFilter::current() == LevelFilter::OFF);
+        Self { follower, view: None, held: Arc::default() }
     }
 
     pub fn see(&mut self, record: &Record) {
-        match self {
-            Self::Json => out::raw(format!("{}\n", serde_json::json!(record))),
-            Self::Live(view) if view.is_showing() && !matches!(record.event, Event::RunEnded { .. }) => {
-                view.notes.extend(
-                    matches!(record.event, Event::Note { .. }).then(|| report::line(record)).flatten(),
-                );
+        match &mut *self.held.lock() {
+            None => report::line(record).into_iter().for_each(out::say),
+            Some(held) => held
+                .extend(matches!(record.event, Event::Note { .. }).then(|| report::line(record)).flatten()),
+        }
+        match record.event {
+            Event::RunStarted { .. } => {
+                self.view = self.follower.take().and_then(|follower| self.open(follower).ok())
             }
-            _ => {
-                let ready = match std::mem::replace(self, Self::Plain) {
-                    Self::Ready(follower) => Some(follower),
-                    _ => None,
-                };
-                report::line(record).into_iter().for_each(out::say);
-                *self = match (ready, &record.event) {
-                    (Some(follower), Event::RunStarted { units: 1.., .. }) => {
-                        View::open(*follower).map_or(Self::Plain, Self::Live)
-                    }
-                    (ready, _) => ready.map_or(Self::Plain, Self::Ready),
-                };
+            Event::RunEnded { .. } => self.close(),
+            _ => {}
+        }
+    }
+
+    fn open(&self, mut follower: Follower) -> io::Result<(PipeWriter, JoinHandle<()>)> {
+        let ((stop, stopper), held) = (io::pipe()?, self.held.clone());
+        let thread = std::thread::Builder::new().spawn(move || {
+            if live::stops_within(&stop, OPENS_AFTER) || !live::is_attended() {
+                return;
             }
+            *held.lock() = Some(Vec::new());
+            let ending = live::watch(&mut follower, Seat::Run, &stop);
+            let last = match ending {
+                Err(error) => Some(warning(&format!("the live view ended: {error}"))),
+                Ok(()) if live::stops_within(&stop, Duration::ZERO) => None,
+                Ok(()) => Some(
+                    "The run goes on. `fanout status --watch` shows the view again, in another terminal."
+                        .to_owned(),
+                ),
+            };
+            held.lock().take().into_iter().flatten().chain(last).for_each(out::say);
+        })?;
+        Ok((stopper, thread))
+    }
+
+    fn close(&mut self) {
+        if let Some((mut stopper, thread)) = self.view.take() {
+            // The first fails if the view has ended by itself, the second if it has already reported a panic.
+            let _ = stopper.write_all(b".");
+            let _ = thread.join();
         }
     }
 }
 
-impl View {
-    fn open(mut follower: Follower) -> io::Result<Self> {
-        let (stop, stopper) = io::pipe()?;
-        let thread =
-            std::thread::Builder::new().spawn(move || live::watch(&mut follower, Seat::Run, &stop))?;
-        Ok(Self { stopper, thread: Some(thread), notes: Vec::new() })
-    }
-
-    fn is_showing(&self) -> bool {
-        self.thread.as_ref().is_some_and(|thread| !thread.is_finished())
-    }
-}
-
-impl Drop for View {
+impl Drop for Onlooker {
     fn drop(&mut self) {
-        // This fails only if the view has ended by itself.
-        let _ = self.stopper.write_all(b".");
-        if let Some(Ok(Err(error))) = self.thread.take().map(JoinHandle::join) {
-            out::aside(warning(&format!("the live view ended: {error}")));
-        }
-        self.notes.iter().for_each(out::say);
+        self.close();
     }
 }

@@ -65,20 +65,19 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
 pub(super) fn follow(located: Located, options: Options, how: How, context: &Context) -> Result<ExitCode> {
     let How { jobs, speculate, push, json, plain } = how;
     let plan_argument = context.plan_argument(&located.draft.settings().path);
-    let mut onlooker = match json {
-        true => Onlooker::Json,
-        // A push may ask for a passphrase, and the view would take the keys.
-        false if plain || push.is_some() => Onlooker::Plain,
-        false => {
-            Onlooker::live_if_possible(Follower::new(Archive::of(&located), None, plan_argument.clone()))
-        }
-    };
+    // A push may ask for a passphrase, and the view would take the keys.
+    let follower =
+        (!plain && push.is_none()).then(|| Follower::new(Archive::of(&located), None, plan_argument.clone()));
+    let mut onlooker = Onlooker::new(follower);
     let attended = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     let options = Options { jobs: jobs.map(NonZeroUsize::get), speculate, push, attended, ..options };
     let mut tally = Tally::default();
     let Finished { loaded, outcome } = run::run(located, options, &mut |record: &Record| {
         tally.record(record);
-        onlooker.see(record);
+        match json {
+            true => out::raw(format!("{}\n", serde_json::json!(record))),
+            false => onlooker.see(record),
+        }
     })?;
     let summary = report::summary(&loaded.board(), &tally, &outcome, &plan_argument);
     if json {

@@ -3,6 +3,7 @@
 use super::board::{Board, Group, reason};
 use super::tone::Tone;
 use crate::model::text::{count, some_of};
+use crate::model::{Failure, State};
 
 /// More causes than this are a long tail, for `status --json` or the HTML report.
 const MOST_GROUPS: usize = 12;
@@ -49,7 +50,12 @@ pub fn needs(groups: &[Group]) -> Vec<Vec<String>> {
 
 fn group(group: &Group) -> Vec<String> {
     if let [(unit, progress)] = group.units.as_slice() {
-        return vec![format!("  {unit}  {}", Tone::of(progress.state).paint(reason(progress)))];
+        let row = format!("  {unit}  {}", Tone::of(progress.state).paint(reason(progress)));
+        // Its reason names the command, and only its cause tells what that printed.
+        let has_printed = matches!(&progress.failure, Some(Failure::Acceptance { failed } | Failure::Gate { failed, .. }) if !failed.output.trim().is_empty());
+        let cause = (has_printed && progress.state == State::Rejected)
+            .then(|| format!("      {}", group.need.title()));
+        return std::iter::once(row).chain(cause).collect();
     }
     let tone = group.units.first().map_or(Tone::Quiet, |(_, progress)| Tone::of(progress.state));
     let key =

@@ -16,7 +16,13 @@ const MOST_ROWS: usize = 40;
 
 pub fn status(board: &Board, plan_argument: &str) -> String {
     let groups = board.groups();
-    let running = if board.live { Tone::Busy.paint(" (running)") } else { String::new() };
+    let running = match board.live {
+        true => Tone::Busy.paint(" (running)"),
+        false if board.open() > board.count(|state| state == State::Pending) => {
+            Tone::Warning.paint(" (not running)")
+        }
+        false => String::new(),
+    };
     let title = format!("{} → {}{running}", Tone::Strong.paint(&board.plan), board.target);
     let head = vec![title, format!("{}: {}", count(board.units.len(), "unit"), counts(board))];
     let cost = spending(&board.usage).map(|text| fact("Cost", &text));

@@ -14,7 +14,7 @@ use std::io::{self, PipeReader};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-pub use terminal::is_attended;
+pub use terminal::{is_attended, stops_within};
 
 use self::keys::{Key, keys};
 use self::terminal::Screen;

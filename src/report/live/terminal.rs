@@ -35,6 +35,11 @@ pub fn is_attended() -> bool {
     can_draw && has_size && io::stdout().is_terminal() && tcgetpgrp(io::stdin()) == Ok(getpgrp())
 }
 
+/// Waits for `stop` to be written to or closed.
+pub fn stops_within(stop: &io::PipeReader, wait: Duration) -> bool {
+    poll(&mut [PollFd::new(stop, PollFlags::IN)], Timespec::try_from(wait).ok().as_ref()) == Ok(1)
+}
+
 impl Screen {
     pub fn borrow() -> io::Result<Self> {
         static ON_PANIC: Once = Once::new();
