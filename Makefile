@@ -1,4 +1,4 @@
-.PHONY: demo test test-agents lint
+.PHONY: demo test test-browser test-agents lint
 
 # A sample migration, with no agent, key or network.
 demo:
@@ -6,6 +6,10 @@ demo:
 
 test:
 	cargo test --locked
+
+# The HTML report in headless Chromium, which must be on PATH.
+test-browser:
+	cargo test --locked --test it -- --ignored browser::
 
 lint:
 	cargo fmt --check

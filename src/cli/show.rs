@@ -75,10 +75,9 @@ fn print_log(archive: &Archive, mut unit: Dossier, number: u32, follow: bool) ->
         let text = reader.gained(archive, &unit, number, goes_on)?;
         is_empty &= text.is_empty();
         out::raw(text);
-        if !goes_on {
+        if !goes_on || !live::is_still_read() {
             break;
         }
-        std::thread::sleep(live::LOOK_EVERY);
         unit = archive.dossier(&unit.id, &unit.progress)?;
     }
     if is_empty {

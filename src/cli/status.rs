@@ -75,10 +75,9 @@ fn print_lines(mut follower: Follower) -> io::Result<()> {
     update.records.retain(|_| update.live);
     loop {
         update.records.iter().filter_map(report::line).for_each(out::say);
-        if !update.live {
+        if !update.live || !live::is_still_read() {
             return Ok(());
         }
-        std::thread::sleep(live::LOOK_EVERY);
         update = follower.update()?;
     }
 }

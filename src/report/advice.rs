@@ -15,6 +15,8 @@ use crate::model::{Progress, State, UnitId};
 pub struct Advice<'a> {
     /// The plan's path as the user would type it; empty for `plan.toml`.
     pub plan: &'a str,
+    /// During a run, a second one would be refused.
+    pub live: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -29,11 +31,8 @@ impl Advice<'_> {
         let rejected = board.count(|state| state == State::Rejected);
         if let Some(group) = groups.first().filter(|group| matches!(group.need, Need::Rejected(_))) {
             steps.extend(self.for_group(group));
-            if rejected > group.units.len() {
-                steps.push(step(
-                    self.with_option("rerun --rejected"),
-                    format!("fresh attempts for all {rejected}"),
-                ));
+            if rejected > group.units.len() && !self.live {
+                steps.push(step(self.with_option("rerun --rejected"), format!("redo all {rejected}")));
             }
         }
         steps.extend(
@@ -45,7 +44,7 @@ impl Advice<'_> {
     /// What to do apart from mending the groups.
     pub fn to_go_on(self, board: &Board, groups: &[Group]) -> Vec<Step> {
         let (mut steps, target) = (Vec::new(), quoted(&board.target));
-        if board.live {
+        if self.live {
             steps.push(step(self.with_plan("status --watch"), "follow the run"));
         } else if board.open()
             > groups.iter().filter(|group| group.need == Need::Person).map(|group| group.units.len()).sum()
@@ -61,8 +60,9 @@ impl Advice<'_> {
     pub fn for_group(self, group: &Group) -> Vec<Step> {
         let why = |unit| step(self.with_unit("show", unit), "see why");
         match (&group.need, group.units.as_slice(), group.need.key()) {
+            (Need::Rejected(_), [(unit, _), ..], _) if self.live => vec![why(unit)],
             (Need::Rejected(_), [(unit, _), _, ..], Some(key)) => {
-                let purpose = format!("fresh attempts for the {} with that cause", group.units.len());
+                let purpose = format!("redo the {} with that cause", group.units.len());
                 vec![why(unit), step(self.with_option(&format!("rerun --cause {key}")), purpose)]
             }
             (Need::Rejected(_), [(unit, _), ..], _) => vec![why(unit), self.rerun(unit)],
@@ -74,7 +74,7 @@ impl Advice<'_> {
         }
     }
 
-    pub fn for_unit(self, unit: &UnitId, progress: &Progress, is_live: bool) -> Vec<Step> {
+    pub fn for_unit(self, unit: &UnitId, progress: &Progress) -> Vec<Step> {
         let on_unit = |command, purpose| step(self.with_unit(command, unit), purpose);
         let diff = (progress.latest_change().is_some_and(|change| !change.is_empty())
             || progress.landed().is_some())
@@ -82,21 +82,22 @@ impl Advice<'_> {
         let log = (progress.tries > 0).then(|| on_unit("show --log", "read all that was printed"));
         let steps = match (Need::of(progress), progress.state) {
             (Some(Need::Rejected(_)), _) => {
-                vec![self.rerun(unit), on_unit("open", "or finish it by hand, then `fanout submit` it")]
+                let rerun = (!self.live).then(|| self.rerun(unit));
+                rerun.into_iter().chain([on_unit("open", "finish it by hand")]).collect()
             }
             (Some(Need::Person), _) => {
                 vec![on_unit("approve", "let it merge"), on_unit("reject -m 'what is wrong'", "send it back")]
             }
             (Some(Need::Blocked), _) => vec![step(self.with_plan("status"), "see what is rejected")],
             (_, State::Merged | State::Unchanged) => Vec::new(),
-            _ if is_live => vec![on_unit("cancel", "stop it")],
+            _ if self.live => vec![on_unit("cancel", "stop it")],
             _ => vec![step(self.with_plan("run"), "go on")],
         };
         diff.into_iter().chain(log).chain(steps).collect()
     }
 
     fn rerun(self, unit: &UnitId) -> Step {
-        step(self.with_unit("rerun", unit), "fresh attempts, after any edit to its contract")
+        step(self.with_unit("rerun", unit), "redo it, as its contract then reads")
     }
 
     /// For a command that takes the plan as its argument.

@@ -7,6 +7,7 @@ use crate::model::{Failure, State};
 
 /// More causes than this are a long tail, for `status --json` or the HTML report.
 const MOST_GROUPS: usize = 12;
+const ROOM_FOR_NAMES: usize = 62;
 
 pub fn page(blocks: impl IntoIterator<Item = Vec<String>>) -> String {
     let blocks = blocks.into_iter().filter(|block| !block.is_empty());
@@ -60,8 +61,14 @@ fn group(group: &Group) -> Vec<String> {
     let tone = group.units.first().map_or(Tone::Quiet, |(_, progress)| Tone::of(progress.state));
     let key =
         group.need.key().map(|key| Tone::Quiet.paint(format_args!("  (cause {key})"))).unwrap_or_default();
+    let mut room = ROOM_FOR_NAMES;
+    let names = group.units.iter().map(|(unit, _)| unit);
+    let fitting = names
+        .clone()
+        .map_while(|unit| room.checked_sub(unit.as_str().len() + 2).map(|left| room = left))
+        .count();
     vec![
         format!("  {} × {}{key}", group.units.len(), tone.paint(group.need.title())),
-        format!("      {}", some_of(group.units.iter().map(|(unit, _)| unit), 3)),
+        format!("      {}", some_of(names, fitting.max(1))),
     ]
 }

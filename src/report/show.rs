@@ -62,7 +62,7 @@ pub fn show(unit: &Dossier, plan_argument: &str) -> String {
         head.into_iter().flatten().collect(),
         tries(unit, failure),
         failure.map(last_failure).unwrap_or_default(),
-        advice::section(&Advice { plan: plan_argument }.for_unit(id, progress, unit.live)),
+        advice::section(&Advice { plan: plan_argument, live: unit.live }.for_unit(id, progress)),
     ])
 }
 

@@ -26,7 +26,7 @@ pub fn status(board: &Board, plan_argument: &str) -> String {
     let title = format!("{} → {}{running}", Tone::Strong.paint(&board.plan), board.target);
     let head = vec![title, format!("{}: {}", count(board.units.len(), "unit"), counts(board))];
     let cost = spending(&board.usage).map(|text| fact("Cost", &text));
-    let next = advice::section(&Advice { plan: plan_argument }.for_plan(board, &groups));
+    let next = advice::section(&Advice { plan: plan_argument, live: board.live }.for_plan(board, &groups));
     page([head, rows(board)].into_iter().chain(needs(&groups)).chain([Vec::from_iter(cost), next]))
 }
 

@@ -19,7 +19,7 @@ pub fn summary(board: &Board, tally: &Tally, outcome: &Outcome, plan_argument: &
     if let Outcome::Refused { .. } = outcome {
         return ending + "\n";
     }
-    let advice = Advice { plan: plan_argument };
+    let advice = Advice { plan: plan_argument, live: false };
     let standing = format!("{} for {}: {}.", count(board.units.len(), "unit"), board.target, counts(board));
     let groups = board.groups();
     let next = advice::section(&advice.for_plan(board, &groups));

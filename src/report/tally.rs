@@ -143,3 +143,61 @@ impl Tally {
         Some(Estimate { millis, usage })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn tally(events: impl IntoIterator<Item = (i64, Value)>) -> Tally {
+        let mut tally = Tally::default();
+        for (second, event) in events {
+            tally.record(&Record { at: at(second), event: serde_json::from_value(event).unwrap() });
+        }
+        tally
+    }
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn started() -> Value {
+        json!({"event": "run_started", "plan": "p", "target": "t", "units": 2, "jobs": 4, "workers": [], "reviewers": [], "sandbox": "off"})
+    }
+
+    #[test]
+    fn pauses_count_once_and_the_time_between_runs_not_at_all() {
+        let paused =
+            |agent, until| json!({"event": "agent_paused", "agent": agent, "until": at(until), "reason": ""});
+        let note = json!({"event": "note", "text": ""});
+        let killed = [
+            (0, started()),
+            (10, paused("a", 30)),
+            (20, paused("b", 40)),
+            (50, paused("a", 9000)),
+            (55, note.clone()),
+        ];
+        let tally = tally(killed.into_iter().chain([(1000, started()), (1005, note)]));
+        assert_eq!((tally.elapsed, tally.shares()), (60_000, vec![("limits", 35_000)]));
+    }
+
+    #[test]
+    fn a_sample_smaller_than_jobs_scales_by_waves() {
+        let stage = |stage, millis| {
+            json!({"event": "stage_ended", "unit": "u", "stage": stage, "try": 1, "result": "passed",
+                   "millis": millis, "child_millis": millis, "usage": {"cost_usd": 0.25}})
+        };
+        let unit = [
+            stage("work", 60_000),
+            stage("review", 10_000),
+            json!({"event": "unit", "unit": "u", "state": "queued", "attempt": 1}),
+        ];
+        let estimate =
+            tally([&[started()], &unit[..], &unit[..]].concat().into_iter().map(|event| (0, event)))
+                .estimate(38)
+                .unwrap();
+        assert_eq!((estimate.millis, estimate.usage.cost_usd), (10 * 60_000 + 10_000, 19.0));
+        assert_eq!(tally([(0, started())]).estimate(38), None);
+    }
+}

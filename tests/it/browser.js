@@ -17,6 +17,7 @@
     sections: all('section').map(section => section.id),
     firstNeed: one('.need h3').textContent,
     graph: { marks: total('#graph .mark'), rejected: total('#graph .mark.rejected'), edges: total('#graph .edge') },
+    criticalPath: all('.chain a').map(name => name.textContent.split(':')[0]),
     workerLanes: all('.lanes div').filter(lane => lane.textContent.startsWith('worker')).length,
     rows: { atFirst: total('tbody tr') },
     overflows: document.documentElement.scrollWidth > innerWidth,

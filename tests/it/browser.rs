@@ -28,6 +28,7 @@ fn the_report_works_in_a_browser_at_3000_units() {
         "sections": ["overview", "needs", "graph", "timeline", "units", "flaky", "lessons"],
         "firstNeed": "rejected149 × tsc: error TS2307: Cannot find module …",
         "graph": {"marks": 3000, "rejected": 179, "edges": 2},
+        "criticalPath": ["prepare", "convert"],
         "workerLanes": 8,
         "rows": {"atFirst": 50, "blocked": 1, "searched": ["convert:src/part017/file1720.js"], "lit": 1},
         "rejected": {"isOpen": true, "tries": 3, "showsMarkupAsText": true, "hasContract": true},

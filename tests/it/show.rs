@@ -65,6 +65,7 @@ fn a_live_run_can_be_followed_and_goes_by_its_own_plan() {
     eventually("the log so far", || log.printed().contains("first\n"));
     eventually("the lines so far", || lines.printed().contains("working"));
     eventually("the latest action", || world.fanout("show a").stdout.contains("Now       first"));
+    assert_eq!(world.sh("$FANOUT show a --log --follow | head -n 2 | tail -n 1"), "first");
     world.fanout("status").exits(0).says("(running)").never_says("no longer loads");
     world.fanout("report --html -").exits(0).says("A run is under way.");
 

@@ -34,7 +34,10 @@ impl Chronicle {
     /// `diffs` has the newest change of each of the board's units.
     pub fn html(&self, diffs: &[String], plan_argument: &str) -> String {
         // No `<` is left to close the script element or open a comment in it.
-        let data = self.page_data(diffs, Advice { plan: plan_argument }).to_string().replace('<', "\\u003c");
+        let data = self
+            .page_data(diffs, Advice { plan: plan_argument, live: self.board.live })
+            .to_string()
+            .replace('<', "\\u003c");
         let script = SCRIPTS.concat();
         format!(
             "{BODY}<style>\n{STYLE}</style>\n<script type=\"application/json\" id=\"data\">{data}</script>\n\
@@ -117,7 +120,7 @@ impl Chronicle {
             "spending": spending(&usage),
             "tries": history.tries.iter().map(try_data).collect::<Vec<_>>(),
             "diff": diff.map(printable),
-            "next": advice.for_unit(id, progress, self.board.live),
+            "next": advice.for_unit(id, progress),
         })
     }
 }

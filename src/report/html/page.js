@@ -18,7 +18,7 @@ function overview() {
     h('div', { class: 'tiles' },
       tile(`${number(landed.length)} of ${number(units.length)}`, 'Landed', redone > 0 && `${number(redone)} after a failed attempt`),
       tile(number(needy), 'Need you', needy > 0 && count(causes.length, 'cause') + blocking),
-      run.cost && tile(run.cost, 'Cost', run.spending.slice(run.cost.length).replace(/^,? /, '')),
+      run.cost && tile(run.cost, 'Cost', run.spending.slice(run.cost.length).replace(/^,? |[()]/g, '')),
       run.elapsed > 0 && tile(duration(run.elapsed), 'Time', `${count(run.timeline.runs.length, 'run')} since ${when(run.timeline.runs[0][0])}`)),
     commands(run.next));
 }

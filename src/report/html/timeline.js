@@ -34,7 +34,7 @@ function timelineView() {
     picture.style.width = `${100 * factor}%`;
     // Gaps between bars would swallow those that are thinner than a gap.
     picture.classList.toggle('dense', longestLane / factor > 120);
-    const steps = [10, 50, 100, 250, 500, ...[1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600].map(s => s * 1000)];
+    const steps = [10, 50, 100, 200, 500, ...[1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600].map(s => s * 1000)];
     const step = steps.find(millis => total / millis <= 10 * factor) ?? total / 10;
     const ticks = Array.from({ length: Math.ceil(total / step - 0.4) }, (_, index) => index * step);
     const label = millis => svg('text', { x: percent(millis), dx: 3, y: 12 }, millis ? duration(millis).replace(/ 00.|\.0/, '') : '0');
@@ -47,7 +47,7 @@ function timelineView() {
     lanes.map(lane => h('div', {}, lane.name)));
   const slider = h('input', { type: 'range', min: 0, max: 6, step: 0.5, value: 0, input: () => zoom(2 ** slider.value) });
   const kinds = [...new Set(lanes.map(lane => lane.kind))].map(kind => [kind, kind]);
-  const keys = legend(kinds, [['bad', 'failed'], ['outline', 'critical path']], runs.length > 1 ? [['dashes', 'a new run']] : []);
+  const keys = legend(kinds, [['bad', 'failed'], ['pending', 'stopped'], ['outline', 'critical path']], runs.length > 1 ? [['dashes', 'a new run']] : []);
   keys.append(h('label', {}, 'Zoom ', slider));
   const path = run.critical.length > 1 &&
     h('div', { class: 'chain' }, h('span', { class: 'quiet' }, 'Critical path'), links(run.critical.map(place => units[place]), 8));

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_truncate::UnicodeTruncateStr;
+use unicode_width::UnicodeWidthStr;
 
 use crate::model::UnitId;
 use crate::report::tone::Tone;
@@ -34,16 +35,12 @@ pub fn rule(title: &str, note: &str, width: u16) -> Line<'static> {
     ])
 }
 
-/// The id in at most `width` columns. Its end is kept, since that is where the paths of a `for_each` differ.
+/// The id in at most `width` columns. Most of its end is kept, where the paths of a `for_each` differ.
 pub fn fit_name(unit: &UnitId, width: usize) -> String {
     let name = unit.as_str();
     if name.width() <= width {
         return name.to_owned();
     }
-    let mut used = 1;
-    let kept = name.char_indices().rev().take_while(|(_, letter)| {
-        used += letter.width().unwrap_or(0);
-        used <= width
-    });
-    format!("…{}", kept.last().map_or("", |(start, _)| &name[start..]))
+    let (start, used) = name.unicode_truncate(name.find(':').map_or(width, |colon| colon + 1).min(width / 3));
+    format!("{start}…{}", name.unicode_truncate_start(width.saturating_sub(used + 1)).0)
 }

@@ -81,7 +81,7 @@ impl List {
         let filter = self.filter.to_lowercase();
         let matches = |(unit, progress): &Row| {
             filter.is_empty()
-                || progress.state.name() == filter
+                || (filter.len() > 2 && progress.state.name().starts_with(&filter))
                 || unit.as_str().to_lowercase().contains(&filter)
         };
         let mut rows: Vec<_> = scene.board.units.iter().filter(matches).collect();

@@ -14,7 +14,7 @@ use std::io::{self, PipeReader};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-pub use terminal::{is_attended, stops_within};
+pub use terminal::{is_attended, is_still_read, stops_within};
 
 use self::keys::{Key, keys};
 use self::terminal::Screen;
@@ -59,7 +59,7 @@ pub enum Seat {
 }
 
 /// How often a follower looks at the journal.
-pub const LOOK_EVERY: Duration = Duration::from_millis(250);
+const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 /// Shows the view until the user leaves it, or `stop` is written to or closed.
 pub fn watch(source: &mut dyn Source, seat: Seat, stop: &PipeReader) -> io::Result<()> {

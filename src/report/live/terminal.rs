@@ -40,6 +40,15 @@ pub fn stops_within(stop: &io::PipeReader, wait: Duration) -> bool {
     poll(&mut [PollFd::new(stop, PollFlags::IN)], Timespec::try_from(wait).ok().as_ref()) == Ok(1)
 }
 
+/// Waits until it is time for another look. False if nobody reads the output any more, as after `| head`.
+pub fn is_still_read() -> bool {
+    std::thread::sleep(super::LOOK_EVERY);
+    let stdout = io::stdout();
+    let mut output = [PollFd::new(&stdout, PollFlags::empty())];
+    poll(&mut output, Some(&Timespec::default())).is_err()
+        || !output[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+}
+
 impl Screen {
     pub fn borrow() -> io::Result<Self> {
         static ON_PANIC: Once = Once::new();
