@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::contract::Contract;
-use super::files::Search;
+use super::files::{Search, link_target};
 use super::keys::{ContractKeys, PlanKeys};
 use super::markdown;
 use super::problem::{Fault, Problems};
@@ -101,7 +101,7 @@ impl Draft {
             for path in search
                 .found
                 .iter()
-                .filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_path_buf())))
+                .filter(|path| seen.insert(link_target(path).unwrap_or_else(|| path.to_path_buf())))
             {
                 let source = Source::read(path, LARGEST_CONTRACT).map_err(|error| {
                     Fault::new(

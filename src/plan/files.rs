@@ -19,7 +19,7 @@ pub struct Search {
     dir: PathBuf,
     /// For the path from `dir`. None if the entry names one file.
     glob: Option<String>,
-    /// Sorted as a person would: `2-x.md` before `10-y.md`.
+    /// In canonical directories, and sorted as a person would: `2-x.md` before `10-y.md`.
     pub found: Vec<PathBuf>,
 }
 
@@ -32,22 +32,20 @@ impl Search {
                 "the path starts at the plan's folder",
             )
         };
+        let unreadable = |error: io::Error| nothing(format!(": {error}"));
         let whole = plan_dir.join(&written);
-        if whole.is_file() {
-            return Ok(Self {
-                dir: plan_dir.to_owned(),
-                glob: None,
-                found: vec![whole.components().collect()],
-            });
+        if let (true, Some(dir), Some(name)) = (whole.is_file(), whole.parent(), whole.file_name()) {
+            let dir = dir.canonicalize().map_err(unreadable)?;
+            return Ok(Self { found: vec![dir.join(name)], dir, glob: None });
         }
         let names: Vec<_> = written.split('/').collect();
         let fixed =
             names.iter().take_while(|name| !Glob::is_wild(name.as_bytes()) && !name.contains('{')).count();
         let glob = if fixed == names.len() { "*.md".to_owned() } else { names[fixed..].join("/") };
-        let dir = plan_dir.join(names[..fixed].join("/"));
+        let dir = plan_dir.join(names[..fixed].join("/")).canonicalize().map_err(unreadable)?;
         let depth = if glob.contains("**") { 32 } else { glob.matches('/').count() };
         let mut found = Vec::new();
-        walk(&dir, depth, &mut found).map_err(|error| nothing(format!(": {error}")))?;
+        walk(&dir, depth, &mut found).map_err(unreadable)?;
         let matcher = Glob::new(glob.as_bytes());
         found.retain(|path| {
             matcher
@@ -59,12 +57,17 @@ impl Search {
         if found.is_empty() {
             return Err(nothing(String::new()));
         }
-        Ok(Self { dir: dir.canonicalize().unwrap_or(dir), glob: Some(glob), found })
+        Ok(Self { dir, glob: Some(glob), found })
     }
 
     pub fn is_glob(&self) -> bool {
         self.glob.is_some()
     }
+}
+
+/// Where a file in a canonical directory leads, if it is a symbolic link.
+pub fn link_target(path: &Path) -> Option<PathBuf> {
+    path.is_symlink().then(|| path.canonicalize().ok()).flatten()
 }
 
 /// Hidden files are editors' and systems' droppings, and linked directories may loop.
@@ -105,11 +108,8 @@ pub struct OwnFiles {
 impl OwnFiles {
     pub fn new(root: &Path, plan: &Path, searches: &[Search], spared: &[PathBuf]) -> Self {
         let inside = |path: PathBuf| path.strip_prefix(root).ok().map(|path| RepoPath::new(bytes(path)));
-        // A symbolic link and the file that it leads to.
-        let both_ends = |path: &PathBuf| {
-            let link = path.parent().and_then(|dir| Some(dir.canonicalize().ok()?.join(path.file_name()?)));
-            link.into_iter().chain(path.canonicalize()).filter_map(inside)
-        };
+        let both_ends =
+            |path: &PathBuf| link_target(path).into_iter().chain([path.clone()]).filter_map(inside);
         let named = [plan.to_owned(), lock::path(plan)];
         let globs = searches.iter().filter_map(|search| {
             let dir = Glob::escape(inside(search.dir.clone())?.as_bytes());

@@ -58,6 +58,18 @@ fn the_plan_and_its_contracts_are_always_forbidden() {
 }
 
 #[test]
+fn a_linked_contract_is_forbidden_at_both_ends_and_read_once() {
+    let fixture = Fixture::new();
+    fixture.write("drafts/c.md", super::markdown::PLAIN.replace("api/upload.ts", "`**`"));
+    std::os::unix::fs::symlink("drafts/c.md", fixture.root.join("link.md")).unwrap();
+    assert_eq!(fixture.plan("contracts = ['link.md', 'drafts/../drafts']").units.len(), 1);
+    verdicts(
+        &fixture.plan("contracts = 'link.md'"),
+        &[("link.md", "Forbidden"), ("drafts/c.md", "Forbidden")],
+    );
+}
+
+#[test]
 fn a_plan_outside_the_repository_forbids_nothing_in_it() {
     let (outside, fixture) = (Fixture::new(), Fixture::new());
     let plan = fixture.expand(outside.draft(&contract("c", "outputs = 'plan.toml'")).unwrap()).unwrap();
