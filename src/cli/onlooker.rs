@@ -1,6 +1,7 @@
 //! Shows a run as it goes: as plain lines, or in the live view.
 
 use std::io::{self, PipeWriter, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -55,8 +56,9 @@ impl Onlooker {
                 return;
             }
             *held.lock() = Some(Vec::new());
-            let ending = live::watch(&mut follower, Seat::Run, &stop);
-            let last = match ending {
+            // A bug in the view must not cost the run its plain lines.
+            let ending = catch_unwind(AssertUnwindSafe(|| live::watch(&mut follower, Seat::Run, &stop)));
+            let last = match ending.unwrap_or_else(|_| Err(io::Error::other("it has hit a bug"))) {
                 Err(error) => Some(warning(&format!("the live view ended: {error}"))),
                 Ok(()) if live::stops_within(&stop, Duration::ZERO) => None,
                 Ok(()) => Some(
@@ -71,7 +73,7 @@ impl Onlooker {
 
     fn close(&mut self) {
         if let Some((mut stopper, thread)) = self.view.take() {
-            // The first fails if the view has ended by itself, the second if it has already reported a panic.
+            // Writing fails only if the view has ended by itself.
             let _ = stopper.write_all(b".");
             let _ = thread.join();
         }
