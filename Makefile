@@ -1,4 +1,4 @@
-.PHONY: demo test test-browser test-agents lint
+.PHONY: demo test test-browser test-agents test-cluster lint
 
 # A sample migration, with no agent, key or network.
 demo:
@@ -23,3 +23,11 @@ test-agents:
 	echo '$(AGENT_CLIS)' > .tools/installed
 	cargo build --locked
 	tests/agents/run "$${CARGO_TARGET_DIR:-target}/debug/fanout"
+
+# Runs on three hosts and a real Temporal server, in network namespaces. Needs Linux, and micromamba or `temporal`.
+TEMPORAL ?= $(CURDIR)/.tools/temporal/bin/temporal
+
+test-cluster:
+	test -x '$(TEMPORAL)' || micromamba create --yes --quiet --prefix '$(CURDIR)/.tools/temporal' --channel conda-forge temporalio-cli=1.7.0
+	FANOUT_TEST_TEMPORAL='$(TEMPORAL)' cargo test --locked --features temporal --test cluster \
+		--config 'target."cfg(unix)".runner = "tests/cluster/run"' -- --test-threads 4 $(ARGS)

@@ -17,6 +17,6 @@ pub use call::{Call, Role, run};
 pub use clis::{Facts, facts};
 pub use draft::{Draft, DraftContract};
 pub use lessons::distinct_lessons;
-pub use preflight::{Error, first_on_path, locate, preflight};
+pub use preflight::{Error, first_on_path, is_installed, keeps_to_plan, locate, preflight};
 pub use reply::{Ending, Reply};
 pub use verdict::Verdict;

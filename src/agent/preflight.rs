@@ -22,10 +22,33 @@ pub fn first_on_path() -> Option<Cli> {
 
 /// Refuses an agent that cannot start, or that would ignore a setting or a limit. Starts nothing.
 pub fn preflight(spec: &AgentSpec, cost_limit: bool, token_limit: bool) -> Result<(), Error> {
+    is_installed(spec).and_then(|()| keeps_to_plan(spec, cost_limit, token_limit))
+}
+
+/// The half of [`preflight`] that depends on the machine.
+pub fn is_installed(spec: &AgentSpec) -> Result<(), Error> {
+    match &spec.kind {
+        AgentKind::Cli(cli) => locate(spec, *cli).map(drop),
+        // A program with a slash is found from the worktree, where `setup` may yet create it.
+        AgentKind::Command(CommandLine::Argv(argv))
+            if let Some(program) = argv.first().filter(|program| !program.contains('/'))
+                && find(spec, program.as_ref()).is_none() =>
+        {
+            Err(error(
+                spec,
+                &format!("needs `{program}`, which is not on PATH"),
+                "Install it, or give its path.",
+            ))
+        }
+        AgentKind::Command(_) => Ok(()),
+    }
+}
+
+/// The half of [`preflight`] that depends on the plan alone.
+pub fn keeps_to_plan(spec: &AgentSpec, cost_limit: bool, token_limit: bool) -> Result<(), Error> {
     let refuse = |fault: &str, mend: &str| Err(error(spec, fault, mend));
     match &spec.kind {
         AgentKind::Cli(cli) => {
-            locate(spec, *cli)?;
             if spec.effort.is_some() && !facts(*cli).takes_effort {
                 return refuse(
                     &format!("has `effort`, but {} has no such setting", cli.name()),
@@ -39,17 +62,7 @@ pub fn preflight(spec: &AgentSpec, cost_limit: bool, token_limit: bool) -> Resul
                 );
             }
         }
-        AgentKind::Command(line) => {
-            // A program with a slash is found from the worktree, where `setup` may yet create it.
-            if let CommandLine::Argv(argv) = line
-                && let Some(program) = argv.first().filter(|program| !program.contains('/'))
-                && find(spec, program.as_ref()).is_none()
-            {
-                return refuse(
-                    &format!("needs `{program}`, which is not on PATH"),
-                    "Install it, or give its path.",
-                );
-            }
+        AgentKind::Command(_) => {
             if (cost_limit || token_limit) && !is_free(spec) {
                 return refuse(
                     "is a command, which reports neither cost nor tokens, so the plan's limit cannot hold",

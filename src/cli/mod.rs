@@ -22,6 +22,7 @@ mod show;
 mod status;
 mod submit;
 mod verify;
+mod worker;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -81,6 +82,7 @@ enum Command {
     Man(man::Args),
     Schema(schema::Args),
     Doctor(doctor::Args),
+    Worker(worker::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -115,6 +117,7 @@ impl Command {
             Self::Show(args) => show::run(args, context),
             Self::Report(args) => report::run(args, context),
             Self::Rerun(args) => rerun::run(args, context),
+            Self::Worker(args) => worker::run(args, context),
             Self::Doctor(args) => doctor::run(args, context),
             Self::Review(args) => review::run(args, context),
             Self::Approve(args) => decide::approve(args, context),

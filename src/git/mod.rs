@@ -8,6 +8,7 @@ mod checkout;
 mod command;
 mod commit;
 mod diffs;
+mod exchange;
 pub mod files;
 mod freshness;
 mod history;

@@ -12,6 +12,7 @@ use super::{Checkout, Repo, Result};
 use crate::model::CommitId;
 
 /// The files that every scratch git directory of a run starts with.
+#[derive(Clone)]
 pub struct ScratchGit {
     files: Vec<(&'static str, Vec<u8>)>,
 }

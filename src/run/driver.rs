@@ -13,6 +13,7 @@ use super::effects::{Report, Task, Tasks};
 use super::ledger::Ledger;
 use super::signals::Signals;
 use super::{Loaded, Result, surroundings};
+use crate::engine::Hosts;
 use crate::git::Moved;
 use crate::model::{AgentName, Cancel, CommitId, Event, Outcome, Stage, StageEnded, StageResult, UnitId};
 use crate::schedule::{Effect, Ending, GateEnding, Halt, Input, Landing, Request, Scheduler, Start, UnitIx};
@@ -66,9 +67,10 @@ impl<'a, 'l> Driver<'a, 'l> {
         ledger: &'a mut Ledger<'l>,
         shop: Arc<Workshop>,
         lanes: usize,
+        hosts: Option<Arc<Hosts>>,
     ) -> Self {
         Self {
-            tasks: Tasks { plan: loaded.plan.clone(), bases: loaded.header.bases.clone(), lanes },
+            tasks: Tasks { plan: loaded.plan.clone(), bases: loaded.header.bases.clone(), lanes, hosts },
             running: JoinSet::new(),
             cancels: HashMap::new(),
             inputs: VecDeque::from([Input::Tick.into()]),
@@ -216,7 +218,7 @@ impl<'a, 'l> Driver<'a, 'l> {
                 Pending { events, ..Input::GateEnded(ending.unwrap_or(GateEnding::Stopped)).into() }
             }
             What::Stage { unit, stage, agent, report } => {
-                let Report { mut ending, change, usage, lessons } = *report;
+                let Report { mut ending, change, usage, lessons, host } = *report;
                 if !unless_disk_is_full(matches!(ending, Ending::Failed(_) | Ending::NoVerdict(_))) {
                     ending = Ending::Stopped;
                 }
@@ -228,7 +230,7 @@ impl<'a, 'l> Driver<'a, 'l> {
                 events.push(Event::StageEnded(StageEnded {
                     unit: id,
                     r#try: self.scheduler.progress(unit).tries,
-                    host: None,
+                    host,
                     millis: millis(took),
                     child_millis: millis(desk.child_time),
                     change: change.clone(),
@@ -299,7 +301,9 @@ impl<'a, 'l> Driver<'a, 'l> {
             let input = plan.find(id.as_str()).map_or(Input::Tick, |unit| Input::Request(unit, request));
             self.inputs.push_back(Pending { handled_request: Some(seq), ..input.into() });
         }
-        self.inputs.push_back(Input::Tick.into());
+        let notes = self.tasks.hosts.iter().flat_map(|hosts| hosts.take_notes());
+        let events = notes.map(|text| Event::Note { text }).collect();
+        self.inputs.push_back(Pending { events, ..Input::Tick.into() });
         let activity = {
             let (all, changed) = &mut *self.activity.lock();
             std::mem::take(changed).then(|| all.clone())

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::checks::{self, InForce};
 use super::trailers;
 use crate::agent::Verdict;
+use crate::engine::{Hosts, Returned};
 use crate::model::{AgentName, AgentSpec, Change, CommitId, Failure, Lesson, Origin, Usage};
 use crate::plan::Plan;
 use crate::schedule::{Ending, GateEnding, GateOrder, Scheduler, Start, UnitIx};
@@ -19,6 +20,7 @@ pub(super) struct Report {
     pub change: Option<Change>,
     pub usage: Option<Usage>,
     pub lessons: Vec<Lesson>,
+    pub host: Option<String>,
 }
 
 /// A stage with all that it needs, to be run on a thread. It is given a way to say what its agent is doing.
@@ -29,6 +31,8 @@ pub(super) struct Tasks {
     /// Where the plan was expanded, oldest first.
     pub bases: Vec<CommitId>,
     pub lanes: usize,
+    /// Where workers run, if not here.
+    pub hosts: Option<Arc<Hosts>>,
 }
 
 impl Tasks {
@@ -45,6 +49,7 @@ impl Tasks {
         let checks = self.stage_a(scheduler, index);
         let commands =
             |checks: &[Check]| checks.iter().flat_map(|check| check.chain.commands.clone()).collect();
+        let hosts = self.hosts.clone();
         match start {
             Start::Work { agent, target, stack, budget_usd } => {
                 let request = WorkRequest {
@@ -58,7 +63,13 @@ impl Tasks {
                     stack,
                     budget_usd,
                 };
-                Box::new(move |desk, on_activity| stages::work(desk, &request, on_activity).map(Report::from))
+                Box::new(move |desk, on_activity| {
+                    let Some(hosts) = hosts else {
+                        return stages::work(desk, &request, on_activity).map(Report::from);
+                    };
+                    let Returned { worked, host } = hosts.work(desk, &request, &checks, on_activity)?;
+                    Ok(Report { host, ..worked.into() })
+                })
             }
             Start::Replay { change, target, stack } => Box::new(move |desk, _| {
                 Ok(match stages::replay(&desk.shop, &task, &change, &target, &stack)? {
@@ -73,17 +84,21 @@ impl Tasks {
                 let plan = self.plan.clone();
                 Box::new(move |desk, _| {
                     let since = excused_since.filter(|since| desk.shop.repo.has_commit(since));
-                    let failure = match stages::judge_scope(
+                    let elsewhere =
+                        hosts.and_then(|hosts| hosts.checked(&task.unit, &change.commit, &checks));
+                    let strayed = stages::judge_scope(
                         &desk.shop.repo,
                         &plan,
                         &plan.units[index],
                         &change,
                         since.as_ref(),
-                    )? {
-                        None => stages::accept(desk, &task, &change.commit, &checks)?,
-                        failure => failure,
+                    )?;
+                    let (host, failure) = match (strayed, elsewhere) {
+                        (None, None) => (None, stages::accept(desk, &task, &change.commit, &checks)?),
+                        (None, Some((host, failure))) => (Some(host), failure),
+                        (failure, _) => (None, failure),
                     };
-                    Ok(failure.map_or(Ending::Passed, Ending::Failed).into())
+                    Ok(Report { host, ..failure.map_or(Ending::Passed, Ending::Failed).into() })
                 })
             }
             Start::Review { agent, change, budget_usd } => {
@@ -167,7 +182,7 @@ impl Report {
 
 impl From<Ending> for Report {
     fn from(ending: Ending) -> Self {
-        Self { ending, change: None, usage: None, lessons: Vec::new() }
+        Self { ending, change: None, usage: None, lessons: Vec::new(), host: None }
     }
 }
 
@@ -180,6 +195,6 @@ impl From<Worked> for Report {
             WorkEnding::Cancelled => Ending::Stopped,
             WorkEnding::NoBase => Ending::NoBase,
         };
-        Self { ending, change, usage, lessons: Vec::new() }
+        Self { ending, change, usage, lessons: Vec::new(), host: None }
     }
 }

@@ -1,4 +1,4 @@
-use crate::{agent, git, journal, plan, process, stages};
+use crate::{agent, engine, git, journal, plan, process, stages};
 
 /// A bad plan, argument or surrounding.
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +22,15 @@ pub enum Error {
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<engine::Error> for Error {
+    fn from(error: engine::Error) -> Self {
+        match error {
+            engine::Error::Refused { message, hint } => Self::Refused { message, hint },
+            engine::Error::Stage(error) => Self::Stage(error),
+        }
+    }
+}
 
 impl Error {
     /// `hint` is the mend.

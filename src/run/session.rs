@@ -10,7 +10,8 @@ use super::driver::Driver;
 use super::ledger::Ledger;
 use super::signals::Signals;
 use super::sync::{self, Trial};
-use super::{Error, Loaded, Located, Result, Selection, control, dirs, surroundings, workshop};
+use super::{Error, Loaded, Located, Result, Selection, cluster, control, dirs, surroundings, workshop};
+use crate::engine::Hosts;
 use crate::journal::RunLock;
 use crate::model::{Event, Outcome, Record, Reviewer, SandboxMode, State, Usage};
 use crate::schedule::{Request, Scheduler, UnitIx};
@@ -57,7 +58,9 @@ pub fn run(located: Located, options: Options, observe: &mut dyn FnMut(&Record))
     dirs::note_last_run(&loaded.repo, &loaded.plan.settings.path)?;
     let ledger = Ledger::open(&mut loaded, observe)?;
     let jobs = options.jobs.unwrap_or(loaded.plan.settings.jobs);
-    let mut session = Session { loaded, options, jobs, ledger, shop: None, agents_may_have_run: false };
+    let hosts = cluster::hosts(&loaded, &ledger.journal)?;
+    let mut session =
+        Session { loaded, options, jobs, ledger, hosts, shop: None, agents_may_have_run: false };
 
     let outcome = match Signals::around(async |signals| session.run(signals).await) {
         Ok(outcome) => outcome,
@@ -84,6 +87,7 @@ struct Session<'a> {
     options: Options,
     jobs: usize,
     ledger: Ledger<'a>,
+    hosts: Option<Arc<Hosts>>,
     shop: Option<Arc<Workshop>>,
     agents_may_have_run: bool,
 }
@@ -114,17 +118,31 @@ impl Session<'_> {
             self.ledger.agree_with(&mut self.loaded)?;
         }
         let mut scheduler = self.schedule()?;
+        if let Some(hosts) = self.hosts.clone().filter(|_| scheduler.has_work()) {
+            let tip = self.loaded.tip.clone();
+            signals.guard(move |_| Ok(hosts.connect(&tip)?)).await?;
+            self.tidy_orders(&scheduler, signals).await?;
+        }
         let outcome = self.drive(&mut scheduler, signals).await;
+        self.tidy_orders(&scheduler, signals).await?;
         (self.loaded.progress, self.loaded.tip) =
             (scheduler.all_progress().cloned().collect(), scheduler.target().clone());
         self.push(outcome?)
     }
 
+    async fn tidy_orders(&mut self, scheduler: &Scheduler, signals: &mut Signals) -> Result<()> {
+        let Some(hosts) = self.hosts.clone() else { return Ok(()) };
+        cluster::tidy(hosts, &self.loaded.plan, scheduler.all_progress(), &mut self.ledger, signals).await
+    }
+
     /// Clears up after a run that died.
     fn recover(&mut self) -> Result<()> {
         let Loaded { repo, plan, dirs, progress, .. } = &mut self.loaded;
-        for _ in progress.iter().filter(|unit| unit.state == State::Working) {
-            self.ledger.header.usage += Usage::UNKNOWN;
+        for (unit, _) in plan.units.iter().zip(&*progress).filter(|(_, unit)| unit.state == State::Working) {
+            // A host has gone on with it, and will say what it cost.
+            if !self.hosts.as_ref().is_some_and(|hosts| hosts.has_order(&unit.id)) {
+                self.ledger.header.usage += Usage::UNKNOWN;
+            }
         }
         for (id, change) in stages::salvage(repo, &plan.settings.name, &dirs.pools)? {
             let text = format!("kept what a worker had written for {id} as {}", change.commit.short());
@@ -187,7 +205,8 @@ impl Session<'_> {
         let (proof, lanes) = (in_force.proof(&tip), checks::lanes(&plan, self.jobs));
         let _awake = scheduler.has_work().then(process::keep_awake);
         if scheduler.has_work() || self.ledger.header.proven.as_ref() != Some(&proof) {
-            let needs_worker = |&unit: &UnitIx| scheduler.progress(unit).candidate.is_none();
+            let needs_worker =
+                |&unit: &UnitIx| self.hosts.is_none() && scheduler.progress(unit).candidate.is_none();
             let units = scheduler.open_units().filter(needs_worker).count();
             let trial =
                 Trial { commit: tip.clone(), checks: in_force.all(), lanes, workers: self.jobs, units };
@@ -212,7 +231,8 @@ impl Session<'_> {
 
         let shop = self.shop()?;
         self.agents_may_have_run = true;
-        let mut driver = Driver::new(&self.loaded, scheduler, &mut self.ledger, shop, lanes);
+        let mut driver =
+            Driver::new(&self.loaded, scheduler, &mut self.ledger, shop, lanes, self.hosts.clone());
         let outcome = driver.run(signals).await;
         let proven = driver.proven;
         self.ledger.header.proven = Some(InForce::new(&plan, scheduler.all_progress(), &[]).proof(&proven));

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 
-use super::{Error, Loaded, Result};
+use super::{Dirs, Error, Loaded, Result};
+use crate::git::Repo;
 use crate::model::RepoPath;
 use crate::model::text::some_of;
 use crate::schedule::UnitIx;
@@ -71,7 +72,10 @@ pub(super) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
 
 /// Says which of the two disks that a run writes to is nearly full, if one is.
 pub(super) fn low_disk(loaded: &Loaded) -> Option<String> {
-    let least = loaded.plan.settings.limits.min_free_disk;
+    low_disk_of(&loaded.repo, &loaded.dirs, loaded.plan.settings.limits.min_free_disk)
+}
+
+pub(super) fn low_disk_of(repo: &Repo, dirs: &Dirs, least: u64) -> Option<String> {
     let complaint = |dir: &Path| {
         let disk = dir.ancestors().find_map(|dir| rustix::fs::statvfs(dir).ok())?;
         let free = disk.f_bavail.saturating_mul(disk.f_frsize);
@@ -83,5 +87,5 @@ pub(super) fn low_disk(loaded: &Loaded) -> Option<String> {
         };
         Some(format!("the disk of {} has only {what} free; `fanout clean` may help", dir.display()))
     };
-    complaint(&loaded.dirs.pools).or_else(|| complaint(loaded.repo.common_dir()))
+    complaint(&dirs.pools).or_else(|| complaint(repo.common_dir()))
 }

@@ -32,7 +32,7 @@ pub use salvage::{ATTEMPT_TRAILER, attempt_refs, keep, salvage};
 pub use scope::{judge_scope, strays};
 pub use setup::warm_up;
 pub use stack::{Replayed, replay};
-pub use work::{WorkEnding, WorkRequest, Worked, work};
+pub use work::{NO_BASE, WorkEnding, WorkRequest, Worked, work};
 
 use crate::agent::prompt::Context;
 use crate::git::{self, Pool, Repo, ScratchGit};
@@ -87,6 +87,9 @@ pub enum Error {
     Cancelled,
     #[error("`setup` fails: {0}")]
     Setup(Box<crate::model::CommandFailure>),
+    /// Trouble with the hosts, or on the way to them.
+    #[error("{0}")]
+    Elsewhere(String),
     #[error(transparent)]
     Git(#[from] git::Error),
     #[error(transparent)]
@@ -117,6 +120,26 @@ impl Workshop {
             recipe,
             logs,
         }))
+    }
+
+    /// The same worktrees and sandbox, for another machine's order.
+    pub fn with_recipe(&self, recipe: Recipe, logs: Logs, flaky: &[Shell]) -> Arc<Self> {
+        Arc::new(Self {
+            repo: self.repo.clone(),
+            sandbox: self.sandbox.clone(),
+            scratch_git: self.scratch_git.clone(),
+            workers: self.workers.clone(),
+            gate: self.gate.clone(),
+            replays: stack::Memo::default(),
+            flaky: Mutex::new(flaky.iter().cloned().collect()),
+            token: self.token.clone(),
+            recipe,
+            logs,
+        })
+    }
+
+    pub fn known_flaky(&self) -> Vec<Shell> {
+        self.flaky.lock().iter().cloned().collect()
     }
 
     /// Notes that a command has been seen to fail and then pass. True the first time.

@@ -40,7 +40,7 @@ pub fn replay(
 
 impl Workshop {
     /// A commit with `changes` made to `target`, unless they conflict.
-    pub(super) fn stack(&self, target: &CommitId, changes: &[Change]) -> Result<Option<CommitId>> {
+    pub fn stack(&self, target: &CommitId, changes: &[Change]) -> Result<Option<CommitId>> {
         let mut top = target.clone();
         for change in changes.iter().filter(|change| !change.is_empty()) {
             let Ok(next) = self.put_on(&top, change, None)? else { return Ok(None) };

@@ -35,7 +35,7 @@ pub struct Worked {
     pub usage: Option<Usage>,
 }
 
-const NO_BASE: Worked = Worked { ending: WorkEnding::NoBase, change: None, usage: None };
+pub const NO_BASE: Worked = Worked { ending: WorkEnding::NoBase, change: None, usage: None };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum WorkEnding {
