@@ -31,3 +31,28 @@ test-cluster:
 	test -x '$(TEMPORAL)' || micromamba create --yes --quiet --prefix '$(CURDIR)/.tools/temporal' --channel conda-forge temporalio-cli=1.7.0
 	FANOUT_TEST_TEMPORAL='$(TEMPORAL)' cargo test --locked --features temporal --test cluster \
 		--config 'target."cfg(unix)".runner = "tests/cluster/run"' -- --test-threads 4 $(ARGS)
+# At least 200 runs killed at random moments, each resumed.
+test-soak:
+	cargo test --locked --test it -- --ignored --nocapture soak
+
+# The figures in docs/performance.md. ONLY names some workloads; PEER is a peer's driver script.
+bench:
+	cargo bench --locked --bench bench -- $(ONLY)
+
+.PHONY: test-soak bench
+
+# Debian 12's git is 2.39, the oldest that fanout supports.
+OLD_GIT = /usr/bin/git
+
+test-old-git:
+	$(OLD_GIT) version
+	FANOUT_TEST_GIT=$(OLD_GIT) cargo test --locked --test it
+
+# What a user gets from the packaged crate runs outside this checkout.
+test-install:
+	tests/install.sh
+
+docs:
+	UPDATE_DOCS=1 cargo test --locked --test it the_reference_is_what_help_says
+
+.PHONY: test-old-git test-install docs

@@ -44,7 +44,7 @@ impl Onlooker {
             Event::RunStarted { .. } => {
                 self.view = self.follower.take().and_then(|follower| self.open(follower).ok())
             }
-            Event::RunEnded { .. } => self.close(),
+            Event::Pushing { .. } | Event::RunEnded { .. } => self.close(),
             _ => {}
         }
     }

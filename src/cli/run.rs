@@ -65,9 +65,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
 pub(super) fn follow(located: Located, options: Options, how: How, context: &Context) -> Result<ExitCode> {
     let How { jobs, speculate, push, json, plain } = how;
     let plan_argument = context.plan_argument(&located.draft.settings().path);
-    // A push may ask for a passphrase, and the view would take the keys.
-    let follower =
-        (!plain && push.is_none()).then(|| Follower::new(Archive::of(&located), None, plan_argument.clone()));
+    let follower = (!plain).then(|| Follower::new(Archive::of(&located), None, plan_argument.clone()));
     let mut onlooker = Onlooker::new(follower);
     let attended = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     let options = Options { jobs: jobs.map(NonZeroUsize::get), speculate, push, attended, ..options };

@@ -15,7 +15,7 @@ use bstr::ByteSlice;
 use super::{Result, files};
 use crate::model::RepoPath;
 
-/// Runs `rewrite`, which replaces `paths`, and makes sure that each of them looks changed afterwards.
+/// Runs `rewrite`, which replaces `paths`, and makes sure that each of them looks newer afterwards.
 pub(super) fn rewriting<T>(
     root: &Path,
     paths: &[RepoPath],
@@ -23,12 +23,14 @@ pub(super) fn rewriting<T>(
 ) -> Result<T> {
     let stamp = |path: &RepoPath| {
         let found = fs::symlink_metadata(root.join(path.as_path())).ok().filter(fs::Metadata::is_file)?;
-        Some((found.len(), u64::try_from(found.mtime()).ok()?))
+        u64::try_from(found.mtime()).ok()
     };
     let before: Vec<_> = paths.iter().map(stamp).collect();
     let result = rewrite()?;
     for (path, before) in paths.iter().zip(before) {
-        if let Some((_, second)) = before.filter(|_| before == stamp(path) && files::is_reachable(root, path))
+        let looks_no_newer = |&before: &u64| stamp(path).is_some_and(|now| now <= before);
+        if let Some(second) =
+            before.filter(|before| looks_no_newer(before) && files::is_reachable(root, path))
         {
             let file = root.join(path.as_path());
             let next_second = UNIX_EPOCH + Duration::from_secs(second + 1);

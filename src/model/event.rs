@@ -77,6 +77,10 @@ pub enum Event {
         until: Timestamp,
         reason: String,
     },
+    /// The units are over, and git may ask for a passphrase.
+    Pushing {
+        remote: String,
+    },
     Note {
         text: String,
     },

@@ -73,6 +73,10 @@ impl CommitId {
 }
 
 impl UnitId {
+    pub fn of_item(contract: &ContractId, item: &super::RepoPath) -> Self {
+        Self::new(format!("{contract}:{item}"))
+    }
+
     /// The id as one part of a file name or a ref. Different ids give different slugs, whatever the letter case.
     pub fn slug(&self) -> String {
         let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';

@@ -99,6 +99,9 @@ pub enum Origin {
 }
 
 impl Progress {
+    /// How the reason begins for a unit whose reviews keep failing.
+    pub const NO_VERDICT: &str = "no verdict";
+
     pub fn new(contract: ContractHash) -> Self {
         Self {
             state: State::Pending,

@@ -119,7 +119,9 @@ impl Draft {
                         "write it again with `fanout check --lock`",
                     );
                 }
-                each.items(project, locked, own_files, &mut self.problems)
+                let mut found = each.items(project, locked, own_files, &mut self.problems);
+                project.drop_deleted(&id.value, &mut found.items);
+                found
             });
             total += found.as_ref().map_or(1, |found| found.items.len());
             if total > MOST_UNITS {

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
 use super::pattern::Pattern;
-use crate::model::{CommitId, RepoPath, Shell};
+use crate::model::{CommitId, ContractId, RepoPath, Shell, UnitId};
 
 /// The files of one commit.
 pub trait Tree {
@@ -27,8 +27,22 @@ pub struct Project<'a> {
     pub tip: &'a dyn Tree,
     /// The first base is unknown or absent from this clone, and `bases` holds the tip in its place.
     pub bases_lost: bool,
+    /// Whether a unit has a commit on the target.
+    pub has_landed: &'a dyn Fn(&UnitId) -> bool,
     /// Runs a command and gives its standard output.
     pub order_by: &'a dyn Fn(&Shell) -> Result<String, String>,
+}
+
+impl Project<'_> {
+    /// Drops the items that the base has deleted since they were matched, unless their work has landed.
+    pub(super) fn drop_deleted(&self, contract: &ContractId, items: &mut Vec<RepoPath>) {
+        if let [_, .., latest] = self.bases[..] {
+            let latest = Listing::new([latest]);
+            items.retain(|item| {
+                latest.has(item.as_bytes()) || (self.has_landed)(&UnitId::of_item(contract, item))
+            });
+        }
+    }
 }
 
 /// Answers what exists in some trees.

@@ -112,6 +112,7 @@ impl Fixture {
             bases: self.bases.iter().map(|base| base as &dyn Tree).collect(),
             tip: self.bases.last().unwrap(),
             bases_lost: self.bases_lost,
+            has_landed: &|_| true,
             order_by: &|_| self.order.clone(),
         })
     }

@@ -86,7 +86,9 @@ impl Need {
         match (progress.state, &progress.reason) {
             (State::Rejected, _) => Some(Self::Rejected(progress.failure.as_ref().map(Cause::of))),
             (State::Blocked, _) => Some(Self::Blocked),
-            (State::Reviewing, Some(reason)) if reason.starts_with("no verdict") => Some(Self::Verdict),
+            (State::Reviewing, Some(reason)) if reason.starts_with(Progress::NO_VERDICT) => {
+                Some(Self::Verdict)
+            }
             (State::Reviewing, Some(_)) => Some(Self::Person),
             _ => None,
         }

@@ -124,13 +124,7 @@ impl Try {
     /// Why stages came to nothing, where the unit was not at fault.
     pub fn mishaps(&self) -> impl Iterator<Item = String> {
         let void = self.stages.iter().filter(|run| run.result == Some(StageResult::Void));
-        void.filter_map(|run| {
-            Some(format!(
-                "{}: {}",
-                run.stage,
-                one_line(run.reason.as_ref().filter(|reason| *reason != "stopped")?, 300)
-            ))
-        })
+        void.filter_map(|run| Some(format!("{}: {}", run.stage, one_line(run.reason.as_ref()?, 300))))
     }
 }
 

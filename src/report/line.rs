@@ -37,6 +37,7 @@ impl News {
 
 fn parts(record: &Record) -> Option<Parts> {
     Some(match &record.event {
+        Event::Pushing { .. } => return None,
         Event::RunStarted { plan, target, units, jobs, workers, reviewers, sandbox } => {
             let (workers, reviewers) = (some_of(workers, 6), some_of(reviewers, 6));
             let size = format!("{} into {target}, {}", count(*units, "unit"), count(*jobs, "job"));
@@ -104,7 +105,7 @@ fn stage_ended(ended: &StageEnded) -> Option<Parts> {
             Some((Tone::Busy, "approved", format!("by {agent} in {took}")))
         }
         (stage, StageResult::Void, _) => {
-            let why = ended.reason.as_ref().filter(|reason| *reason != "stopped")?;
+            let why = ended.reason.as_ref()?;
             Some((Tone::Warning, "stopped", format!("{stage}: {why}")))
         }
         _ => None,

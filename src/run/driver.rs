@@ -319,7 +319,7 @@ fn judgement(ending: &Ending) -> (StageResult, Option<String>) {
         Ending::Provider(fault) => (StageResult::Void, Some(fault.to_string())),
         Ending::NoVerdict(why) => (StageResult::Void, Some(why.clone())),
         Ending::NoBase => (StageResult::Void, Some("its dependencies do not apply together yet".to_owned())),
-        Ending::Stopped => (StageResult::Void, Some("stopped".to_owned())),
+        Ending::Stopped => (StageResult::Void, None),
     }
 }
 

@@ -1,6 +1,7 @@
 //! From a plan's path to where each of its units stands. Writes nothing to the repository.
 
-use std::cell::OnceCell;
+use std::cell::{LazyCell, OnceCell};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use super::trailers::History;
 use super::{Dirs, Error, Result, dirs, order_by};
 use crate::git::{self, Branch, Repo};
 use crate::journal::{Header, Journal};
-use crate::model::{CommitId, Progress, RepoPath, Shell};
+use crate::model::{CommitId, Progress, RepoPath, Shell, UnitId};
 use crate::plan::{self, Draft, Plan, Project, Tree};
 
 /// A plan's file, and the repository that it is for.
@@ -119,7 +120,14 @@ impl Located {
         (header.target, header.tip) = (target.to_string(), Some(tip.clone()));
 
         let (dirs, bases_lost) = (self.dirs.clone(), !header.bases.iter().all(|base| repo.has_commit(base)));
-        let plan = self.expand(if bases_lost { &[] } else { &header.bases }, &tip)?;
+        let recorded =
+            rows.iter().filter(|(.., progress)| goes_on && progress.commit.is_some()).map(|(id, ..)| id);
+        let landed = LazyCell::new(|| {
+            history.landed.iter().map(|landed| &landed.unit).chain(recorded).collect::<HashSet<_>>()
+        });
+        let plan =
+            self.expand(if bases_lost { &[] } else { &header.bases }, &tip, &|unit| landed.contains(unit))?;
+        drop(landed);
         let (progress, saved) = reconcile(&repo, &plan, rows, &history, goes_on);
         Ok(Loaded {
             repo,
@@ -148,16 +156,24 @@ impl Located {
     }
 
     /// With no `bases`, the commits at which the plan was expanded are unknown.
-    pub(super) fn expand(self, bases: &[CommitId], tip: &CommitId) -> Result<Plan> {
+    pub(super) fn expand(
+        self,
+        bases: &[CommitId],
+        tip: &CommitId,
+        has_landed: &dyn Fn(&UnitId) -> bool,
+    ) -> Result<Plan> {
         let (repo, settings, dirs) = (self.repo.clone(), self.draft.settings().clone(), self.dirs.clone());
         let base = bases.first().unwrap_or(tip);
-        self.expand_with(bases, tip, &|command| order_by::ask(&repo, &settings, &dirs, base, command))
+        self.expand_with(bases, tip, has_landed, &|command| {
+            order_by::ask(&repo, &settings, &dirs, base, command)
+        })
     }
 
     pub(super) fn expand_with(
         self,
         bases: &[CommitId],
         tip: &CommitId,
+        has_landed: &dyn Fn(&UnitId) -> bool,
         order_by: &dyn Fn(&Shell) -> std::result::Result<String, String>,
     ) -> Result<Plan> {
         let Self { repo, draft, .. } = self;
@@ -173,6 +189,7 @@ impl Located {
             bases: if bases.is_empty() { vec![&now] } else { bases.iter().map(tree).collect() },
             tip: &now,
             bases_lost: bases.is_empty(),
+            has_landed,
             order_by,
         });
         // A tree that could not be read looks empty to the plan, whose complaints would mislead.

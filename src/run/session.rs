@@ -247,6 +247,7 @@ impl Session<'_> {
         let Some(tip) = self.ledger.header.tip.clone().filter(|_| outcome != Outcome::Interrupted) else {
             return Ok(outcome);
         };
+        self.ledger.event(Event::Pushing { remote: remote.clone() })?;
         match repo.push(remote, &tip, &target.reference()) {
             Ok(()) => self.ledger.note(format!("pushed {target} to {remote}")).map(|()| outcome),
             Err(error) => {

@@ -32,14 +32,14 @@ pub fn verify(located: Located, revision: Option<&str>, merged_only: bool) -> Re
     if !history.bases.iter().all(|base| repo.has_commit(base)) {
         history.bases.clear();
     }
-    let plan = match located.expand(&history.bases, &found.commit) {
+    let landed: HashMap<_, _> = history.landed.iter().map(|landed| (&landed.unit, landed)).collect();
+    let plan = match located.expand(&history.bases, &found.commit, &|unit| landed.contains_key(unit)) {
         Err(Error::Plan(problems)) if problems.only_lack_the_lock() => {
             return Ok(Verification { error: Some(problems.to_string()), ..found });
         }
         plan => plan?,
     };
 
-    let landed: HashMap<_, _> = history.landed.iter().map(|landed| (&landed.unit, landed)).collect();
     let is_asked = |unit: &usize| !merged_only || landed.contains_key(&plan.units[*unit].id);
     let asked: Vec<_> = (0..plan.units.len()).filter(is_asked).collect();
     if asked.is_empty() {

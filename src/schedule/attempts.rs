@@ -2,7 +2,7 @@
 
 use super::{Effect, Ending, REVIEW_TRIES, Running, Scheduler, Streak, UnitIx};
 use crate::model::text::one_line;
-use crate::model::{Candidate, Change, Event, Failure, Origin, Reviewer, Stage, State, Usage};
+use crate::model::{Candidate, Change, Event, Failure, Origin, Progress, Reviewer, Stage, State, Usage};
 
 impl Scheduler {
     pub(super) fn stage_ended(&mut self, unit: UnitIx, ending: Ending, change: Option<Change>, usage: Usage) {
@@ -28,7 +28,11 @@ impl Scheduler {
             (_, Ending::NoVerdict(why)) => {
                 self.units[unit].failed_reviews += 1;
                 if self.units[unit].failed_reviews >= REVIEW_TRIES {
-                    let reason = format!("no verdict after {REVIEW_TRIES} reviews: {}", one_line(&why, 300));
+                    let reason = format!(
+                        "{} after {REVIEW_TRIES} reviews: {}",
+                        Progress::NO_VERDICT,
+                        one_line(&why, 300)
+                    );
                     self.enter(unit, State::Reviewing, Some(reason));
                 }
             }

@@ -1,6 +1,8 @@
 //! Runs acceptance commands and `checks` on a commit, for Stage A, the gate and `verify` alike.
 
 use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -87,6 +89,9 @@ pub fn run_checks(
             break;
         }
         desk.open(commit)?;
+        if let Some(mut log) = how.log.and_then(|log| File::options().append(true).open(log).ok()) {
+            let _ = writeln!(log, "--- again, in case it is flaky ---");
+        }
         let disturbed = !rewritten.is_empty();
         for (command, ran) in pass(desk, commit, &doubted, Thoroughness { lanes: 1, ..how })?.0 {
             let passed = ran.failure.is_none();

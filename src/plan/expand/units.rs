@@ -58,7 +58,7 @@ impl<'a> Units<'a> {
                 .iter()
                 .filter_map(|line| problems.take(&line.place, command::filled(&line.value, item)));
             self.list.push(Unit {
-                id: item.map_or_else(|| UnitId::new(id.as_str()), |item| UnitId::new(format!("{id}:{item}"))),
+                id: item.map_or_else(|| UnitId::new(id.as_str()), |item| UnitId::of_item(id, item)),
                 contract: id.clone(),
                 item: item.cloned(),
                 hash: hash(text_hash.clone(), item),

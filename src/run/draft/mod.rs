@@ -150,9 +150,9 @@ impl Drafting {
     fn validate(&self, files: &Files) -> Result<std::result::Result<Plan, String>> {
         let no_commands = |_: &Shell| Err("a draft cannot have `order_by`; use `depends_on`".to_owned());
         let located = Located::at(self.repo.clone(), &files.plan());
-        match located
-            .and_then(|plan| plan.expand_with(std::slice::from_ref(&self.base), &self.base, &no_commands))
-        {
+        match located.and_then(|plan| {
+            plan.expand_with(std::slice::from_ref(&self.base), &self.base, &|_| false, &no_commands)
+        }) {
             Err(Error::Plan(problems)) => Ok(Err(files.relative(&problems.render(false)))),
             plan => plan.map(Ok),
         }

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 pub use output::{Output, Running};
 pub use plan::{Unit, unit};
-pub use tools::have;
+pub use tools::{have, skip};
 
 pub struct World {
     _temp: tempfile::TempDir,

@@ -39,13 +39,16 @@ pub(super) fn sealed_path() -> &'static PathBuf {
 pub fn have(program: &str) -> bool {
     let found = sealed_path().join(program).exists();
     if !found {
-        assert!(std::env::var_os("CI").is_none(), "{program} is not installed");
-        // Written past the test runner's capture, or nobody would see it.
-        let note = format!(
-            "SKIPPED {}: {program} is not installed\n",
-            std::thread::current().name().unwrap_or_default()
-        );
-        std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
+        skip(&format!("{program} is not installed"));
     }
     found
+}
+
+/// Says why the test cannot run, and in CI fails it.
+#[track_caller]
+pub fn skip(why: &str) {
+    assert!(std::env::var_os("CI").is_none(), "{why}");
+    // Written past the test runner's capture, or nobody would see it.
+    let note = format!("SKIPPED {}: {why}\n", std::thread::current().name().unwrap_or_default());
+    std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
 }

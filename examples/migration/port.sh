@@ -1,0 +1,1 @@
+sed -n "s/^port = //p" "services/$1".*

@@ -1,0 +1,1 @@
+do_req() { echo "GET $1"; }

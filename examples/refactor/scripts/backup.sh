@@ -1,0 +1,2 @@
+. ./lib.sh
+do_req /backup

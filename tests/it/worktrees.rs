@@ -1,0 +1,168 @@
+//! Reused worktrees: each unit is judged on its own code, with dependencies that match it.
+
+use crate::world::{World, have, unit};
+
+#[test]
+fn python_runs_the_new_code_after_an_edit_of_the_same_size_in_the_same_second() {
+    if !have("python3") {
+        return;
+    }
+    let world = World::with(&[("m.py", "N = 0\n"), (".gitignore", "__pycache__/\n")]);
+    let sets = |n: u32| {
+        let (id, check) = (format!("u{n}"), format!("python3 -c 'import m; assert m.N >= {n}'"));
+        unit(&id)
+            .outputs(&["m.py"])
+            .work(&format!("python3 -c 'import m'; echo 'N = {n}' > m.py"))
+            .accept(&[&check])
+    };
+    let settings = "jobs = 1\nattempts = 1\nchecks = '''python3 -c 'import m; assert open(\"m.py\").read() == f\"N = {m.N}\\n\"' '''";
+    world.plan(settings, &(1..=6).map(sets).collect::<Vec<_>>());
+    world.fanout("run").exits(0).never_says("flaky");
+}
+
+#[test]
+fn a_file_of_the_same_size_never_gets_the_same_second_twice() {
+    let world = World::with(&[("n", "0\n")]);
+    let sets =
+        |n: u32| unit(&format!("u{n}")).outputs(&["n"]).work(&format!("echo {n} > n")).accept(&["true"]);
+    world.plan(
+        "checks = 'echo $(date -r n +%s) $(cat n) >> $OUT/seen'\n[merge]\nbatch = 1",
+        &(1..=5).map(sets).collect::<Vec<_>>(),
+    );
+    world.fanout("run").exits(0);
+    assert_eq!(world.sh("sort -u $OUT/seen | cut -d' ' -f1 | uniq | wc -l"), "6");
+}
+
+#[test]
+fn setup_runs_once_for_a_worktree_and_again_when_a_lockfile_changes() {
+    let world = World::with(&[("deps.lock", "v1\n"), (".gitignore", "installed\n")]);
+    let current = "cmp deps.lock installed";
+    let bump = unit("bump")
+        .after("b")
+        .outputs(&["deps.lock"])
+        .work("echo v2 > deps.lock")
+        .accept(&["grep -q v2 installed"]);
+    let reads = |id| unit(id).also(current).accept(&[current]);
+    let setup = "test ! -e installed || echo again $(cat deps.lock) >> $OUT/setups; cp deps.lock installed";
+    world.plan(
+        &format!("jobs = 1\nattempts = 1\nsetup = '{setup}'\nchecks = '{current}'"),
+        &[reads("a"), reads("b").after("a"), bump, reads("c").after("bump")],
+    );
+    world.fanout("run").exits(0).never_says("flaky");
+    let setups = world.read(world.out.join("setups"));
+    assert!(setups.contains("again v2") && !setups.contains("again v1"), "{setups}");
+}
+
+#[test]
+fn a_failed_attempt_s_dependencies_do_not_reach_the_next_unit() {
+    let world = World::with(&[("deps.lock", "v1\n"), (".gitignore", "installed\n")]);
+    let installs = unit("a").outputs(&["deps.lock"]).work("echo v2 | tee deps.lock > installed; exit 1");
+    world.plan(
+        "jobs = 1\nattempts = 1\nsetup = 'cp deps.lock installed'",
+        &[installs, unit("b").also("grep -q v1 installed")],
+    );
+    world.fanout("run").exits(1);
+    assert_eq!(world.states(), "a:rejected b:merged");
+}
+
+#[test]
+fn what_setup_makes_is_no_unit_s_edit_even_if_git_does_not_ignore_it() {
+    let world = World::new();
+    let uses = |id| unit(id).also("cat modules/dep; touch modules/cache").accept(&["cat modules/dep"]);
+    world.plan(
+        "jobs = 1\nattempts = 1\nsetup = 'mkdir -p modules; touch modules/dep; echo touched >> README.md'",
+        &[uses("a"), uses("b")],
+    );
+    world.fanout("run").exits(0);
+    assert_eq!(world.sh("git diff --name-only main fanout/plan | xargs"), "a.txt b.txt");
+}
+
+#[test]
+fn a_unit_that_breaks_setup_fails_stage_a() {
+    let world = World::with(&[("deps.lock", "good\n")]);
+    world.plan(
+        "attempts = 1\nsetup = 'grep -q good deps.lock'",
+        &[unit("a").outputs(&["deps.lock"]).work("echo bad > deps.lock").accept(&["true"]), unit("b")],
+    );
+    world.fanout("run").exits(1).says("`grep -q good deps.lock` exited 1");
+    assert_eq!(world.landed(), ["b"]);
+}
+
+#[test]
+fn copy_brings_ignored_files_in_as_copies() {
+    let world = World::with(&[(".gitignore", ".env.test\nfixtures/\n")]);
+    world.sh(
+        "echo KEY=1 > ../real.env; ln -s ../real.env .env.test; mkdir fixtures; echo data > fixtures/big",
+    );
+    let spoils = |id| {
+        unit(id).also("test ! -L .env.test; grep -q KEY=1 .env.test; cat fixtures/big; rm .env.test; ln -s $OUT/trap .env.test")
+    };
+    world.plan(
+        "jobs = 1\nattempts = 1\ncopy = ['.env.test', 'fixtures']\nchecks = 'grep -q KEY=1 .env.test'",
+        &[spoils("a"), spoils("b")],
+    );
+    world.fanout("run").exits(0);
+    assert_eq!(world.read(".env.test"), "KEY=1\n");
+    assert!(!world.out.join("trap").exists());
+    assert_eq!(world.sh("git diff --name-only main fanout/plan | xargs"), "a.txt b.txt");
+}
+
+#[test]
+fn nothing_that_a_check_or_a_failed_worker_leaves_reaches_the_next_unit() {
+    let world = World::with(&[(".gitignore", "*.old\n")]);
+    let mess = "echo mess >> README.md; mkdir -p ro/in; touch ro/in/x litter; chmod -R a-w ro; git init -q nest; touch nest/x";
+    let unignores =
+        unit("c").outputs(&[".gitignore"]).work("echo '*.new' > .gitignore").accept(&["touch made.new"]);
+    let units = [
+        unit("a").accept(&[mess]),
+        unit("b").work(&format!("{mess}; touch left.old; exit 1")),
+        unignores,
+        unit("d").after("c"),
+        unit("e"),
+    ];
+    world.plan("jobs = 1\nattempts = 2\nchecks = 'echo mess >> README.md'", &units);
+    world.fanout("run").exits(1);
+    assert_eq!(world.states(), "a:merged b:rejected c:merged d:merged e:merged");
+    assert_eq!(world.sh("git diff --name-only main fanout/plan | xargs"), ".gitignore a.txt d.txt e.txt");
+    assert_eq!((world.runs("d"), world.runs("e")), (1, 1));
+}
+
+#[test]
+fn a_deleted_directory_is_gone_although_ignored_files_were_in_it() {
+    let world = World::with(&[("old/x", ""), (".gitignore", "*.o\n")]);
+    let deletes = unit("a").outputs(&["old/"]).work("rm -r old").accept(&["test ! -e old"]);
+    world.plan("attempts = 1\nchecks = 'test ! -e old/x || touch old/x.o'", &[deletes]);
+    world.fanout("run").exits(0);
+}
+
+#[test]
+fn a_check_that_compares_with_what_the_one_before_rewrote_still_fails() {
+    let world = World::with(&[("generated", "stale\n")]);
+    world.plan("attempts = 1", &[unit("a").accept(&["cp a.txt generated", "git diff --exit-code"])]);
+    world.fanout("run").exits(1).says("`git diff --exit-code` exited 1");
+}
+
+#[test]
+fn checks_that_run_at_once_get_ports_of_their_own_and_no_input() {
+    let world = World::new();
+    let meets = |id, other| {
+        let check = format!(
+            "test -z \"$(cat)\"; echo $FANOUT_PORT > $OUT/{id}.new; mv $OUT/{id}.new $OUT/{id}; until [ -e $OUT/{other} ]; do sleep 0.02; done"
+        );
+        unit(id).accept(&[&check])
+    };
+    world.plan("", &[meets("a", "b"), meets("b", "a")]);
+    world.sh("echo typed | $FANOUT verify");
+    let [a, b] = ["a", "b"].map(|id| world.read(world.out.join(id)).trim().parse::<i32>().unwrap());
+    assert!((a - b).abs() >= 10);
+}
+
+#[test]
+fn the_pool_stays_warm_and_unchanged_files_keep_their_times() {
+    let world = World::with(&[(".gitignore", "built\n")]);
+    let builds = "checks = 'test built -nt README.md || { echo >> $OUT/builds; touch -d \"2 seconds\" built; }; ls -i README.md >> $OUT/inodes'";
+    world.plan(builds, &[unit("a"), unit("b")]);
+    world.fanout("run --only a").exits(0);
+    world.fanout("run").exits(0);
+    assert_eq!(world.sh("wc -l < $OUT/builds; sort -u $OUT/inodes | wc -l"), "1\n1");
+}
