@@ -6,6 +6,7 @@
 pub mod agent;
 pub mod cli;
 mod crash;
+mod disk;
 pub mod engine;
 pub mod git;
 pub mod journal;

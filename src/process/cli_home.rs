@@ -24,11 +24,16 @@ use super::error::{Doing, Error};
 use super::host::{Host, Vars};
 use super::layout::{Layout, entries};
 use super::login::Twin;
+use crate::disk;
 use crate::model::Cli;
 
+/// In a home's folder of records: the home itself, and a lock that its sessions share.
+pub const ROOT: &str = "home";
+pub const IN_USE: &str = "in-use";
+
 /// The folder of all such homes, which is hidden from every child but for its own.
-pub fn all(layout: &Layout) -> PathBuf {
-    layout.state_dir.join("agents")
+pub fn all(state_dir: &Path) -> PathBuf {
+    state_dir.join("agents")
 }
 
 pub struct CliHome {
@@ -38,6 +43,7 @@ pub struct CliHome {
     /// Beside `root`, where no child can write.
     records: PathBuf,
     logins: Vec<Twin>,
+    _in_use: Lock,
 }
 
 impl CliHome {
@@ -49,9 +55,12 @@ impl CliHome {
             .fold(Sha256::new(), |hash, folder| hash.chain_update(folder.path(host).as_os_str().as_bytes()));
         let account: String = account.finalize().iter().take(4).map(|byte| format!("{byte:02x}")).collect();
         let role = if is_worker { "workers" } else { "reviewers" };
-        let records = all(layout).join(format!("{}-{account}-{role}", cli.name()));
-        let mut home = Self { root: records.join("home"), vars: Vars::new(), records, logins: Vec::new() };
-        DirBuilder::new().recursive(true).mode(0o700).create(&home.root).on("create", &home.root)?;
+        let records = all(&layout.state_dir).join(format!("{}-{account}-{role}", cli.name()));
+        let root = records.join(ROOT);
+        DirBuilder::new().recursive(true).mode(0o700).create(&root).on("create", &root)?;
+        let in_use = fs::File::create(records.join(IN_USE)).on("lock", &records)?;
+        in_use.lock_shared().on("lock", &records)?;
+        let mut home = Self { root, vars: Vars::new(), records, logins: Vec::new(), _in_use: Lock(in_use) };
         let _lock = home.lock().on("lock", &home.records)?;
         for folder in folders {
             home.fill(folder, host).on("prepare", &home.root)?;
@@ -79,7 +88,7 @@ impl CliHome {
     }
 
     fn fill(&mut self, folder: &Folder, host: &Host) -> io::Result<()> {
-        let name = folder.variable.to_ascii_lowercase();
+        let name = folder.name_in_home();
         self.vars.insert(folder.variable.into(), self.root.join(&name).into());
         let outer = self.open(&fs::File::open(&self.root)?.into(), &name)?;
         let users = folder.path(host);
@@ -139,13 +148,13 @@ impl CliHome {
         let bin = self.records.join("discarded");
         match renameat(folder, name, CWD, &bin) {
             Err(rustix::io::Errno::NOENT) => Ok(()),
-            moved => super::temp::remove(&bin).and(moved.map_err(Into::into)),
+            moved => disk::remove(&bin).and(moved.map_err(Into::into)),
         }
     }
 }
 
 /// Unlocks by a call, since a child that is just being forked may share the open file.
-struct Lock(fs::File);
+pub struct Lock(pub fs::File);
 
 impl Drop for Lock {
     fn drop(&mut self) {

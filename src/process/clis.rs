@@ -147,6 +147,11 @@ impl Needs {
 }
 
 impl Folder {
+    /// What `variable` points at in a home of fanout's.
+    pub fn name_in_home(&self) -> String {
+        self.variable.to_ascii_lowercase()
+    }
+
     /// Where the user's own is.
     pub fn path(&self, host: &Host) -> PathBuf {
         real(&host.folder(self.variable, self.default).join(self.inner))

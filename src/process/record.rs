@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::error::{Doing, Error};
 use super::layout::{Place, entries, real};
 use super::{temp, tree};
+use crate::disk;
 
 const PREFIX: &str = "fanout-session-";
 
@@ -63,7 +64,7 @@ impl Record {
 impl Drop for Record {
     fn drop(&mut self) {
         for folder in [&self.short_folder(), &self.folder] {
-            if let Err(error) = temp::remove(folder) {
+            if let Err(error) = disk::remove(folder) {
                 tracing::warn!("cannot remove {}: {error}", folder.display());
             }
         }

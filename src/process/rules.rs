@@ -51,7 +51,7 @@ impl Rules {
                 rules.policy.set(&folder, Grant::Read);
             }
         }
-        let homes = cli_home::all(layout);
+        let homes = cli_home::all(&layout.state_dir);
         fs::create_dir_all(&homes).on("create", &homes)?;
         rules.policy.set(&homes, Grant::Hidden);
         for file in credentials::mixed_files(host) {

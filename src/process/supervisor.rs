@@ -17,8 +17,9 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Signal, WaitOptions, wait};
 
+use super::tree;
 use super::wire::{self, Confinement, Reply, Request, Setup};
-use super::{temp, tree};
+use crate::disk;
 
 pub(super) const ARGUMENT: &str = "__supervise";
 /// Between SIGTERM and SIGKILL. The agent CLIs need under a second to save their state.
@@ -55,7 +56,7 @@ fn supervise() -> io::Result<()> {
     // Serving ends only when the socket does, which is the order to leave nothing behind.
     let _ = supervisor.serve();
     supervisor.kill_all();
-    setup.temp.map_or(Ok(()), |folder| temp::remove(Path::new(&folder)))
+    setup.temp.map_or(Ok(()), |folder| disk::remove(Path::new(&folder)))
 }
 
 struct Supervisor {

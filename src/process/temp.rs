@@ -8,10 +8,10 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -19,6 +19,7 @@ use bstr::ByteSlice;
 
 use super::error::{Doing, Error};
 use super::layout::{entries, real};
+use crate::disk;
 
 /// The real /tmp.
 pub static SHARED: LazyLock<PathBuf> = LazyLock::new(|| real(Path::new("/tmp")));
@@ -121,7 +122,7 @@ impl Temp {
                 mirror.mount_points.contains(&name) || (is_link() && missing.remove(&name))
             });
             if !stays {
-                remove(&path)?;
+                disk::remove(&path)?;
             }
         }
         let Some(mirror) = &self.mirror else { return Ok(()) };
@@ -132,17 +133,4 @@ impl Temp {
 
 fn may_link(name: &OsStr) -> bool {
     !NEVER_LINKED.iter().any(|start| name.as_bytes().starts_with(start.as_bytes()))
-}
-
-/// Removes a file or a folder, if it is there, including folders that were made read-only.
-pub fn remove(path: &Path) -> io::Result<()> {
-    match path.symlink_metadata() {
-        Err(_) => Ok(()),
-        Ok(metadata) if !metadata.is_dir() => fs::remove_file(path),
-        Ok(_) => fs::remove_dir_all(path).or_else(|_| {
-            fs::set_permissions(path, Permissions::from_mode(0o700))?;
-            entries(path).try_for_each(|entry| remove(&entry.path()))?;
-            fs::remove_dir(path)
-        }),
-    }
 }

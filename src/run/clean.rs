@@ -10,6 +10,7 @@ use super::{Dirs, Result};
 use crate::git::{Repo, files};
 use crate::journal::{Journal, RunLock};
 use crate::model::PlanName;
+use crate::process::IdleHomes;
 use crate::stages;
 
 #[derive(Debug, Default)]
@@ -69,6 +70,8 @@ pub fn clean(repo: &Arc<Repo>, only: Option<PlanName>, drop_attempts: bool) -> R
     cleaned.worktree_bytes += free(dead)?;
     if only.is_none() && cleaned.running.is_empty() && live.is_empty() {
         cleaned.cache_bytes += free([shared.caches(), shared.answers()])?;
+        let idle = IdleHomes::lock(&shared.state);
+        cleaned.log_bytes += free(idle.disposable.iter().cloned())?;
     }
     Ok(cleaned)
 }

@@ -1,9 +1,10 @@
 //! A CLI's log-in is refreshed for good, and its settings are never changed.
 
 use std::ops::ControlFlow;
+use std::path::Path;
 
 use fanout::model::Cli;
-use fanout::process::{Access, Job};
+use fanout::process::{Access, IdleHomes, Job};
 
 use super::rig::{CHECK, agent, confined};
 
@@ -95,5 +96,25 @@ fn settings_and_hooks_are_read_and_never_changed() {
         rig.passes(&claude, "rm -r $CLAUDE_CONFIG_DIR; ln -s ~/.claude $CLAUDE_CONFIG_DIR");
         assert_eq!(rig.passes(&claude, "cat $CLAUDE_CONFIG_DIR/settings.json"), "theirs");
         assert_eq!(rig.read("home/.claude/settings.json") + &rig.read("home/.claude.json"), "theirs{}");
+    });
+}
+
+#[test]
+fn all_but_the_log_in_can_be_freed_once_no_cli_is_at_work() {
+    confined(|rig| {
+        rig.write(LOGIN, &login("first"));
+        rig.write("home/.codex/skills/mine.md", "theirs");
+        let codex = agent(Some(Cli::Codex));
+        let own = rig.passes(&codex, "cd $CODEX_HOME; mkdir sessions; ln -s ~ ../xdg_data_home; printf $PWD");
+        let own = Path::new(&own);
+        let state = own.ancestors().nth(4).unwrap();
+
+        let at_work = rig.enter(&codex);
+        assert!(IdleHomes::lock(state).disposable.is_empty());
+        drop(at_work);
+
+        let mut disposable = IdleHomes::lock(state).disposable;
+        disposable.sort();
+        assert_eq!(disposable, [own.join("sessions"), own.join("skills")]);
     });
 }
