@@ -76,11 +76,11 @@ fn run_command(call: &Call, inbox: &Inbox, line: &CommandLine) -> Result<Reply, 
         process::Ending::Cancelled => Ending::Cancelled,
         _ => {
             let hint = finished.hint.map(|hint| format!("\n{hint}")).unwrap_or_default();
-            Ending::Failed { ending: words, code, output: finished.output + &hint }
+            Ending::Failed { ending: words, code, output: finished.output.clone() + &hint }
         }
     };
     let usage = if is_free(call.spec) { Usage::default() } else { Usage::UNKNOWN };
-    Ok(Reply { ending, text: finished.stdout, usage, from_command: true })
+    Ok(Reply { ending, text: finished.stdout, printed: finished.output, usage, from_command: true })
 }
 
 fn run_cli(call: &Call, inbox: &Inbox, cli: Cli) -> Result<Reply, process::Error> {
@@ -90,7 +90,7 @@ fn run_cli(call: &Call, inbox: &Inbox, cli: Cli) -> Result<Reply, process::Error
         // It was there when the run began. Every unit would fail alike.
         Err(gone) => {
             let ending = Ending::Provider(fault::dead(&gone.to_string()));
-            return Ok(Reply { ending, text: String::new(), usage: Usage::default(), from_command: false });
+            return Ok(Reply::of_model(ending, String::new(), Usage::default()));
         }
     };
     let prompt = match call.role {
@@ -144,7 +144,7 @@ fn run_cli(call: &Call, inbox: &Inbox, cli: Cli) -> Result<Reply, process::Error
     }
     // A secret split between two events gets past the masking of lines.
     let text = call.sandbox.mask(&transcript.text);
-    Ok(Reply { ending, text, usage: transcript.usage(spec.prices), from_command: false })
+    Ok(Reply::of_model(ending, text, transcript.usage(spec.prices)))
 }
 
 impl Call<'_> {

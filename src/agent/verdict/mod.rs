@@ -31,6 +31,9 @@ impl Reply {
             _ => self.unanswered().map_or(Ok(None), Err)?,
         };
         if self.from_command && !self.text.contains("\"verdict\"") && !answer::has_json_line(&self.text) {
+            if objection.is_none() && means_to_reject(&self.printed) {
+                return Err("it exited 0, but its rejection is not JSON on standard output".to_owned());
+            }
             let findings = objection.map(|output| remark(output)).into_iter().collect();
             return Ok(Verdict { approved: objection.is_none(), findings, lessons: Vec::new() });
         }
@@ -105,6 +108,14 @@ fn remark(text: &str) -> Finding {
         text => excerpt(text, FINDING_BYTES),
     };
     Finding { path: None, line: None, message }
+}
+
+/// A verdict that lost its quotes to the shell, was printed as Python or Node would, or went to standard error.
+fn means_to_reject(printed: &str) -> bool {
+    printed.to_lowercase().split("verdict").skip(1).any(|rest| {
+        let value = rest.trim_start_matches(|c: char| c.is_whitespace() || "\"'\\*:=>".contains(c));
+        value.starts_with("reject") && rest[..rest.len() - value.len()].contains([':', '='])
+    })
 }
 
 /// Whether the diff holds this very object, bare or inside a string literal.

@@ -4,7 +4,7 @@ use crate::model::{LessonKind, Usage};
 const APPROVE: &str = r#"{"verdict": "approve", "findings": []}"#;
 
 fn model(text: &str) -> Reply {
-    Reply { ending: Ending::Finished, text: text.to_owned(), usage: Usage::UNKNOWN, from_command: false }
+    Reply::of_model(Ending::Finished, text.to_owned(), Usage::UNKNOWN)
 }
 
 fn command(text: &str, code: i32) -> Reply {
@@ -12,7 +12,7 @@ fn command(text: &str, code: i32) -> Reply {
         0 => Ending::Finished,
         _ => Ending::Failed { ending: format!("exited {code}"), code: Some(code), output: text.to_owned() },
     };
-    Reply { ending, from_command: true, ..model(text) }
+    Reply { ending, printed: text.to_owned(), from_command: true, ..model(text) }
 }
 
 #[test]
@@ -75,6 +75,11 @@ fn a_command_without_json_speaks_by_its_exit_code() {
         command(APPROVE, 139),
         command(r#"{"verdict": "rej"#, 0),
         command(r#"{"verd"#, 0),
+        command("{'verdict': 'reject'}", 0),
+        command("{\n  verdict: 'reject'\n}", 0),
+        command("verdict:reject findings:[]", 0),
+        command("**Verdict:** REJECTED", 0),
+        Reply { text: String::new(), ..command(r#"{"verdict": "reject"}"#, 0) },
         command(r#"{"error": "overloaded"}"#, 0),
         Reply { from_command: false, ..command("crashed", 1) },
     ] {
@@ -111,6 +116,9 @@ fn only_a_last_line_gives_up() {
     assert_eq!(command("NEEDS_CONTEXT: which API?", 3).gave_up().unwrap(), "NEEDS_CONTEXT: which API?");
     assert_eq!(model("```\nBLOCKED: no key\n```").gave_up().unwrap(), "BLOCKED: no key");
     assert_eq!(model("BLOCKED: at first\nThen I mended it.").gave_up(), None);
+    let on_stderr = |code| Reply { text: "trying\n".into(), ..command("trying\nBLOCKED: no key\n", code) };
+    assert_eq!(on_stderr(1).gave_up().unwrap(), "BLOCKED: no key");
+    assert_eq!(on_stderr(0).gave_up(), None);
     assert_eq!(model("I was not BLOCKED: done").gave_up(), None);
 }
 
