@@ -1,7 +1,9 @@
 //! What can be told about a command without running it.
 
+mod asides;
 mod words;
 
+pub use asides::{directory, next_check, rules_out_what_follows, says_only_it_passes};
 pub use words::{agrees_with, is_sentence, says_it_passes, trailing_words};
 
 use super::problem::Fault;

@@ -1,9 +1,11 @@
 //! Finds the paths in one entry of Inputs, Outputs or Forbidden Zones, and how plainly each is meant.
 
+mod clause;
 mod shape;
 mod token;
 mod words;
 
+pub use shape::may_be_code;
 pub use token::{code_span, undecorated};
 pub use words::is_unwritten;
 
@@ -56,10 +58,12 @@ impl Context<'_> {
             return Reading { mentions: vec![mention(path, start)], ..Reading::default() };
         }
         let text = undecorated(text);
-        let tokens = token::tokens(&text);
+        let tokens: Vec<_> = token::tokens(&text).into_iter().flat_map(|token| self.spaced(token)).collect();
         let mut reading = self.sentences(&tokens, start);
         if self.field == Field::Outputs {
-            qualify_outputs(&mut reading, &tokens, &text);
+            let is_turn = |&at: &usize| self.turns_to_denial(&tokens, at);
+            let own = &tokens[..(0..tokens.len()).find(is_turn).unwrap_or(tokens.len())];
+            qualify_outputs(&mut reading, own, &text);
         }
         reading
     }
@@ -80,7 +84,11 @@ impl Context<'_> {
                     reading.mentions.push(mention(&path, if is_partial { Role::Loose } else { role }));
                     after_path = true;
                 }
-                Token::Word(word) if words::excepts(word) || self.opens_permission(word, previous) => {
+                Token::Word(word)
+                    if words::excepts(word)
+                        || self.opens_permission(word, previous)
+                        || self.turns_to_denial(tokens, at) =>
+                {
                     (role, reading.has_words) = (Role::Exception, true);
                 }
                 Token::Word("to" | "into" | "as") if role == Role::Firm && renames(tokens) => {}
@@ -132,6 +140,20 @@ impl Context<'_> {
         }
     }
 
+    /// Among Outputs, the "not" in "`a.ts` (do not touch `b.ts`)", which says nothing of `a.ts`.
+    fn turns_to_denial(&self, tokens: &[Token<'_>], at: usize) -> bool {
+        if self.field != Field::Outputs || !tokens[at].word().is_some_and(words::denies) {
+            return false;
+        }
+        let is_path = |at: usize| at < tokens.len() && self.path(tokens, at, Role::Aside).is_some();
+        let says_more = |&at: &usize| {
+            is_path(at) || !tokens[at].word().is_some_and(|word| words::is_filler(Field::Forbidden, word))
+        };
+        let opens_clause = |mark: usize| tokens[mark].text().is_none() && (0..mark).any(is_path);
+        (at + 1..tokens.len()).find(says_more).is_some_and(is_path)
+            && (0..at).rfind(says_more).is_some_and(opens_clause)
+    }
+
     /// Among Forbidden Zones: "Only `src/` may change", "Allowed: `src/`".
     fn opens_permission(&self, word: &str, previous: Option<&Token<'_>>) -> bool {
         let after_you =
@@ -146,8 +168,15 @@ fn qualify_outputs(reading: &mut Reading, tokens: &[Token<'_>], text: &str) {
     let words = || tokens.iter().filter_map(Token::word).filter(|word| !word.contains(['/', '.']));
     let introduces = tokens.last() == Some(&Token::Pause) && reading.mentions.is_empty();
     // "`a.ts` (behaviour unchanged)" says more than that `a.ts` stays.
-    let says_no_more =
-        words().all(|word| words::is_filler(Field::Forbidden, word) || words::says_green(word));
+    let is_mention =
+        |code: &str| reading.mentions.iter().any(|mention| with_slashes(code).contains(&mention.path));
+    let names_code = tokens.iter().any(|token| matches!(token, Token::Code(code) if !is_mention(code)));
+    let says_no_more = !names_code
+        && words().all(|word| {
+            words::is_filler(Field::Forbidden, word) && !["delete", "remove"].contains(&word)
+                || words::says_green(word)
+        });
+    let stays = !names_code && words::says_it_stays(words().filter(|word| !is_mention(word)));
     let mut firm: Vec<_> = reading.mentions.iter_mut().filter(|mention| mention.role == Role::Firm).collect();
     let between_paths = firm
         .first()
@@ -155,7 +184,7 @@ fn qualify_outputs(reading: &mut Reading, tokens: &[Token<'_>], text: &str) {
         .and_then(|(first, last)| text.get(text.find(&first.path)?..text.rfind(&last.path)?));
     let role = if says_no_more && words().any(words::says_green) {
         Role::Aside
-    } else if (says_no_more || introduces) && words().any(words::denies) {
+    } else if (says_no_more || introduces) && words().any(words::denies) || stays {
         reading.passes_on = Role::Exception;
         firm = reading.mentions.iter_mut().collect();
         Role::Exception

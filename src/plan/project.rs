@@ -116,6 +116,14 @@ impl<'a> Listing<'a> {
         Some(format!("did you mean `{}`?", RepoPath::new(meant)))
     }
 
+    /// The file that has this name, if just one has.
+    pub fn only_file_named(&self, name: &str) -> Option<&'a RepoPath> {
+        let ending = format!("/{name}");
+        let files = self.trees.iter().copied().flatten();
+        let mut named = files.filter(|file| file.as_bytes().ends_with(ending.as_bytes()));
+        named.next().filter(|&first| named.all(|other| other == first))
+    }
+
     /// Every file and directory.
     fn all(&self) -> impl Iterator<Item = &'a [u8]> {
         self.trees.iter().flat_map(|files| files.iter().map(RepoPath::as_bytes).chain(directories(files)))

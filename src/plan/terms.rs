@@ -215,6 +215,9 @@ impl<'a> Builder<'a> {
                 _ => {}
             }
         }
+        if field == Field::Outputs && mention.role == Role::Firm && !self.contract.body.is_toml {
+            self.warn_if_no_new_file(&mention.path, &place);
+        }
         self.paths.push(PathTerm {
             field,
             role: mention.role,
@@ -222,6 +225,21 @@ impl<'a> Builder<'a> {
             place,
             group,
         });
+    }
+
+    /// No attempt could pass while it has to create a file that nobody meant.
+    fn warn_if_no_new_file(&mut self, name: &str, place: &Place) {
+        if name.contains(['/', '*', '{', '?', '[']) || self.listing.has(name.as_bytes()) {
+            return;
+        }
+        let hint = match self.listing.only_file_named(name) {
+            Some(file) => format!("did you mean `{file}`? If not, write `./{name}`"),
+            None if entry::may_be_code(name) => {
+                format!("if it is a name in the code, start the entry with words; if not, write `./{name}`")
+            }
+            None => return,
+        };
+        self.problems.warn(place, format!("`{name}` is taken for a new file in the repository's root"), hint);
     }
 }
 

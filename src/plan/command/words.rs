@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::asides::rules_out_the_command;
 use crate::plan::problem::Fault;
 use crate::plan::shell;
 use crate::plan::template::Template;
@@ -18,12 +19,18 @@ pub fn agrees_with(command: &str, words: &str) -> Result<(), Fault> {
     });
     static FAILS: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
         Regex::new(
-            r"(?i)^\W*((should|must|now|still) )*(fails?\b|失败|(exits?( with)?( an?)?( exit)?( code| status)?|returns?( an?)? exit (code|status)) `?(non-?zero|[1-9])|returns? non-?zero)",
+            r"(?i)^\W*((should|must|now|still) )*(fails?\b|失败|(is|returns) false\W*$|not found\W*$|(exits?( with)?( an?)?( exit)?( code| status)?|returns?( an?)? exit (code|status)) `?(non-?zero|[1-9])|returns? non-?zero)",
         )
     });
     let says = |regex: &LazyLock<Result<Regex, _>>| regex.as_ref().is_ok_and(|regex| regex.is_match(words));
     if words.is_empty() {
         return Ok(());
+    }
+    if rules_out_the_command(words) {
+        return Err(Fault::new(
+            "this command would be run, and its words say that it should not",
+            "start the line with words, to leave it to the reviewer",
+        ));
     }
     let last = command.rsplit(['|', '&', ';']).next().unwrap_or(command).trim();
     let searches = ["grep ", "egrep ", "rg ", "git grep "].iter().any(|search| last.starts_with(search));
@@ -48,10 +55,14 @@ pub fn agrees_with(command: &str, words: &str) -> Result<(), Fault> {
             format!("write `{mend}`"),
         ))
     } else if says(&FAILS) && !words.contains("pass") {
-        Err(Fault::new(
-            "a command passes when it exits 0, and these words say that it should not",
-            format!("write `! {command}`, which passes on exit 1"),
-        ))
+        let code = words.split(|c: char| !c.is_ascii_digit()).find_map(|code| code.parse::<u8>().ok());
+        let mend = match code {
+            Some(code @ 2..) => format!("write `s=0; {command} || s=$?; test $s = {code}`"),
+            // `ls` exits 2 for a missing file.
+            _ if command.starts_with("ls ") => "write `test ! -e FILE`".to_owned(),
+            _ => format!("write `! {command}`, which passes on exit 1 alone"),
+        };
+        Err(Fault::new("a command passes when it exits 0, and these words say that it should not", mend))
     } else {
         only_prints(last, counts, words)
     }

@@ -20,7 +20,8 @@ struct Candidate<'a> {
 impl Context<'_> {
     /// An entry that is one path, spaces and all, perhaps with a note in brackets.
     pub(super) fn whole_path<'t>(&self, text: &'t str) -> Option<&'t str> {
-        let is_one_word = !text.contains(|c: char| c.is_whitespace() || "`，、：（".contains(c));
+        let is_one_word = !text.contains(|c: char| c.is_whitespace() || "`，、：（".contains(c))
+            && self.spaced(Token::Word(text)).len() == 1;
         if self.is_value && is_one_word {
             let is_prose = !text.is_ascii() && !text.contains(['/', '.'])
                 || words::is_nothing(text.trim_end_matches('.'))
@@ -137,6 +138,10 @@ impl Context<'_> {
     }
 
     fn bare<'t>(&self, path: &'t str) -> &'t str {
+        // `@src/a.js` is how a coding CLI's user points at a file.
+        let is_rooted = |path: &str| (self.exists)(path.split('/').next().unwrap_or(path));
+        let is_pointed_at = |rest: &&str| is_marked(rest) && is_rooted(rest) && !is_rooted(path);
+        let path = path.strip_prefix('@').filter(is_pointed_at).unwrap_or(path);
         if path.contains([':', '#']) && !(self.exists)(path) { without_lines(path) } else { path }
     }
 }
@@ -171,6 +176,15 @@ fn extension(path: &str) -> Option<&str> {
         && !extension.contains([' ', '('])
         && !is_constant)
         .then_some(extension)
+}
+
+/// Like `client.send` or `retryLimit`, and unlike `a.ts`, `.env` or `NEWS`.
+pub fn may_be_code(name: &str) -> bool {
+    let is_odd = match extension(name) {
+        Some(extension) => extension.len() > 3 && !words::is_extension(extension),
+        None => name.contains(char::is_lowercase) && name.chars().skip(1).any(char::is_uppercase),
+    };
+    is_odd && !name.starts_with('.') && !is_conventional(name)
 }
 
 fn is_marked(text: &str) -> bool {

@@ -109,16 +109,18 @@ pub fn code_span(text: &str) -> Option<(&str, usize)> {
     }
 }
 
-/// `text` without links and emphasis. A Markdown parser would also take `**/a/**` and `__init__.py` for emphasis.
+/// `text` without links, emphasis and what is struck out. A Markdown parser would also take `**/a/**` and `__init__.py` for emphasis.
 pub fn undecorated(text: &str) -> Cow<'_, str> {
     static DECORATION: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
         let kept = r"(?<code>``.+?``|`[^`]+`)";
         let link = r"\[(?<link>[^\]]+)\]\([^)\s]+\)";
         let bold = r"(?<a>^|[\s(])\*\*(?<bold>[^*/\s.](?:.*?[^/\s])??)\*\*(?<b>$|[\s:,.;)：，（])";
         let italic = r"(?<c>^|\s)(?:\*(?<star>[^*/\s.][^*]*[/ ][^*]*[^*/\s.]|`[^`]+`|\(\w+\))\*|_(?<line>[^_\s][^_]*[^_\s])_)(?<d>$|[\s:,;])";
-        Regex::new(&[kept, link, bold, italic].join("|"))
+        let struck = r"~~[^~]+~~";
+        Regex::new(&[kept, struck, link, bold, italic].join("|"))
     });
     let decorated = text.contains("](")
+        || text.contains("~~")
         || text.split(' ').any(|word| word.starts_with(['*', '_']) && !word.starts_with("**/"));
     match decorated.then(|| DECORATION.as_ref().ok()).flatten() {
         Some(regex) => regex.replace_all(text, "${code}${link}${a}${bold}${b}${c}${star}${line}${d}"),

@@ -1,8 +1,9 @@
 //! The words that tell a path from prose, and what a sentence says about it.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use foldhash::HashSet;
+use regex::Regex;
 
 use crate::plan::terms::Field;
 
@@ -93,6 +94,22 @@ pub fn denies(word: &str) -> bool {
     DENYING.has(word)
 }
 
+/// Whether the words round a path say just that the file stays as it is.
+pub fn says_it_stays<'a>(words: impl Iterator<Item = &'a str>) -> bool {
+    static STAYS: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
+        let phrases = [
+            "keep|kept|unaffected|not affected|out of scope|(for )?(reference|context) only|for reference",
+            "((keep|kept|leave|left) )?as[ -](it )?is",
+            "no (changes?|edits?) (needed|required|necessary)|needs no changes?",
+            "(does not|doesn['’]t|will not|won['’]t) (need to )?change",
+            "保留|(保持)?不变|(不|不要|不用|无需)(改|动|修改|改动)|仅供参考",
+        ];
+        Regex::new(&format!("(?i)^((is|are|stays?|remains?|should|must|be) )*({})$", phrases.join("|")))
+    });
+    let words: Vec<_> = words.collect();
+    !words.is_empty() && STAYS.as_ref().is_ok_and(|stays| stays.is_match(&words.join(" ")))
+}
+
 /// "… still passes".
 pub fn says_green(word: &str) -> bool {
     ["still", "pass", "passes", "passing"].contains(&word)
@@ -120,6 +137,10 @@ pub fn says_optional(text: &str) -> bool {
         "if necessary)",
         "if required)",
         "as needed)",
+        "if applicable)",
+        "if it exists)",
+        "(possibly)",
+        "(may need",
         "（可选）",
     ];
     marks.iter().any(|mark| {

@@ -18,16 +18,31 @@ use crate::plan::terms::Field;
 const SHELLS: [&str; 8] = ["", "sh", "bash", "shell", "zsh", "console", "shell-session", "terminal"];
 const RUNNERS: &str =
     "npm npx yarn pnpm cargo go pytest python python3 make mvn gradle dotnet grep git bash sh";
+/// What stands in for a checkbox.
+const TICKS: [char; 8] = ['✅', '✓', '✔', '☐', '☑', '⬜', '\u{fe0f}', ' '];
 const MOST_LINES: usize = 500;
 
 pub fn read(blocks: Vec<Block>, source: &Arc<Source>, problems: &mut Problems) -> Vec<Entry> {
     let mut criteria = Criteria { source, problems, entries: Vec::new() };
     let mut announces_output = false;
+    // The depth of a "Do not run:" that the blocks stand under.
+    let mut ruled_out_at = None;
     for block in entries::joined(Field::Acceptance, blocks) {
         let place = source.at(block.span);
+        let depth = match block.kind {
+            Kind::Bullet => 1 + block.indent,
+            Kind::Code { .. } => usize::MAX,
+            _ => 0,
+        };
+        ruled_out_at = ruled_out_at
+            .filter(|&above| above < depth)
+            .or_else(|| command::rules_out_what_follows(&block.text).then_some(depth));
+        let may_run = ruled_out_at.is_none();
         match block.kind {
             Kind::Code { language, lines }
-                if SHELLS.contains(&language.as_str()) && !(language.is_empty() && announces_output) =>
+                if may_run
+                    && SHELLS.contains(&language.as_str())
+                    && !(language.is_empty() && announces_output) =>
             {
                 criteria.script(&lines)
             }
@@ -35,7 +50,8 @@ pub fn read(blocks: Vec<Block>, source: &Arc<Source>, problems: &mut Problems) -
                 &lines.into_iter().map(|line| &source.text[line]).collect::<Vec<_>>().join("\n"),
                 place,
             ),
-            _ => criteria.bullet(&block.text, place),
+            _ if may_run => criteria.bullet(&block.text, place),
+            _ => criteria.prose(&block.text, place),
         }
         let last_words = block.text.trim_end_matches([':', '：', '*']).to_lowercase();
         announces_output =
@@ -55,7 +71,7 @@ struct Criteria<'a> {
 impl Criteria<'_> {
     fn bullet(&mut self, text: &str, place: Place) {
         let plain = undecorated(text);
-        let (mut lines, mut words) = (Vec::new(), &*plain);
+        let (mut lines, mut words) = (Vec::new(), plain.trim_start_matches(TICKS));
         // "`a` and `b` pass" is two commands.
         let mut next = Some(words);
         while let Some((rest, (code, length))) = next.and_then(|rest| Some((rest, code_span(rest)?))) {
@@ -67,6 +83,7 @@ impl Criteria<'_> {
             words = rest[length..].trim_start();
             let joiners = [", and ", "and ", ",", "，", "、", "和", "& ", "&& "];
             next = joiners.iter().find_map(|joiner| words.strip_prefix(joiner)).map(str::trim_start);
+            next = next.filter(|rest| rest.starts_with('`')).or_else(|| command::next_check(words));
         }
         if lines.is_empty() {
             self.warn_if_meant_to_run(&plain, &place);
@@ -80,8 +97,18 @@ impl Criteria<'_> {
             );
         }
         // The exit code is all that is checked, so further words are the reviewer's.
-        if words.contains(char::is_alphabetic) && !command::says_it_passes(words) {
+        if words.contains(char::is_alphabetic) && !command::says_only_it_passes(words) {
             self.prose(text, place.clone());
+        }
+        if let Some(dir) =
+            command::directory(words).filter(|dir| !lines.iter().any(|line| line.contains(dir)))
+        {
+            let hint = format!("to run it there, start it with `cd {dir} &&`");
+            self.problems.warn(
+                &place,
+                format!("this command runs in the repository's root, not in `{dir}`"),
+                hint,
+            );
         }
         for line in lines {
             let (line_alone, inside) = command::trailing_words(line);

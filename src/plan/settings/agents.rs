@@ -95,7 +95,21 @@ fn command_kind(line: At<Strings>, reader: &Reader<'_>) -> Result<AgentKind, Fau
         CommandLine::Shell(line) => command::without_item(line.as_str(), hint)?,
         CommandLine::Argv(words) => command::without_item(&words.concat(), hint)?,
     }
+    if let CommandLine::Argv(words) = &line
+        && let Some(word) = unfilled_variable(words)
+    {
+        return Err(Fault::new(
+            format!("`{word}` would stay as it is, since a list is run without a shell"),
+            "write the command as one string",
+        ));
+    }
     Ok(AgentKind::Command(line))
+}
+
+/// What follows a flag like `-c` may be a shell's script.
+fn unfilled_variable(words: &[String]) -> Option<&String> {
+    let mut plain = words.iter().take_while(|word| !(word.starts_with('-') && word.ends_with('c')));
+    plain.find(|word| word.starts_with("$FANOUT_") || word.starts_with("${FANOUT_"))
 }
 
 pub fn workers(names: Names, agents: &Agents, problems: &mut Problems) -> Vec<AgentName> {

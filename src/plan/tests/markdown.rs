@@ -155,6 +155,10 @@ fn what_might_be_misread_gets_a_warning() {
     assert!(warning("passes", "\n- Run `make lint`").contains("will not be run"));
     assert!(warning("passes", "\n- `test_retry` passes").contains("will not be run"));
     assert!(warning("passes", "\n- cargo test passes").contains("will not be run"));
+    assert!(warning("passes", "(in `api/`)").contains("`cd api &&`"));
+    assert!(warning("helper)", "helper)\n- `user.email`").contains("a name in the code"));
+    assert!(warning("helper)", "helper)\n- retry.ts").contains("did you mean `api/retry.ts`"));
+    assert_eq!(warning("helper)", "helper)\n- ./retry.ts\n- new.ts\n- `NEWS`\n- main.zig"), "");
     assert!(warning("tests/**", "The signatures in `api/upload.ts`").contains("only the reviewer"));
     assert!(warning("## Inputs", "**Depends on:** other\n## Inputs").contains("order nothing"));
     assert!(warning("api/retry.ts", "lib/*.ts").contains("matches nothing"));

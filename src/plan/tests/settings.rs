@@ -153,6 +153,8 @@ fn bad_settings_are_refused_with_their_mend() {
         ("[agents.x]\nkind = 'claude'\ncommand = 'a'", "error: both"),
         ("[agents.x]\ncommand = 'fix {{item}}'", "error: $FANOUT_ITEM"),
         ("[agents.x]\ncommand = ['fix', '{{item}}']", "error: $FANOUT_ITEM"),
+        ("[agents.x]\ncommand = ['node', '$FANOUT_PLAN_DIR/fix.js']", "error: without a shell"),
+        ("[agents.x]\ncommand = ['sh', '-ec', '$FANOUT_PLAN_DIR/fix.sh']", "accepted"),
         ("[agents.x]\nkind = 'codex'\nprices = { input = 1 }", "error: missing field `output`"),
         ("checks = \"grep \\d\"", "error: single quotes"),
     ];
