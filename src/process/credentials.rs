@@ -18,7 +18,8 @@ const IN_HOME: &[&str] = &[
     // Clouds and databases
     ".aws", ".azure", ".boto", ".config/doctl", ".config/gcloud", ".config/rclone", ".config/.wrangler",
     ".databrickscfg", ".docker", ".fly", ".kube", ".my.cnf", ".oci", ".pgpass", ".pulumi/credentials.json",
-    ".s3cfg", ".terraform.d/credentials.tfrc.json", ".terraformrc",
+    ".s3cfg", ".terraform.d/credentials.tfrc.json", ".terraformrc", ".config/temporalio",
+    "Library/Application Support/temporalio",
     // Forges and registries
     ".cache/huggingface/stored_tokens", ".cache/huggingface/token", ".cargo/credentials",
     ".cargo/credentials.toml", ".composer/auth.json", ".config/composer/auth.json",
@@ -38,7 +39,7 @@ const IN_HOME: &[&str] = &[
 pub const POINTERS: &[&str] = &[
     "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AZURE_CONFIG_DIR", "CLOUDSDK_CONFIG",
     "DOCKER_CONFIG", "GH_CONFIG_DIR", "GNUPGHOME", "GOOGLE_APPLICATION_CREDENTIALS", "KUBECONFIG", "NETRC",
-    "PGPASSFILE", "SSH_AUTH_SOCK", "XAUTHORITY",
+    "PGPASSFILE", "SSH_AUTH_SOCK", "TEMPORAL_CONFIG_FILE", "TEMPORAL_TLS_CLIENT_KEY_PATH", "XAUTHORITY",
 ];
 
 /// Sockets through which a child could have something done outside.

@@ -15,7 +15,8 @@ fn units() -> Vec<Unit> {
     let first = format!("{}; await go; [ ! -e $OUT/spoil ] || echo late >> held.txt", note("holding"));
     let held =
         unit("held").after("first").also(&format!("if mkdir $OUT/once; then {first}; fi; touch $OUT/done"));
-    let last = unit("last").after("held").after("a").also("cat first.txt held.txt a.txt >> last.txt");
+    let last =
+        unit("last").key(r#"depends_on = ["held", "a"]"#).also("cat first.txt held.txt a.txt >> last.txt");
     vec![unit("first"), unit("a"), unit("b"), unit("c").after("b"), held, last]
 }
 
@@ -136,9 +137,8 @@ fn outages_of_the_remote_and_the_server_are_waited_out() {
     cluster.release("go");
     eventually("the host waits", || cluster.fanout("show held").stdout.contains("cannot deliver yet"));
     cluster.start_remote();
-    eventually("it is delivered", || run.printed().contains(r#""unit":"held","state":"checking""#));
-    assert_eq!(cluster.runs("held"), 1);
     ends_like_a_local_run(&cluster, run.wait());
+    assert_eq!(cluster.runs("held"), 1);
 
     // This server keeps nothing on disk, so it comes back without the ticket.
     cluster.plan(SETTINGS, &[unit("more").also(&format!("{}; await again", note("more")))]);

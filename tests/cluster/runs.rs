@@ -53,6 +53,7 @@ fn an_attempt_under_a_contract_that_has_changed_is_not_taken_up() {
     cluster.plan("", &[unit("a").work("echo new > a.txt").accept(&["grep -q new a.txt"])]);
     assert!(cluster.run().wait().exits(0).events("attempt_failed").is_empty());
     assert_eq!(cluster.on_target("a.txt"), "new");
+    assert!(cluster.prompt("worker", "a", 1).contains("previous.patch"));
 }
 
 #[test]
@@ -64,6 +65,9 @@ fn a_missing_server_remote_or_worker_is_named_and_costs_nothing() {
     cluster.write("plan.toml", plan.replace("[engine]", "[engine]\nnamespace = \"other\""));
     cluster.run().wait().exits(2).says("other is not found");
     cluster.write("plan.toml", plan);
+    cluster.world.set_env("TEMPORAL_TLS", "true");
+    cluster.run().wait().exits(2).says("cannot use the Temporal server");
+    cluster.world.env.pop();
     cluster.stop_remote();
     cluster.run().wait().exits(2).says("cannot use the engine's git remote");
     cluster.start_remote();

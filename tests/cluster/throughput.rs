@@ -21,6 +21,7 @@ fn throughput_from_one_host_to_three() {
         cluster.run().wait().exits(0);
         let (took, ideal) = (started.elapsed().as_secs_f64(), UNITS * SLEEP / (hosts * JOBS));
         assert_eq!(cluster.landed().len(), UNITS);
+        assert_eq!(cluster.remote_refs(), "refs/fanout/plan/base");
         println!(
             "{hosts} of 3 hosts: {took:.1} s, {:.0} units a minute; sleep alone takes {ideal} s",
             UNITS as f64 * 60.0 / took

@@ -15,6 +15,7 @@ mod browser;
 mod containment;
 mod contracts;
 mod demo;
+mod engine;
 mod examples;
 mod formats;
 mod hangs;

@@ -41,11 +41,14 @@ impl Attempt<'_> {
                 format!("the coordinator runs fanout {}, and this is {VERSION}", one_line(version, 40));
             return Err(Fault::Unfit(Error::refused(message, "run one version everywhere")));
         }
-        self.post.receive(id, &order_ref(id), false).map_err(Fault::Passing)?;
+        self.insist("fetch its order", || self.post.receive(id, &order_ref(id), false))
+            .map_err(Fault::Passing)?;
         let mut order: Order = self.post.letter(id).map_err(Fault::Unfit)?;
         order.request.agent = self.equip(&order).map_err(Fault::Unfit)?;
         self.fulfil(id, order).map_err(|error| match (self.station.low_disk)() {
             Some(low) => Fault::Unfit(disk_is_full(low)),
+            // The coordinator has seen `setup` pass on the target.
+            None if matches!(error, Error::Stage(stages::Error::Setup(_))) => Fault::Unfit(error),
             None => Fault::Passing(error),
         })
     }
@@ -91,15 +94,16 @@ impl Attempt<'_> {
         let work: Vec<_> = delivery.worked.change.iter().map(|change| &change.commit).collect();
         let subject = format!("Delivery for {}", task.unit);
         let parcel = self.post.pack(&delivery, &logs_of(&shop.logs, &task), &work, &subject)?;
-        self.deliver(id, &parcel)?;
+        self.report("delivers");
+        self.insist("deliver", || self.post.send(&parcel, &delivery_ref(id, &parcel)))?;
         say(&format!("{}: delivered, {}", task.unit, summary(&delivery)));
         let _ = files::remove(&folder);
         Ok(parcel)
     }
 
     fn work(&self, mut desk: Desk, Order { request, checks, .. }: &Order) -> Result<Delivery> {
-        self.report("works");
         self.beat.lock().runs += 1;
+        self.report("works");
         let worked = match stages::work(&mut desk, request, &|text| self.report(text)) {
             Err(stages::Error::Cancelled) => {
                 Worked { ending: WorkEnding::Cancelled, change: None, usage: None }
@@ -125,16 +129,16 @@ impl Attempt<'_> {
         Ok(Delivery { worked, checked, flaky: std::mem::take(&mut desk.flaky), child_time: desk.child_time })
     }
 
-    fn deliver(&self, order: &CommitId, parcel: &CommitId) -> Result<()> {
-        self.report("delivers");
+    /// Tries again for as long as the remote may only be down for a while.
+    fn insist(&self, verb: &str, transfer: impl Fn() -> Result<()>) -> Result<()> {
         let began = Instant::now();
         loop {
-            match self.post.send(parcel, &delivery_ref(order, parcel)) {
+            match transfer() {
                 Err(error) if !self.cancel.is_cancelled() && began.elapsed() < PATIENCE => {
-                    self.report(&format!("cannot deliver yet: {error}"));
+                    self.report(&format!("cannot {verb} yet: {error}"));
                     std::thread::sleep(2 * PULSE);
                 }
-                sent => return sent,
+                done => return done,
             }
         }
     }

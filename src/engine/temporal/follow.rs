@@ -45,6 +45,9 @@ impl Hosts {
             match self.advance(id, order, cancel) {
                 Ok(Status::Delivered(receipt)) => return Ok(receipt),
                 Ok(Status::Withdrawn) => return self.give_up(&task.unit, id).and(Err(stopped())),
+                Ok(Status::Failed(_)) if cancel.is_cancelled() => {
+                    return self.give_up(&task.unit, id).and(Err(stopped()));
+                }
                 Ok(Status::Failed(why)) => {
                     let message = format!("no host could work on {}: {}", task.unit, one_line(&why, 400));
                     return self

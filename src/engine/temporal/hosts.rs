@@ -13,9 +13,11 @@ use super::queue::Queue;
 use crate::agent::prompt::Context;
 use crate::engine::{Result, Returned};
 use crate::git::Repo;
-use crate::model::{AgentKind, AgentSpec, Change, CommandLine, CommitId, Failure, PlanName, UnitId};
+use crate::model::{
+    AgentKind, AgentSpec, Cancel, Change, CommandLine, CommitId, Failure, PlanName, UnitId, Usage,
+};
 use crate::plan::Engine;
-use crate::stages::{self, Check, Desk, Recipe, WorkRequest, Workshop};
+use crate::stages::{self, Check, Desk, Recipe, WorkEnding, WorkRequest, Worked, Workshop};
 
 pub struct Hosts {
     plan: PlanName,
@@ -63,7 +65,7 @@ impl Hosts {
         self.post.send(target, BASE_REF)
     }
 
-    /// Has a host run the worker, and then `checks`. Takes up the unit's open order if that asks for the same.
+    /// Has a host run the worker, and then `checks`. If the unit has an open order, takes that up instead.
     pub fn work(
         &self,
         desk: &mut Desk,
@@ -74,15 +76,26 @@ impl Hosts {
         let Some(base) = desk.shop.stack(&request.target, &request.stack)? else {
             return Ok(Returned { worked: stages::NO_BASE, host: None });
         };
-        let (id, order) = match self.resume(request)? {
-            Some(found) => found,
-            None => self.write_order(&desk.shop, request, &base, checks)?,
-        };
-        let receipt = self.follow(&id, &order, &desk.cancel, on_activity)?;
+        let (unit, earlier) = (&request.task.unit, self.earlier_order(&request.task.unit)?);
+        let is_earlier = earlier.is_some();
+        let (id, order) = earlier.map_or_else(|| self.write_order(&desk.shop, request, &base, checks), Ok)?;
+        let (is_outdated, at_once) = (!order.asks_for(request), Cancel::default());
+        at_once.cancel();
+        let receipt =
+            match self.follow(&id, &order, if is_outdated { &at_once } else { &desk.cancel }, on_activity) {
+                // What ended an earlier run's order may be long past, so the unit starts again.
+                Err(_) if is_outdated || (is_earlier && !self.has_order(unit)) => {
+                    self.give_up(unit, &id)?;
+                    let worked =
+                        Worked { ending: WorkEnding::Cancelled, change: None, usage: Some(Usage::UNKNOWN) };
+                    return Ok(Returned { worked, host: None });
+                }
+                receipt => receipt?,
+            };
         let returned = self.take_in(desk, request, &base, &order, &receipt);
         match &returned {
-            Ok(_) => self.orders.answered(&request.task.unit),
-            Err(_) => self.orders.give_up(&request.task.unit)?,
+            Ok(_) => self.orders.answered(unit),
+            Err(_) => self.orders.give_up(unit)?,
         }
         let due = self.close(id);
         // What a failed sweep leaves is in nobody's way, and `tidy` tries again.
@@ -145,16 +158,14 @@ impl Hosts {
         if closed.len() < SWEEP_AFTER { Vec::new() } else { std::mem::take(&mut closed) }
     }
 
-    fn resume(&self, request: &WorkRequest) -> Result<Option<(CommitId, Order)>> {
-        let Some(id) = self.orders.open_for(&request.task.unit) else { return Ok(None) };
-        let asks_the_same = |order: &Order| {
-            order.request.task.contract == request.task.contract && order.agent == fingerprint(&request.agent)
-        };
-        if let Some(order) = self.post.letter(&id).ok().filter(asks_the_same) {
+    fn earlier_order(&self, unit: &UnitId) -> Result<Option<(CommitId, Order)>> {
+        let Some(id) = self.orders.open_for(unit) else { return Ok(None) };
+        if let Ok(order) = self.post.letter(&id) {
             return Ok(Some((id, order)));
         }
+        // Another version of fanout wrote it.
         self.queue()?.cancel(&id);
-        self.give_up(&request.task.unit, &id).map(|()| None)
+        self.give_up(unit, &id).map(|()| None)
     }
 
     fn write_order(

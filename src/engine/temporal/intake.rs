@@ -45,7 +45,9 @@ impl Hosts {
             |base, tree| stages::keep(&shop.repo, &shop.recipe.plan, &task.unit, task.r#try, base, tree);
         let mut change =
             worked.change.map(|change| keep(order.base(), shop.repo.tree_of(&change.commit)?)).transpose()?;
-        let mut ending = name_host(worked.ending, &host);
+        // Work to another contract is only something for the next worker to go on from.
+        let mut ending =
+            if order.asks_for(request) { name_host(worked.ending, &host) } else { WorkEnding::Cancelled };
         let base_still_holds = order.built_on.iter().all(|change| request.stack.contains(change))
             && shop.repo.contains(&request.target, &order.request.target)?;
         match (&ending, &change) {

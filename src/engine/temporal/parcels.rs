@@ -161,6 +161,11 @@ pub fn fingerprint(agent: &AgentSpec) -> String {
 }
 
 impl Order {
+    /// Whether it has the request's contract and agent.
+    pub fn asks_for(&self, request: &WorkRequest) -> bool {
+        self.request.task.contract == request.task.contract && self.agent == fingerprint(&request.agent)
+    }
+
     pub fn base(&self) -> &CommitId {
         self.request.stack.last().map_or(&self.request.target, |change| &change.commit)
     }
