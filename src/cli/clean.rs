@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use bytesize::ByteSize;
 
 use super::{Context, out};
-use crate::model::text::count;
+use crate::model::text::{count, printable};
 use crate::run::{self, Result};
 
 /// Free disk: worktrees, logs and package caches. Journals and attempts stay
@@ -25,6 +25,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let sizes = [cleaned.worktree_bytes, cleaned.log_bytes, cleaned.cache_bytes];
     let ([worktrees, logs, caches], total) = (sizes.map(ByteSize), ByteSize(sizes.iter().sum()));
     out::say(format!("Freed {total}: worktrees {worktrees}, logs {logs}, caches {caches}."));
+    cleaned.salvaged.iter().for_each(|salvaged| out::say(printable(salvaged)));
     if args.attempts {
         out::say(format!("Deleted the refs of {}.", count(cleaned.attempts_dropped, "attempt")));
     }

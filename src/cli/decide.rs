@@ -101,10 +101,14 @@ fn ask_for_each(
         }
     }
     send(loaded, &requests.into_iter().collect::<Vec<_>>())?;
+    Ok(say_what_follows(loaded))
+}
+
+pub(super) fn say_what_follows(loaded: &Loaded) -> ExitCode {
     if !RunLock::is_held(&loaded.dirs.journal) {
         out::say("`fanout run` goes on from here.");
     }
-    Ok(ExitCode::SUCCESS)
+    ExitCode::SUCCESS
 }
 
 pub(super) fn send(loaded: &Loaded, requests: &[(UnitIx, Request)]) -> Result<()> {
@@ -121,7 +125,7 @@ pub(super) fn send(loaded: &Loaded, requests: &[(UnitIx, Request)]) -> Result<()
 pub(super) fn waiting_change(loaded: &Loaded, index: UnitIx) -> Result<&Change> {
     let (unit, progress) = (&loaded.plan.units[index], &loaded.progress[index]);
     let is_for_a_person = |candidate: &&crate::model::Candidate| {
-        unit.reviewer.get(candidate.approvals) == Some(&Reviewer::Human)
+        candidate.next_reviewer(&unit.reviewer) == Some(&Reviewer::Human)
     };
     match progress.candidate.as_ref().filter(is_for_a_person).filter(|_| progress.state == State::Reviewing) {
         None => Err(Error::refused(

@@ -49,13 +49,13 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
                     _ => {}
                 },
                 Some("s") => break None,
-                Some("q") | None => return Ok(ExitCode::SUCCESS),
+                Some("q") | None => return Ok(decide::say_what_follows(&loaded)),
                 Some(_) => {}
             }
         };
         request.map(|request| decide::send(&loaded, &[(unit, request)])).transpose()?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(if asks { decide::say_what_follows(&loaded) } else { ExitCode::SUCCESS })
 }
 
 fn case(loaded: &Loaded, index: UnitIx, change: &Change) -> Result<String> {

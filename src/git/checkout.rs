@@ -19,13 +19,15 @@ pub struct Checkout {
     /// Holds the index and whatever else belongs to this checkout.
     pub(super) home: PathBuf,
     pub(super) files: PathBuf,
-    lock: File,
+    pub(super) lock: File,
     /// The tree in the index. None until it has been looked at.
     pub(super) holds: Option<TreeId>,
     /// Whether something may have written to the files since they last matched the index.
     pub(super) touched: bool,
     /// The commit that an untouched scratch git directory is at.
     pub(super) scratch_at: Option<CommitId>,
+    /// Whether deleting a tracked file also removes the ignored files that commands have left.
+    pub(super) strict: bool,
     pub(super) submodules: BTreeMap<RepoPath, Checkout>,
 }
 
@@ -52,7 +54,17 @@ impl Checkout {
             File::create(home.join("lock")).and_then(|lock| lock.lock().map(|()| lock)).map_err(at(&home))?;
         files::remove(&home.join("index.lock"))?;
         let submodules = BTreeMap::new();
-        Ok(Self { repo, home, files, lock, holds: None, touched: true, scratch_at: None, submodules })
+        Ok(Self {
+            repo,
+            home,
+            files,
+            lock,
+            holds: None,
+            touched: true,
+            scratch_at: None,
+            strict: false,
+            submodules,
+        })
     }
 
     pub fn files(&self) -> &Path {
@@ -102,6 +114,9 @@ impl Checkout {
         }
         let changes = self.repo.tree_changes(Some(held), wanted)?;
         let paths: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
+        if self.strict && changes.iter().any(|change| change.new.is_none()) {
+            self.remove_leftovers()?;
+        }
         self.holds = None;
         // With two trees, git looks only at the files that differ between them.
         let read_tree =

@@ -17,6 +17,8 @@ pub struct Pool {
     dir: PathBuf,
     /// Up to this size, the pool grows rather than make anyone wait.
     eager: usize,
+    /// Whether its worktrees must give the verdict that a fresh clone would, even if builds then start over.
+    strict: bool,
     shelf: Mutex<Shelf>,
     changed: Condvar,
 }
@@ -45,7 +47,7 @@ const CANDIDATES: usize = 6;
 
 impl Pool {
     /// Opens the pool in `dir`, with the worktrees that earlier runs left there.
-    pub fn open(repo: Arc<Repo>, dir: PathBuf, eager: usize) -> Result<Arc<Self>> {
+    pub fn open(repo: Arc<Repo>, dir: PathBuf, eager: usize, strict: bool) -> Result<Arc<Self>> {
         let shelf = Shelf {
             idle: Vec::new(),
             size: 0,
@@ -54,7 +56,7 @@ impl Pool {
             last_return: Instant::now(),
             cost_of_new: Duration::from_millis(250),
         };
-        let pool = Self { repo, dir, eager, shelf: Mutex::new(shelf), changed: Condvar::new() };
+        let pool = Self { repo, dir, eager, strict, shelf: Mutex::new(shelf), changed: Condvar::new() };
         let numbers = std::fs::read_dir(&pool.dir).into_iter().flatten().flatten();
         let mut numbers: Vec<usize> =
             numbers.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
@@ -144,7 +146,10 @@ impl Pool {
 
     fn checkout(&self, number: usize) -> Result<Checkout> {
         let home = self.dir.join(number.to_string());
-        Checkout::open(self.repo.clone(), home.clone(), home.join("tree"))
+        Ok(Checkout {
+            strict: self.strict,
+            ..Checkout::open(self.repo.clone(), home.clone(), home.join("tree"))?
+        })
     }
 
     fn lend(self: &Arc<Self>, checkout: Checkout) -> Worktree {

@@ -21,6 +21,11 @@ impl Repo {
         if let Some(raced) = raced()? {
             return Ok(raced);
         }
+        if self.is_being_rewritten(branch) {
+            return Err(Error::Unsupported(format!(
+                "you are rebasing or bisecting {branch}; finish that first"
+            )));
+        }
         let checked_out =
             self.user_worktrees()?.into_iter().find(|tree| tree.branch.as_ref() == Some(branch));
         let moved = match checked_out {
@@ -46,5 +51,15 @@ impl Repo {
             Ok(()) => Ok(Moved::Done),
             Err(error) => raced()?.ok_or(error),
         }
+    }
+
+    /// HEAD is detached meanwhile, and the rebase would end by putting the branch back where it found it.
+    fn is_being_rewritten(&self, branch: &Branch) -> bool {
+        let linked = std::fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
+        linked.map(|entry| entry.path()).chain([self.common_dir.clone()]).any(|git_dir| {
+            let notes = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].into_iter();
+            let mut names = notes.filter_map(|note| std::fs::read_to_string(git_dir.join(note)).ok());
+            names.any(|name| Branch::new(name.trim()).as_ref() == Some(branch))
+        })
     }
 }

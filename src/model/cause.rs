@@ -59,8 +59,9 @@ fn command_cause(failed: &CommandFailure) -> String {
 /// The line of `output` that most likely says what went wrong.
 fn complaint(output: &str) -> Option<String> {
     let complains = |line: &&str| COMPLAINT.as_ref().is_some_and(|words| words.is_match(line));
-    let line =
-        output.lines().find(complains).or_else(|| output.lines().rfind(|line| !line.trim().is_empty()))?;
+    // What fanout adds about a `!` is the same for every such failure.
+    let mut lines = output.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("fanout: "));
+    let line = lines.clone().find(complains).or_else(|| lines.next_back())?;
     Some(generalise(line).trim_start_matches(['…', ':', ' ']).to_owned())
 }
 

@@ -96,6 +96,7 @@ pub enum ScopeFault {
     NestedRepository,
     EscapingSymlink,
     InsideSubmodule,
+    Unrecordable,
 }
 
 /// One line, for a table or `status --json`.
@@ -155,6 +156,7 @@ impl fmt::Display for ScopeFault {
             Self::ConflictMarkers => "holds conflict markers",
             Self::NestedRepository => "is a nested git repository",
             Self::EscapingSymlink => "is a symlink that leaves the tree",
+            Self::Unrecordable => "is refused by `git add` (its encoding, a filter or its permissions)",
             Self::InsideSubmodule => "was changed inside a submodule",
         })
     }

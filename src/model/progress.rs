@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentName, CommitId, ContractHash, Failure, RepoPath, Shell, UnitId};
+use super::{AgentName, CommitId, ContractHash, Failure, RepoPath, Reviewer, Shell, UnitId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
@@ -14,6 +14,9 @@ pub struct Progress {
     /// Attempts used up since the unit was last given fresh ones.
     #[serde(default)]
     pub spent: u32,
+    /// Those of `spent` that were made on work which has not landed yet. They are given back if it never does.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub spent_on_trust: u32,
     /// Counts every time that work on the unit began, paid for or not. Names logs and refs.
     #[serde(default)]
     pub tries: u32,
@@ -40,6 +43,9 @@ pub struct Progress {
     /// Whether the user asked for it again, so that some of its Outputs may be done already.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rerun: bool,
+    /// Whether a merged unit that is being redone fails on the target, so that the gate cannot ask for its commands.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lapsed: bool,
     /// The agent that `rerun --worker` chose in place of the plan's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worker: Option<AgentName>,
@@ -77,9 +83,9 @@ pub struct Chain {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Candidate {
     pub change: Change,
-    /// How many of the unit's reviewers, in order, have approved this very commit.
+    /// Who has approved this very commit.
     #[serde(default)]
-    pub approvals: usize,
+    pub approvals: Vec<Reviewer>,
     /// Work that it was built on has been withdrawn, so it must be replayed and judged again.
     #[serde(default)]
     pub stale: bool,
@@ -107,6 +113,8 @@ impl Progress {
             state: State::Pending,
             contract,
             spent: 0,
+            spent_on_trust: 0,
+            lapsed: false,
             tries: 0,
             candidate: None,
             previous: None,
@@ -131,9 +139,25 @@ impl Progress {
         self.candidate.as_ref().map(|candidate| &candidate.change).or(self.previous.as_ref())
     }
 
+    /// Whether the gate must hold the target to the unit's contract.
+    pub fn is_in_force(&self) -> bool {
+        self.state.is_done() || (self.commit.is_some() && !self.lapsed)
+    }
+
     /// The commit on the target, if the unit is merged.
     pub fn landed(&self) -> Option<&CommitId> {
         self.commit.as_ref().filter(|_| self.state == State::Merged)
+    }
+}
+
+impl Candidate {
+    /// The first of `reviewers` that has not approved yet. One that is listed twice must approve twice.
+    pub fn next_reviewer<'a>(&self, reviewers: &'a [Reviewer]) -> Option<&'a Reviewer> {
+        let times_in = |list: &[Reviewer], reviewer| list.iter().filter(|listed| *listed == reviewer).count();
+        let is_due = |&(index, reviewer): &(usize, &'a Reviewer)| {
+            times_in(&self.approvals, reviewer) <= times_in(&reviewers[..index], reviewer)
+        };
+        reviewers.iter().enumerate().find(is_due).map(|(_, reviewer)| reviewer)
     }
 }
 
@@ -185,4 +209,8 @@ impl fmt::Display for State {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
     }
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }

@@ -27,7 +27,7 @@ pub fn baseline(found: &Baseline) -> String {
             .paint("These already pass in full, so their commands cannot tell done from not done:");
         let _ = writeln!(text, "\n{heading}\n  {}", some_of(&found.vacuous, 40));
     }
-    text += "\nSlowest:\n";
+    text += if found.times.is_empty() { "" } else { "\nSlowest:\n" };
     for (command, time) in found.times.iter().take(5) {
         let _ = writeln!(text, "  {:>8}  {}", rounded(*time), one_line(command.as_str(), 100));
     }

@@ -39,9 +39,12 @@ fn parts(record: &Record) -> Option<Parts> {
     Some(match &record.event {
         Event::Pushing { .. } => return None,
         Event::RunStarted { plan, target, units, jobs, workers, reviewers, sandbox } => {
-            let (workers, reviewers) = (some_of(workers, 6), some_of(reviewers, 6));
-            let size = format!("{} into {target}, {}", count(*units, "unit"), count(*jobs, "job"));
-            let text = format!("{plan}: {size}; worker {workers}; reviewer {reviewers}; sandbox {sandbox}");
+            let mut text = format!("{plan}: {} into {target}", count(*units, "unit"));
+            if *units > 0 {
+                let workers = if workers.is_empty() { "by hand".to_owned() } else { some_of(workers, 6) };
+                let (jobs, reviewers) = (count(*jobs, "job"), some_of(reviewers, 6));
+                text += &format!(", {jobs}; worker {workers}; reviewer {reviewers}; sandbox {sandbox}");
+            }
             (Tone::Strong, "run", text)
         }
         Event::Unit { state, attempt, commit, reason, .. } => {
@@ -49,6 +52,7 @@ fn parts(record: &Record) -> Option<Parts> {
                 (State::Merged, Some(commit), _) => commit.short().to_owned(),
                 (State::Merged | State::Unchanged, ..) => String::new(),
                 // The line before this one gave the reason.
+                (State::Rejected, ..) if *attempt == 0 => String::new(),
                 (State::Rejected, ..) => format!("after {}", count(*attempt as usize, "attempt")),
                 (State::Reviewing, _, Some(reason)) => {
                     return Some((Tone::Warning, "waiting", reason.clone()));

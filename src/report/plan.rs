@@ -60,7 +60,10 @@ impl Text {
         );
         self.list("input", unit.inputs.iter().map(ToString::to_string), usize::MAX);
         let outputs = unit.outputs.iter().map(|output| {
-            format!("{output}{}", if output.must_change().is_some() { "  (must change)" } else { "" })
+            format!(
+                "{output}{}",
+                if output.must_change().is_some() && !unit.allow_no_change { "  (must change)" } else { "" }
+            )
         });
         self.list("output", outputs, usize::MAX);
         self.list("forbidden", unit.forbidden.iter().map(zone), usize::MAX);

@@ -22,7 +22,9 @@ pub fn summary(board: &Board, tally: &Tally, outcome: &Outcome, plan_argument: &
     let advice = Advice { plan: plan_argument, live: false };
     let standing = format!("{} for {}: {}.", count(board.units.len(), "unit"), board.target, counts(board));
     let groups = board.groups();
-    let next = advice::section(&advice.for_plan(board, &groups));
+    // With every unit landed, a pause is about the base or the push, and the target is not ready to be taken.
+    let is_held_up = matches!(outcome, Outcome::Paused { .. }) && board.open() == 0 && groups.is_empty();
+    let next = advice::section(&if is_held_up { Vec::new() } else { advice.for_plan(board, &groups) });
     let rest = [redone(board, tally), flaky(tally), lessons(tally, advice), facts(board, tally), next];
     page([vec![ending, standing]].into_iter().chain(needs(&groups)).chain(rest))
 }

@@ -148,7 +148,7 @@ fn caveats(found: &Verification) -> Vec<String> {
     let notes = [
         about("the contract's text has changed since it merged", |unit| unit.contract_changed),
         about(
-            "could not audit Outputs and Forbidden Zones, for lack of a commit of its own (squashed, shallow or never merged)",
+            "could not audit Outputs and Forbidden Zones, for lack of a commit of its own (unchanged, squashed, shallow or never merged)",
             |unit| !unit.audited,
         ),
         about("superseded, so its commands did not run", |unit| unit.superseded),

@@ -48,7 +48,13 @@ pub(super) fn start(repo: &Repo, settings: &Settings, header: &Header) -> Result
 fn base(repo: &Repo, settings: &Settings, header: &Header) -> Result<Option<Base>> {
     // HEAD means the branch that the plan began on, and not whichever the user has wandered to since.
     let began_on = header.base_branch.clone().filter(|_| settings.base.is_none());
-    let named = settings.base.clone().or_else(|| repo.current_branch().map(|branch| branch.to_string()));
+    // Or a run from a feature branch would put that branch on main, unreviewed.
+    let trunk = ["main", "master", "trunk", "develop"]
+        .contains(&settings.target.as_str())
+        .then(|| settings.target.clone());
+    let trunk = trunk.filter(|trunk| repo.resolve(trunk).is_ok_and(|tip| tip.is_some()));
+    let named =
+        settings.base.clone().or(trunk).or_else(|| repo.current_branch().map(|branch| branch.to_string()));
     for name in began_on.into_iter().chain([named.unwrap_or_else(|| "HEAD".to_owned())]) {
         let commit = match (repo.resolve(&name)?, Branch::new(&name)) {
             (None, Some(branch)) if settings.base.is_some() => repo.remote_tip(&branch)?,

@@ -134,14 +134,13 @@ impl Cast {
                 )
             };
             let spec = settings.agents.get(name).ok_or_else(unknown)?;
-            let is_named = |unit: &crate::plan::Unit| {
-                unit.worker.contains(name) || unit.reviewer.contains(&Reviewer::Agent(name.clone()))
-            };
+            let leaves_it_open =
+                |unit: &crate::plan::Unit| unit.worker.is_empty() || unit.reviewer.is_empty();
             let runs_here =
                 settings.engine.is_none() || self.reviewers.contains(&Reviewer::Agent(name.clone()));
             let preflight = if runs_here { agent::preflight } else { agent::keeps_to_plan };
             match preflight(spec, settings.limits.cost_usd.is_some(), settings.limits.tokens.is_some()) {
-                Err(_) if !plan.units.iter().any(is_named) && agent::first_on_path().is_none() => {
+                Err(_) if plan.units.iter().any(leaves_it_open) && agent::first_on_path().is_none() => {
                     return Err(Error::refused(
                         "the plan leaves `worker` or `reviewer` open, and none of claude, codex, gemini and opencode is on PATH",
                         "install one of them, or name a `command` agent or `reviewer = \"human\"` in the plan",

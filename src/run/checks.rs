@@ -1,9 +1,10 @@
 //! Which commands must hold on a commit.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use crate::model::text::digest;
-use crate::model::{Chain, CommitId, ContractId, Progress};
+use crate::model::{Chain, CommitId, ContractId, Progress, Shell};
 use crate::plan::Plan;
 use crate::schedule::UnitIx;
 use crate::stages::Check;
@@ -24,7 +25,10 @@ impl<'a> InForce<'a> {
     ) -> Self {
         let (mut units, mut on_target) = (Vec::new(), Vec::new());
         for (unit, progress) in progress.into_iter().enumerate() {
-            units.extend(progress.state.is_done().then_some(unit));
+            units.extend(
+                (progress.state.is_done() || (progress.is_in_force() && !added.contains(&unit)))
+                    .then_some(unit),
+            );
             // A merged unit that is being rerun has still removed what it superseded.
             on_target.extend((progress.state.is_done() || progress.commit.is_some()).then_some(unit));
         }
@@ -53,23 +57,39 @@ impl<'a> InForce<'a> {
             timeout: settings.timeout,
         };
         let contracts = self.units.iter().map(|&unit| acceptance(self.plan, unit));
-        [project].into_iter().chain(contracts).filter(|check| !check.chain.commands.is_empty()).collect()
+        let mut checks: Vec<_> =
+            [project].into_iter().chain(contracts).filter(|check| !check.chain.commands.is_empty()).collect();
+        // A command that several contracts share runs once, so it gets the longest of their times.
+        if checks.iter().any(|check| check.timeout != settings.timeout) {
+            let mut longest = HashMap::<Shell, Duration>::new();
+            for (check, command) in checks
+                .iter()
+                .flat_map(|check| check.chain.commands.iter().map(move |command| (check, command)))
+            {
+                let time = longest.entry(command.clone()).or_default();
+                *time = check.timeout.max(*time);
+            }
+            for check in &mut checks {
+                check.timeout = check
+                    .chain
+                    .commands
+                    .iter()
+                    .map(|command| longest[command])
+                    .max()
+                    .unwrap_or(check.timeout);
+            }
+        }
+        checks
     }
 
     /// Those of `chains` that are in force, as the plan now reads.
     pub fn only(&self, chains: &[Chain]) -> Vec<Check> {
+        let all = self.all();
         let in_force = |chain: &Chain| {
-            let (commands, timeout) = match &chain.owner {
-                None => (&self.plan.settings.checks, self.plan.settings.timeout),
-                Some(owner) => {
-                    let unit = &self.plan.units
-                        [self.plan.find(owner.as_str()).filter(|unit| self.units.contains(unit))?];
-                    (&unit.acceptance, unit.timeout)
-                }
-            };
-            let still_asked =
-                !chain.commands.is_empty() && chain.commands.iter().all(|command| commands.contains(command));
-            still_asked.then(|| Check { chain: chain.clone(), timeout })
+            let Check { chain: now, timeout } = all.iter().find(|check| check.chain.owner == chain.owner)?;
+            let still_asked = !chain.commands.is_empty()
+                && chain.commands.iter().all(|command| now.commands.contains(command));
+            still_asked.then(|| Check { chain: chain.clone(), timeout: *timeout })
         };
         chains.iter().filter_map(in_force).collect()
     }

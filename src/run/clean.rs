@@ -20,6 +20,8 @@ pub struct Cleaned {
     pub cache_bytes: u64,
     pub attempts_kept: usize,
     pub attempts_dropped: usize,
+    /// What became of the edits that dead runs had left.
+    pub salvaged: Vec<String>,
     /// Plans that were left alone because they are running.
     pub running: Vec<PlanName>,
 }
@@ -43,7 +45,7 @@ pub fn clean(repo: &Arc<Repo>, only: Option<PlanName>, drop_attempts: bool) -> R
             continue;
         };
         locks.push(lock);
-        stages::salvage(repo, &plan, &dirs.pools)?;
+        cleaned.salvaged.extend(stages::salvage(repo, &plan, &dirs.pools)?.iter().map(ToString::to_string));
         cleaned.worktree_bytes +=
             free(entries(&dirs.pools).flat_map(|side| entries(&side)))? + free([dirs.pools.clone()])?;
         cleaned.log_bytes += free([dirs.logs.dir().to_owned()])?;

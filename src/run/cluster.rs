@@ -36,9 +36,7 @@ pub fn host(located: Located, options: HostOptions, say: fn(&str)) -> Result<()>
             "give that one more --jobs",
         )
     })?;
-    for (unit, change) in stages::salvage(&repo, &name, &dirs.pools)? {
-        say(&format!("{unit}: kept what a worker had written as {}", change.commit.short()));
-    }
+    stages::salvage(&repo, &name, &dirs.pools)?.iter().for_each(|salvaged| say(&salvaged.to_string()));
     let jobs = options.jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     let own = crate::plan::Settings { name, ..settings.clone() };
     let shop = workshop::open(&repo, &own, &dirs, &head, jobs)?;

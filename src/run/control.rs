@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::ledger::Ledger;
 use super::{Error, Loaded, Located, Result, cast};
 use crate::journal::{Journal, RunLock};
-use crate::model::Progress;
+use crate::model::{Progress, State, Usage};
 use crate::plan::Plan;
 use crate::schedule::{Request, Scheduler, UnitIx};
 
@@ -46,6 +46,12 @@ fn carry_out(mut loaded: Loaded) -> Result<()> {
     let mut ledger = Ledger::open(&mut loaded, &mut unwatched)?;
     let Loaded { plan, progress, tip, header, .. } = loaded;
     let (requests, handled) = left_requests(&plan, &ledger.journal)?;
+    if plan.settings.engine.is_none() {
+        progress
+            .iter()
+            .filter(|unit| unit.state == State::Working)
+            .for_each(|_| ledger.header.usage += Usage::UNKNOWN);
+    }
     let spec = cast::spec(&plan, &vec![true; progress.len()], 1);
     let mut scheduler = Scheduler::new(spec, progress, tip, header.usage, Timestamp::now());
     let mut step = scheduler.prepare(requests);

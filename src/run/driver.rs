@@ -15,7 +15,9 @@ use super::signals::Signals;
 use super::{Loaded, Result, surroundings};
 use crate::engine::Hosts;
 use crate::git::Moved;
-use crate::model::{AgentName, Cancel, CommitId, Event, Outcome, Stage, StageEnded, StageResult, UnitId};
+use crate::model::{
+    AgentName, Cancel, CommitId, Event, Outcome, Stage, StageEnded, StageResult, UnitId, Usage,
+};
 use crate::schedule::{Effect, Ending, GateEnding, Halt, Input, Landing, Request, Scheduler, Start, UnitIx};
 use crate::stages::{self, Desk, Side, Workshop};
 
@@ -208,7 +210,10 @@ impl<'a, 'l> Driver<'a, 'l> {
         let mut events: Vec<_> = desk.flaky.drain(..).map(|command| Event::Flaky { command }).collect();
         // A failure on a full disk says nothing about the unit.
         let mut unless_disk_is_full = |failed: bool| {
-            fault = failed.then(|| surroundings::low_disk(self.loaded)).flatten().or(fault.take());
+            fault = (failed || fault.is_some())
+                .then(|| surroundings::low_disk(self.loaded))
+                .flatten()
+                .or(fault.take());
             fault.is_none()
         };
         let pending = match what {
@@ -222,6 +227,7 @@ impl<'a, 'l> Driver<'a, 'l> {
                 if !unless_disk_is_full(matches!(ending, Ending::Failed(_) | Ending::NoVerdict(_))) {
                     ending = Ending::Stopped;
                 }
+                let was_cut_off = agent.is_some() && fault.is_some() && !desk.child_time.is_zero();
                 let (result, reason) = judgement(&ending);
                 let millis = |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
                 let id = self.scheduler.id(unit).clone();
@@ -241,7 +247,7 @@ impl<'a, 'l> Driver<'a, 'l> {
                     usage,
                     lessons,
                 }));
-                let usage = usage.unwrap_or_default();
+                let usage = usage.unwrap_or(if was_cut_off { Usage::UNKNOWN } else { Usage::default() });
                 self.ledger.header.usage += usage;
                 Pending {
                     events,
@@ -251,6 +257,8 @@ impl<'a, 'l> Driver<'a, 'l> {
             }
         };
         self.inputs.extend(fault.map(|fault| Input::Halt(Halt::Freeze, fault).into()));
+        // So that whatever starts next starts on the target as it is.
+        self.look_at_target();
         self.inputs.push_back(pending);
     }
 
@@ -290,13 +298,18 @@ impl<'a, 'l> Driver<'a, 'l> {
         }
     }
 
-    fn look_around(&mut self) -> Result<()> {
-        let Loaded { repo, plan, target, .. } = self.loaded;
-        self.inputs
-            .extend(surroundings::low_disk(self.loaded).map(|low| Input::Halt(Halt::Freeze, low).into()));
+    fn look_at_target(&mut self) {
+        let Loaded { repo, target, .. } = self.loaded;
         if let Some(now) = repo.tip(target).ok().filter(|now| now.as_ref() != Some(self.scheduler.target())) {
             self.inputs.push_back(self.target_is_at(now).into());
         }
+    }
+
+    fn look_around(&mut self) -> Result<()> {
+        let plan = &self.loaded.plan;
+        self.inputs
+            .extend(surroundings::low_disk(self.loaded).map(|low| Input::Halt(Halt::Freeze, low).into()));
+        self.look_at_target();
         for (seq, id, request) in self.ledger.journal.requests::<Request>()? {
             let input = plan.find(id.as_str()).map_or(Input::Tick, |unit| Input::Request(unit, request));
             self.inputs.push_back(Pending { handled_request: Some(seq), ..input.into() });

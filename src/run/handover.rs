@@ -8,6 +8,9 @@ use crate::model::{Change, CommitId};
 use crate::schedule::UnitIx;
 use crate::stages::{self, ATTEMPT_TRAILER};
 
+/// How the names of the branches for people begin.
+pub(super) const BRANCHES: &str = "fanout-open/";
+
 pub struct Opened {
     pub path: PathBuf,
     pub branch: Branch,
@@ -102,7 +105,7 @@ fn before_the_fix(
 }
 
 fn branch(loaded: &Loaded, unit: UnitIx) -> Result<Branch> {
-    let name = format!("fanout-open/{}/{}", loaded.plan.settings.name, loaded.plan.units[unit].id.slug());
+    let name = format!("{BRANCHES}{}/{}", loaded.plan.settings.name, loaded.plan.units[unit].id.slug());
     Branch::new(&name)
         .ok_or_else(|| Error::refused(format!("`{name}` cannot be a branch's name"), "rename the plan"))
 }

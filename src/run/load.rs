@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::base::{self, Base, Start};
 use super::reconcile::{Saved, reconcile};
 use super::trailers::History;
-use super::{Dirs, Error, Result, dirs, order_by};
+use super::{Dirs, Error, Result, dirs, handover, order_by};
 use crate::git::{self, Branch, Repo};
 use crate::journal::{Header, Journal};
 use crate::model::{CommitId, Progress, RepoPath, Shell, UnitId};
@@ -46,14 +46,21 @@ pub struct Loaded {
 /// Finds the repository around `dir` and reads the plan: by default the one last run there, else `plan.toml`.
 pub fn locate(dir: &Path, plan: Option<&Path>) -> Result<Located> {
     let repo = open_repository(dir)?;
-    if let (None, Some((checkout, plan))) = (plan, dirs::last_run(&repo)) {
-        // From a worktree of `fanout open`, the plan and the files to `copy` are still those of the user's checkout.
+    if let Some((checkout, last)) =
+        dirs::last_run(&repo).filter(|(checkout, _)| plan.is_none() || *checkout != repo.root())
+    {
         let there = (checkout != repo.root()).then(|| Repo::discover(&checkout).ok()).flatten();
         let there = there
             .filter(|there| there.common_dir() == repo.common_dir())
             .map_or_else(|| repo.clone(), Arc::new);
-        let plan = there.root().join(plan);
-        if plan.is_file() {
+        // A worktree of `fanout open` has the contracts as they were committed, and none of the files to `copy`.
+        let is_opened =
+            || repo.current_branch().is_some_and(|branch| branch.to_string().starts_with(handover::BRANCHES));
+        let same_there = |plan: &Path| {
+            Some(dir.join(plan).strip_prefix(repo.root()).ok().filter(|_| is_opened())?.to_owned())
+        };
+        let meant = plan.map_or(Some(last), same_there).map(|plan| there.root().join(plan));
+        if let Some(plan) = meant.filter(|plan| plan.is_file()) {
             return Located::at(there, &plan);
         }
     }
@@ -102,7 +109,7 @@ impl Located {
         let seen = seen.transpose()?.flatten();
         let history = self.history(&tip, seen)?;
         let goes_on = seen.is_some();
-        if !goes_on && history.landed.is_empty() {
+        if !goes_on {
             header.bases.clear();
         }
         header.bases.extend(

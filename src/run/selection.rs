@@ -18,15 +18,20 @@ pub enum Selection {
     Requested { and_blocked: bool },
 }
 
-/// The units that `names` mean. Each is a unit's id, a contract's id, an item, or a glob over those.
+/// The units that `names` mean. Each is a unit's id, a contract's id, an item, a folder of items, or a glob over those.
 pub fn find_units(plan: &Plan, names: &[String]) -> Result<Vec<UnitIx>> {
     let mut found = Vec::new();
     for name in names {
         let named = plan.find(name).map_or_else(|| matching(plan, name), |unit| vec![unit]);
         if named.is_empty() {
-            let similarity = |id: &&str| (strsim::jaro_winkler(id, name) * 1000.0) as u32;
+            let similarity = |id: &&str| {
+                let item = id.split_once(':').map_or(*id, |(_, item)| item);
+                (strsim::normalized_damerau_levenshtein(id, name)
+                    .max(strsim::normalized_damerau_levenshtein(item, name))
+                    * 100.0) as u32
+            };
             let nearest = plan.units.iter().map(|unit| unit.id.as_str()).max_by_key(similarity);
-            let hint = match nearest.filter(|id| similarity(id) > 800) {
+            let hint = match nearest.filter(|id| similarity(id) >= 60) {
                 Some(id) => format!("did you mean `{id}`?"),
                 None => "`fanout check` lists the units".to_owned(),
             };
@@ -62,7 +67,8 @@ fn matching(plan: &Plan, name: &str) -> Vec<UnitIx> {
         });
         units.map(|(index, _)| index).collect()
     };
-    let literal = with(&|text| text == name);
+    let folder = format!("{}/", name.trim_end_matches('/'));
+    let literal = with(&|text| text == name || text.starts_with(&folder));
     match GlobBuilder::new(name).build().ok().filter(|_| literal.is_empty()) {
         Some(glob) => {
             let glob = glob.compile_matcher();

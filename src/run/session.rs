@@ -14,9 +14,9 @@ use super::{Error, Loaded, Located, Result, Selection, cluster, control, dirs, s
 use crate::engine::Hosts;
 use crate::journal::RunLock;
 use crate::model::{Event, Outcome, Record, Reviewer, SandboxMode, State, Usage};
-use crate::schedule::{Request, Scheduler, UnitIx};
-use crate::stages::{self, Workshop};
-use crate::{git, process};
+use crate::process;
+use crate::schedule::{Request, Scheduler, Step, UnitIx};
+use crate::stages::{self, Salvaged, Workshop};
 
 #[derive(Default)]
 pub struct Options {
@@ -92,6 +92,12 @@ struct Session<'a> {
     agents_may_have_run: bool,
 }
 
+/// What edits and requests have changed. A run that is refused leaves it unsaved.
+struct Unsaved {
+    step: Step,
+    handled: Option<i64>,
+}
+
 impl Session<'_> {
     async fn run(&mut self, signals: &mut Signals) -> Result<Outcome> {
         if let Some(remote) = &self.options.push {
@@ -101,7 +107,8 @@ impl Session<'_> {
                     "check `git remote -v` and your credentials",
                 )
             };
-            self.loaded.repo.reach(remote).map_err(unreachable)?;
+            let (repo, there) = (self.loaded.repo.clone(), remote.clone());
+            signals.guard(move |_| Ok(repo.reach(&there))).await?.map_err(unreachable)?;
         }
         if let Some(reason) = surroundings::low_disk(&self.loaded) {
             return Ok(Outcome::Paused { reason });
@@ -117,17 +124,22 @@ impl Session<'_> {
             self.loaded = Located::at(self.loaded.repo.clone(), &self.loaded.plan.settings.path)?.load()?;
             self.ledger.agree_with(&mut self.loaded)?;
         }
-        let mut scheduler = self.schedule()?;
+        let (mut scheduler, Unsaved { mut step, handled }) = self.schedule()?;
+        let _awake = scheduler.has_work().then(process::keep_awake);
         if let Some(hosts) = self.hosts.clone().filter(|_| scheduler.has_work()) {
             let tip = self.loaded.tip.clone();
             signals.guard(move |_| Ok(hosts.connect(&tip)?)).await?;
+        }
+        self.try_target(&mut scheduler, &mut step, signals).await?;
+        self.ledger.step(&scheduler, &mut step, handled)?;
+        if scheduler.has_work() {
             self.tidy_orders(&scheduler, signals).await?;
         }
         let outcome = self.drive(&mut scheduler, signals).await;
         self.tidy_orders(&scheduler, signals).await?;
         (self.loaded.progress, self.loaded.tip) =
             (scheduler.all_progress().cloned().collect(), scheduler.target().clone());
-        self.push(outcome?)
+        self.push(outcome?, signals).await
     }
 
     async fn tidy_orders(&mut self, scheduler: &Scheduler, signals: &mut Signals) -> Result<()> {
@@ -144,18 +156,19 @@ impl Session<'_> {
                 self.ledger.header.usage += Usage::UNKNOWN;
             }
         }
-        for (id, change) in stages::salvage(repo, &plan.settings.name, &dirs.pools)? {
-            let text = format!("kept what a worker had written for {id} as {}", change.commit.short());
-            if let Some(unit) = plan.find(id.as_str()).filter(|&unit| !progress[unit].state.is_done()) {
-                progress[unit].previous = Some(change);
-                self.ledger.write(Vec::new(), |writes| writes.unit(&id, Some(unit), &progress[unit]))?;
+        for salvaged in stages::salvage(repo, &plan.settings.name, &dirs.pools)? {
+            if let Salvaged::Committed(id, change) = &salvaged
+                && let Some(unit) = plan.find(id.as_str()).filter(|&unit| !progress[unit].state.is_done())
+            {
+                progress[unit].previous = Some(change.clone());
+                self.ledger.write(Vec::new(), |writes| writes.unit(id, Some(unit), &progress[unit]))?;
             }
-            self.ledger.note(text)?;
+            self.ledger.note(salvaged.to_string())?;
         }
         Ok(())
     }
 
-    fn schedule(&mut self) -> Result<Scheduler> {
+    fn schedule(&mut self) -> Result<(Scheduler, Unsaved)> {
         let requests = self
             .options
             .requests
@@ -174,7 +187,7 @@ impl Session<'_> {
         let (left, handled) = control::left_requests(plan, &self.ledger.journal)?;
         let mut scheduler =
             Scheduler::new(spec, progress.clone(), tip.clone(), self.ledger.header.usage, Timestamp::now());
-        let mut step = scheduler.prepare(left.into_iter().chain(requests));
+        let step = scheduler.prepare(left.into_iter().chain(requests));
 
         let cast = Cast::of(scheduler.spec(), scheduler.all_progress());
         cast.preflight(plan)?;
@@ -193,38 +206,51 @@ impl Session<'_> {
             reviewers: cast.reviewers.into_iter().map(reviewer).collect(),
             sandbox,
         };
-        step.events
-            .splice(0..0, [started].into_iter().chain(notes.into_iter().map(|text| Event::Note { text })));
-        self.ledger.step(&scheduler, &mut step, handled)?;
-        Ok(scheduler)
+        let events = [started].into_iter().chain(notes.into_iter().map(|text| Event::Note { text }));
+        self.ledger.write(events.collect(), |_| Ok(()))?;
+        Ok((scheduler, Unsaved { step, handled }))
+    }
+
+    /// Fails unless all that is in force holds on the target.
+    async fn try_target(
+        &mut self,
+        scheduler: &mut Scheduler,
+        step: &mut Step,
+        signals: &mut Signals,
+    ) -> Result<()> {
+        let (plan, tip) = (self.loaded.plan.clone(), self.loaded.tip.clone());
+        loop {
+            let in_force = InForce::new(&plan, scheduler.all_progress(), &[]);
+            let proof = Some(in_force.proof(&tip));
+            if !scheduler.has_work() && self.ledger.header.proven == proof {
+                return Ok(());
+            }
+            let needs_worker =
+                |&unit: &UnitIx| self.hosts.is_none() && scheduler.progress(unit).candidate.is_none();
+            let (units, lanes) =
+                (scheduler.open_units().filter(needs_worker).count(), checks::lanes(&plan, self.jobs));
+            let trial =
+                Trial { commit: tip.clone(), checks: in_force.all(), lanes, workers: self.jobs, units };
+            let broken = trial.run(&self.shop()?, &mut self.ledger, signals).await?;
+            // A merged unit that is being redone may well fail. That is often why.
+            let owners = broken.iter().filter_map(|broken| plan.find(broken.chain.owner.as_ref()?.as_str()));
+            let lapsed: Vec<_> = owners.filter(|&unit| !scheduler.progress(unit).state.is_done()).collect();
+            if lapsed.is_empty() {
+                sync::refuse_a_red_target(&self.loaded, &broken)?;
+                self.ledger.header.proven = proof;
+                return Ok(());
+            }
+            lapsed.into_iter().for_each(|unit| scheduler.lapse(unit, step));
+        }
     }
 
     async fn drive(&mut self, scheduler: &mut Scheduler, signals: &mut Signals) -> Result<Outcome> {
         let (plan, tip) = (self.loaded.plan.clone(), self.loaded.tip.clone());
-        let in_force = InForce::new(&plan, scheduler.all_progress(), &[]);
-        let (proof, lanes) = (in_force.proof(&tip), checks::lanes(&plan, self.jobs));
-        let _awake = scheduler.has_work().then(process::keep_awake);
-        if scheduler.has_work() || self.ledger.header.proven.as_ref() != Some(&proof) {
-            let needs_worker =
-                |&unit: &UnitIx| self.hosts.is_none() && scheduler.progress(unit).candidate.is_none();
-            let units = scheduler.open_units().filter(needs_worker).count();
-            let trial =
-                Trial { commit: tip.clone(), checks: in_force.all(), lanes, workers: self.jobs, units };
-            let broken = trial.run(&self.shop()?, &mut self.ledger, signals).await?;
-            if let Some(error) = sync::red_target(&self.loaded, &broken) {
-                return Err(error);
-            }
+        let lanes = checks::lanes(&plan, self.jobs);
+        if let Some(reason) = sync::move_target(&mut self.loaded, &tip)? {
+            return Ok(Outcome::Paused { reason });
         }
-        match sync::move_target(&mut self.loaded, &tip) {
-            Err(Error::Git(error @ git::Error::Failed { .. })) if self.loaded.local.is_some() => {
-                return Ok(Outcome::Paused {
-                    reason: format!("{} cannot move: {error}", self.loaded.target),
-                });
-            }
-            moved => moved?,
-        }
-        (self.ledger.header.bases, self.ledger.header.proven) =
-            (self.loaded.header.bases.clone(), Some(proof));
+        self.ledger.header.bases = self.loaded.header.bases.clone();
         if !scheduler.has_work() {
             return Ok(scheduler.outcome());
         }
@@ -239,7 +265,7 @@ impl Session<'_> {
         outcome
     }
 
-    fn push(&mut self, outcome: Outcome) -> Result<Outcome> {
+    async fn push(&mut self, outcome: Outcome, signals: &mut Signals) -> Result<Outcome> {
         let (Loaded { repo, target, .. }, Some(remote)) = (&self.loaded, &self.options.push) else {
             return Ok(outcome);
         };
@@ -248,7 +274,8 @@ impl Session<'_> {
             return Ok(outcome);
         };
         self.ledger.event(Event::Pushing { remote: remote.clone() })?;
-        match repo.push(remote, &tip, &target.reference()) {
+        let (repo, there, branch) = (repo.clone(), remote.clone(), target.reference());
+        match signals.guard(move |_| Ok(repo.push(&there, &tip, &branch))).await? {
             Ok(()) => self.ledger.note(format!("pushed {target} to {remote}")).map(|()| outcome),
             Err(error) => {
                 Ok(Outcome::Paused { reason: format!("{target} was not pushed to {remote}: {error}") })

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 
+use super::base::Base;
 use super::{Dirs, Error, Loaded, Result};
 use crate::git::Repo;
 use crate::model::RepoPath;
@@ -23,8 +24,18 @@ pub(super) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
             format!("set another `target` in the plan, or rename the branch: git branch -m {other} NEW-NAME"),
         ));
     }
+    let mut notes = Vec::new();
+    if let Some(Base { name, commit }) =
+        loaded.base.as_ref().filter(|base| !loaded.header.bases.contains(&base.commit))
+    {
+        let has_items = plan.units.iter().any(|unit| unit.item.is_some());
+        if has_items || !repo.contains(tip, commit)? {
+            let news = if has_items { "its commits and new matches" } else { "its commits" };
+            notes.push(format!("{name} has moved since the plan began: `fanout run --sync` takes in {news}"));
+        }
+    }
     if open.is_empty() {
-        return Ok(Vec::new());
+        return Ok(notes);
     }
     if loaded.bases_lost && repo.is_shallow() {
         return Err(Error::refused(
@@ -40,7 +51,7 @@ pub(super) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
         )
     })?;
 
-    let mut notes = plan.warnings.clone();
+    notes.extend(plan.warnings.iter().cloned());
     if !repo.has_identity() {
         notes.push("git has no user.name and user.email, so commits are by \"fanout\"".to_owned());
     }

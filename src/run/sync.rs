@@ -84,8 +84,8 @@ impl Trial {
 }
 
 /// Says why a run cannot start on a target on which `broken` fail.
-pub(super) fn red_target(loaded: &Loaded, broken: &[BrokenChain]) -> Option<Error> {
-    let BrokenChain { chain, failed, .. } = broken.first()?;
+pub(super) fn refuse_a_red_target(loaded: &Loaded, broken: &[BrokenChain]) -> Result<()> {
+    let Some(BrokenChain { chain, failed, .. }) = broken.first() else { return Ok(()) };
     let evidence = prompt::evidence(&Failure::Acceptance { failed: failed.clone() });
     let place = match &loaded.base {
         Some(base) if base.commit == loaded.tip => {
@@ -96,7 +96,7 @@ pub(super) fn red_target(loaded: &Loaded, broken: &[BrokenChain]) -> Option<Erro
     let Some(owner) = &chain.owner else {
         let key = if chain.commands.is_empty() { "setup" } else { "checks" };
         let message = format!("`{key}` fails on {place}, before any change\n\n{evidence}");
-        return Some(Error::refused(message, format!("commit a fix, or correct `{key}` in the plan")));
+        return Err(Error::refused(message, format!("commit a fix, or correct `{key}` in the plan")));
     };
     let is_edited = |unit: usize| loaded.progress[unit].contract != loaded.plan.units[unit].hash;
     let edited = loaded.plan.find(owner.as_str()).is_some_and(is_edited);
@@ -107,21 +107,23 @@ pub(super) fn red_target(loaded: &Loaded, broken: &[BrokenChain]) -> Option<Erro
     };
     let owners = broken.iter().filter_map(|broken| Some(shell_word(broken.chain.owner.as_ref()?.as_str())));
     let hint = format!("have it done again: fanout rerun {}", owners.collect::<Vec<_>>().join(" "));
-    Some(Error::refused(format!("the contract of {owner} {why} on {place}\n\n{evidence}"), hint))
+    Err(Error::refused(format!("the contract of {owner} {why} on {place}\n\n{evidence}"), hint))
 }
 
-/// Moves the target to `to`, from where it was when the plan was loaded.
-pub(super) fn move_target(loaded: &mut Loaded, to: &CommitId) -> Result<()> {
-    if loaded.local.as_ref() != Some(to)
-        && loaded.repo.advance(&loaded.target, loaded.local.as_ref(), to)? != Moved::Done
-    {
-        return Err(Error::refused(
-            format!("{} moved while the run was starting", loaded.target),
-            "run again",
-        ));
+/// Moves the target to `to`, from where it was when the plan was loaded. Returns why not, if it is in use.
+pub(super) fn move_target(loaded: &mut Loaded, to: &CommitId) -> Result<Option<String>> {
+    let Loaded { repo, target, local, .. } = loaded;
+    if local.as_ref() != Some(to) {
+        match repo.advance(target, local.as_ref(), to) {
+            Ok(Moved::Done) => *local = Some(to.clone()),
+            Ok(Moved::Raced(_)) => {
+                return Ok(Some(format!("someone moved {target} while the run was starting")));
+            }
+            Err(error) if local.is_some() => return Ok(Some(format!("{target} cannot move: {error}"))),
+            Err(error) => return Err(error.into()),
+        }
     }
-    loaded.local = Some(to.clone());
-    Ok(())
+    Ok(None)
 }
 
 /// Merges a base that has moved into the target, through the gate. Returns why not, if it cannot.
@@ -140,7 +142,7 @@ pub(super) async fn sync(
             Merged::Conflict(paths) => {
                 let (name, paths) = (&base.name, some_of(paths, 20));
                 return Ok(Some(format!(
-                    "{name} conflicts with {target} in {paths}; merge it by hand, then run --sync again"
+                    "{name} conflicts with {target} in {paths}; merge {name} into {target} by hand, then run --sync again"
                 )));
             }
         };
@@ -159,7 +161,9 @@ pub(super) async fn sync(
                 base.name
             )));
         }
-        move_target(loaded, &commit)?;
+        if let Some(reason) = move_target(loaded, &commit)? {
+            return Ok(Some(reason));
+        }
         ledger.note(format!("merged {} ({}) into {}", base.name, base.commit.short(), loaded.target))?;
     }
     if loaded.began && !ledger.header.bases.contains(&base.commit) {

@@ -33,9 +33,18 @@ pub fn verify(located: Located, revision: Option<&str>, merged_only: bool) -> Re
         history.bases.clear();
     }
     let landed: HashMap<_, _> = history.landed.iter().map(|landed| (&landed.unit, landed)).collect();
+    let no_commit = format!("no commit of this plan is in {}", found.revision);
+    let nothing_merged = Some(format!("{no_commit}, so there is nothing merged to verify"));
     let plan = match located.expand(&history.bases, &found.commit, &|unit| landed.contains_key(unit)) {
         Err(Error::Plan(problems)) if problems.only_lack_the_lock() => {
-            return Ok(Verification { error: Some(problems.to_string()), ..found });
+            let error = match landed.is_empty() && !repo.is_shallow() {
+                true if merged_only => nothing_merged,
+                true => Some(format!(
+                    "{no_commit}. Either nothing is merged yet, or it was squashed: then commit the lock that `fanout check --lock` writes"
+                )),
+                false => Some(problems.to_string()),
+            };
+            return Ok(Verification { error, ..found });
         }
         plan => plan?,
     };
@@ -43,9 +52,7 @@ pub fn verify(located: Located, revision: Option<&str>, merged_only: bool) -> Re
     let is_asked = |unit: &usize| !merged_only || landed.contains_key(&plan.units[*unit].id);
     let asked: Vec<_> = (0..plan.units.len()).filter(is_asked).collect();
     if asked.is_empty() {
-        let error =
-            format!("no commit of this plan is in {}, so there is nothing merged to verify", found.revision);
-        return Ok(Verification { error: Some(error), ..found });
+        return Ok(Verification { error: nothing_merged, ..found });
     }
     let in_force = InForce::among(&plan, asked.clone(), &asked);
     let standing: HashSet<_> = in_force.units().iter().collect();

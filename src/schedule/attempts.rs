@@ -1,6 +1,6 @@
 //! The life of an attempt: what follows when a stage ends, and what a failure costs.
 
-use super::{Effect, Ending, REVIEW_TRIES, Running, Scheduler, Streak, UnitIx};
+use super::{Effect, Ending, Level, REVIEW_TRIES, Running, Scheduler, Streak, UnitIx};
 use crate::model::text::one_line;
 use crate::model::{Candidate, Change, Event, Failure, Origin, Progress, Reviewer, Stage, State, Usage};
 
@@ -50,7 +50,8 @@ impl Scheduler {
                     Some(Origin::Person) => Origin::Person,
                     Some(_) => Origin::Replay,
                 };
-                progress.candidate = Some(Candidate { change, approvals: 0, stale: running.stale, origin });
+                progress.candidate =
+                    Some(Candidate { change, approvals: Vec::new(), stale: running.stale, origin });
                 self.enter(unit, if running.stale { State::Pending } else { State::Checking }, None);
             }
             (Ending::Failed(failure), change) => {
@@ -79,7 +80,10 @@ impl Scheduler {
     }
 
     pub(super) fn approve(&mut self, unit: UnitIx) {
-        self.units[unit].progress.candidate.iter_mut().for_each(|candidate| candidate.approvals += 1);
+        let reviewer = self.next_reviewer(unit).cloned();
+        if let Some(candidate) = &mut self.units[unit].progress.candidate {
+            candidate.approvals.extend(reviewer);
+        }
         self.await_review(unit);
     }
 
@@ -108,6 +112,8 @@ impl Scheduler {
             on_fair_base && origin == Origin::Worker && !matches!(failure, Failure::Conflict { .. });
         let progress = &mut self.units[unit].progress;
         progress.spent += u32::from(counted);
+        progress.spent_on_trust +=
+            u32::from(counted && failure != Failure::Cancelled && self.readiness.input(unit) < Level::Landed);
         progress.failure = Some(failure.clone());
         if let Failure::Conflict { paths } = &failure {
             progress.contested.clone_from(paths);
@@ -135,6 +141,7 @@ impl Scheduler {
 
     /// Work that the unit was built on is gone, so its own must be replayed before it goes any further.
     pub(super) fn undermine(&mut self, unit: UnitIx) {
+        self.refund(unit, self.units[unit].progress.spent_on_trust);
         match self.state(unit) {
             State::Working => self.units[unit].running.iter_mut().for_each(|running| running.stale = true),
             State::Checking | State::Reviewing | State::Queued => {
@@ -143,6 +150,18 @@ impl Scheduler {
                 self.enter(unit, State::Pending, None);
             }
             _ => {}
+        }
+    }
+
+    /// Gives back attempts whose failure was not the unit's fault, and with them a rejected unit's chance.
+    pub(super) fn refund(&mut self, unit: UnitIx, attempts: u32) {
+        let progress = &mut self.units[unit].progress;
+        if attempts > 0 && !progress.state.is_done() && progress.failure != Some(Failure::Cancelled) {
+            (progress.spent, progress.spent_on_trust) = (progress.spent.saturating_sub(attempts), 0);
+            self.step.changed.insert(unit);
+            if progress.state == State::Rejected {
+                self.enter(unit, State::Pending, None);
+            }
         }
     }
 

@@ -34,6 +34,7 @@ impl Scheduler {
     /// Takes the answer to the last probe: what failed, if anything.
     pub(super) fn bisect(&mut self, mut bisection: Bisection, broken: Vec<BrokenChain>) {
         match (bisection.probe, broken.first()) {
+            (Probe::Target, None) if bisection.bad == 0 => return self.call_flaky(&bisection.broken),
             (Probe::Target, None) => {}
             (Probe::Target, Some(BrokenChain { failed, .. })) => {
                 let reason = format!("the target fails by itself at {}: {failed}", self.target.short());

@@ -11,6 +11,11 @@ impl Scheduler {
             if std::mem::take(&mut self.units[unit].undermined) {
                 self.undermine(unit);
             }
+            if self.readiness.input(unit) == Level::Landed
+                && std::mem::take(&mut self.units[unit].progress.spent_on_trust) > 0
+            {
+                self.step.changed.insert(unit);
+            }
             self.follow_blocker(unit);
             self.sort_into_queue(unit);
             let state = self.state(unit);
@@ -55,6 +60,11 @@ impl Scheduler {
         };
         let (stage, agent) = match (entry.progress.state, self.next_reviewer(unit)) {
             (State::Pending, _) if self.readiness.input(unit) < needed || self.queue.held.contains(&unit) => {
+                return;
+            }
+            // One attempt may fail on what someone else has put on the target. The others wait for the gate's word.
+            (State::Pending, _) if self.queue.target_unproven && entry.progress.spent > 0 => {
+                self.queue.held.insert(unit);
                 return;
             }
             (State::Pending, _) if entry.progress.candidate.is_some() => (Stage::Work, None),

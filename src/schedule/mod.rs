@@ -171,6 +171,12 @@ impl Scheduler {
         &self.target
     }
 
+    /// Notes that a merged unit which is being redone does not hold on the target. To be saved with `step`.
+    pub fn lapse(&mut self, unit: UnitIx, step: &mut Step) {
+        self.units[unit].progress.lapsed = true;
+        step.changed.insert(unit);
+    }
+
     /// The one function that changes a unit's state.
     fn enter(&mut self, unit: UnitIx, state: State, reason: Option<String>) {
         let progress = &mut self.units[unit].progress;
@@ -219,7 +225,7 @@ impl Scheduler {
     /// The first of the unit's reviewers that has not approved yet.
     fn next_reviewer(&self, unit: UnitIx) -> Option<&Reviewer> {
         let candidate = self.units[unit].progress.candidate.as_ref()?;
-        self.spec.units[unit].reviewers.get(candidate.approvals)
+        candidate.next_reviewer(&self.spec.units[unit].reviewers)
     }
 
     /// A stronger halt replaces a weaker one; among equals the first reason stands.

@@ -17,6 +17,8 @@ pub(super) struct Queue {
     next_ticket: u64,
     /// Units that the gate sent back. Their redo must start on top of what they clashed with.
     pub held: BTreeSet<UnitIx>,
+    /// Someone else has moved the target, and no gate has looked at it since.
+    pub target_unproven: bool,
     pub gate: Gate,
     /// The units at the gate.
     pub batch: Vec<UnitIx>,
@@ -80,6 +82,10 @@ impl Scheduler {
         }
     }
 
+    fn gate_has_work(&self) -> bool {
+        self.next_batch().next().is_some() || (self.queue.target_unproven && !self.queue.held.is_empty())
+    }
+
     pub(super) fn start_gate(&mut self) {
         if matches!(self.queue.gate, Gate::Running) && self.queue.line.len() == self.open.len() {
             // Everything left is waiting. One gate for all of it ends sooner than this one and then another.
@@ -90,7 +96,7 @@ impl Scheduler {
                 self.step.effects.push(Effect::StopGate);
             }
         }
-        if !self.queue.is_idle() || self.next_batch().next().is_none() {
+        if !self.queue.is_idle() || !self.gate_has_work() {
             return;
         }
         match self.gate_rests_until().filter(|until| *until > self.now) {
@@ -190,6 +196,7 @@ impl Scheduler {
         for (&unit, commit) in batch.iter().zip(commits) {
             let progress = &mut self.units[unit].progress;
             (progress.previous, progress.failure, progress.worker) = (None, None, None);
+            (progress.lapsed, progress.spent_on_trust) = (false, 0);
             progress.extra_commands.clear();
             progress.contested.clear();
             let state = if commit.is_some() { State::Merged } else { State::Unchanged };
@@ -199,17 +206,17 @@ impl Scheduler {
         self.step
             .events
             .extend(moved.then(|| Event::TargetMoved { commit: tip.clone(), units: batch.len() }));
-        (self.target, self.queue.inconclusive_bisections) = (tip, 0);
+        (self.target, self.queue.inconclusive_bisections, self.queue.target_unproven) = (tip, 0, false);
         self.release_held();
     }
 
     pub(super) fn target_moved(&mut self, commit: CommitId) {
-        self.target = commit;
+        (self.target, self.queue.target_unproven) = (commit, true);
         self.abort_gate();
     }
 
     pub(super) fn release_held_if_nothing_can_land(&mut self) {
-        if !self.queue.held.is_empty() && self.queue.is_idle() && self.next_batch().next().is_none() {
+        if !self.queue.held.is_empty() && self.queue.is_idle() && !self.gate_has_work() {
             self.release_held();
             self.settle();
         }

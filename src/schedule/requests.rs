@@ -12,12 +12,12 @@ impl Scheduler {
             return;
         }
         if progress.contract != spec.contract && spec.wanted {
-            (progress.contract, progress.spent) = (spec.contract.clone(), 0);
+            (progress.contract, progress.spent, progress.spent_on_trust) = (spec.contract.clone(), 0, 0);
             progress.rerun |= progress.tries > 0;
             // The work is paid for, so it is judged under the new text before a worker redoes it.
             let judged_again =
                 progress.candidate.as_mut().filter(|candidate| !candidate.stale).map(|candidate| {
-                    candidate.approvals = 0;
+                    candidate.approvals.clear();
                     candidate.origin =
                         if candidate.origin == Origin::Person { Origin::Person } else { Origin::Replay };
                 });
@@ -59,7 +59,7 @@ impl Scheduler {
                 let progress = &mut self.units[unit].progress;
                 progress.tries += 1;
                 progress.candidate =
-                    Some(Candidate { change, approvals: 0, stale: false, origin: Origin::Person });
+                    Some(Candidate { change, approvals: Vec::new(), stale: false, origin: Origin::Person });
                 self.enter(unit, State::Checking, None);
                 self.units[unit].undermined = self.readiness.input(unit) < super::Level::Checked;
             }
@@ -82,6 +82,7 @@ impl Scheduler {
         let progress = &mut self.units[unit].progress;
         (progress.contract, progress.spent, progress.rerun) =
             (self.spec.units[unit].contract.clone(), 0, true);
+        progress.spent_on_trust = 0;
         progress.contested.clear();
         if was_done {
             progress.previous = None;

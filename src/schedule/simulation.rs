@@ -86,8 +86,12 @@ impl World {
             world.checked.insert(change.clone());
             world.approvals.insert(change.clone(), 1);
             progress.state = State::Queued;
-            progress.candidate =
-                Some(Candidate { change, approvals: 1, stale: false, origin: Origin::Worker });
+            progress.candidate = Some(Candidate {
+                change,
+                approvals: world.spec.units[unit].reviewers.clone(),
+                stale: false,
+                origin: Origin::Worker,
+            });
         }
         world
     }
@@ -430,7 +434,7 @@ impl World {
         self.middle_probes += usize::from(!order.doubt_failures);
         if order.only.is_some() {
             self.seen.insert("bisect");
-        } else if self.unlucky(1) {
+        } else if !order.batch.is_empty() && self.unlucky(1) {
             self.seen.insert("conflict");
             return GateEnding::Conflict {
                 position: self.below(order.batch.len()),

@@ -51,7 +51,10 @@ impl Scheduler {
                 {
                     let reason =
                         format!("nothing has passed, and {failures} attempts failed the same way: {failure}");
-                    self.halt(Halt::NoWorkers, reason);
+                    // A program that cannot be started has tried nothing, and is mended outside any contract.
+                    let burnt = if cannot_run { units.clone() } else { BTreeSet::new() };
+                    burnt.into_iter().for_each(|unit| self.refund(unit, self.units[unit].progress.spent));
+                    self.halt(Halt::NoWorkers, format!("{reason}. Mend that first"));
                 }
             }
             _ => self.streak = Streak::Broken,

@@ -1,19 +1,21 @@
 //! Runs acceptance commands and `checks` on a commit, for Stage A, the gate and `verify` alike.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
+use std::panic::resume_unwind;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::lane::Lane;
+use super::results::Results;
 use super::waves::{Stretch, waves};
-use super::{Assignment, Desk, Error, Result, Side, Workshop};
-use crate::model::{BrokenChain, Cancel, Chain, CommandFailure, CommitId, Failure, RepoPath, Shell, Stage};
-use crate::process::{Access, Ending, Job, Place, Program, Session};
+use super::{Assignment, Desk, Error, Result, Side};
+use crate::model::{Chain, CommandFailure, CommitId, Failure, RepoPath, Shell, Stage};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
@@ -33,18 +35,6 @@ pub struct Thoroughness<'a> {
     /// One log for everything, in place of one for each failure.
     pub log: Option<&'a Path>,
 }
-
-#[derive(Clone, Debug)]
-pub struct Ran {
-    pub elapsed: Duration,
-    pub failure: Option<CommandFailure>,
-    /// Masked, and only kept where a caller asked for a single command's.
-    pub stdout: String,
-}
-
-/// What each distinct command did. One that never ran, because an earlier one failed, is absent.
-#[derive(Default)]
-pub struct Results(pub HashMap<Shell, Ran>);
 
 const MORE_TRIES_IF_FLAKY: usize = 3;
 
@@ -72,36 +62,36 @@ pub fn run_checks(
     how: Thoroughness,
 ) -> Result<Results> {
     desk.open(commit)?;
-    let mut results = pass(desk, commit, checks, how)?;
-    let mut rewritten = desk.checkout()?.undo()?;
-
-    for tried in 1.. {
+    let (mut results, mut rewritten) = (Results::default(), Vec::new());
+    let mut failures = HashMap::<Shell, usize>::new();
+    let (mut to_run, mut lanes, mut disturbed) = (checks.to_vec(), how.lanes, false);
+    loop {
+        for (command, ran) in pass(desk, commit, &to_run, Thoroughness { lanes, ..how })?.0 {
+            if ran.failure.is_some() {
+                *failures.entry(command.clone()).or_default() += 1;
+            } else if failures.contains_key(&command) && !disturbed && desk.shop.note_flaky(&command) {
+                desk.flaky.push(command.clone());
+            }
+            results.0.insert(command, ran);
+        }
+        rewritten.extend(desk.checkout()?.undo()?);
         let deserves_another = |failure: &CommandFailure| {
             let is_flaky = how.tries > 1 && desk.shop.flaky.lock().contains(&failure.command);
+            let tries = how.tries + if is_flaky { MORE_TRIES_IF_FLAKY } else { 0 };
             // A time-out is too dear to repeat.
-            failure.code.is_some() && tried < how.tries + if is_flaky { MORE_TRIES_IF_FLAKY } else { 0 }
+            failure.code.is_some() && failures.get(&failure.command).is_some_and(|failed| *failed < tries)
         };
-        let doubted = checks.iter().filter(|check| {
-            results.first_failure(check).is_some_and(|(_, failure)| deserves_another(failure))
-        });
-        let doubted: Vec<_> = doubted.cloned().collect();
-        if doubted.is_empty() {
+        to_run = results.unsettled(checks, deserves_another);
+        if to_run.is_empty() {
             break;
         }
+        // What an earlier unit left in a worker's worktree must not fail this one.
+        let was_littered = desk.side == Side::Workers && desk.checkout()?.remove_leftovers()?;
+        (lanes, disturbed) = (1, was_littered || !rewritten.is_empty());
         desk.open(commit)?;
         if let Some(mut log) = how.log.and_then(|log| File::options().append(true).open(log).ok()) {
             let _ = writeln!(log, "--- again, in case it is flaky ---");
         }
-        let disturbed = !rewritten.is_empty();
-        for (command, ran) in pass(desk, commit, &doubted, Thoroughness { lanes: 1, ..how })?.0 {
-            let passed = ran.failure.is_none();
-            let had_failed =
-                results.0.insert(command.clone(), ran).is_some_and(|before| before.failure.is_some());
-            if passed && had_failed && !disturbed && desk.shop.note_flaky(&command) {
-                desk.flaky.push(command);
-            }
-        }
-        rewritten.extend(desk.checkout()?.undo()?);
     }
 
     if !rewritten.is_empty() && results.0.len() > 1 && results.0.values().all(|ran| ran.failure.is_none()) {
@@ -135,7 +125,10 @@ fn pass(desk: &mut Desk, commit: &CommitId, checks: &[Check], how: Thoroughness)
         std::thread::scope(|scope| {
             let others: Vec<_> = (1..how.lanes.min(wave.len())).map(|_| scope.spawn(work_through)).collect();
             let own = work_through();
-            others.into_iter().try_for_each(|lane| lane.join().unwrap_or(Err(Error::Cancelled))).and(own)
+            others
+                .into_iter()
+                .try_for_each(|lane| lane.join().unwrap_or_else(|panic| resume_unwind(panic)))
+                .and(own)
         })?;
     }
     desk.child_time += started.elapsed();
@@ -179,87 +172,4 @@ fn pass_on_true_files(
         }
     }
     Ok(results)
-}
-
-impl Results {
-    /// The chains that failed, one for each failing command.
-    pub fn broken(&self, checks: &[Check]) -> Vec<BrokenChain> {
-        let mut seen = HashSet::new();
-        let failures = checks.iter().filter_map(|check| Some((check, self.first_failure(check)?)));
-        let distinct = failures.filter(|(_, (_, failed))| seen.insert(&failed.command));
-        let cut = |(check, (position, failed)): (&Check, (usize, &CommandFailure))| BrokenChain {
-            chain: Chain {
-                owner: check.chain.owner.clone(),
-                commands: check.chain.commands[..=position].to_vec(),
-            },
-            failed: failed.clone(),
-            outside_outputs: Vec::new(),
-        };
-        distinct.map(cut).collect()
-    }
-
-    fn first_failure(&self, check: &Check) -> Option<(usize, &CommandFailure)> {
-        self.first_failure_in(&check.chain)
-    }
-
-    fn first_failure_in(&self, chain: &Chain) -> Option<(usize, &CommandFailure)> {
-        let failure = |(position, command)| Some((position, self.0.get::<Shell>(command)?.failure.as_ref()?));
-        chain.commands.iter().enumerate().find_map(failure)
-    }
-
-    fn all_passed(&self, commands: &[Shell]) -> bool {
-        commands.iter().all(|command| self.0.get(command).is_some_and(|ran| ran.failure.is_none()))
-    }
-}
-
-/// One sandbox in which commands run one after another.
-pub(super) struct Lane<'a> {
-    shop: &'a Workshop,
-    session: Session,
-    cancel: Cancel,
-}
-
-impl<'a> Lane<'a> {
-    pub fn enter(shop: &'a Workshop, place: &Place, side: Side, cancel: &Cancel) -> Result<Self> {
-        let session =
-            shop.sandbox.enter(place, &Access { write_tree: true, caches: side.caches(), agent: None })?;
-        Ok(Self { shop, session, cancel: cancel.clone() })
-    }
-
-    pub fn run(&mut self, command: &Shell, timeout: Duration, log: &Path) -> Result<Ran> {
-        let (program, cancel) = (Program::Shell(command.clone()), &self.cancel);
-        let job =
-            Job { program, env: Vec::new(), stdin: None, log, timeout, silence: None, cancel, on_line: None };
-        let finished = self.session.run(job)?;
-        if finished.ending == Ending::Cancelled {
-            return Err(Error::Cancelled);
-        }
-        let failure = (!finished.passed()).then(|| finished.failure(command, log));
-        Ok(Ran { elapsed: finished.elapsed, failure, stdout: finished.stdout })
-    }
-
-    fn run_logged(
-        &mut self,
-        commit: &CommitId,
-        command: &Shell,
-        timeout: Duration,
-        how: Thoroughness,
-    ) -> Result<Ran> {
-        let own_log = self.shop.logs.command(commit, command);
-        let ran = self.run(command, timeout, how.log.unwrap_or(&own_log))?;
-        if ran.failure.is_none() && how.log.is_none() {
-            let _ = std::fs::remove_file(own_log);
-        }
-        Ok(Ran { stdout: String::new(), ..ran })
-    }
-}
-
-impl Desk {
-    /// Runs one command on `commit`, for what it prints.
-    pub fn ask(&mut self, commit: &CommitId, command: &Shell) -> Result<Ran> {
-        self.open(commit)?;
-        let (place, shop) = (self.admit(true)?, self.shop.clone());
-        let mut lane = Lane::enter(&shop, &place, self.side, &self.cancel)?;
-        lane.run(command, shop.recipe.timeout, &shop.logs.command(commit, command))
-    }
 }

@@ -6,7 +6,9 @@ mod commands;
 mod consult;
 mod desk;
 mod gate;
+mod lane;
 mod logs;
+mod results;
 mod review;
 mod salvage;
 mod scope;
@@ -23,12 +25,14 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub use commands::{Check, Ran, Results, Thoroughness, accept, run_checks};
+pub use commands::{Check, Thoroughness, accept, run_checks};
 pub use desk::{Desk, Side};
 pub use gate::{GateEntry, GateRequest, Gated, gate};
+pub use lane::Ran;
 pub use logs::Logs;
+pub use results::Results;
 pub use review::{ReviewRequest, Reviewed, review};
-pub use salvage::{ATTEMPT_TRAILER, attempt_refs, keep, salvage};
+pub use salvage::{ATTEMPT_TRAILER, Salvaged, attempt_refs, keep, salvage};
 pub use scope::{judge_scope, strays};
 pub use setup::warm_up;
 pub use stack::{Replayed, replay};
@@ -110,8 +114,8 @@ impl Workshop {
     ) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             scratch_git: ScratchGit::new(&repo, |path| sandbox.view(path))?,
-            workers: Pool::open(repo.clone(), pools.join(Side::Workers.folder()), jobs)?,
-            gate: Pool::open(repo.clone(), pools.join(Side::Gate.folder()), 1)?,
+            workers: Pool::open(repo.clone(), pools.join(Side::Workers.folder()), jobs, false)?,
+            gate: Pool::open(repo.clone(), pools.join(Side::Gate.folder()), 1, true)?,
             replays: stack::Memo::default(),
             flaky: Mutex::default(),
             token: format!("{} {}", std::process::id(), jiff::Timestamp::now()),

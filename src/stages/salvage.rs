@@ -1,5 +1,6 @@
 //! Keeps every attempt under a ref, also one that a dead run left in a worktree.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -20,6 +21,13 @@ pub(super) struct Occupant {
     unit: UnitId,
     r#try: u32,
     base: CommitId,
+}
+
+/// What became of the edits that a dead run's worker left.
+pub enum Salvaged {
+    Committed(UnitId, Change),
+    /// They could not be committed, for this reason.
+    SetAside(UnitId, PathBuf, String),
 }
 
 /// The prefix of the refs that keep a plan's attempts. Each goes on `UNIT.TRY-COMMIT`.
@@ -46,25 +54,56 @@ pub fn keep(
 }
 
 /// Ends what a dead run left running in the pools under `pools`, and keeps what its workers had written.
-pub fn salvage(repo: &Arc<Repo>, plan: &PlanName, pools: &Path) -> Result<Vec<(UnitId, Change)>> {
+pub fn salvage(repo: &Arc<Repo>, plan: &PlanName, pools: &Path) -> Result<Vec<Salvaged>> {
     let mut saved = Vec::new();
     for side in [Side::Workers, Side::Gate] {
-        for mut worktree in Pool::open(repo.clone(), pools.join(side.folder()), 0)?.take_all() {
+        for mut worktree in Pool::open(repo.clone(), pools.join(side.folder()), 0, false)?.take_all() {
             process::end_leftovers(&place_of(&worktree))?;
             let found = std::fs::read(Occupant::file(&worktree)).ok();
             if let Some(Occupant { unit, r#try, base }) =
                 found.and_then(|json| serde_json::from_slice(&json).ok())
             {
-                // Without its base or its index, the files say nothing about what the worker changed.
-                if repo.has_commit(&base) && worktree.is_intact() {
-                    let change = keep(repo, plan, &unit, r#try, &base, worktree.snapshot(&[])?.tree)?;
-                    saved.extend((!change.is_empty()).then_some((unit, change)));
+                let snapshot = worktree.snapshot(&[]);
+                match snapshot.and_then(|snapshot| keep(repo, plan, &unit, r#try, &base, snapshot.tree)) {
+                    Ok(change) if change.is_empty() => {}
+                    Ok(change) => saved.push(Salvaged::Committed(unit, change)),
+                    // Any doubt means keep.
+                    Err(error) => {
+                        let dir = set_aside(&worktree, pools, &unit)?;
+                        saved.push(Salvaged::SetAside(unit, dir, error.to_string()));
+                    }
                 }
             }
             Occupant::leave(&worktree)?;
         }
     }
     Ok(saved)
+}
+
+/// Moves the files out of the pool, to where `fanout clean` does not go.
+fn set_aside(checkout: &Checkout, pools: &Path, unit: &UnitId) -> git::Result<PathBuf> {
+    let kept = pools.ancestors().nth(2).unwrap_or(pools).join("kept");
+    files::create_dir(&kept)?;
+    let dir = tempfile::Builder::new()
+        .prefix(&format!("{}.", unit.slug()))
+        .tempdir_in(&kept)
+        .map_err(files::at(&kept))?
+        .keep();
+    std::fs::rename(checkout.files(), &dir).map_err(files::at(&dir))?;
+    Ok(dir)
+}
+
+impl fmt::Display for Salvaged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Committed(unit, change) => {
+                write!(f, "kept what a worker had written for {unit} as {}", change.commit.short())
+            }
+            Self::SetAside(unit, dir, why) => {
+                write!(f, "kept a worker's files for {unit} in {}, since {why}", dir.display())
+            }
+        }
+    }
 }
 
 impl Occupant {

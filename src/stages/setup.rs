@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::commands::Lane;
+use super::lane::Lane;
 use super::{Desk, Error, Result, Side, Workshop};
 use crate::git::files;
 use crate::model::text::digest;
@@ -15,6 +15,7 @@ const TRIES: usize = 2;
 
 impl Desk {
     pub(super) fn set_up(&mut self, commit: &CommitId) -> Result<()> {
+        let is_spoilt = self.checkout()?.lacks_provided();
         self.copy_in()?;
         let shop = self.shop.clone();
         if shop.recipe.setup.is_empty() {
@@ -23,13 +24,15 @@ impl Desk {
         let note = self.note("setup")?;
         let commands = digest(shop.recipe.setup.iter().map(Shell::as_str).collect::<Vec<_>>().join("\0"), 16);
         let noted = fs::read_to_string(&note).unwrap_or_default();
-        let last = noted.strip_prefix(&commands).map(CommitId::new);
+        let last = noted.strip_prefix(&commands).map(CommitId::new).filter(|_| !is_spoilt);
         if last.as_ref() == Some(commit) {
             return Ok(());
         }
         let changes = last.and_then(|last| shop.repo.changes(&last, commit).ok());
         if changes.is_none_or(|changes| changes.iter().any(|change| shop.setup_depends_on(&change.path))) {
             files::remove(&note)?;
+            // Or they would pass for what `setup` provides.
+            self.checkout()?.remove_leftovers()?;
             self.run_setup(commit)?;
         }
         Ok(files::write(&note, format!("{commands}{commit}"))?)
@@ -81,6 +84,9 @@ impl Desk {
         let note = self.note("copied")?;
         let first = fs::read_to_string(&note).ok().as_ref() != Some(&shop.token);
         let checkout = self.checkout()?;
+        if first {
+            checkout.remove_leftovers()?;
+        }
         for path in &shop.recipe.copy {
             let source = shop.repo.root().join(path.as_path());
             if source.is_file()

@@ -8,7 +8,7 @@ use super::salvage::Occupant;
 use super::{Assignment, Desk, Error, Result, keep};
 use crate::agent::prompt::{self, WorkerNotes};
 use crate::agent::{self, Call, Reply, Role};
-use crate::git::{self, Snapshot, files};
+use crate::git::{Snapshot, files};
 use crate::model::text::excerpt;
 use crate::model::{AgentSpec, Change, CommitId, Failure, ProviderFault, RepoPath, Shell, Stage, Usage};
 
@@ -78,23 +78,15 @@ pub fn work(desk: &mut Desk, request: &WorkRequest, on_activity: &dyn Fn(&str)) 
     desk.child_time += started.elapsed();
 
     // However the worker ended, what it wrote is kept.
-    let (change, unfit) = match desk.checkout()?.snapshot(&request.named_outputs) {
-        Ok(Snapshot { tree, violations }) => {
-            let change = keep(&shop.repo, &shop.recipe.plan, &task.unit, task.r#try, &base, tree)?;
-            let changed: Vec<_> =
-                shop.repo.changes(&base, &change.commit)?.into_iter().map(|change| change.path).collect();
-            desk.distrust_setup_after(&changed)?;
-            (Some(change), (!violations.is_empty()).then_some(Failure::Scope { violations }))
-        }
-        Err(git::Error::Failed { message, .. }) if !message.contains("No space left") => (
-            None,
-            Some(Failure::Worker { ending: "left files that git cannot record".to_owned(), output: message }),
-        ),
-        Err(error) => return Err(error.into()),
-    };
+    let Snapshot { tree, violations } = desk.checkout()?.snapshot(&request.named_outputs)?;
+    let change = keep(&shop.repo, &shop.recipe.plan, &task.unit, task.r#try, &base, tree)?;
+    let changed: Vec<_> =
+        shop.repo.changes(&base, &change.commit)?.into_iter().map(|change| change.path).collect();
+    desk.distrust_setup_after(&changed)?;
+    let unfit = (!violations.is_empty()).then_some(Failure::Scope { violations });
     Occupant::leave(desk.checkout()?)?;
     let reply = reply?;
-    Ok(Worked { usage: Some(reply.usage), ending: ending(reply, unfit), change })
+    Ok(Worked { usage: Some(reply.usage), ending: ending(reply, unfit), change: Some(change) })
 }
 
 /// Writes the last attempt's patch and evidence where the worker can read them, and returns its prompt.

@@ -363,3 +363,72 @@ fn a_speculative_change_that_no_longer_holds_is_redone_for_free() {
     world.fanout("run --speculate").exits(0);
     assert_eq!((world.on_target("b.txt"), world.runs("b")), ("a\n2".to_owned(), 2));
 }
+
+#[test]
+fn a_command_that_a_flaky_one_kept_from_running_is_still_run() {
+    let world = World::new();
+    let settings = "attempts = 1\nchecks = ['test ! -e c.txt || test -e $OUT/flaked || { touch $OUT/flaked; false; }', 'true shared']";
+    let guard = unit("b").accept(&["true shared", "test ! -e c.txt"]);
+    world.plan(settings, &[guard, unit("c").after("b")]);
+    world.fanout("run --only b").exits(0);
+    world.fanout("run").exits(1).says("`test ! -e c.txt` exited 1");
+}
+
+#[test]
+fn a_command_that_contracts_share_gets_the_longest_of_their_timeouts() {
+    let world = World::new();
+    let slow_with_b = ["test ! -e b.txt || sleep 4"];
+    world.plan(
+        "attempts = 1",
+        &[unit("a").accept(&slow_with_b).key("timeout = '3s'"), unit("b").after("a").accept(&slow_with_b)],
+    );
+    world.fanout("run").exits(0);
+}
+
+#[test]
+fn attempts_that_failed_on_a_dependency_which_is_sent_back_are_given_back() {
+    let world = World::new();
+    let first = unit("a").also("echo $FANOUT_ATTEMPT >> a.txt").review("await go; test $FANOUT_ATTEMPT = 2");
+    world.plan("attempts = 2", &[first, unit("b").after("a").accept(&["grep -q 2 a.txt"])]);
+    let run = world.start("run --speculate");
+    world.wait_for_state("b", "rejected");
+    world.release("go");
+    run.wait().exits(0);
+    assert_eq!(world.unit("b")["attempts"], 1);
+}
+
+#[test]
+fn a_target_that_someone_breaks_does_not_use_up_a_unit_s_attempts() {
+    let world = World::new();
+    let fails_once = unit("a")
+        .also("test -e $OUT/started || { touch $OUT/started; await go; exit 1; }")
+        .accept(&["test ! -e broken"]);
+    world.plan("checks = 'test ! -e broken'", &[fails_once]);
+    let run = world.start("run");
+    world.wait_for("started");
+    world.sh("touch broken; git add broken; git commit -qm oops; git branch -f fanout/plan");
+    world.release("go");
+    run.wait().exits(3).says("the target fails by itself");
+    assert_eq!(world.states(), "a:pending");
+}
+
+#[test]
+fn a_target_that_the_user_is_rebasing_does_not_move() {
+    let world = World::new();
+    world.plan("", &[unit("a"), unit("b")]);
+    world.fanout("run --only a").exits(0);
+    world.sh("git switch -q fanout/plan; git rebase -q --exec false main || true");
+    world.fanout("run").exits(3).says("rebasing");
+    world.sh("git rebase --continue");
+    world.fanout("run").exits(0);
+    assert_eq!((world.landed().len(), world.runs("b")), (2, 1));
+}
+
+#[test]
+fn a_run_into_main_does_not_take_the_user_s_feature_branch_along() {
+    let world = World::new();
+    world.sh("git switch -qc feature; touch unfinished; git add -A; git commit -qm wip");
+    world.plan("target = 'main'", &[unit("a")]);
+    world.fanout("run").exits(0);
+    assert_eq!(world.sh("git ls-tree --name-only main | xargs"), "README.md a.txt");
+}

@@ -86,6 +86,10 @@ fn sync_merges_the_base_through_the_gate_and_takes_in_new_matches() {
     world.fanout("run --only src/a.js").exits(0);
     world.sh("touch src/new.js broken; git add -A; git commit -qm 'main moves'");
     let before = world.sh("git rev-parse fanout/plan");
+    world
+        .fanout("run --only src/a.js")
+        .exits(0)
+        .says("`fanout run --sync` takes in its commits and new matches");
     world.fanout("run --sync").exits(3).says("test ! -e broken");
     assert_eq!(world.sh("git rev-parse fanout/plan"), before);
     assert_eq!(world.states(), "convert:src/a.js:merged convert:src/b.js:pending");

@@ -184,3 +184,45 @@ fn a_fix_already_on_the_target_is_accepted_the_same_way() {
     world.fanout("run").exits(0);
     world.fanout("verify").exits(0);
 }
+
+#[test]
+fn an_approval_is_that_reviewer_s_alone() {
+    let world = World::new();
+    world.plan("reviewer = ['judge', 'human']", &[unit("a")]);
+    world.fanout("run").exits(3);
+    world.plan("reviewer = 'human'", &[unit("a")]);
+    world.fanout("run").exits(3);
+    assert_eq!(world.states(), "a:reviewing");
+}
+
+#[test]
+fn a_merged_contract_stays_in_force_when_its_rerun_fails() {
+    let world = World::new();
+    world.plan("attempts = 1", &[unit("a").accept(&["test ! -e c.txt"]), unit("c")]);
+    world.fanout("run --only a").exits(0);
+    world.fanout("rerun a").exits(1).says("changed nothing");
+    world.fanout("run --only c").exits(1).says("a command of a");
+}
+
+#[test]
+fn a_rerun_that_is_refused_changes_nothing() {
+    let world = World::new();
+    world.plan("checks = 'test ! -e $OUT/down'", &[unit("a")]);
+    world.fanout("run").exits(0);
+    world.release("down");
+    world.fanout("rerun a").exits(2);
+    assert_eq!(world.states(), "a:merged");
+}
+
+#[test]
+fn inside_an_opened_worktree_the_plan_is_still_the_one_in_the_checkout() {
+    let world = World::new();
+    world.plan("attempts = 1", &[unit("a").work("echo wrong > a.txt"), unit("b").after("a")]);
+    world.sh("git add -f plan.toml; git commit -qm plan");
+    world.fanout("run").exits(1);
+    world.write("plan.toml", world.read("plan.toml").replace("grep -q b b.txt", "grep -q stricter b.txt"));
+    let dir = world.fanout("open a").exits(0).stdout.trim().to_owned();
+    world.write(format!("{dir}/a.txt"), "a\n");
+    world.fanout(&format!("-C {dir} submit a")).exits(0);
+    world.fanout(&format!("-C {dir} run")).exits(1).says("stricter");
+}

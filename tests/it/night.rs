@@ -137,7 +137,7 @@ impl Night {
                 let commit = CommitId::new(text::digest(id, 40));
                 let change = Change { base: CommitId::new("0".repeat(40)), commit: commit.clone() };
                 let candidate =
-                    Some(Candidate { change, approvals: 1, stale: false, origin: Origin::Worker });
+                    Some(Candidate { change, approvals: Vec::new(), stale: false, origin: Origin::Worker });
                 let state = State::Queued;
                 self.at(
                     second,

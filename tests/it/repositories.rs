@@ -109,7 +109,7 @@ fn sparse_with_a_sparse_index() {
 #[test]
 fn split_index_and_settings_that_hide_files() {
     let settings = "core.splitIndex=true status.showUntrackedFiles=no core.untrackedCache=true core.ignoreStat=true \
-        core.trustCtime=false diff.noprefix=true color.ui=always log.showSignature=true feature.manyFiles=true";
+        core.trustCtime=false diff.noprefix=true color.ui=always log.showSignature=true index.version=4";
     assert_same_result(&after(&format!(
         "for s in {settings}; do git config ${{s%=*}} ${{s#*=}}; done; git update-index --split-index"
     )));
@@ -323,4 +323,46 @@ fn uncommitted_edits_to_inputs_are_mentioned_and_not_seen() {
     world.plan("", &[unit("a").inputs(&["other/"]).also("cat other/y.txt >> a.txt")]);
     world.fanout("run").exits(0).says("workers will not see your uncommitted changes to other/y.txt\n");
     assert_eq!(world.on_target("a.txt"), "a\ny");
+}
+
+#[test]
+fn a_file_committed_before_its_line_ending_rule_is_no_unit_s_edit() {
+    let world = after(
+        r"printf 'a\r\n' > crlf.bat; printf 'a\r\nb\n' > mixed.bat; git add -A; git commit -qm bat
+        echo '*.bat text eol=crlf' > .gitattributes; git add .gitattributes; git commit -qm rule",
+    );
+    world.plan("attempts = 1", &[unit("a").also("touch *.bat")]);
+    world.fanout("run").exits(0);
+    assert_eq!(world.sh("git diff --name-only main fanout/plan"), "a.txt");
+}
+
+#[test]
+fn a_file_that_git_refuses_is_named_and_the_other_edits_are_kept() {
+    let world =
+        after("echo '*.ps1 working-tree-encoding=UTF-16' > .gitattributes; git add -A; git commit -qm rule");
+    world.plan("attempts = 1", &[unit("a").outputs(&["*.txt", "*.ps1"]).also("echo utf-8 > x.ps1")]);
+    world.fanout("run").exits(1).says("x.ps1 is refused by `git add`");
+    world.fanout("show a --diff").exits(0).says("+a");
+}
+
+#[test]
+fn an_attribute_cannot_hide_a_text_change_from_the_reviewer() {
+    let world = after("echo '*.txt -diff' > .gitattributes; git add -A; git commit -qm rule");
+    world.plan("", &[unit("a").also("echo for-the-reviewer >> a.txt")]);
+    world.fanout("run").exits(0);
+    assert!(world.prompt("reviewer", "a", 1).contains("+for-the-reviewer"));
+}
+
+#[test]
+fn a_worker_s_shallow_fetch_does_not_make_the_repository_shallow() {
+    let world = after("git commit -q --allow-empty -m second; git clone -q --bare . $OUT/upstream.git");
+    world.plan(
+        "attempts = 1",
+        &[
+            unit("a").also("git fetch -q --depth 1 file://$OUT/upstream.git main; test -e .git/shallow"),
+            unit("b").after("a").also("test ! -e .git/shallow"),
+        ],
+    );
+    world.fanout("run").exits(0);
+    assert_eq!(world.sh("git rev-parse --is-shallow-repository; git rev-list --count main"), "false\n2");
 }

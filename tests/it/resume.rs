@@ -307,6 +307,13 @@ fn attempts_that_all_fail_the_same_way_stop_the_run() {
     world.plan("jobs = 2", &units);
     world.fanout("run").exits(3).says("failed the same way").says("nosuchtool");
     assert!(world.read(world.out.join("runs")).lines().count() < 30);
+    assert!(
+        world.status()["units"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|unit| unit["state"] != "rejected" && unit["attempts"] == 0)
+    );
 }
 
 #[test]
@@ -375,4 +382,43 @@ fn disk_use_follows_jobs_and_not_units() {
     let worktrees: usize =
         world.sh("ls -d $HOME/.local/state/fanout/repos/*/pools/plan/*/* | wc -l").parse().unwrap();
     assert!(worktrees <= 3 * 2 + 1, "{worktrees}");
+}
+
+#[test]
+fn edits_that_cannot_be_committed_are_set_aside_and_not_cleaned() {
+    let world = World::new();
+    world.plan("", &[unit("a").also("touch $OUT/started; await go")]);
+    let run = world.start("run");
+    world.wait_for("started");
+    drop(run);
+    world.sh("rm $HOME/.local/state/fanout/repos/*/pools/plan/work/*/index");
+    world.fanout("clean").exits(0).says("kept a worker's files for a in");
+    assert_eq!(world.sh("cat $HOME/.local/state/fanout/repos/*/kept/*/a.txt"), "a");
+    world.release("go");
+    world.fanout("run").exits(0);
+}
+
+/// Needs a small file system of its own, which takes a user namespace.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_disk_that_fills_during_the_run_pauses_it_and_costs_no_attempt() {
+    for (limit, fill) in [
+        ("size=64m", "head -c 100m /dev/zero > $OUT/disk/fill"),
+        ("nr_inodes=3000", "(cd $OUT/disk; seq -f fill%g 3000 | xargs touch)"),
+    ] {
+        let world = World::new();
+        if world.sh("unshare -rm true 2> /dev/null || echo cannot") == "cannot" {
+            return crate::world::skip("user namespaces are off");
+        }
+        let work = format!("test -e $OUT/filled || {{ touch $OUT/filled; {fill} || true; exit 1; }}");
+        world.plan(
+            "attempts = 1\n[limits]\nmin_free_disk = '8 MB'\n[sandbox]\nmode = 'off'",
+            &[unit("a").also(&work)],
+        );
+        world.write("../run.sh", format!("mkdir $OUT/disk; mount -t tmpfs -o {limit} small $OUT/disk; export XDG_STATE_HOME=$OUT/disk/state
+            $FANOUT run && false || test $? = 3; rm $OUT/disk/fill*; $FANOUT run"));
+        let printed = world.sh("unshare -rm bash -e ../run.sh");
+        assert!(printed.contains("the disk of"), "{printed}");
+        assert_eq!(world.landed(), ["a"]);
+    }
 }

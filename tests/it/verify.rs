@@ -129,3 +129,8 @@ fn under_actions_output_is_annotated_and_stays_text() {
     assert!(world.read("../summary.md").contains("````"));
     assert!(world.read("../out.xml").contains("&lt;b&gt;"));
 }
+
+#[test]
+fn a_commit_with_nothing_merged_is_not_taken_for_a_shallow_clone() {
+    merged().fanout("verify --rev main").exits(1).says("nothing is merged yet").never_says("fetch");
+}

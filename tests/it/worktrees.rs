@@ -68,7 +68,7 @@ fn a_failed_attempt_s_dependencies_do_not_reach_the_next_unit() {
 #[test]
 fn what_setup_makes_is_no_unit_s_edit_even_if_git_does_not_ignore_it() {
     let world = World::new();
-    let uses = |id| unit(id).also("cat modules/dep; touch modules/cache").accept(&["cat modules/dep"]);
+    let uses = |id| unit(id).also("cat modules/dep").accept(&["cat modules/dep"]);
     world.plan(
         "jobs = 1\nattempts = 1\nsetup = 'mkdir -p modules; touch modules/dep; echo touched >> README.md'",
         &[uses("a"), uses("b")],
@@ -165,4 +165,99 @@ fn the_pool_stays_warm_and_unchanged_files_keep_their_times() {
     world.fanout("run --only a").exits(0);
     world.fanout("run").exits(0);
     assert_eq!(world.sh("wc -l < $OUT/builds; sort -u $OUT/inodes | wc -l"), "1\n1");
+}
+
+const BUILT: &[(&str, &str)] = &[
+    ("src/main.sh", ". dist/util.sh\n"),
+    ("src/util.sh", "true\n"),
+    (".gitignore", "dist/\ndeps/\ntarget/\n"),
+];
+const BUILD: &str = "mkdir -p dist; cp src/* dist; for file in dist/*; do sh -e $file; done";
+
+#[test]
+fn build_output_whose_source_is_gone_does_not_pass_the_gate() {
+    let world = World::with(BUILT);
+    let cache =
+        "test -e target/CACHEDIR.TAG || { mkdir target; touch target/CACHEDIR.TAG; echo >> $OUT/cold; }";
+    let settings = format!(
+        "attempts = 1\nsetup = 'mkdir -p deps; touch deps/x'\nchecks = ['cat deps/x', '{cache}', '{BUILD}']"
+    );
+    world.plan(
+        &settings,
+        &[unit("a").outputs(&["src/"]).work("mv src/util.sh src/tools.sh").accept(&["true"])],
+    );
+    world.fanout("run").exits(1).says("once merged");
+    assert_eq!(world.read(world.out.join("cold")).len(), 1, "a tagged cache was removed");
+}
+
+#[test]
+fn a_culprit_s_build_output_fails_neither_the_target_nor_the_next_unit() {
+    for (checks, acceptance) in [(BUILD, "true"), ("true", BUILD)] {
+        let world = World::with(BUILT);
+        let culprit =
+            unit("a").outputs(&["src/bad.sh"]).work("echo false > src/bad.sh").accept(&[acceptance]);
+        world.plan(
+            &format!("jobs = 1\nattempts = 1\nchecks = '{checks}'"),
+            &[culprit, unit("b").accept(&[acceptance])],
+        );
+        world.fanout("run --only a").exits(1);
+        world.fanout("run").exits(1).never_says("flaky");
+        assert_eq!(world.states(), "a:rejected b:merged");
+    }
+}
+
+#[test]
+fn setup_runs_again_after_a_worker_has_removed_what_it_made() {
+    let world = World::with(BUILT);
+    world.plan(
+        "attempts = 1\nsetup = 'mkdir -p deps; touch deps/x'",
+        &[unit("a").work("git clean -qfdx; touch a.txt").accept(&["cat deps/x"])],
+    );
+    world.fanout("run").exits(0);
+}
+
+#[test]
+fn a_new_file_beside_those_that_setup_made_lands() {
+    let world = World::new();
+    world.plan(
+        "setup = 'mkdir -p gen; touch gen/x'",
+        &[unit("a").outputs(&["a.txt", "gen/"]).also("touch gen/new")],
+    );
+    world.fanout("run").exits(0);
+    assert_eq!(world.sh("git diff --name-only main fanout/plan | xargs"), "a.txt gen/new");
+}
+
+#[test]
+fn copy_takes_the_untracked_files_of_a_folder_that_also_has_tracked_ones() {
+    let world = World::with(&[("conf/base", "committed\n"), (".gitignore", "local\n")]);
+    world.sh("echo mine > conf/local; echo edited > conf/base");
+    world.plan("attempts = 1\ncopy = 'conf'", &[unit("a").also("cat conf/* >> a.txt")]);
+    world.fanout("run").exits(0);
+    assert_eq!(world.on_target("a.txt"), "a\ncommitted\nmine");
+}
+
+#[test]
+fn a_repository_begun_in_a_tracked_folder_fails_only_that_attempt() {
+    let world = World::with(BUILT);
+    world.plan(
+        "jobs = 1",
+        &[unit("a")
+            .outputs(&["a.txt", "src/"])
+            .also("touch src/new; test $FANOUT_ATTEMPT = 2 || git init -q src")],
+    );
+    world.fanout("run").exits(0).says("nested git repository");
+}
+
+#[test]
+fn an_exported_cargo_target_dir_is_not_shared_between_units() {
+    let mut world = World::with(BUILT);
+    world.set_env("CARGO_TARGET_DIR", world.out.join("shared-target"));
+    let builds = |id| {
+        let build = format!(
+            "dir=${{CARGO_TARGET_DIR:-target}}; mkdir -p $dir; echo {id} > $dir/binary; touch $OUT/{id}; await a; await b"
+        );
+        unit(id).work(&format!("{build}; cp $dir/binary {id}.txt"))
+    };
+    world.plan("attempts = 1", &[builds("a"), builds("b")]);
+    world.fanout("run").exits(0);
 }

@@ -1,0 +1,68 @@
+//! Runs single commands in a worktree's sandbox.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::{Desk, Error, Result, Side, Thoroughness, Workshop};
+use crate::model::{Cancel, CommandFailure, CommitId, Shell};
+use crate::process::{Access, Ending, Job, Place, Program, Session};
+
+#[derive(Clone, Debug)]
+pub struct Ran {
+    pub elapsed: Duration,
+    pub failure: Option<CommandFailure>,
+    /// Masked, and only kept where a caller asked for a single command's.
+    pub stdout: String,
+}
+
+/// One sandbox in which commands run one after another.
+pub(super) struct Lane<'a> {
+    shop: &'a Workshop,
+    session: Session,
+    cancel: Cancel,
+}
+
+impl<'a> Lane<'a> {
+    pub fn enter(shop: &'a Workshop, place: &Place, side: Side, cancel: &Cancel) -> Result<Self> {
+        let session =
+            shop.sandbox.enter(place, &Access { write_tree: true, caches: side.caches(), agent: None })?;
+        Ok(Self { shop, session, cancel: cancel.clone() })
+    }
+
+    pub fn run(&mut self, command: &Shell, timeout: Duration, log: &Path) -> Result<Ran> {
+        let (program, cancel) = (Program::Shell(command.clone()), &self.cancel);
+        let job =
+            Job { program, env: Vec::new(), stdin: None, log, timeout, silence: None, cancel, on_line: None };
+        let finished = self.session.run(job)?;
+        if finished.ending == Ending::Cancelled {
+            return Err(Error::Cancelled);
+        }
+        let failure = (!finished.passed()).then(|| finished.failure(command, log));
+        Ok(Ran { elapsed: finished.elapsed, failure, stdout: finished.stdout })
+    }
+
+    pub fn run_logged(
+        &mut self,
+        commit: &CommitId,
+        command: &Shell,
+        timeout: Duration,
+        how: Thoroughness,
+    ) -> Result<Ran> {
+        let own_log = self.shop.logs.command(commit, command);
+        let ran = self.run(command, timeout, how.log.unwrap_or(&own_log))?;
+        if ran.failure.is_none() && how.log.is_none() {
+            let _ = std::fs::remove_file(own_log);
+        }
+        Ok(Ran { stdout: String::new(), ..ran })
+    }
+}
+
+impl Desk {
+    /// Runs one command on `commit`, for what it prints.
+    pub fn ask(&mut self, commit: &CommitId, command: &Shell) -> Result<Ran> {
+        self.open(commit)?;
+        let (place, shop) = (self.admit(true)?, self.shop.clone());
+        let mut lane = Lane::enter(&shop, &place, self.side, &self.cancel)?;
+        lane.run(command, shop.recipe.timeout, &shop.logs.command(commit, command))
+    }
+}
