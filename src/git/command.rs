@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 use bstr::ByteSlice;
 
@@ -51,6 +51,8 @@ impl Git {
         command.current_dir(dir).stdin(Stdio::null()).env("GIT_OPTIONAL_LOCKS", "0");
         // git2 does not see replaced objects, and the two must agree.
         command.env("GIT_NO_REPLACE_OBJECTS", "1");
+        // Some of its messages are matched.
+        command.env("LANGUAGE", "en");
         for variable in INHERITED {
             command.env_remove(variable);
         }
@@ -141,6 +143,18 @@ impl Git {
         let said = stderr.trim().to_str_lossy();
         let message = if said.is_empty() { status.to_string() } else { said.into_owned() };
         Err(Error::Failed { command: self.name, message })
+    }
+
+    /// Starts git with pipes for its input and output. Returns the subcommand's name with it.
+    pub fn spawn(mut self, stderr: File) -> std::io::Result<(String, Child)> {
+        let child = self
+            .command
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(stderr)
+            .spawn()?;
+        Ok((self.name, child))
     }
 
     fn output(&mut self) -> std::io::Result<Output> {

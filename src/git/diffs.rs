@@ -1,33 +1,42 @@
-//! Many diffs from one process, since starting git costs more than a small diff does.
+//! Differences as text.
 
-use bstr::ByteSlice;
-
+use super::command::Git;
 use super::{Repo, Result};
 use crate::model::CommitId;
 
 impl Repo {
-    /// What each commit changed since its base: by default, its parent. All must exist.
-    pub fn diffs(&self, commits: &[(&CommitId, Option<&CommitId>)]) -> Result<Vec<Vec<u8>>> {
-        let request = |(commit, base): &(_, Option<_>)| {
-            base.map_or_else(|| format!("{commit}\n"), |base| format!("{commit} {base}\n"))
-        };
-        let git = self
-            .git()
-            .env("GIT_INDEX_FILE", self.git_dir.join("fanout-has-no-index"))
-            .config("core.quotePath=false");
-        let git = git.args(["diff-tree", "--stdin", "--always", "--root", "-p", "--find-renames"]);
-        let output = git.input(commits.iter().map(request).collect::<String>()).run()?;
+    /// The difference between two commits, to be read.
+    pub fn diff(&self, from: &CommitId, to: &CommitId) -> Result<Vec<u8>> {
+        self.ask_for_diff(&format!("{to} {from}"))
+    }
 
-        // Each diff follows a line with its commit's id. No line of a diff is bare like that.
-        let mut diffs: Vec<Vec<u8>> = Vec::new();
-        for line in output.lines_with_terminator() {
-            let next = commits.get(diffs.len()).map(|(commit, _)| commit.as_str().as_bytes());
-            match diffs.last_mut() {
-                Some(diff) if next != line.strip_suffix(b"\n") => diff.extend(line),
-                _ => diffs.push(Vec::new()),
-            }
+    /// What a commit changed since its parent, to be read.
+    pub fn diff_of(&self, commit: &CommitId) -> Result<Vec<u8>> {
+        self.ask_for_diff(commit.as_str())
+    }
+
+    /// The difference between two commits, for `git apply`.
+    pub fn patch(&self, from: &CommitId, to: &CommitId) -> Result<Vec<u8>> {
+        self.diff_tree().args(["--binary", from.as_str(), to.as_str()]).run()
+    }
+
+    fn ask_for_diff(&self, commits: &str) -> Result<Vec<u8>> {
+        let start = || self.diff_tree().args(["--stdin", "--no-commit-id", "--root", "--find-renames"]);
+        // git repeats a line that names no commit, and no line of a diff is bare like this one.
+        let diff = self.differ.ask(start, &format!("{commits}\nover\n"), "over")?;
+        // It prints nothing for a commit that it lacks, and an empty diff must not reach a reviewer in its place.
+        if diff.is_empty() {
+            commits.split(' ').try_for_each(|commit| self.tree_of(&CommitId::new(commit)).map(drop))?;
         }
-        diffs.resize(commits.len(), Vec::new());
-        Ok(diffs)
+        Ok(diff)
+    }
+
+    fn diff_tree(&self) -> Git {
+        // It would load the user's index, which is slow in a large repository and not needed.
+        let git = self.git().env("GIT_INDEX_FILE", self.git_dir.join("fanout-has-no-index"));
+        // With no attributes in sight, `-diff` cannot keep a change to a text file from its reviewer.
+        let git =
+            git.work_tree(Some(&self.git_dir)).inside(&self.git_dir).config("core.attributesFile=/dev/null");
+        git.config("core.quotePath=false").args(["diff-tree", "-p"])
     }
 }

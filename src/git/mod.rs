@@ -7,6 +7,7 @@
 mod checkout;
 mod command;
 mod commit;
+mod conversation;
 mod diffs;
 mod exchange;
 pub mod files;
@@ -45,6 +46,7 @@ pub use target::Moved;
 pub use user::UserWorktree;
 
 use command::Git;
+use conversation::Conversation;
 
 pub struct Repo {
     root: PathBuf,
@@ -55,8 +57,8 @@ pub struct Repo {
     /// Idle git2 handles. One cannot be shared between threads, and opening one reads the config.
     handles: Mutex<Vec<git2::Repository>>,
     identity: OnceLock<commit::Identity>,
-    /// Reftable has one lock for all refs, so fanout's own writers take turns.
-    ref_writer: Mutex<()>,
+    ref_writer: Conversation,
+    differ: Conversation,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -95,7 +97,8 @@ impl Repo {
             common_dir,
             handles: Mutex::new(vec![handle]),
             identity: OnceLock::new(),
-            ref_writer: Mutex::new(()),
+            ref_writer: Conversation::default(),
+            differ: Conversation::default(),
         })
     }
 

@@ -86,25 +86,6 @@ impl Repo {
         let blob = entry.filter(|entry| matches!(entry.kind(), EntryKind::File | EntryKind::Symlink));
         blob.map(|entry| self.read(entry)).transpose()
     }
-
-    /// The difference between two commits, to be read.
-    pub fn diff(&self, from: &CommitId, to: &CommitId) -> Result<Vec<u8>> {
-        self.diff_with(from, to, "--find-renames")
-    }
-
-    /// The difference between two commits, for `git apply`.
-    pub fn patch(&self, from: &CommitId, to: &CommitId) -> Result<Vec<u8>> {
-        self.diff_with(from, to, "--binary")
-    }
-
-    fn diff_with(&self, from: &CommitId, to: &CommitId, option: &str) -> Result<Vec<u8>> {
-        // diff-tree would load the user's index, which is slow in a large repository and not needed.
-        let git = self.git().env("GIT_INDEX_FILE", self.git_dir.join("fanout-has-no-index"));
-        // With no attributes in sight, `-diff` cannot keep a change to a text file from its reviewer.
-        let git =
-            git.work_tree(Some(&self.git_dir)).inside(&self.git_dir).config("core.attributesFile=/dev/null");
-        git.config("core.quotePath=false").args(["diff-tree", "-p", option, from.as_str(), to.as_str()]).run()
-    }
 }
 
 fn collect_changes(

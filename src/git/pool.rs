@@ -42,6 +42,8 @@ pub struct Worktree {
     retired: bool,
 }
 
+/// Nothing beside an agent's minutes, and long enough to tell a busy machine from a slow agent.
+const LEAST_PATIENCE: Duration = Duration::from_millis(500);
 /// Comparing trees is not free, and the worktrees used last are the likely winners.
 const CANDIDATES: usize = 6;
 
@@ -54,7 +56,7 @@ impl Pool {
             waiting: VecDeque::new(),
             next_ticket: 0,
             last_return: Instant::now(),
-            cost_of_new: Duration::from_millis(250),
+            cost_of_new: Duration::ZERO,
         };
         let pool = Self { repo, dir, eager, strict, shelf: Mutex::new(shelf), changed: Condvar::new() };
         let numbers = std::fs::read_dir(&pool.dir).into_iter().flatten().flatten();
@@ -71,7 +73,7 @@ impl Pool {
 
     /// A worktree with the files of `commit`, or none if the wait was cancelled.
     ///
-    /// Past its eager size, the pool grows only when no worktree has come back for as long as a new one takes.
+    /// Past its eager size, the pool grows only when no worktree has come back for twice as long as a new one takes.
     pub fn lease(self: &Arc<Self>, commit: &CommitId, cancel: &Cancel) -> Result<Option<Worktree>> {
         let wanted = self.repo.tree_of(commit)?;
         let mut shelf = self.shelf.lock();
@@ -79,7 +81,8 @@ impl Pool {
         shelf.next_ticket += 1;
         shelf.waiting.push_back(ticket);
         while !cancel.is_cancelled() {
-            let out_of_patience = shelf.last_return.max(arrived) + shelf.cost_of_new;
+            let out_of_patience =
+                shelf.last_return.max(arrived) + (2 * shelf.cost_of_new).max(LEAST_PATIENCE);
             let available =
                 !shelf.idle.is_empty() || shelf.size < self.eager || Instant::now() >= out_of_patience;
             if available && shelf.waiting.front() == Some(&ticket) {

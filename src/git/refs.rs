@@ -94,20 +94,33 @@ impl Repo {
 
     /// Keeps a commit reachable.
     pub fn set_ref(&self, name: &str, commit: &CommitId) -> Result<()> {
-        self.update_refs(|git| git.args([name, commit.as_str()]))
+        self.update_refs(&format!("update {name} {commit}\n"))
     }
 
     pub fn delete_refs(&self, refs: &[(String, CommitId)]) -> Result<()> {
-        let orders: String = refs.iter().map(|(name, id)| format!("delete {name} {id}\n")).collect();
-        self.update_refs(|git| git.args(["--stdin"]).input(orders))
+        self.update_refs(&refs.iter().map(|(name, id)| format!("delete {name} {id}\n")).collect::<String>())
     }
 
-    pub(super) fn update_refs(&self, orders: impl FnOnce(Git) -> Git) -> Result<()> {
-        let _turn = self.ref_writer.lock();
-        let mut git = self.git().config("reftable.lockTimeout=5000").config("core.filesRefLockTimeout=2000");
-        git = git.config("core.packedRefsTimeout=5000");
+    /// Moves `branch` to `to` if it is at `from`; with no `from`, creates it.
+    pub(super) fn swap(&self, branch: &Branch, from: Option<&CommitId>, to: &CommitId) -> Result<()> {
+        let name = branch.reference();
+        self.update_refs(
+            &from.map_or_else(
+                || format!("create {name} {to}\n"),
+                |from| format!("update {name} {to} {from}\n"),
+            ),
+        )
+    }
+
+    /// One transaction: if fanout dies before it has sent all of it, git drops it.
+    fn update_refs(&self, orders: &str) -> Result<()> {
+        let start = || {
+            let patience =
+                ["reftable.lockTimeout=5000", "core.filesRefLockTimeout=2000", "core.packedRefsTimeout=5000"];
+            patience.into_iter().fold(self.git(), Git::config).args(["update-ref", "-m", "fanout", "--stdin"])
+        };
         crash::point();
-        orders(git.args(["update-ref"])).run().map(|_| crash::point())
+        self.ref_writer.ask(start, &format!("start\n{orders}commit\n"), "commit: ok").map(|_| crash::point())
     }
 
     /// Never by force. The user's hooks run, because git-lfs uploads its files from one.

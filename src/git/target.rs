@@ -37,15 +37,7 @@ impl Repo {
                 .args(["--no-verify-signatures", to.as_str()])
                 .run()
                 .map(drop),
-            None => self.update_refs(|git| {
-                git.args([
-                    "-m",
-                    "fanout",
-                    &branch.reference(),
-                    to.as_str(),
-                    from.map_or("", CommitId::as_str),
-                ])
-            }),
+            None => self.swap(branch, from, to),
         };
         match moved {
             Ok(()) => Ok(Moved::Done),

@@ -38,7 +38,7 @@ impl Repo {
     /// Adds an ordinary worktree for a person, on a branch that is created if there is a `start` for it.
     pub fn add_user_worktree(&self, path: &Path, branch: &Branch, start: Option<&CommitId>) -> Result<()> {
         if let Some(start) = start {
-            self.update_refs(|git| git.args([&branch.reference(), start.as_str(), ""]))?;
+            self.swap(branch, None, start)?;
         }
         // git refuses a path that it still has on record, and `--force` never overwrites files.
         let git = Git::new(&self.root).args(["worktree", "add", "--quiet", "--force"]);

@@ -71,7 +71,11 @@ impl Lane {
         Some((unit, agent.clone()))
     }
 
-    pub fn is_full(&self) -> bool {
+    pub fn has_backlog(&self) -> bool {
+        self.is_full() && self.waiting.values().any(|units| !units.is_empty())
+    }
+
+    fn is_full(&self) -> bool {
         self.running >= self.limit
     }
 }

@@ -45,8 +45,10 @@ pub(super) enum Gate {
     },
 }
 
-/// While every worker's place is taken, the gate rests for this many times its last run: a share of a sixth.
-const REST_WHEN_SATURATED: u32 = 5;
+/// While units wait for a worker's place, the gate rests for this many times its last run: a share of a sixth.
+const REST_WITH_BACKLOG: u32 = 5;
+/// The first gates are short only because so little has landed.
+const SHORTEST_REST: Duration = Duration::from_secs(3);
 
 impl Queue {
     pub fn is_idle(&self) -> bool {
@@ -117,7 +119,14 @@ impl Scheduler {
         if workers.running == 0 || someone_waits || self.queue.line.len() >= self.spec.batch {
             return None;
         }
-        Some(after(ended, took.saturating_mul(if workers.is_full() { REST_WHEN_SATURATED } else { 1 })))
+        Some(after(
+            ended,
+            if workers.has_backlog() {
+                took.saturating_mul(REST_WITH_BACKLOG).max(SHORTEST_REST)
+            } else {
+                took
+            },
+        ))
     }
 
     /// Sends the first `units` of the batch to the gate.

@@ -50,7 +50,7 @@ fn findings_go_to_the_next_worker() {
 #[test]
 fn every_reviewer_must_approve() {
     let world = World::new();
-    let settings = "attempts = 1\nreviewer = ['judge', 'strict']\n[agents.strict]\ncommand = 'test $FANOUT_UNIT = b || { echo too plain; exit 1; }'";
+    let settings = "attempts = 1\nreviewer = ['judge', 'strict']\n[agents.strict]\ncommand = 'grep -x +b || { echo too plain; exit 1; }'";
     world.plan(settings, &[unit("a"), unit("b")]);
     world.fanout("run").exits(1).says("too plain");
     assert_eq!(world.landed(), ["b"]);

@@ -1,7 +1,5 @@
 //! What each unit changed.
 
-use rayon::prelude::*;
-
 use super::Archive;
 use crate::model::text::excerpt;
 use crate::model::{Change, CommitId, Progress, UnitId};
@@ -11,7 +9,6 @@ use crate::run::Result;
 /// All diffs together must leave a report that a browser opens at once.
 const MOST_BYTES_IN_ALL: usize = 24 << 20;
 const MOST_BYTES_EACH: usize = 200 << 10;
-const UNITS_PER_PROCESS: usize = 100;
 
 /// A commit, and its base if that is not its parent.
 type Span<'a> = (&'a CommitId, Option<&'a CommitId>);
@@ -23,28 +20,28 @@ impl Archive {
             Some(number) => unit.history.get(number).and_then(|one| one.change.as_ref()).and_then(span),
             None => newest(&unit.progress),
         };
-        Ok(self.diffs_of(&[span])?.concat())
+        self.diff_of(span)
     }
 
     /// One for each unit. Cuts are marked.
     pub fn diffs(&self, board: &Board) -> Vec<String> {
         let share = MOST_BYTES_EACH.min(MOST_BYTES_IN_ALL / board.units.len().max(1));
-        let texts = |units: &[(UnitId, Progress)]| match self
-            .diffs_of(&units.iter().map(|(_, progress)| newest(progress)).collect::<Vec<_>>())
-        {
-            Ok(diffs) => diffs.iter().map(|diff| excerpt(&String::from_utf8_lossy(diff), share)).collect(),
-            Err(error) => vec![format!("The change cannot be read: {error}"); units.len()],
+        let text = |(_, progress): &(UnitId, Progress)| match self.diff_of(newest(progress)) {
+            Ok(diff) => excerpt(&String::from_utf8_lossy(&diff), share),
+            Err(error) => format!("The change cannot be read: {error}"),
         };
-        board.units.par_chunks(UNITS_PER_PROCESS).flat_map(texts).collect()
+        board.units.iter().map(text).collect()
     }
 
-    /// A diff is empty if its commits have been cleaned away.
-    fn diffs_of(&self, spans: &[Option<Span>]) -> Result<Vec<Vec<u8>>> {
+    /// Empty if its commits have been cleaned away.
+    fn diff_of(&self, span: Option<Span>) -> Result<Vec<u8>> {
         let is_kept =
             |(commit, base): &Span| base.iter().chain([commit]).all(|commit| self.repo.has_commit(commit));
-        let spans: Vec<_> = spans.iter().map(|span| span.filter(is_kept)).collect();
-        let mut diffs = self.repo.diffs(&spans.iter().flatten().copied().collect::<Vec<_>>())?.into_iter();
-        Ok(spans.iter().map(|span| span.and_then(|_| diffs.next()).unwrap_or_default()).collect())
+        Ok(match span.filter(is_kept) {
+            Some((commit, Some(base))) => self.repo.diff(base, commit)?,
+            Some((commit, None)) => self.repo.diff_of(commit)?,
+            None => Vec::new(),
+        })
     }
 }
 
