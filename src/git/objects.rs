@@ -194,7 +194,7 @@ pub(super) fn tune_git2() {
             // git does not hash what it reads either, and a blobless clone's trees name absent blobs.
             git2::opts::strict_hash_verification(false);
             git2::opts::strict_object_creation(false);
-            let _ = git2::opts::set_cache_max_size(16 << 20);
+            let _ = git2::opts::set_cache_max_size(4 << 20);
             let _ = git2::opts::set_cache_object_limit(ObjectType::Tree, 1 << 20);
             // git has just applied its own `safe.directory` rule to this repository.
             let _ = git2::opts::set_verify_owner_validation(false);

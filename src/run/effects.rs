@@ -6,12 +6,12 @@ use super::checks::{self, InForce};
 use super::trailers;
 use crate::agent::Verdict;
 use crate::engine::{Hosts, Returned};
-use crate::model::{AgentName, AgentSpec, Change, CommitId, Failure, Lesson, Origin, Usage};
+use crate::model::{AgentName, AgentSpec, Change, CommitId, Failure, GateEnding, Lesson, Origin, Usage};
 use crate::plan::Plan;
-use crate::schedule::{Ending, GateEnding, GateOrder, Scheduler, Start, UnitIx};
+use crate::schedule::{Ending, GateOrder, Scheduler, Start, UnitIx};
 use crate::stages::{
-    self, Assignment, Check, Desk, GateEntry, GateRequest, Gated, Replayed, ReviewRequest, Reviewed,
-    WorkEnding, WorkRequest, Worked,
+    self, Assignment, Check, Desk, GateEntry, GateRequest, Replayed, ReviewRequest, Reviewed, WorkEnding,
+    WorkRequest, Worked,
 };
 
 /// What a unit's stage came to.
@@ -144,16 +144,13 @@ impl Tasks {
         };
         let plan = self.plan.clone();
         Box::new(move |desk, _| {
-            Ok(match stages::gate(desk, &request)? {
-                Gated::Passed { tip, commits } => GateEnding::Passed { tip, commits },
-                Gated::Conflict { position, paths } => GateEnding::Conflict { position, paths },
-                Gated::Failed(mut broken) => {
-                    let is_outside =
-                        |path: &_| units.last().is_some_and(|&unit| !plan.allows(&plan.units[unit], path));
-                    broken.iter_mut().for_each(|broken| broken.outside_outputs.retain(is_outside));
-                    GateEnding::Failed(broken)
-                }
-            })
+            let mut ending = stages::gate(desk, &request)?;
+            if let GateEnding::Failed(broken) = &mut ending {
+                let is_outside =
+                    |path: &_| units.last().is_some_and(|&unit| !plan.allows(&plan.units[unit], path));
+                broken.iter_mut().for_each(|broken| broken.outside_outputs.retain(is_outside));
+            }
+            Ok(ending)
         })
     }
 

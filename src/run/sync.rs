@@ -10,8 +10,8 @@ use super::{Error, Loaded, Result, base, trailers};
 use crate::agent::prompt;
 use crate::git::{Merged, Moved};
 use crate::model::text::{shell_word, some_of};
-use crate::model::{BrokenChain, Cancel, CommitId, Event, Failure, GatePurpose, GateResult};
-use crate::stages::{self, Check, Desk, GateRequest, Gated, Side, Workshop};
+use crate::model::{BrokenChain, Cancel, CommitId, Event, Failure, GateEnding, GatePurpose, GateResult};
+use crate::stages::{self, Check, Desk, GateRequest, Side, Workshop};
 
 /// A run of every command in force on one commit.
 pub(super) struct Trial {
@@ -70,7 +70,7 @@ impl Trial {
             );
             over.cancel();
             let flaky = std::mem::take(&mut desk.flaky);
-            if let Gated::Failed(broken) = gated.inspect_err(|_| cancel.cancel())? {
+            if let GateEnding::Failed(broken) = gated.inspect_err(|_| cancel.cancel())? {
                 cancel.cancel();
                 return Ok((broken, flaky));
             }

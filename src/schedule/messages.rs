@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::UnitIx;
 use crate::model::{
-    AgentName, BrokenChain, Chain, Change, CommitId, Event, Failure, GatePurpose, Outcome, ProviderFault,
-    RepoPath, Usage,
+    AgentName, Chain, Change, CommitId, Event, Failure, GateEnding, GatePurpose, Outcome, ProviderFault,
+    Usage,
 };
 
 #[derive(Debug)]
@@ -43,22 +43,6 @@ pub enum Ending {
     /// The changes of the unit's dependencies do not apply together.
     NoBase,
     /// Cut short through no fault of the unit.
-    Stopped,
-}
-
-#[derive(Debug)]
-pub enum GateEnding {
-    /// `commits` has one entry for each unit of the batch: none if it changes nothing.
-    Passed {
-        tip: CommitId,
-        commits: Vec<Option<CommitId>>,
-    },
-    /// The unit at this position in the batch does not apply on top of those before it.
-    Conflict {
-        position: usize,
-        paths: Vec<RepoPath>,
-    },
-    Failed(Vec<BrokenChain>),
     Stopped,
 }
 

@@ -23,7 +23,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use messages::{Effect, Ending, GateEnding, GateOrder, Halt, Input, Landing, Request, Start, Step};
+pub use messages::{Effect, Ending, GateOrder, Halt, Input, Landing, Request, Start, Step};
 pub use spec::{AgentRule, Edge, Spec, UnitIx, UnitSpec};
 
 use crate::model::{AgentName, CommitId, Event, Outcome, Progress, Reviewer, Stage, State, UnitId, Usage};

@@ -6,8 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::bisect::Bisection;
-use super::{Effect, GateEnding, GateOrder, Halt, Landing, Level, Scheduler, UnitIx, after};
-use crate::model::{Chain, CommitId, Event, Failure, GatePurpose, GateResult, Stage, State};
+use super::{Effect, GateOrder, Halt, Landing, Level, Scheduler, UnitIx, after};
+use crate::model::{Chain, CommitId, Event, Failure, GateEnding, GatePurpose, GateResult, Stage, State};
 
 #[derive(Default)]
 pub(super) struct Queue {

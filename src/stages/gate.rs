@@ -2,7 +2,7 @@
 
 use super::{Check, Desk, Error, Result, Thoroughness, run_checks};
 use crate::git::EntryKind;
-use crate::model::{BrokenChain, Chain, Change, CommitId, RepoPath};
+use crate::model::{BrokenChain, Chain, Change, CommitId, GateEnding, RepoPath};
 
 pub struct GateRequest {
     pub onto: CommitId,
@@ -18,24 +18,11 @@ pub struct GateEntry {
     pub message: String,
 }
 
-pub enum Gated {
-    /// `commits` has one entry for each of the batch: none if it changes nothing.
-    Passed {
-        tip: CommitId,
-        commits: Vec<Option<CommitId>>,
-    },
-    Conflict {
-        position: usize,
-        paths: Vec<RepoPath>,
-    },
-    /// Each failure's `outside_outputs` holds every file that its output names, for the caller to sift.
-    Failed(Vec<BrokenChain>),
-}
-
 /// A bisection that follows this many commands finds one culprit as surely as one that follows thousands.
 const MOST_FAILURES: usize = 20;
 
-pub fn gate(desk: &mut Desk, request: &GateRequest) -> Result<Gated> {
+/// Each failure's `outside_outputs` holds every file that its output names, for the caller to sift.
+pub fn gate(desk: &mut Desk, request: &GateRequest) -> Result<GateEnding> {
     let (mut tip, mut commits) = (request.onto.clone(), Vec::new());
     for (position, GateEntry { change, message }) in request.batch.iter().enumerate() {
         if desk.cancel.is_cancelled() {
@@ -44,13 +31,13 @@ pub fn gate(desk: &mut Desk, request: &GateRequest) -> Result<Gated> {
         if !change.is_empty() {
             match desk.shop.put_on(&tip, change, Some(message))? {
                 Ok(commit) => tip = commit,
-                Err(paths) => return Ok(Gated::Conflict { position, paths }),
+                Err(paths) => return Ok(GateEnding::Conflict { position, paths }),
             }
         }
         commits.push((!change.is_empty()).then(|| tip.clone()));
     }
     if request.checks.is_empty() && desk.shop.recipe.setup.is_empty() {
-        return Ok(Gated::Passed { tip, commits });
+        return Ok(GateEnding::Passed { tip, commits });
     }
 
     let how = Thoroughness { lanes: request.lanes, tries: request.tries, keep_going: false, log: None };
@@ -67,7 +54,7 @@ pub fn gate(desk: &mut Desk, request: &GateRequest) -> Result<Gated> {
     for broken in &mut broken {
         broken.outside_outputs = files_named_in(desk, &tip, &broken.failed.output)?;
     }
-    Ok(if broken.is_empty() { Gated::Passed { tip, commits } } else { Gated::Failed(broken) })
+    Ok(if broken.is_empty() { GateEnding::Passed { tip, commits } } else { GateEnding::Failed(broken) })
 }
 
 fn files_named_in(desk: &mut Desk, commit: &CommitId, output: &str) -> Result<Vec<RepoPath>> {

@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 
 pub use commands::{Check, Thoroughness, accept, run_checks};
 pub use desk::{Desk, Side};
-pub use gate::{GateEntry, GateRequest, Gated, gate};
+pub use gate::{GateEntry, GateRequest, gate};
 pub use lane::Ran;
 pub use logs::Logs;
 pub use results::Results;

@@ -1,5 +1,8 @@
 //! Drives the scheduler through seeded random graphs, failures, orderings and crashes, and holds it to the promises.
 
+mod plans;
+mod promises;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::Rng;
@@ -78,106 +81,6 @@ struct World {
 }
 
 impl World {
-    /// `units` approved units in the queue, and no trouble.
-    fn quiet(units: usize) -> Self {
-        let mut world = Self::with_units(TestRng::from_seed(RngAlgorithm::ChaCha, &[0; 32]), units);
-        for (unit, progress) in world.saved.iter_mut().enumerate() {
-            let change = Change { base: CommitId::new("root"), commit: CommitId::new(format!("c{unit}")) };
-            world.checked.insert(change.clone());
-            world.approvals.insert(change.clone(), 1);
-            progress.state = State::Queued;
-            progress.candidate = Some(Candidate {
-                change,
-                approvals: world.spec.units[unit].reviewers.clone(),
-                stale: false,
-                origin: Origin::Worker,
-            });
-        }
-        world
-    }
-
-    fn new(seed: u32) -> Self {
-        let mut bytes = [0; 32];
-        bytes[..4].copy_from_slice(&seed.to_le_bytes());
-        let mut world =
-            Self::with_units(TestRng::from_seed(RngAlgorithm::ChaCha, &bytes), 1 + seed as usize % 14);
-        world.trouble = [0, 5, 15, 25][world.below(4)];
-        let units = world.spec.units.len();
-        // The last node is a group. Edges follow a shuffled order, so some run against the plan's.
-        let mut order: Vec<_> = (0..=units).collect();
-        order.sort_by_cached_key(|_| world.below(1000));
-        for (position, &then) in order.iter().enumerate() {
-            for &first in &order[..position] {
-                if world.below(100) < 18 {
-                    let blocks = first == units || then == units || world.below(3) > 0;
-                    world.spec.edges.push(Edge { first, then, blocks });
-                }
-            }
-        }
-        let [jobs, checks, reviews, batch, coins] = [4, 3, 3, 4, 8].map(|bound| world.below(bound));
-        let spec = &mut world.spec;
-        (spec.nodes, spec.jobs, spec.check_jobs, spec.review_jobs) =
-            (units + 1, jobs + 1, checks + 1, reviews + 1);
-        spec.batch = [1, 3, usize::MAX, usize::MAX][batch];
-        (spec.speculate, spec.merge_in_plan_order) = (coins & 1 > 0, coins & 2 > 0);
-        spec.cost_limit = (coins & 4 > 0).then_some(4.0);
-        for unit in 0..units {
-            let extra = [None, None, Some(Reviewer::Human), Some(Reviewer::Agent(AgentName::new("strong")))];
-            let extra = extra[world.below(4)].clone();
-            world.spec.units[unit].reviewers.extend(extra);
-        }
-        world
-    }
-
-    fn with_units(rng: TestRng, units: usize) -> Self {
-        let [cheap, strong] = ["cheap", "strong"].map(AgentName::new);
-        let unit = |index| UnitSpec {
-            id: UnitId::new(format!("u{index}")),
-            contract: ContractHash::new("hash"),
-            workers: vec![cheap.clone(), strong.clone()],
-            reviewers: vec![Reviewer::Agent(cheap.clone())],
-            attempts: 3,
-            weight: Duration::from_secs(1),
-            wanted: true,
-        };
-        let rule = |jobs| AgentRule { jobs, stagger: Duration::from_secs(1), metered: true };
-        let spec = Spec {
-            units: (0..units).map(unit).collect(),
-            nodes: units,
-            edges: Vec::new(),
-            agents: BTreeMap::from([(cheap.clone(), rule(None)), (strong.clone(), rule(Some(1)))]),
-            jobs: 4,
-            check_jobs: 4,
-            review_jobs: 4,
-            batch: usize::MAX,
-            merge_in_plan_order: false,
-            speculate: false,
-            cost_limit: None,
-            token_limit: None,
-            until: None,
-            wait_for_people: true,
-        };
-        let target = CommitId::new("root");
-        Self {
-            rng,
-            trouble: 0,
-            saved: vec![Progress::new(ContractHash::new("hash")); units],
-            spec,
-            now: Timestamp::UNIX_EPOCH,
-            spent: Usage::default(),
-            commits: BTreeMap::from([(target.clone(), Vec::new())]),
-            target,
-            green: BTreeSet::new(),
-            checked: BTreeSet::new(),
-            approvals: BTreeMap::new(),
-            poisoned: BTreeSet::new(),
-            jobs: Vec::new(),
-            next_id: 0,
-            middle_probes: 0,
-            seen: BTreeSet::new(),
-        }
-    }
-
     fn run_to_the_end(&mut self) {
         for _ in 0..500 {
             match self.run_once() {
@@ -234,18 +137,6 @@ impl World {
         panic!("the run never ends");
     }
 
-    /// Promise 4: recorded work is only ever given up because it failed.
-    fn save(&mut self, unit: UnitIx, progress: &Progress, events: &[Event]) {
-        if self.saved[unit].candidate.is_some() && progress.candidate.is_none() {
-            let id = &self.spec.units[unit].id;
-            assert!(
-                events.iter().any(|event| matches!(event, Event::AttemptFailed { unit, .. } if unit == id))
-            );
-        }
-        assert!(progress.attempts() <= self.spec.units[unit].attempts);
-        self.saved[unit] = progress.clone();
-    }
-
     /// Returns the inputs that answer the effect at once, last first. None if the process crashed.
     fn start(&mut self, effect: Effect) -> Option<Vec<Input>> {
         match effect {
@@ -270,89 +161,6 @@ impl World {
             }
         }
         Some(Vec::new())
-    }
-
-    fn check_start(&mut self, unit: UnitIx, start: &Start) {
-        assert!(!self.jobs.iter().any(|job| matches!(job, Job::Stage(other, _) if *other == unit)));
-        if matches!(start, Start::Work { .. } | Start::Review { .. }) {
-            assert!(
-                self.spec.cost_limit.is_none_or(|limit| self.spent.cost_usd < limit),
-                "started past the limit"
-            );
-        }
-        match start {
-            Start::Work { stack, .. } | Start::Replay { stack, .. } => {
-                assert_eq!(
-                    matches!(start, Start::Replay { .. }),
-                    self.saved[unit].candidate.is_some(),
-                    "paid twice"
-                );
-                for needed in self.needs(unit) {
-                    let Progress { state, candidate, .. } = &self.saved[needed];
-                    let in_stack =
-                        candidate.as_ref().is_some_and(|candidate| stack.contains(&candidate.change));
-                    assert!(state.is_done() || in_stack, "u{unit} starts without u{needed}");
-                    if *state == State::Reviewing {
-                        assert!(self.spec.speculate);
-                        self.seen.insert("speculation");
-                    }
-                }
-            }
-            Start::Review { change, .. } => assert!(self.checked.contains(change), "reviewed before Stage A"),
-            Start::Check { .. } => {}
-        }
-    }
-
-    /// Promises 1 and 2.
-    fn land(&mut self, to: CommitId) {
-        assert!(self.green.contains(&to), "the target moved to a commit that no full gate passed");
-        let (before, after) = (&self.commits[&self.target], &self.commits[&to]);
-        assert!(after.starts_with(before));
-        assert!(after.len() - before.len() <= self.spec.batch);
-        for (position, (unit, change)) in after.iter().enumerate().skip(before.len()) {
-            assert!(self.checked.contains(change));
-            assert!(self.approvals[change] >= self.spec.units[*unit].reviewers.len());
-            assert!(!self.poisoned.contains(change));
-            let earlier: Vec<_> = after[..position].iter().map(|(unit, _)| *unit).collect();
-            assert!(!earlier.contains(unit), "landed twice");
-            assert!(self.needs(*unit).iter().all(|needed| earlier.contains(needed)));
-            if self.spec.merge_in_plan_order {
-                let order = Order::new(&self.spec);
-                assert!(earlier.iter().all(|&other| order.rank(other) < order.rank(*unit)));
-            }
-        }
-        self.target = to;
-    }
-
-    fn check_concurrency(&self) {
-        let starts = self
-            .jobs
-            .iter()
-            .filter_map(|job| if let Job::Stage(_, start) = job { Some(start) } else { None });
-        let running = |is: fn(&Start) -> bool| starts.clone().filter(|start| is(start)).count();
-        assert!(
-            running(|start| matches!(start, Start::Work { .. } | Start::Replay { .. })) <= self.spec.jobs
-        );
-        assert!(running(|start| matches!(start, Start::Check { .. })) <= self.spec.check_jobs);
-        assert!(running(|start| matches!(start, Start::Review { .. })) <= self.spec.review_jobs);
-        let is_strong = |start: &Start| matches!(start, Start::Work { agent, .. } | Start::Review { agent, .. } if agent.as_str() == "strong");
-        assert!(running(is_strong) <= 1);
-        assert!(self.jobs.len() - starts.count() <= 1, "two gates at once");
-    }
-
-    fn check_the_end(&self) {
-        for (unit, progress) in self.saved.iter().enumerate() {
-            let landed = self.commits[&self.target].iter().any(|(other, _)| *other == unit);
-            let needs_failed = self.needs(unit).iter().any(|&needed| self.saved[needed].state.is_failed());
-            match progress.state {
-                State::Merged => assert!(landed),
-                State::Blocked => assert!(!landed && needs_failed),
-                State::Rejected => {
-                    assert!(!landed && (progress.spent == 3 || progress.failure == Some(Failure::Cancelled)))
-                }
-                state => panic!("u{unit} is left {state}"),
-            }
-        }
     }
 
     fn next_input(&mut self, wake: Option<Timestamp>) -> Input {

@@ -1,0 +1,180 @@
+//! The loop: wait for something to happen, step the scheduler, journal the step, start its effects.
+
+mod target;
+mod threads;
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::task::JoinSet;
+
+use self::threads::{Done, What};
+use super::effects::Tasks;
+use super::ledger::Ledger;
+use super::signals::Signals;
+use super::{Loaded, Result, surroundings};
+use crate::engine::Hosts;
+use crate::model::{Cancel, CommitId, Event, Outcome, UnitId};
+use crate::schedule::{Effect, Halt, Input, Request, Scheduler, UnitIx};
+use crate::stages::{Desk, Workshop};
+
+/// How often the loop looks for requests, a moved target and a full disk.
+const LOOK_AROUND: Duration = Duration::from_millis(200);
+
+pub(super) struct Driver<'a, 'l> {
+    pub loaded: &'a Loaded,
+    pub scheduler: &'a mut Scheduler,
+    pub ledger: &'a mut Ledger<'l>,
+    shop: Arc<Workshop>,
+    tasks: Tasks,
+    running: JoinSet<Done>,
+    /// By unit; the gate's is under none.
+    cancels: HashMap<Option<UnitIx>, Cancel>,
+    inputs: VecDeque<Pending>,
+    wake: Option<Timestamp>,
+    /// What each running agent last did, and whether the journal has yet to hear of it.
+    activity: Arc<Mutex<(BTreeMap<UnitId, String>, bool)>>,
+    /// The last commit on which everything in force passed.
+    pub proven: CommitId,
+}
+
+/// An input, with what must be saved or handed on in the same step.
+struct Pending {
+    input: Input,
+    events: Vec<Event>,
+    handled_request: Option<i64>,
+    desk: Option<(UnitIx, Desk)>,
+}
+
+impl<'a, 'l> Driver<'a, 'l> {
+    pub fn new(
+        loaded: &'a Loaded,
+        scheduler: &'a mut Scheduler,
+        ledger: &'a mut Ledger<'l>,
+        shop: Arc<Workshop>,
+        lanes: usize,
+        hosts: Option<Arc<Hosts>>,
+    ) -> Self {
+        Self {
+            tasks: Tasks { plan: loaded.plan.clone(), bases: loaded.header.bases.clone(), lanes, hosts },
+            running: JoinSet::new(),
+            cancels: HashMap::new(),
+            inputs: VecDeque::from([Input::Tick.into()]),
+            wake: None,
+            activity: Arc::default(),
+            proven: loaded.tip.clone(),
+            loaded,
+            scheduler,
+            ledger,
+            shop,
+        }
+    }
+
+    pub async fn run(&mut self, signals: &mut Signals) -> Result<Outcome> {
+        let outcome = self.until_the_end(signals).await;
+        // If the journal failed, the workers are stopped so that their edits get under a ref.
+        self.cancels.values().for_each(Cancel::cancel);
+        while signals.stops < 2 && !self.running.is_empty() {
+            tokio::select! {
+                _ = self.running.join_next() => {}
+                () = signals.next() => {}
+            }
+        }
+        outcome
+    }
+
+    async fn until_the_end(&mut self, signals: &mut Signals) -> Result<Outcome> {
+        let mut look_around = tokio::time::interval(LOOK_AROUND);
+        look_around.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        self.heed(signals);
+        loop {
+            while let Some(pending) = self.inputs.pop_front() {
+                if let Some(outcome) = self.step(pending)?.filter(|_| self.inputs.is_empty()) {
+                    return Ok(outcome);
+                }
+            }
+            // Worked out anew on each round, since tokio's clock stands still while the machine sleeps.
+            let wait = self
+                .wake
+                .map(|wake| Duration::try_from(wake.duration_since(Timestamp::now())).unwrap_or_default());
+            tokio::select! {
+                biased;
+                () = signals.next() => self.heed(signals),
+                _ = look_around.tick() => self.look_around()?,
+                Some(done) = self.running.join_next() => self.take(done.map_err(std::io::Error::other)?),
+                () = tokio::time::sleep(wait.unwrap_or_default()), if wait.is_some() => self.inputs.push_back(Input::Tick.into()),
+            }
+            if signals.stops >= 2 {
+                return Ok(Outcome::Interrupted);
+            }
+        }
+    }
+
+    fn step(
+        &mut self,
+        Pending { input, events, handled_request, mut desk }: Pending,
+    ) -> Result<Option<Outcome>> {
+        let mut step = self.scheduler.step(Timestamp::now(), input);
+        for event in &step.events {
+            if let Event::Flaky { command } = event {
+                self.shop.note_flaky(command);
+            }
+        }
+        step.events.splice(0..0, events);
+        self.ledger.step(self.scheduler, &mut step, handled_request)?;
+        self.wake = step.wake;
+        for effect in step.effects {
+            match effect {
+                Effect::Start(unit, start) => {
+                    let desk = desk.take_if(|(owner, _)| *owner == unit).map(|(_, desk)| desk);
+                    self.start_stage(unit, start, desk);
+                }
+                Effect::Gate(order) => {
+                    let task = self.tasks.gate(self.scheduler, order);
+                    self.spawn(None, None, task, What::Gate);
+                }
+                Effect::Stop(unit) => self.cancels.get(&Some(unit)).into_iter().for_each(Cancel::cancel),
+                Effect::StopGate => self.cancels.get(&None).into_iter().for_each(Cancel::cancel),
+                Effect::Land { from, to } => self.land(&from, to),
+            }
+        }
+        Ok(step.outcome)
+    }
+
+    fn heed(&mut self, signals: &Signals) {
+        if signals.stops > 0 {
+            self.inputs.push_front(Input::Halt(Halt::Interrupt, "interrupted".to_owned()).into());
+        }
+        if signals.terminal_closed {
+            self.inputs.push_back(Input::NobodyWatches.into());
+        }
+    }
+
+    fn look_around(&mut self) -> Result<()> {
+        let plan = &self.loaded.plan;
+        self.inputs
+            .extend(surroundings::low_disk(self.loaded).map(|low| Input::Halt(Halt::Freeze, low).into()));
+        self.look_at_target();
+        for (seq, id, request) in self.ledger.journal.requests::<Request>()? {
+            let input = plan.find(id.as_str()).map_or(Input::Tick, |unit| Input::Request(unit, request));
+            self.inputs.push_back(Pending { handled_request: Some(seq), ..input.into() });
+        }
+        let notes = self.tasks.hosts.iter().flat_map(|hosts| hosts.take_notes());
+        let events = notes.map(|text| Event::Note { text }).collect();
+        self.inputs.push_back(Pending { events, ..Input::Tick.into() });
+        let activity = {
+            let (all, changed) = &mut *self.activity.lock();
+            std::mem::take(changed).then(|| all.clone())
+        };
+        activity.map_or(Ok(()), |all| self.ledger.write(Vec::new(), |writes| writes.activity(&all)))
+    }
+}
+
+impl From<Input> for Pending {
+    fn from(input: Input) -> Self {
+        Self { input, events: Vec::new(), handled_request: None, desk: None }
+    }
+}

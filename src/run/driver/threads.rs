@@ -1,0 +1,143 @@
+//! Starts stages on threads, and turns their ends into inputs.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
+
+use crate::model::{AgentName, Cancel, Event, GateEnding, Stage, StageEnded, StageResult, Usage};
+use crate::run::effects::{Report, Task};
+use crate::run::surroundings;
+use crate::schedule::{Ending, Halt, Input, Start, UnitIx};
+use crate::stages::{self, Desk, Side};
+
+use super::{Driver, Pending};
+
+pub(super) struct Done {
+    desk: Desk,
+    took: Duration,
+    /// Why the stage came to nothing, if the fault is the machine's.
+    fault: Option<String>,
+    what: What,
+}
+
+pub(super) enum What {
+    Stage { unit: UnitIx, stage: Stage, agent: Option<AgentName>, report: Box<Report> },
+    Gate(Option<GateEnding>),
+}
+
+impl Driver<'_, '_> {
+    pub(super) fn start_stage(&mut self, unit: UnitIx, start: Start, desk: Option<Desk>) {
+        let (stage, agent) = match &start {
+            Start::Work { agent, .. } => (Stage::Work, Some(agent.clone())),
+            Start::Replay { .. } => (Stage::Work, None),
+            Start::Check { .. } => (Stage::Check, None),
+            Start::Review { agent, .. } => (Stage::Review, Some(agent.clone())),
+        };
+        let task = self.tasks.stage(self.scheduler, unit, start);
+        self.spawn(Some(unit), desk, task, move |report| What::Stage {
+            unit,
+            stage,
+            agent,
+            report: Box::new(report.unwrap_or(Ending::Stopped.into())),
+        });
+    }
+
+    pub(super) fn spawn<T: 'static>(
+        &mut self,
+        unit: Option<UnitIx>,
+        desk: Option<Desk>,
+        task: Task<T>,
+        what: impl FnOnce(Option<T>) -> What + Send + 'static,
+    ) {
+        let cancel = Cancel::default();
+        self.cancels.insert(unit, cancel.clone());
+        let mut desk = match desk {
+            Some(desk) => desk.hand_over(cancel),
+            None => {
+                Desk::new(self.shop.clone(), if unit.is_some() { Side::Workers } else { Side::Gate }, cancel)
+            }
+        };
+        let (id, activity) = (unit.map(|unit| self.scheduler.id(unit).clone()), self.activity.clone());
+        self.running.spawn_blocking(move || {
+            let on_activity = |text: &str| {
+                let (all, changed) = &mut *activity.lock();
+                all.extend(id.clone().map(|id| (id, text.to_owned())));
+                *changed = true;
+            };
+            let started = Instant::now();
+            let (result, fault) = match catch_unwind(AssertUnwindSafe(|| task(&mut desk, &on_activity))) {
+                Ok(Ok(result)) => (Some(result), None),
+                Ok(Err(stages::Error::Cancelled)) => (None, None),
+                Ok(Err(error)) => (None, Some(error.to_string())),
+                Err(_) => (None, Some("fanout has hit a bug; please report the message above".to_owned())),
+            };
+            Done { desk, took: started.elapsed(), fault, what: what(result) }
+        });
+    }
+
+    pub(super) fn take(&mut self, Done { mut desk, took, mut fault, what }: Done) {
+        let mut events: Vec<_> = desk.flaky.drain(..).map(|command| Event::Flaky { command }).collect();
+        // A failure on a full disk says nothing about the unit.
+        let mut unless_disk_is_full = |failed: bool| {
+            fault = (failed || fault.is_some())
+                .then(|| surroundings::low_disk(self.loaded))
+                .flatten()
+                .or(fault.take());
+            fault.is_none()
+        };
+        let pending = match what {
+            What::Gate(ending) => {
+                let ending =
+                    ending.filter(|ending| unless_disk_is_full(matches!(ending, GateEnding::Failed(_))));
+                Pending { events, ..Input::GateEnded(ending.unwrap_or(GateEnding::Stopped)).into() }
+            }
+            What::Stage { unit, stage, agent, report } => {
+                let Report { mut ending, change, usage, lessons, host } = *report;
+                if !unless_disk_is_full(matches!(ending, Ending::Failed(_) | Ending::NoVerdict(_))) {
+                    ending = Ending::Stopped;
+                }
+                let was_cut_off = agent.is_some() && fault.is_some() && !desk.child_time.is_zero();
+                let (result, reason) = judgement(&ending);
+                let millis = |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
+                let id = self.scheduler.id(unit).clone();
+                let (all, changed) = &mut *self.activity.lock();
+                *changed |= all.remove(&id).is_some();
+                events.push(Event::StageEnded(StageEnded {
+                    unit: id,
+                    r#try: self.scheduler.progress(unit).tries,
+                    host,
+                    millis: millis(took),
+                    child_millis: millis(desk.child_time),
+                    change: change.clone(),
+                    reason: fault.clone().or(reason),
+                    stage,
+                    agent,
+                    result,
+                    usage,
+                    lessons,
+                }));
+                let usage = usage.unwrap_or(if was_cut_off { Usage::UNKNOWN } else { Usage::default() });
+                self.ledger.header.usage += usage;
+                Pending {
+                    events,
+                    desk: Some((unit, desk)),
+                    ..Input::Ended { unit, ending, change, usage }.into()
+                }
+            }
+        };
+        self.inputs.extend(fault.map(|fault| Input::Halt(Halt::Freeze, fault).into()));
+        // So that whatever starts next starts on the target as it is.
+        self.look_at_target();
+        self.inputs.push_back(pending);
+    }
+}
+
+fn judgement(ending: &Ending) -> (StageResult, Option<String>) {
+    match ending {
+        Ending::Passed => (StageResult::Passed, None),
+        Ending::Failed(failure) => (StageResult::Failed, Some(failure.to_string())),
+        Ending::Provider(fault) => (StageResult::Void, Some(fault.to_string())),
+        Ending::NoVerdict(why) => (StageResult::Void, Some(why.clone())),
+        Ending::NoBase => (StageResult::Void, Some("its dependencies do not apply together yet".to_owned())),
+        Ending::Stopped => (StageResult::Void, None),
+    }
+}
