@@ -1,4 +1,4 @@
-.PHONY: demo test test-browser test-agents test-cluster lint
+.PHONY: demo test lint test-agents test-browser test-cluster test-install test-old-git test-soak bench docs
 
 # A sample migration, with no agent, key or network.
 demo:
@@ -31,6 +31,7 @@ test-cluster:
 	test -x '$(TEMPORAL)' || micromamba create --yes --quiet --prefix '$(CURDIR)/.tools/temporal' --channel conda-forge temporalio-cli=1.7.0
 	FANOUT_TEST_TEMPORAL='$(TEMPORAL)' cargo test --locked --features temporal --test cluster \
 		--config 'target."cfg(unix)".runner = "tests/cluster/run"' -- --test-threads 4 $(ARGS)
+
 # At least 200 runs killed at random moments, each resumed.
 test-soak:
 	cargo test --locked --test it -- --ignored --nocapture soak
@@ -38,8 +39,6 @@ test-soak:
 # The figures in docs/performance.md. ONLY names some workloads; PEER is a peer's driver script.
 bench:
 	cargo bench --locked --bench bench -- $(ONLY)
-
-.PHONY: test-soak bench
 
 # Debian 12's git is 2.39, the oldest that fanout supports.
 OLD_GIT = /usr/bin/git
@@ -54,5 +53,3 @@ test-install:
 
 docs:
 	UPDATE_DOCS=1 cargo test --locked --test it the_reference_is_what_help_says
-
-.PHONY: test-old-git test-install docs
