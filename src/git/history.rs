@@ -41,8 +41,8 @@ impl Repo {
         if tip == commit || !self.has_commit(commit) {
             return Ok(tip == commit);
         }
-        let git = self.git().args(["merge-base", "--is-ancestor", commit.as_str(), tip.as_str()]);
-        Ok(git.run_allowing(&[1])?.0)
+        // To say no, `--is-ancestor` can walk the whole history.
+        Ok(self.merge_base(tip, commit)?.as_ref() == Some(commit))
     }
 
     pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
