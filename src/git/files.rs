@@ -83,3 +83,8 @@ pub fn size(path: &Path) -> u64 {
     let below = found.is_dir().then(|| fs::read_dir(path).ok()).flatten();
     found.blocks() * 512 + below.into_iter().flatten().flatten().map(|entry| size(&entry.path())).sum::<u64>()
 }
+
+/// As git reads paths with `-z`.
+pub(super) fn listed(paths: &[RepoPath]) -> Vec<u8> {
+    paths.iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect()
+}

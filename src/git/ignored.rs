@@ -11,58 +11,62 @@ use bstr::ByteSlice;
 use super::{Checkout, Result, files};
 use crate::model::RepoPath;
 
-/// Up to this many are adopted one by one, so that a new file beside them is still seen. More are a folder of
-/// dependencies, and a rule for each would make every scan slow.
-const MOST_ADOPTED_FILES: usize = 500;
+/// A folder with up to this many entries is known file by file, so that a new file in it is seen. A larger one
+/// holds dependencies, and is known as a whole.
+const SMALL_FOLDER: usize = 500;
 
 impl Checkout {
     /// Notes the untracked files that are there now as provided, and treats them all as ignored from now on.
     pub fn adopt_untracked(&mut self) -> Result<()> {
-        let mut unignored = self.list(&["--others"])?;
-        if unignored.find_iter("\0").count() > MOST_ADOPTED_FILES {
-            unignored = self.list(&["--others", "--directory", "--no-empty-directory"])?;
-        }
+        let unignored = paths(&self.list(&["--others", "--directory"])?);
         let mut rules = std::fs::read(self.adopted()).unwrap_or_default();
-        for path in unignored.split_str("\0").filter(|path| !path.is_empty() && !path.contains(&b'\n')) {
-            let escaped = path
-                .iter()
-                .flat_map(|&byte| br"\*?[ ".contains(&byte).then_some(b'\\').into_iter().chain([byte]));
-            rules.extend([b'/'].into_iter().chain(escaped).chain([b'\n']));
+        for root in &unignored {
+            let is_file = |path: &RepoPath| !files::is_real_dir(&self.on_disk(path));
+            let adopted = self
+                .within(root)
+                .map_or_else(|| vec![root.clone()], |all| all.into_iter().filter(is_file).collect());
+            rules.extend(adopted.iter().flat_map(ignore_rule));
         }
         self.scratch_at = None;
         files::create_dir(&self.notes())?;
         files::write(&self.adopted(), rules)?;
-        let provided: Vec<_> = self.ignored()?.iter().map(|path| path.as_bytes().to_vec()).collect();
-        files::write(&self.notes().join("provided"), provided.join(&0))
+
+        let (mut exact, mut whole) = (Vec::new(), Vec::new());
+        for root in outermost(&self.ignored()?.into_iter().chain(unignored).collect()) {
+            match self.within(&root) {
+                Some(all) => exact.extend(all),
+                None => whole.push(root),
+            }
+        }
+        files::write(&self.notes().join("provided"), files::listed(&exact))?;
+        files::write(&self.notes().join("provided-whole"), files::listed(&whole))
     }
 
     /// Whether something that was provided is gone, as after `git clean`.
     pub fn lacks_provided(&self) -> bool {
         // fanout itself removes these, and Python makes them again.
-        let matters = |path: &&RepoPath| path.file_name() != b"__pycache__";
-        self.provided()
-            .iter()
-            .filter(matters)
-            .any(|path| self.files.join(path.as_path()).symlink_metadata().is_err())
+        let matters = |path: &RepoPath| !path.as_bytes().contains_str("__pycache__");
+        let mut provided =
+            self.noted("provided").into_iter().chain(self.noted("provided-whole")).filter(matters);
+        provided.any(|path| self.on_disk(&path).symlink_metadata().is_err())
     }
 
     /// Removes the ignored files that were not provided. Returns whether there were any.
     ///
     /// A folder tagged as a cache stays: its tool, such as cargo, knows what in it is stale.
     pub fn remove_leftovers(&self) -> Result<bool> {
-        let (provided, mut found) = (self.provided(), false);
-        // git names a folder in place of its files once all of them are ignored, and the other way round.
-        let around: BTreeSet<_> = provided.iter().flat_map(files::ancestors).collect();
-        for path in self.ignored()? {
-            let on_disk = self.files.join(path.as_path());
-            let is_provided = around.contains(&path)
-                || files::ancestors(&path).chain([path.clone()]).any(|path| provided.contains(&path));
-            if !is_provided
-                && !on_disk.join("CACHEDIR.TAG").exists()
-                && files::is_reachable(&self.files, &path)
-            {
-                files::remove(&on_disk)?;
-                files::prune_above(&self.files, &path);
+        let (mut exact, whole) = (self.noted("provided"), self.noted("provided-whole"));
+        exact.extend(exact.iter().chain(&whole).flat_map(files::ancestors).collect::<Vec<_>>());
+        let (mut suspects, mut found) = (self.ignored()?, false);
+        while let Some(path) = suspects.pop() {
+            let is_in_whole = files::ancestors(&path).chain([path.clone()]).any(|path| whole.contains(&path));
+            if is_in_whole || self.on_disk(&path).join("CACHEDIR.TAG").exists() {
+                continue;
+            }
+            if exact.contains(&path) {
+                suspects.extend(self.children(&path));
+            } else if files::is_reachable(&self.files, &path) {
+                files::remove(&self.on_disk(&path))?;
                 found = true;
             }
         }
@@ -73,18 +77,53 @@ impl Checkout {
         self.notes().join("adopted")
     }
 
-    fn provided(&self) -> BTreeSet<RepoPath> {
-        paths(&std::fs::read(self.notes().join("provided")).unwrap_or_default())
+    fn noted(&self, name: &str) -> BTreeSet<RepoPath> {
+        paths(&std::fs::read(self.notes().join(name)).unwrap_or_default())
     }
 
-    /// The outermost paths that are ignored.
-    fn ignored(&self) -> Result<BTreeSet<RepoPath>> {
-        let all = paths(&self.list(&["--others", "--ignored", "--directory"])?);
-        Ok(all.iter().filter(|path| !files::ancestors(path).any(|dir| all.contains(&dir))).cloned().collect())
+    fn ignored(&self) -> Result<Vec<RepoPath>> {
+        Ok(outermost(&paths(&self.list(&["--others", "--ignored", "--directory"])?)))
+    }
+
+    /// `root` and all that is in it, unless that is much.
+    fn within(&self, root: &RepoPath) -> Option<Vec<RepoPath>> {
+        let (mut all, mut next) = (vec![root.clone()], 0);
+        while let Some(path) = all.get(next).filter(|_| all.len() <= SMALL_FOLDER) {
+            all.extend(self.children(path));
+            next += 1;
+        }
+        (all.len() <= SMALL_FOLDER).then_some(all)
+    }
+
+    fn children(&self, path: &RepoPath) -> Vec<RepoPath> {
+        let dir = Some(self.on_disk(path)).filter(|dir| files::is_real_dir(dir));
+        let entries = dir.into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+        entries
+            .map(|entry| RepoPath::new([path.as_bytes(), entry.file_name().as_encoded_bytes()].join(&b'/')))
+            .collect()
+    }
+
+    fn on_disk(&self, path: &RepoPath) -> PathBuf {
+        self.files.join(path.as_path())
     }
 }
 
-fn paths(listing: &[u8]) -> BTreeSet<RepoPath> {
+/// The paths in what `git ls-files -z` printed.
+pub(super) fn paths(listing: &[u8]) -> BTreeSet<RepoPath> {
     let paths = listing.split_str("\0").filter(|path| !path.is_empty());
     paths.map(|path| RepoPath::new(path.strip_suffix(b"/").unwrap_or(path))).collect()
+}
+
+pub(super) fn outermost(all: &BTreeSet<RepoPath>) -> Vec<RepoPath> {
+    all.iter().filter(|path| !files::ancestors(path).any(|dir| all.contains(&dir))).cloned().collect()
+}
+
+/// A line that ignores `path` alone. A newline in a name can only be matched by `?`.
+fn ignore_rule(path: &RepoPath) -> Vec<u8> {
+    let escaped = path.as_bytes().iter().flat_map(|&byte| match byte {
+        b'\n' => vec![b'?'],
+        b'\\' | b'*' | b'?' | b'[' | b' ' => vec![b'\\', byte],
+        _ => vec![byte],
+    });
+    [b'/'].into_iter().chain(escaped).chain([b'\n']).collect()
 }

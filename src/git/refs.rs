@@ -5,6 +5,7 @@ use std::fmt;
 use bstr::ByteSlice;
 
 use super::command::Git;
+use super::conversation::Conversation;
 use super::objects::commit_id;
 use super::{Error, Repo, Result};
 use crate::crash;
@@ -94,17 +95,22 @@ impl Repo {
 
     /// Keeps a commit reachable.
     pub fn set_ref(&self, name: &str, commit: &CommitId) -> Result<()> {
-        self.update_refs(&format!("update {name} {commit}\n"))
+        self.update_refs(&self.ref_writer, &format!("update {name} {commit}\n"))
     }
 
     pub fn delete_refs(&self, refs: &[(String, CommitId)]) -> Result<()> {
-        self.update_refs(&refs.iter().map(|(name, id)| format!("delete {name} {id}\n")).collect::<String>())
+        self.update_refs(
+            &self.ref_writer,
+            &refs.iter().map(|(name, id)| format!("delete {name} {id}\n")).collect::<String>(),
+        )
     }
 
     /// Moves `branch` to `to` if it is at `from`; with no `from`, creates it.
     pub(super) fn swap(&self, branch: &Branch, from: Option<&CommitId>, to: &CommitId) -> Result<()> {
         let name = branch.reference();
+        // A git of its own, since one that stays running dates every reflog entry like its first.
         self.update_refs(
+            &Conversation::default(),
             &from.map_or_else(
                 || format!("create {name} {to}\n"),
                 |from| format!("update {name} {to} {from}\n"),
@@ -113,14 +119,14 @@ impl Repo {
     }
 
     /// One transaction: if fanout dies before it has sent all of it, git drops it.
-    fn update_refs(&self, orders: &str) -> Result<()> {
+    fn update_refs(&self, writer: &Conversation, orders: &str) -> Result<()> {
         let start = || {
             let patience =
                 ["reftable.lockTimeout=5000", "core.filesRefLockTimeout=2000", "core.packedRefsTimeout=5000"];
             patience.into_iter().fold(self.git(), Git::config).args(["update-ref", "-m", "fanout", "--stdin"])
         };
         crash::point();
-        self.ref_writer.ask(start, &format!("start\n{orders}commit\n"), "commit: ok").map(|_| crash::point())
+        writer.ask(start, &format!("start\n{orders}commit\n"), "commit: ok").map(|_| crash::point())
     }
 
     /// Never by force. The user's hooks run, because git-lfs uploads its files from one.

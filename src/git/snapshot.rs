@@ -19,6 +19,8 @@ impl Checkout {
             modified.into_iter().partition(|path| self.is_entry(path, held));
         untracked.extend(even_if_ignored.iter().filter(|path| self.is_entry(path, held)).cloned());
         present.extend(untracked);
+        present.sort();
+        present.dedup();
 
         self.holds = None;
         let mut refused = self.record(&["--force-remove"], &gone)?;
@@ -63,7 +65,7 @@ impl Checkout {
             .args(["update-index"])
             .args(options)
             .args(["-z", "--stdin"])
-            .input(listed(paths))
+            .input(files::listed(paths))
             .run()
         {
             Ok(_) => Ok(Vec::new()),
@@ -71,7 +73,10 @@ impl Checkout {
                 if !message.contains("No space left") && !message.contains(".lock") =>
             {
                 match paths.split_at(paths.len() / 2) {
-                    ([], refused) => Ok(refused.to_vec()),
+                    ([], refused) => {
+                        refused.iter().for_each(|path| drop(self.record_unfiltered(path)));
+                        Ok(refused.to_vec())
+                    }
                     (first, second) => {
                         Ok([self.record(options, first)?, self.record(options, second)?].concat())
                     }
@@ -79,6 +84,17 @@ impl Checkout {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// The attempt fails over such a file, and its bytes are still the worker's work.
+    fn record_unfiltered(&self, path: &RepoPath) -> Result<()> {
+        let blob =
+            self.git().args(["hash-object", "-w", "--no-filters", "--"]).args([path.as_path()]).text()?;
+        self.git()
+            .args(["update-index", "--add", "--cacheinfo", "100644", &blob])
+            .args([path.as_path()])
+            .run()
+            .map(drop)
     }
 
     /// Undoes every change to files that are not ignored.
@@ -118,13 +134,9 @@ impl Checkout {
             let git = self
                 .git()
                 .args(["checkout-index", "--force", "--index", "-z", "--stdin"])
-                .input(listed(paths));
+                .input(files::listed(paths));
             freshness::rewriting(&self.files, paths, || git.run())?;
         }
         Ok(())
     }
-}
-
-fn listed(paths: &[RepoPath]) -> Vec<u8> {
-    paths.iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect()
 }

@@ -8,6 +8,7 @@ use bstr::ByteSlice;
 
 use super::command::Git;
 use super::files::at;
+use super::ignored::{outermost, paths};
 use super::objects::oid;
 use super::scratch::copy_index;
 use super::{Branch, Repo, Result, TreeId};
@@ -56,6 +57,18 @@ impl Repo {
         git().args(["add", "--all", "--sparse"]).run()?;
         let tree = git().args(["write-tree"]).text()?;
         self.objects(|repo| oid(repo, &tree)).map(TreeId)
+    }
+
+    /// `path`, or if the user's checkout tracks anything there, the ignored files in it.
+    pub fn untracked_at(&self, path: &RepoPath) -> Result<Vec<RepoPath>> {
+        let list = |options: &[&str]| {
+            let git = self.git().env("GIT_LITERAL_PATHSPECS", "1").args(["ls-files", "-z"]).args(options);
+            git.args(["--"]).args([path.as_path()]).run()
+        };
+        if self.bare || list(&["--cached"])?.is_empty() {
+            return Ok(vec![path.clone()]);
+        }
+        Ok(outermost(&paths(&list(&["--others", "--ignored", "--exclude-standard", "--directory"])?)))
     }
 
     /// The files in the user's checkout that differ from its HEAD, new ones included.

@@ -7,9 +7,9 @@ use tempfile::TempDir;
 
 use super::{Dirs, Result};
 use crate::agent::prompt::Context;
-use crate::git::{EntryKind, Repo, TreeId, files};
+use crate::git::{self, Repo, files};
 use crate::journal::RunLock;
-use crate::model::{Cancel, CommitId, RepoPath};
+use crate::model::{Cancel, CommitId};
 use crate::plan::Settings;
 use crate::process::{Layout, Sandbox};
 use crate::stages::{Desk, Logs, Recipe, Side, Workshop};
@@ -85,7 +85,7 @@ pub fn layout(repo: &Repo, settings: &Settings, dirs: &Dirs) -> Result<Layout> {
 }
 
 fn recipe(repo: &Repo, settings: &Settings, tip: &CommitId) -> Result<Recipe> {
-    let tree = repo.tree_of(tip)?;
+    let copy = settings.copy.iter().map(|path| repo.untracked_at(path)).collect::<git::Result<Vec<_>>>()?;
     let context = settings.context.iter().map(|path| {
         // Like the plan itself, it is read as it lies on disk, committed or not.
         let on_disk = [repo.root(), plan_dir(settings)]
@@ -98,28 +98,11 @@ fn recipe(repo: &Repo, settings: &Settings, tip: &CommitId) -> Result<Recipe> {
         plan: settings.name.clone(),
         setup: settings.setup.clone(),
         setup_inputs: settings.setup_inputs.clone(),
-        copy: settings.copy.iter().flat_map(|path| untracked_at(repo, tree, path)).collect(),
+        copy: copy.concat(),
         timeout: settings.timeout,
         context: Context(context.collect::<Result<_>>()?),
         shared: settings.shared.clone().into(),
     })
-}
-
-/// `path`, or where git tracks something in it, the rest of it.
-fn untracked_at(repo: &Repo, tree: TreeId, path: &RepoPath) -> Vec<RepoPath> {
-    if repo.entry(tree, path).is_ok_and(|entry| entry.is_none()) {
-        return vec![path.clone()];
-    }
-    let is_directory =
-        repo.entry(tree, path).ok().flatten().is_some_and(|entry| entry.kind() == EntryKind::Directory);
-    let inside = std::fs::read_dir(repo.root().join(path.as_path()))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|_| is_directory);
-    let inside = inside
-        .map(|entry| RepoPath::new([path.as_bytes(), entry.file_name().as_encoded_bytes()].join(&b'/')));
-    inside.flat_map(|path| untracked_at(repo, tree, &path)).collect()
 }
 
 fn plan_dir(settings: &Settings) -> &Path {

@@ -82,12 +82,13 @@ pub fn run_checks(
             failure.code.is_some() && failures.get(&failure.command).is_some_and(|failed| *failed < tries)
         };
         to_run = results.unsettled(checks, deserves_another);
+        // A failure may come from what other code built here, and what failing code built must not cause the next.
+        let something_fails = results.0.values().any(|ran| ran.failure.is_some());
+        let was_littered = something_fails && desk.checkout()?.remove_leftovers()?;
         if to_run.is_empty() {
             break;
         }
-        // What an earlier unit left in a worker's worktree must not fail this one.
-        let was_littered = desk.side == Side::Workers && desk.checkout()?.remove_leftovers()?;
-        (lanes, disturbed) = (1, was_littered || !rewritten.is_empty());
+        (lanes, disturbed) = (1, (was_littered && desk.side == Side::Workers) || !rewritten.is_empty());
         desk.open(commit)?;
         if let Some(mut log) = how.log.and_then(|log| File::options().append(true).open(log).ok()) {
             let _ = writeln!(log, "--- again, in case it is flaky ---");

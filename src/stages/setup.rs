@@ -16,7 +16,7 @@ const TRIES: usize = 2;
 impl Desk {
     pub(super) fn set_up(&mut self, commit: &CommitId) -> Result<()> {
         let is_spoilt = self.checkout()?.lacks_provided();
-        self.copy_in()?;
+        self.copy_in(commit)?;
         let shop = self.shop.clone();
         if shop.recipe.setup.is_empty() {
             return Ok(());
@@ -76,7 +76,7 @@ impl Desk {
 
     /// Files are copied for every stage, since a child may have changed them. Directories can be large, and are
     /// copied once in a run.
-    fn copy_in(&mut self) -> Result<()> {
+    fn copy_in(&mut self, commit: &CommitId) -> Result<()> {
         let shop = self.shop.clone();
         if shop.recipe.copy.is_empty() {
             return Ok(());
@@ -87,7 +87,12 @@ impl Desk {
         if first {
             checkout.remove_leftovers()?;
         }
+        let tree = shop.repo.tree_of(commit)?;
         for path in &shop.recipe.copy {
+            // What the commit has is what must be judged.
+            if shop.repo.entry(tree, path)?.is_some() {
+                continue;
+            }
             let source = shop.repo.root().join(path.as_path());
             if source.is_file()
                 || (source.is_dir() && (first || !checkout.files().join(path.as_path()).exists()))

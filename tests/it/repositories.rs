@@ -342,7 +342,7 @@ fn a_file_that_git_refuses_is_named_and_the_other_edits_are_kept() {
         after("echo '*.ps1 working-tree-encoding=UTF-16' > .gitattributes; git add -A; git commit -qm rule");
     world.plan("attempts = 1", &[unit("a").outputs(&["*.txt", "*.ps1"]).also("echo utf-8 > x.ps1")]);
     world.fanout("run").exits(1).says("x.ps1 is refused by `git add`");
-    world.fanout("show a --diff").exits(0).says("+a");
+    world.fanout("show a --diff").exits(0).says("+a").says("+utf-8");
 }
 
 #[test]

@@ -220,7 +220,7 @@ fn setup_runs_again_after_a_worker_has_removed_what_it_made() {
 fn a_new_file_beside_those_that_setup_made_lands() {
     let world = World::new();
     world.plan(
-        "setup = 'mkdir -p gen; touch gen/x'",
+        "setup = 'mkdir -p gen deps; touch gen/x $(seq -f deps/%g 600)'",
         &[unit("a").outputs(&["a.txt", "gen/"]).also("touch gen/new")],
     );
     world.fanout("run").exits(0);
@@ -260,4 +260,56 @@ fn an_exported_cargo_target_dir_is_not_shared_between_units() {
     };
     world.plan("attempts = 1", &[builds("a"), builds("b")]);
     world.fanout("run").exits(0);
+}
+
+#[test]
+fn a_provided_file_does_not_shield_the_build_output_beside_it() {
+    let world = World::with(BUILT);
+    world.plan(
+        &format!("attempts = 1\nsetup = 'mkdir -p dist'\nchecks = '{BUILD}'"),
+        &[unit("a").outputs(&["src/"]).work("mv src/util.sh src/tools.sh").accept(&["true"])],
+    );
+    world.fanout("run").exits(1).says("once merged");
+}
+
+#[test]
+fn an_empty_folder_that_setup_made_outlives_its_ignored_files() {
+    let world = World::with(&[("old", ""), (".gitignore", "*.log\n")]);
+    world.plan(
+        "attempts = 1\nsetup = 'mkdir -p logs'\nchecks = 'touch logs/t.log'",
+        &[unit("a").outputs(&["old"]).work("rm old").accept(&["true"])],
+    );
+    world.fanout("run").exits(0).never_says("flaky");
+}
+
+#[test]
+fn what_a_bad_build_script_produced_does_not_make_the_target_look_red() {
+    let world =
+        World::with(&[("build.sh", "mkdir -p dist; echo true > dist/t1\n"), (".gitignore", "dist/\n")]);
+    let culprit =
+        unit("a").outputs(&["build.sh"]).work("echo 'echo false > dist/t2' >> build.sh").accept(&["true"]);
+    world
+        .plan("attempts = 1\nchecks = 'sh build.sh; for t in dist/*; do sh $t; done'", &[culprit, unit("b")]);
+    world.fanout("run").exits(1).never_says("flaky");
+    assert_eq!(world.states(), "a:rejected b:merged");
+}
+
+#[test]
+fn copy_neither_brings_back_a_deleted_file_nor_covers_a_committed_one() {
+    let world = World::with(&[("conf/old", ""), ("conf/kept", "")]);
+    world.sh("echo good > conf/new; echo good > local");
+    let deletes = unit("a").outputs(&["conf/old"]).work("rm conf/old").accept(&["test ! -e conf/old"]);
+    let writes = |id, path| {
+        unit(id)
+            .outputs(&[path])
+            .work(&format!("echo bad > {path}"))
+            .accept(&[&format!("grep -q good {path}")])
+    };
+    world.plan(
+        "attempts = 1\ncopy = ['conf', 'local']",
+        &[deletes, writes("b", "conf/new"), writes("c", "local")],
+    );
+    world.fanout("run --only a").exits(0);
+    world.fanout("run").exits(1);
+    assert_eq!(world.states(), "a:merged b:rejected c:rejected");
 }
