@@ -17,7 +17,8 @@ pub fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-fn make_writable(dir: &Path) {
+/// Lets the owner into `dir` and every directory below it.
+pub fn make_writable(dir: &Path) {
     let _ = fs::set_permissions(dir, Permissions::from_mode(0o700));
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {

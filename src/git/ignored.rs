@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use bstr::ByteSlice;
 
 use super::{Checkout, Result, files};
+use crate::disk;
 use crate::model::RepoPath;
 
 /// A folder with up to this many entries is known file by file, so that a new file in it is seen. A larger one
@@ -66,7 +67,10 @@ impl Checkout {
             if exact.contains(&path) {
                 suspects.extend(self.children(&path));
             } else if files::is_reachable(&self.files, &path) {
-                files::remove(&self.on_disk(&path))?;
+                files::remove(&self.on_disk(&path)).or_else(|_| {
+                    disk::make_writable(&self.files);
+                    files::remove(&self.on_disk(&path))
+                })?;
                 found = true;
             }
         }

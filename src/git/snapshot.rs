@@ -2,6 +2,7 @@
 
 use super::scan::Scan;
 use super::{Checkout, Error, Result, TreeId, files, freshness};
+use crate::disk;
 use crate::model::{RepoPath, ScopeFault, Violation};
 
 pub struct Snapshot {
@@ -105,10 +106,20 @@ impl Checkout {
     /// Like a move to the commit that is checked out. Returns the tracked files that had been rewritten.
     pub fn undo(&mut self) -> Result<Vec<RepoPath>> {
         let mut rewritten = Vec::new();
+        if self.undo_noting(&mut rewritten).is_err() {
+            // A child may have left a directory read-only.
+            disk::make_writable(&self.files);
+            self.touched = true;
+            self.undo_noting(&mut rewritten)?;
+        }
+        Ok(rewritten)
+    }
+
+    fn undo_noting(&mut self, rewritten: &mut Vec<RepoPath>) -> Result<()> {
         // Each round can bring back an ignore rule, or take one away, and so show the next files.
         for _ in 0..8 {
             if !self.touched {
-                return Ok(rewritten);
+                return Ok(());
             }
             let Scan { modified, mut untracked, repositories } = self.scan()?;
             let is_rule = |path: &RepoPath| path.file_name() == b".gitignore";

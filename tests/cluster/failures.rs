@@ -67,7 +67,7 @@ fn a_killed_hosts_unit_runs_elsewhere() {
     let work = &stages(&run, "held", "work")[0];
     assert_ne!(work["host"], host);
     assert_eq!(work["usage"]["unpriced_runs"], 2);
-    assert!(cluster.worker(&host, 1).printed().contains("held: kept what a worker had written"));
+    assert!(cluster.worker(&host, 1).printed().contains("kept what a worker had written for held"));
 }
 
 #[test]

@@ -29,6 +29,7 @@ impl<'a> Terminal<'a> {
         let output = self
             .0
             .command("tmux")
+            .env("SHELL", "/bin/sh")
             .args(["-u", "-f", "/dev/null", "-S"])
             .arg(self.0.root.join("tmux"))
             .args(args)
