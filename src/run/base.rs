@@ -34,8 +34,12 @@ pub(super) fn start(repo: &Repo, settings: &Settings, header: &Header) -> Result
         Some(tip) => Some(tip.clone()),
         None => repo.remote_tip(&target)?,
     };
+    // Asking git would walk every commit that has landed, and the journal knows what the target grew from.
+    let grew_from = |tip: &CommitId, base: &CommitId| {
+        tip == base || (header.tip.as_ref() == Some(tip) && header.bases.contains(base))
+    };
     let tip = match (existing, &base) {
-        (Some(tip), Some(base)) if tip != base.commit && moves_up(repo, &tip, &base.commit)? => {
+        (Some(tip), Some(base)) if !grew_from(&tip, &base.commit) && moves_up(repo, &tip, &base.commit)? => {
             base.commit.clone()
         }
         (Some(tip), _) => tip,
