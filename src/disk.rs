@@ -1,4 +1,4 @@
-//! Removing what a child has left on disk. No symlink is followed.
+//! Listing and removing what a child has left on disk. Removal follows no symlink.
 
 use std::fs::{self, Permissions};
 use std::io;
@@ -20,9 +20,14 @@ pub fn remove(path: &Path) -> io::Result<()> {
 /// Lets the owner into `dir` and every directory below it.
 pub fn make_writable(dir: &Path) {
     let _ = fs::set_permissions(dir, Permissions::from_mode(0o700));
-    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+    for entry in entries(dir) {
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             make_writable(&entry.path());
         }
     }
+}
+
+/// What is in `dir`: nothing, if it cannot be read.
+pub fn entries(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten()
 }

@@ -37,11 +37,6 @@ impl Context {
         self.last_plan(Some(given.unwrap_or(Path::new(DEFAULT_PLAN))))
     }
 
-    /// For a `[PLAN]` argument of a command that only looks: with no `plan.toml`, the plan last run will do.
-    pub fn any_plan(&self, given: Option<&Path>) -> Result<Located> {
-        self.last_plan(given.or(Some(Path::new(DEFAULT_PLAN)).filter(|plan| plan.exists())))
-    }
-
     /// For `--plan`: by default the plan last run here.
     pub fn last_plan(&self, given: Option<&Path>) -> Result<Located> {
         // As with git, a path counts from the -C directory. One that exists only from the other is as clear.

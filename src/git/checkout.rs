@@ -134,7 +134,7 @@ impl Checkout {
         let deleted = changes.iter().filter(|change| change.new.is_none());
         let mut suspects = std::collections::BTreeSet::new();
         for change in deleted {
-            suspects.extend(files::ancestors(&change.path).chain([change.path.clone()]));
+            suspects.extend(change.path.ancestors().chain([change.path.clone()]));
         }
         for dir in suspects {
             let on_disk = self.files.join(dir.as_path());

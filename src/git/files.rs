@@ -29,24 +29,19 @@ pub fn is_real_dir(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok_and(|found| found.is_dir())
 }
 
-/// The directories above `path`, nearest first.
-pub fn ancestors(path: &RepoPath) -> impl Iterator<Item = RepoPath> + use<> {
-    std::iter::successors(path.parent(), RepoPath::parent)
-}
-
 /// Whether `path` is reached from `root` through real directories alone.
 pub fn is_reachable(root: &Path, path: &RepoPath) -> bool {
-    ancestors(path).all(|dir| is_real_dir(&root.join(dir.as_path())))
+    path.ancestors().all(|dir| is_real_dir(&root.join(dir.as_path())))
 }
 
 /// Removes the directories above `path` for as long as they are empty.
 pub fn prune_above(root: &Path, path: &RepoPath) {
-    let _ = ancestors(path).try_for_each(|dir| fs::remove_dir(root.join(dir.as_path())));
+    let _ = path.ancestors().try_for_each(|dir| fs::remove_dir(root.join(dir.as_path())));
 }
 
 /// Puts a copy of the file or directory `from` at `path` in `root`, by reflink where possible.
 pub fn copy_in(from: &Path, root: &Path, path: &RepoPath) -> Result<()> {
-    for dir in ancestors(path).collect::<Vec<_>>().iter().rev().map(|dir| root.join(dir.as_path())) {
+    for dir in path.ancestors().collect::<Vec<_>>().iter().rev().map(|dir| root.join(dir.as_path())) {
         if !is_real_dir(&dir) {
             remove(&dir)?;
             create_dir(&dir)?;

@@ -13,6 +13,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use bstr::ByteSlice;
 
 use super::{Result, files};
+use crate::disk;
 use crate::model::RepoPath;
 
 /// Runs `rewrite`, which replaces `paths`, and makes sure that each of them looks newer afterwards.
@@ -53,7 +54,7 @@ pub(super) fn drop_bytecode(root: &Path, paths: &[RepoPath]) {
         }
     }
     for (cache, modules) in modules.into_iter().filter(|(cache, _)| files::is_real_dir(cache)) {
-        for compiled in fs::read_dir(&cache).into_iter().flatten().flatten() {
+        for compiled in disk::entries(&cache) {
             let name = compiled.file_name();
             if name.as_bytes().split_str(".").next().is_some_and(|module| modules.contains(module)) {
                 let _ = fs::remove_file(compiled.path());

@@ -57,10 +57,10 @@ impl Checkout {
     /// A folder tagged as a cache stays: its tool, such as cargo, knows what in it is stale.
     pub fn remove_leftovers(&self) -> Result<bool> {
         let (mut exact, whole) = (self.noted("provided"), self.noted("provided-whole"));
-        exact.extend(exact.iter().chain(&whole).flat_map(files::ancestors).collect::<Vec<_>>());
+        exact.extend(exact.iter().chain(&whole).flat_map(RepoPath::ancestors).collect::<Vec<_>>());
         let (mut suspects, mut found) = (self.ignored()?, false);
         while let Some(path) = suspects.pop() {
-            let is_in_whole = files::ancestors(&path).chain([path.clone()]).any(|path| whole.contains(&path));
+            let is_in_whole = path.ancestors().chain([path.clone()]).any(|path| whole.contains(&path));
             if is_in_whole || self.on_disk(&path).join("CACHEDIR.TAG").exists() {
                 continue;
             }
@@ -101,10 +101,8 @@ impl Checkout {
 
     fn children(&self, path: &RepoPath) -> Vec<RepoPath> {
         let dir = Some(self.on_disk(path)).filter(|dir| files::is_real_dir(dir));
-        let entries = dir.into_iter().flat_map(std::fs::read_dir).flatten().flatten();
-        entries
-            .map(|entry| RepoPath::new([path.as_bytes(), entry.file_name().as_encoded_bytes()].join(&b'/')))
-            .collect()
+        let entries = dir.into_iter().flat_map(|dir| disk::entries(&dir));
+        entries.map(|entry| path.join(entry.file_name().as_encoded_bytes())).collect()
     }
 
     fn on_disk(&self, path: &RepoPath) -> PathBuf {
@@ -119,7 +117,7 @@ pub(super) fn paths(listing: &[u8]) -> BTreeSet<RepoPath> {
 }
 
 pub(super) fn outermost(all: &BTreeSet<RepoPath>) -> Vec<RepoPath> {
-    all.iter().filter(|path| !files::ancestors(path).any(|dir| all.contains(&dir))).cloned().collect()
+    all.iter().filter(|path| !path.ancestors().any(|dir| all.contains(&dir))).cloned().collect()
 }
 
 /// A line that ignores `path` alone. A newline in a name can only be matched by `?`.

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use super::{Checkout, Repo, Result, TreeId};
+use crate::disk;
 use crate::model::{Cancel, CommitId};
 
 /// The caller makes sure that no other process uses the pool's directory.
@@ -59,7 +60,7 @@ impl Pool {
             cost_of_new: Duration::ZERO,
         };
         let pool = Self { repo, dir, eager, strict, shelf: Mutex::new(shelf), changed: Condvar::new() };
-        let numbers = std::fs::read_dir(&pool.dir).into_iter().flatten().flatten();
+        let numbers = disk::entries(&pool.dir);
         let mut numbers: Vec<usize> =
             numbers.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
         numbers.sort_unstable_by(|a, b| b.cmp(a));

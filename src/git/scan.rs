@@ -37,9 +37,9 @@ impl Checkout {
         scan.untracked.extend(self.without_cache_markers(rules, held)?);
         // git does not mention a repository begun in a directory that it tracks.
         let dirs: BTreeSet<_> =
-            scan.modified.iter().chain(&scan.untracked).flat_map(files::ancestors).collect();
+            scan.modified.iter().chain(&scan.untracked).flat_map(RepoPath::ancestors).collect();
         scan.repositories.extend(dirs.into_iter().filter(|dir| {
-            let git_dir = RepoPath::new([dir.as_bytes(), b"/.git"].concat());
+            let git_dir = dir.join(".git");
             self.files.join(git_dir.as_path()).exists() && files::is_reachable(&self.files, &git_dir)
         }));
         Ok(scan)

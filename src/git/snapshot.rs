@@ -39,16 +39,8 @@ impl Checkout {
         for (dir, submodule) in &mut self.submodules {
             let Scan { modified, untracked, .. } = submodule.scan()?;
             if !present.contains(dir) && !gone.contains(dir) {
-                let inside = modified
-                    .iter()
-                    .chain(&untracked)
-                    .map(|path| [dir.as_bytes(), path.as_bytes()].join(&b'/'));
-                violations.extend(
-                    inside.map(|path| Violation {
-                        path: RepoPath::new(path),
-                        fault: ScopeFault::InsideSubmodule,
-                    }),
-                );
+                let inside = modified.iter().chain(&untracked).map(|path| dir.join(path.as_bytes()));
+                violations.extend(inside.map(faults(ScopeFault::InsideSubmodule)));
             }
         }
         (self.holds, self.touched) = (Some(tree), !violations.is_empty());
@@ -128,7 +120,7 @@ impl Checkout {
                 // These may be ignored again once the rules are back.
                 untracked.retain(is_rule);
             }
-            let git_dirs = repositories.iter().map(|dir| RepoPath::new([dir.as_bytes(), b"/.git"].concat()));
+            let git_dirs = repositories.iter().map(|dir| dir.join(".git"));
             for path in git_dirs.chain(untracked) {
                 files::remove(&self.files.join(path.as_path()))?;
                 files::prune_above(&self.files, &path);

@@ -2,6 +2,7 @@
 
 use super::command::Git;
 use super::{Branch, Error, Repo, Result};
+use crate::disk;
 use crate::model::CommitId;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -47,7 +48,7 @@ impl Repo {
 
     /// HEAD is detached meanwhile, and the rebase would end by putting the branch back where it found it.
     fn is_being_rewritten(&self, branch: &Branch) -> bool {
-        let linked = std::fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
+        let linked = disk::entries(&self.common_dir.join("worktrees"));
         linked.map(|entry| entry.path()).chain([self.common_dir.clone()]).any(|git_dir| {
             let notes = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].into_iter();
             let mut names = notes.filter_map(|note| std::fs::read_to_string(git_dir.join(note)).ok());

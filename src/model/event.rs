@@ -1,6 +1,7 @@
 //! What happens in a run. One stream of these feeds the journal, the terminal, `--json` and every report.
 
 use std::fmt;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -168,6 +169,11 @@ pub enum Outcome {
         reason: String,
     },
     Interrupted,
+}
+
+/// A length of time as events hold it.
+pub fn millis(time: Duration) -> u64 {
+    u64::try_from(time.as_millis()).unwrap_or(u64::MAX)
 }
 
 impl Outcome {

@@ -30,6 +30,15 @@ impl RepoPath {
         self.0.rsplit_once_str("/").map_or(&self.0, |(_, name)| name)
     }
 
+    pub fn join(&self, rest: impl AsRef<[u8]>) -> Self {
+        Self::new([self.as_bytes(), rest.as_ref()].join(&b'/'))
+    }
+
+    /// The directories above this path, nearest first.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(self.parent(), Self::parent)
+    }
+
     /// The directory that holds this path, unless that is the root.
     pub fn parent(&self) -> Option<Self> {
         self.0.rsplit_once_str("/").map(|(dir, _)| Self::new(dir))

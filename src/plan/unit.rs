@@ -64,9 +64,4 @@ impl Unit {
         self.named_outputs()
             .filter(|named| !changed.iter().any(|path| is_within(path.as_bytes(), named.as_bytes())))
     }
-
-    /// The Inputs that are files or directories.
-    pub fn input_paths(&self) -> impl Iterator<Item = &RepoPath> {
-        self.inputs.iter().filter_map(Pattern::literal).filter(|path| !path.as_bytes().is_empty())
-    }
 }

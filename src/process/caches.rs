@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use super::error::{Doing, Error};
 use super::host::{Host, Vars};
-use super::layout::{Caches, Layout, entries, real};
+use super::layout::{Caches, Layout, real};
+use crate::disk::entries;
 
 /// Each tool's variable, and its folder in a set of caches.
 const FOLDERS: &[(&str, &str)] = &[

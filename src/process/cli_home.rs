@@ -22,9 +22,10 @@ use sha2::{Digest, Sha256};
 use super::clis::{self, Folder};
 use super::error::{Doing, Error};
 use super::host::{Host, Vars};
-use super::layout::{Layout, entries};
+use super::layout::Layout;
 use super::login::Twin;
 use crate::disk;
+use crate::disk::entries;
 use crate::model::Cli;
 
 /// In a home's folder of records: the home itself, and a lock that its sessions share.

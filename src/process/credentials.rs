@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::host::Host;
-use super::layout::entries;
 use super::secrets::is_secret;
 use super::temp::SHARED;
+use crate::disk::entries;
 
 /// Relative to the home folder. Those under `.config` also follow XDG_CONFIG_HOME.
 #[rustfmt::skip]

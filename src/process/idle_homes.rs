@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::cli_home::{self, IN_USE, Lock, ROOT};
 use super::clis;
-use super::layout::entries;
+use crate::disk::entries;
 use crate::model::Cli;
 
 /// The homes that no CLI is using. None can start in them while this lives.

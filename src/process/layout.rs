@@ -98,8 +98,3 @@ pub(super) fn real(path: &Path) -> PathBuf {
 pub(super) fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
     Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
 }
-
-/// The entries of `folder` that can be read, if any.
-pub(super) fn entries(folder: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten()
-}

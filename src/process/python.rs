@@ -7,7 +7,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::host::Host;
-use super::layout::{entries, real};
+use super::layout::real;
+use crate::disk::entries;
 
 /// The folders that editable installs put on Python's path, for each Python that PATH can lead to.
 ///

@@ -7,9 +7,10 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::error::{Doing, Error};
-use super::layout::{Place, entries, real};
+use super::layout::{Place, real};
 use super::{temp, tree};
 use crate::disk;
+use crate::disk::entries;
 
 const PREFIX: &str = "fanout-session-";
 

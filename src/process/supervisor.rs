@@ -180,7 +180,7 @@ fn catch_signals() -> io::Result<UnixStream> {
 
 /// Whoever started fanout may have left files open in it, and an open file is a way out of a sandbox.
 fn keep_inherited_files_from_children() {
-    let open = super::layout::entries(Path::new("/dev/fd"));
+    let open = crate::disk::entries(Path::new("/dev/fd"));
     for file in open.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok()) {
         if file > libc::STDERR_FILENO {
             // SAFETY: sets a flag only, and fails harmlessly on a descriptor that has been closed.

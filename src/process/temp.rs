@@ -18,8 +18,9 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 
 use super::error::{Doing, Error};
-use super::layout::{entries, real};
+use super::layout::real;
 use crate::disk;
+use crate::disk::entries;
 
 /// The real /tmp.
 pub static SHARED: LazyLock<PathBuf> = LazyLock::new(|| real(Path::new("/tmp")));

@@ -95,7 +95,7 @@ pub fn runs(pid: i32) -> bool {
 #[cfg(target_os = "linux")]
 fn processes(token: Option<&str>) -> Vec<Process> {
     let pids =
-        super::layout::entries("/proc".as_ref()).filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        crate::disk::entries("/proc".as_ref()).filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     pids.filter_map(|pid| process(pid, token)).collect()
 }
 

@@ -1,13 +1,11 @@
 //! What to type next.
 
-use std::borrow::Cow;
-
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use super::board::{Board, Group, Need};
 use super::tone::Tone;
-use crate::model::text::{count, printable};
+use crate::model::text::{count, shell_word};
 use crate::model::{Progress, State, UnitId};
 
 /// Writes command lines for one plan, as a shell will take them.
@@ -43,7 +41,7 @@ impl Advice<'_> {
 
     /// What to do apart from mending the groups.
     pub fn to_go_on(self, board: &Board, groups: &[Group]) -> Vec<Step> {
-        let (mut steps, target) = (Vec::new(), quoted(&board.target));
+        let (mut steps, target) = (Vec::new(), shell_word(&board.target));
         if self.live {
             steps.push(step(self.with_plan("status --watch"), "follow the run"));
         } else if board.open()
@@ -104,12 +102,12 @@ impl Advice<'_> {
     pub fn with_plan(self, command: &str) -> String {
         match self.plan {
             "" => format!("fanout {command}"),
-            plan => format!("fanout {command} {}", quoted(plan)),
+            plan => format!("fanout {command} {}", shell_word(plan)),
         }
     }
 
     fn with_unit(self, command: &str, unit: &UnitId) -> String {
-        self.with_option(&format!("{command} {}", quoted(unit.as_str())))
+        self.with_option(&format!("{command} {}", shell_word(unit.as_str())))
     }
 
     fn with_option(self, command: &str) -> String {
@@ -132,9 +130,4 @@ pub fn section(steps: &[Step]) -> Vec<String> {
 
 fn step(command: String, purpose: impl Into<String>) -> Step {
     Step { command, purpose: purpose.into() }
-}
-
-fn quoted(word: &str) -> String {
-    // Only a NUL cannot be quoted, and `printable` leaves none.
-    shlex::try_quote(&printable(word)).map(Cow::into_owned).unwrap_or_default()
 }

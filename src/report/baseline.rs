@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::figures::duration;
 use super::tone::Tone;
 use crate::model::text::{count, excerpt, one_line, some_of};
-use crate::model::{Baseline, CommandFailure};
+use crate::model::{Baseline, CommandFailure, millis};
 
 /// A last gate that takes longer than this is worth a word.
 const LONG_GATE: Duration = Duration::from_secs(300);
@@ -59,5 +59,5 @@ fn failures(text: &mut String, heading: &str, failed: &[CommandFailure]) {
 }
 
 fn rounded(time: Duration) -> String {
-    duration(u64::try_from(time.as_millis()).unwrap_or(u64::MAX))
+    duration(millis(time))
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Dirs, Result};
+use crate::disk;
 use crate::git::{Repo, files};
 use crate::journal::{Journal, RunLock};
 use crate::model::PlanName;
@@ -79,7 +80,7 @@ pub fn clean(repo: &Arc<Repo>, only: Option<PlanName>, drop_attempts: bool) -> R
 }
 
 fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+    disk::entries(dir).map(|entry| entry.path())
 }
 
 /// Removes `paths`, and returns how much space they took.

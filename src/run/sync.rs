@@ -10,7 +10,9 @@ use super::{Error, Loaded, Result, base, trailers};
 use crate::agent::prompt;
 use crate::git::{Merged, Moved};
 use crate::model::text::{shell_word, some_of};
-use crate::model::{BrokenChain, Cancel, CommitId, Event, Failure, GateEnding, GatePurpose, GateResult};
+use crate::model::{
+    BrokenChain, Cancel, CommitId, Event, Failure, GateEnding, GatePurpose, GateResult, millis,
+};
 use crate::stages::{self, Check, Desk, GateRequest, Side, Workshop};
 
 /// A run of every command in force on one commit.
@@ -35,7 +37,7 @@ impl Trial {
         ledger.event(Event::GateStarted { purpose, units: 0 })?;
         let (broken, flaky) = signals.guard(move |cancel| self.run_here(&shop, cancel)).await?;
         let result = if broken.is_empty() { GateResult::Passed } else { GateResult::Failed };
-        let millis = u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX);
+        let millis = millis(started.elapsed());
         let events = flaky.into_iter().map(|command| Event::Flaky { command });
         ledger.write(
             events.chain([Event::GateEnded { purpose, units: 0, result, millis }]).collect(),

@@ -7,7 +7,9 @@ use jiff::Timestamp;
 
 use super::bisect::Bisection;
 use super::{Effect, GateOrder, Halt, Landing, Level, Scheduler, UnitIx, after};
-use crate::model::{Chain, CommitId, Event, Failure, GateEnding, GatePurpose, GateResult, Stage, State};
+use crate::model::{
+    Chain, CommitId, Event, Failure, GateEnding, GatePurpose, GateResult, Stage, State, millis,
+};
 
 #[derive(Default)]
 pub(super) struct Queue {
@@ -168,8 +170,7 @@ impl Scheduler {
             GateEnding::Failed(_) => GateResult::Failed,
             GateEnding::Stopped => GateResult::Cancelled,
         };
-        let millis = u64::try_from(took.as_millis()).unwrap_or(u64::MAX);
-        self.step.events.push(Event::GateEnded { purpose, units, result, millis });
+        self.step.events.push(Event::GateEnded { purpose, units, result, millis: millis(took) });
 
         match (std::mem::take(&mut self.queue.gate), ending) {
             (Gate::Running, GateEnding::Passed { tip, commits }) => {

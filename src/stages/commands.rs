@@ -83,8 +83,7 @@ pub fn run_checks(
         };
         to_run = results.unsettled(checks, deserves_another);
         // A failure may come from what other code built here, and what failing code built must not cause the next.
-        let something_fails = results.0.values().any(|ran| ran.failure.is_some());
-        let was_littered = something_fails && desk.checkout()?.remove_leftovers()?;
+        let was_littered = results.has_failure() && desk.checkout()?.remove_leftovers()?;
         if to_run.is_empty() {
             break;
         }
@@ -95,7 +94,7 @@ pub fn run_checks(
         }
     }
 
-    if !rewritten.is_empty() && results.0.len() > 1 && results.0.values().all(|ran| ran.failure.is_none()) {
+    if !rewritten.is_empty() && results.0.len() > 1 && !results.has_failure() {
         results.0.extend(pass_on_true_files(desk, commit, checks, &rewritten, how)?.0);
     }
     Ok(results)
@@ -161,7 +160,7 @@ fn pass_on_true_files(
     for (Check { chain, timeout }, command) in
         checks.iter().flat_map(|check| check.chain.commands.iter().map(move |command| (check, command)))
     {
-        if results.0.contains_key(command) || results.first_failure_in(chain).is_some() {
+        if results.0.contains_key(command) || results.first_failure(chain).is_some() {
             continue;
         }
         let ran = lane.run_logged(commit, command, *timeout, how)?;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::salvage::Occupant;
 use super::{Error, Result, Workshop};
+use crate::disk;
 use crate::git::{Checkout, Worktree, files};
 use crate::model::{Cancel, CommitId, Shell};
 use crate::process::{Caches, Place};
@@ -77,11 +78,7 @@ impl Desk {
     /// An agent must not find what was meant for another.
     pub(super) fn empty_inbox(&mut self) -> Result<()> {
         let inbox = place_of(self.checkout()?).inbox;
-        Ok(std::fs::read_dir(inbox)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .try_for_each(|entry| files::remove(&entry.path()))?)
+        Ok(disk::entries(&inbox).try_for_each(|entry| files::remove(&entry.path()))?)
     }
 }
 

@@ -13,7 +13,7 @@ impl Results {
     /// The chains that failed, one for each failing command.
     pub fn broken(&self, checks: &[Check]) -> Vec<BrokenChain> {
         let mut seen = HashSet::new();
-        let failures = checks.iter().filter_map(|check| Some((check, self.first_failure(check)?)));
+        let failures = checks.iter().filter_map(|check| Some((check, self.first_failure(&check.chain)?)));
         let distinct = failures.filter(|(_, (_, failed))| seen.insert(&failed.command));
         let cut = |(check, (position, failed)): (&Check, (usize, &CommandFailure))| BrokenChain {
             chain: Chain {
@@ -33,19 +33,19 @@ impl Results {
         checks: &[Check],
         is_doubted: impl Fn(&CommandFailure) -> bool,
     ) -> Vec<Check> {
-        let something_fails = self.0.values().any(|ran| ran.failure.is_some());
-        let is_unsettled = |check: &&Check| match self.first_failure(check) {
+        let something_fails = self.has_failure();
+        let is_unsettled = |check: &&Check| match self.first_failure(&check.chain) {
             Some((_, failure)) => is_doubted(failure),
             None => !something_fails && !self.all_passed(&check.chain.commands),
         };
         checks.iter().filter(is_unsettled).cloned().collect()
     }
 
-    fn first_failure(&self, check: &Check) -> Option<(usize, &CommandFailure)> {
-        self.first_failure_in(&check.chain)
+    pub(super) fn has_failure(&self) -> bool {
+        self.0.values().any(|ran| ran.failure.is_some())
     }
 
-    pub(super) fn first_failure_in(&self, chain: &Chain) -> Option<(usize, &CommandFailure)> {
+    pub(super) fn first_failure(&self, chain: &Chain) -> Option<(usize, &CommandFailure)> {
         let failure = |(position, command)| Some((position, self.0.get::<Shell>(command)?.failure.as_ref()?));
         chain.commands.iter().enumerate().find_map(failure)
     }

@@ -128,11 +128,8 @@ pub(super) fn split(prompt: &str) -> (&str, &str) {
 /// Where the coding CLIs look for a project's instructions about the `changed` files.
 pub fn rule_files(changed: &[RepoPath]) -> Vec<RepoPath> {
     const NAMES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
-    let directories: BTreeSet<_> =
-        changed.iter().flat_map(|path| std::iter::successors(path.parent(), RepoPath::parent)).collect();
-    let nested = directories
-        .iter()
-        .flat_map(|dir| NAMES.map(|name| RepoPath::new([dir.as_bytes(), b"/", name.as_bytes()].concat())));
+    let directories: BTreeSet<_> = changed.iter().flat_map(RepoPath::ancestors).collect();
+    let nested = directories.iter().flat_map(|dir| NAMES.map(|name| dir.join(name)));
     NAMES.into_iter().chain([".claude/CLAUDE.md"]).map(RepoPath::new).chain(nested).collect()
 }
 

@@ -9,7 +9,7 @@ use landlock::{
     RulesetCreatedAttr, Scope, make_bitflags,
 };
 
-use crate::process::layout::entries;
+use crate::disk::entries;
 use crate::process::policy::{Grant, Policy};
 
 const READ: BitFlags<AccessFs> = make_bitflags!(AccessFs::{ReadFile | Execute});

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use crate::model::{AgentName, Cancel, Event, GateEnding, Stage, StageEnded, StageResult, Usage};
+use crate::model::{AgentName, Cancel, Event, GateEnding, Stage, StageEnded, StageResult, Usage, millis};
 use crate::run::effects::{Report, Task};
 use crate::run::surroundings;
 use crate::schedule::{Ending, Halt, Input, Start, UnitIx};
@@ -97,7 +97,6 @@ impl Driver<'_, '_> {
                 }
                 let was_cut_off = agent.is_some() && fault.is_some() && !desk.child_time.is_zero();
                 let (result, reason) = judgement(&ending);
-                let millis = |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
                 let id = self.scheduler.id(unit).clone();
                 let (all, changed) = &mut *self.activity.lock();
                 *changed |= all.remove(&id).is_some();

@@ -11,6 +11,7 @@ pub use follow::Follower;
 pub use logs::LogReader;
 
 use super::{Dirs, Error, Loaded, Located, Result, dirs, find_units, open_repository};
+use crate::disk;
 use crate::git::Repo;
 use crate::journal::{Journal, RunLock};
 use crate::model::text::some_of;
@@ -95,7 +96,7 @@ impl Archive {
             .or_else(|| dirs::last_run(&repo).map(|(_, plan)| plan))
             .unwrap_or_else(|| "plan.toml".into());
         let meant = [dir, repo.root()].map(|from| real(from.join(&given)));
-        for entry in std::fs::read_dir(Dirs::journals(&repo)).into_iter().flatten().flatten() {
+        for entry in disk::entries(&Dirs::journals(&repo)) {
             let header = Journal::open(&entry.path())?.map(|journal| journal.header()).transpose()?.flatten();
             let file = header.map(|header| real(repo.root().join(header.plan_file)));
             if let Some(file) = file.filter(|file| meant.contains(file)) {
