@@ -7,6 +7,7 @@ use fanout::model::{AgentName, Event, Record};
 use jiff::Timestamp;
 
 use crate::night::{JOURNAL, Night};
+use crate::sandbox::{EVERY_MODE, in_worlds};
 use crate::world::{FANOUT, World, eventually, have, unit};
 
 /// A shell in a tmux server of its own.
@@ -15,9 +16,13 @@ struct Terminal<'a>(&'a World);
 impl<'a> Terminal<'a> {
     /// Types `fanout ARGS`, with the terminal's settings noted before and after it.
     fn run(world: &'a World, args: &str) -> Self {
+        Self::run_under(world, "", args)
+    }
+
+    fn run_under(world: &'a World, wrapper: &str, args: &str) -> Self {
         let terminal = Self(world);
         let script = format!(
-            "trap : INT\nstty -g > \"$OUT/before\"\n'{FANOUT}' {args}\ncode=$?\nstty -g > \"$OUT/after\"\necho \"exit $code\"\n"
+            "trap : INT\nstty -g > \"$OUT/before\"\n{wrapper} '{FANOUT}' {args}\ncode=$?\nstty -g > \"$OUT/after\"\necho \"exit $code\"\n"
         );
         world.write(world.out.join("typed.sh"), script);
         terminal.tmux(&["new-session", "-d", "-x", "80", "-y", "24", "bash --norc --noprofile"]);
@@ -144,6 +149,34 @@ fn a_run_ends_well_after_its_terminal_has_closed() {
     world.release("go");
     eventually("the run ends", || world.status()["running"] == false);
     assert_eq!(world.states(), "slow:merged bad:rejected");
+}
+
+#[test]
+fn no_child_can_open_the_terminal() {
+    if !have("tmux") {
+        return;
+    }
+    in_worlds(EVERY_MODE, |world| {
+        let is_shut_out = "if (: </dev/tty); then exit 1; fi";
+        world.plan("attempts = 1", &[unit("a").also(is_shut_out).accept(&[is_shut_out]).review(is_shut_out)]);
+        Terminal::run(&world, "run").is_restored_with(0);
+    });
+}
+
+#[test]
+fn fanout_can_be_the_first_process_of_a_container() {
+    if !have("tmux") || !have("unshare") {
+        return;
+    }
+    let rights = if rustix::process::geteuid().is_root() { "" } else { "--user --map-current-user" };
+    // The terminal's process group is then outside the namespace, and has the number 0.
+    let container = format!("unshare {rights} --pid --fork --mount-proc");
+    in_worlds(EVERY_MODE, |world| {
+        world.plan("attempts = 1", &[unit("a").also("(sleep 600 &)"), unit("b").after("a")]);
+        world.sh(&format!("{container} $FANOUT run"));
+        assert_eq!(world.landed(), ["a", "b"]);
+        Terminal::run_under(&world, &container, "status --watch").is_restored_with(0);
+    });
 }
 
 #[test]

@@ -18,7 +18,6 @@ use landlock::ABI;
 use libc::{c_long, seccomp_notif, seccomp_notif_resp, sock_filter};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use rustix::process::{Pid, getpgid};
 
 use super::calls::{self, Links, Target};
 use super::landlock::SERVICES;
@@ -126,16 +125,14 @@ impl Guard {
 /// Whether `kill` with this argument stays inside the session.
 fn is_own(target: i32) -> bool {
     let own = tree::own_descendants();
-    let group = |pid: &i32| getpgid(Pid::from_raw(*pid)).ok().map(Pid::as_raw_pid);
+    // SAFETY: no memory is involved.
+    let group = |pid: &i32| unsafe { libc::getpgid(*pid) };
     match target {
         0 => true,
         -1 => false,
         // One that has ended is let through, for the kernel to say so.
         1.. => own.contains(&target) || !tree::runs(target),
-        _ => {
-            own.iter().any(|pid| group(pid) == Some(target.wrapping_neg()))
-                || !tree::runs(target.wrapping_neg())
-        }
+        _ => own.iter().any(|pid| group(pid) == target.wrapping_neg()) || !tree::runs(target.wrapping_neg()),
     }
 }
 

@@ -16,7 +16,7 @@ use ratatui::layout::Size;
 use ratatui::{Frame, Terminal};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::process::{Signal, getpgrp, kill_current_process_group};
+use rustix::process::{Signal, kill_current_process_group};
 use rustix::termios::{InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
 use rustix::termios::{tcgetattr, tcgetpgrp, tcgetwinsize, tcsetattr};
 
@@ -32,7 +32,10 @@ pub struct Screen {
 pub fn is_attended() -> bool {
     let can_draw = std::env::var_os("TERM").is_some_and(|name| name != "dumb");
     let has_size = tcgetwinsize(io::stdout()).is_ok_and(|size| size.ws_col > 0 && size.ws_row > 0);
-    can_draw && has_size && io::stdout().is_terminal() && tcgetpgrp(io::stdin()) == Ok(getpgrp())
+    // SAFETY: it takes nothing and cannot fail.
+    let own_group = unsafe { libc::getpgrp() };
+    let is_foreground = tcgetpgrp(io::stdin()).is_ok_and(|group| group.as_raw_pid() == own_group);
+    can_draw && has_size && io::stdout().is_terminal() && is_foreground
 }
 
 /// Waits for `stop` to be written to or closed.

@@ -90,12 +90,8 @@ fn a_child_signals_its_own_processes_and_no_others() {
 }
 
 #[test]
-fn a_child_has_no_terminal_and_no_inherited_files() {
-    in_every_mode(|rig| {
-        let session = rig.passes(&CHECK, "read -a stat </proc/self/stat; printf ${stat[5]}");
-        assert_ne!(session, rustix::process::getsid(None).unwrap().as_raw_pid().to_string());
-        assert_eq!(rig.passes(&CHECK, "ls /dev/fd/"), "0\n1\n2\n3\n");
-    });
+fn a_child_inherits_no_open_files() {
+    in_every_mode(|rig| assert_eq!(rig.passes(&CHECK, "ls /dev/fd/"), "0\n1\n2\n3\n"));
 }
 
 #[test]
