@@ -26,8 +26,6 @@ pub struct Checkout {
     pub(super) touched: bool,
     /// The commit that an untouched scratch git directory is at.
     pub(super) scratch_at: Option<CommitId>,
-    /// Whether deleting a tracked file also removes the ignored files that commands have left.
-    pub(super) strict: bool,
     pub(super) submodules: BTreeMap<RepoPath, Checkout>,
 }
 
@@ -54,17 +52,7 @@ impl Checkout {
             File::create(home.join("lock")).and_then(|lock| lock.lock().map(|()| lock)).map_err(at(&home))?;
         files::remove(&home.join("index.lock"))?;
         let submodules = BTreeMap::new();
-        Ok(Self {
-            repo,
-            home,
-            files,
-            lock,
-            holds: None,
-            touched: true,
-            scratch_at: None,
-            strict: false,
-            submodules,
-        })
+        Ok(Self { repo, home, files, lock, holds: None, touched: true, scratch_at: None, submodules })
     }
 
     pub fn files(&self) -> &Path {
@@ -114,9 +102,6 @@ impl Checkout {
         }
         let changes = self.repo.tree_changes(Some(held), wanted)?;
         let paths: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
-        if self.strict && changes.iter().any(|change| change.new.is_none()) {
-            self.remove_leftovers()?;
-        }
         self.holds = None;
         // With two trees, git looks only at the files that differ between them.
         let read_tree =

@@ -36,6 +36,7 @@ use parking_lot::Mutex;
 pub use checkout::Checkout;
 pub use command::{check_version, init_repository};
 pub use history::Logged;
+pub use ignored::Bytecode;
 pub use objects::{Entry, EntryKind, PathChange, TreeId};
 pub use pool::{Pool, Worktree};
 pub use refs::Branch;

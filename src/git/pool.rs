@@ -18,8 +18,6 @@ pub struct Pool {
     dir: PathBuf,
     /// Up to this size, the pool grows rather than make anyone wait.
     eager: usize,
-    /// Whether its worktrees must give the verdict that a fresh clone would, even if builds then start over.
-    strict: bool,
     shelf: Mutex<Shelf>,
     changed: Condvar,
 }
@@ -50,7 +48,7 @@ const CANDIDATES: usize = 6;
 
 impl Pool {
     /// Opens the pool in `dir`, with the worktrees that earlier runs left there.
-    pub fn open(repo: Arc<Repo>, dir: PathBuf, eager: usize, strict: bool) -> Result<Arc<Self>> {
+    pub fn open(repo: Arc<Repo>, dir: PathBuf, eager: usize) -> Result<Arc<Self>> {
         let shelf = Shelf {
             idle: Vec::new(),
             size: 0,
@@ -59,7 +57,7 @@ impl Pool {
             last_return: Instant::now(),
             cost_of_new: Duration::ZERO,
         };
-        let pool = Self { repo, dir, eager, strict, shelf: Mutex::new(shelf), changed: Condvar::new() };
+        let pool = Self { repo, dir, eager, shelf: Mutex::new(shelf), changed: Condvar::new() };
         let numbers = disk::entries(&pool.dir);
         let mut numbers: Vec<usize> =
             numbers.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
@@ -150,10 +148,7 @@ impl Pool {
 
     fn checkout(&self, number: usize) -> Result<Checkout> {
         let home = self.dir.join(number.to_string());
-        Ok(Checkout {
-            strict: self.strict,
-            ..Checkout::open(self.repo.clone(), home.clone(), home.join("tree"))?
-        })
+        Checkout::open(self.repo.clone(), home.clone(), home.join("tree"))
     }
 
     fn lend(self: &Arc<Self>, checkout: Checkout) -> Worktree {

@@ -55,6 +55,8 @@ pub struct PlanKeys {
     pub shared: Option<List>,
     /// Ignored files to copy from your checkout into each worktree.
     pub copy: Option<List>,
+    /// Ignored build folders that the gate keeps between its runs, so that builds there are incremental.
+    pub keep: Option<List>,
     /// A command to run when the run ends or needs a person.
     pub notify: Option<Text>,
     pub limits: Option<LimitKeys>,

@@ -43,6 +43,7 @@ pub struct Settings {
     pub context: Vec<RepoPath>,
     pub shared: Patterns,
     pub copy: Vec<RepoPath>,
+    pub keep: Vec<RepoPath>,
     pub notify: Option<Shell>,
     pub limits: Limits,
     pub merge: Merge,
@@ -130,6 +131,7 @@ impl Settings {
             context: mentioned.context.iter().map(|path| path.value.clone()).collect(),
             shared: Patterns::read(&mentioned.shared, reader.problems),
             copy: paths(keys.copy, reader).into_iter().map(|path| path.value).collect(),
+            keep: paths(keys.keep, reader).into_iter().map(|path| path.value).collect(),
             notify: notify.and_then(|line| reader.problems.take(&line.place, command::parsed(&line.value))),
             limits: Limits {
                 cost_usd: limits.cost_usd.map(|dollars| dollars.0),

@@ -82,6 +82,11 @@ impl Session {
         &self.dir
     }
 
+    /// Where the commands' `/tmp` and `$TMPDIR` lie on this machine.
+    pub fn temp_folders(&self) -> Vec<PathBuf> {
+        self.cell.iter().flat_map(|cell| cell.temp.outside()).collect()
+    }
+
     pub fn run(&mut self, job: Job<'_>) -> Result<Finished, Error> {
         let Job { program, env, stdin, log, timeout, silence, cancel, on_line } = job;
         if cancel.is_cancelled() {

@@ -78,6 +78,14 @@ impl Temp {
         if self.mirror.is_some() { SHARED.join(OWN) } else { self.folder.clone() }
     }
 
+    /// Where the child's /tmp and TMPDIR really are.
+    pub fn outside(&self) -> [PathBuf; 2] {
+        match self.mirror {
+            Some(_) => [self.folder.clone(), self.folder.join(OWN)],
+            None => [SHARED.clone(), self.folder.clone()],
+        }
+    }
+
     /// Returns where the child sees the new file.
     pub fn add_file(&self, content: &[u8]) -> Result<PathBuf, Error> {
         let write = || -> io::Result<PathBuf> {

@@ -12,14 +12,13 @@ pub fn baseline(Loaded { repo, plan, dirs, progress, tip, .. }: &Loaded) -> Resu
     let to_do: Vec<_> = (0..plan.units.len()).filter(|&unit| !progress[unit].state.is_done()).collect();
     let checks = InForce::among(plan, to_do.clone(), &[]).all();
     let lanes = checks::lanes(plan, plan.settings.jobs);
-    let (shop, commit, theirs) =
-        (TempWorkshop::open(repo, &plan.settings, dirs, tip)?, tip.clone(), checks.clone());
+    let (shop, commit) = (TempWorkshop::open(repo, &plan.settings, dirs, tip)?, tip.clone());
     let how = Thoroughness { lanes, tries: 1, keep_going: true, log: None };
-    let run = move |cancel: &_| Ok(stages::run_checks(&mut shop.desk(cancel), &commit, &theirs, how));
+    let run = move |cancel: &_| Ok(stages::run_checks(&mut shop.desk(cancel), &commit, &checks, how));
     let mut baseline = Baseline { units: to_do.len(), lanes, ..Baseline::default() };
     let results = match Signals::around(async |signals| signals.guard(run).await)? {
         Err(stages::Error::Setup(failed)) => return Ok(Baseline { project: vec![*failed], ..baseline }),
-        results => results?.0,
+        results => results?,
     };
 
     // A script that some unit is yet to write cannot be started either, and that is as it should be.
@@ -27,22 +26,20 @@ pub fn baseline(Loaded { repo, plan, dirs, progress, tip, .. }: &Loaded) -> Resu
         let mut outputs = to_do.iter().flat_map(|&unit| plan.units[unit].named_outputs());
         outputs.any(|output| failure.output.contains(&format!("{output}: ")))
     };
-    for check in &checks {
-        let failures =
-            || check.chain.commands.iter().filter_map(|command| results.get(command)?.failure.as_ref());
-        let Some(unit) = &check.chain.owner else {
-            baseline.project.extend(failures().cloned());
+    for outcome in &results.0 {
+        let Some(unit) = &outcome.check.chain.owner else {
+            baseline.project.extend(outcome.failures().cloned());
             continue;
         };
-        baseline.vacuous.extend(failures().next().is_none().then(|| unit.clone()));
+        baseline.vacuous.extend(outcome.failure().is_none().then(|| unit.clone()));
         let cannot_run = |failure: &&CommandFailure| {
             matches!(failure.code, None | Some(126 | 127)) && !awaits_an_output(failure)
         };
-        baseline.unrunnable.extend(failures().filter(cannot_run).cloned());
+        baseline.unrunnable.extend(outcome.failures().filter(cannot_run).cloned());
     }
     baseline.unrunnable.sort_by(|a, b| a.command.cmp(&b.command));
     baseline.unrunnable.dedup_by(|a, b| a.command == b.command);
-    baseline.times = results.into_iter().map(|(command, ran)| (command, ran.elapsed)).collect();
+    baseline.times = results.times().into_iter().map(|(command, time)| (command.clone(), time)).collect();
     baseline.times.sort_by_key(|(command, time)| (Reverse(*time), command.clone()));
     Ok(baseline)
 }

@@ -9,9 +9,9 @@ use super::signals::Signals;
 use super::trailers::Landed;
 use super::{Error, Located, Result, TempWorkshop, resolve};
 use crate::git::{Branch, Repo};
-use crate::model::{Chain, CommitId, Culprit, Subject, Verification};
+use crate::model::{CommandFailure, CommitId, Culprit, Subject, Verification};
 use crate::plan::Plan;
-use crate::stages::{self, Check, Desk, Results, Thoroughness};
+use crate::stages::{self, Check, Desk, Outcome, Thoroughness};
 
 /// Each search for a breaking commit runs commands several times over.
 const MOST_SEARCHES: usize = 10;
@@ -117,23 +117,21 @@ fn run_commands(
         }
         results => results?,
     };
-    (found.commands, found.flaky) = (results.0.len(), std::mem::take(&mut desk.flaky));
-    let by_owner: HashMap<_, _> = checks.iter().map(|check| (&check.chain.owner, check)).collect();
+    (found.commands, found.flaky) = (results.times().len(), std::mem::take(&mut desk.flaky));
+    let by_owner: HashMap<_, _> =
+        results.0.iter().map(|outcome| (&outcome.check.chain.owner, outcome)).collect();
     let mut searched = HashMap::new();
     for subject in &mut found.subjects {
-        let Some(check) = by_owner.get(&subject.unit) else { continue };
-        let ran = || check.chain.commands.iter().filter_map(|command| results.0.get(command));
-        subject.seconds = ran().map(|ran| ran.elapsed.as_secs_f64()).sum();
+        let Some(outcome) = by_owner.get(&subject.unit) else { continue };
+        subject.seconds = outcome.commands().map(|(_, ran)| ran.elapsed.as_secs_f64()).sum();
         // The logs go with the temporary worktree.
-        let failures = ran().filter_map(|ran| ran.failure.clone());
         subject.failures =
-            failures.map(|failure| crate::model::CommandFailure { log: None, ..failure }).collect();
+            outcome.failures().map(|failure| CommandFailure { log: None, ..failure.clone() }).collect();
 
         let since = if subject.unit.is_some() { &subject.commit } else { &base };
         if let (Some(since), Some(failed)) = (since, subject.failures.first()) {
             if searched.len() < MOST_SEARCHES && !searched.contains_key(&failed.command) {
-                searched
-                    .insert(failed.command.clone(), first_bad(desk, &results, check, since, &found.commit)?);
+                searched.insert(failed.command.clone(), first_bad(desk, outcome, since, &found.commit)?);
             }
             subject.broken_by = searched.get(&failed.command).cloned().flatten();
         }
@@ -141,17 +139,16 @@ fn run_commands(
     Ok(found)
 }
 
-/// The first commit after `since` at which `check` fails, if it passed at `since`.
+/// The first commit after `since` at which the chain of `outcome` fails, if it passed at `since`.
 fn first_bad(
     desk: &mut Desk,
-    results: &Results,
-    check: &Check,
+    outcome: &Outcome,
     since: &CommitId,
     until: &CommitId,
 ) -> Result<Option<Culprit>> {
-    let chain: Vec<Chain> =
-        results.broken(std::slice::from_ref(check)).into_iter().map(|broken| broken.chain).collect();
-    let probe: Vec<_> = chain.into_iter().map(|chain| Check { chain, timeout: check.timeout }).collect();
+    let timeout = outcome.check.timeout;
+    let probe: Vec<_> =
+        outcome.broken().into_iter().map(|broken| Check { chain: broken.chain, timeout }).collect();
     let repo = desk.shop.repo.clone();
     let mut passes = |commit: &CommitId| match stages::run_checks(
         desk,
@@ -160,7 +157,7 @@ fn first_bad(
         Thoroughness { lanes: 1, tries: 1, keep_going: false, log: None },
     ) {
         Err(stages::Error::Setup(_)) => Ok(false),
-        results => results.map(|results| results.broken(&probe).is_empty()),
+        results => results.map(|results| results.broken().is_empty()),
     };
     let mut suspects = repo.path_between(since, until)?;
     if suspects.is_empty() || !passes(since)? {

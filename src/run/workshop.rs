@@ -99,6 +99,7 @@ fn recipe(repo: &Repo, settings: &Settings, tip: &CommitId) -> Result<Recipe> {
         setup: settings.setup.clone(),
         setup_inputs: settings.setup_inputs.clone(),
         copy: copy.concat(),
+        keep: settings.keep.clone(),
         timeout: settings.timeout,
         context: Context(context.collect::<Result<_>>()?),
         shared: settings.shared.clone().into(),

@@ -6,7 +6,8 @@ use crate::model::{BrokenChain, Chain, Event, Failure, GatePurpose};
 
 /// Lengths are of prefixes of the batch: 0 is the target alone.
 pub(super) struct Bisection {
-    chains: Vec<Chain>,
+    /// None once they have proved too few to show the failure: then each probe runs everything.
+    chains: Option<Vec<Chain>>,
     good: usize,
     bad: usize,
     /// What fails at `bad`.
@@ -21,13 +22,15 @@ enum Probe {
     Middle(usize),
     /// Rules out a flaky command, before the unit at `bad` is blamed.
     Suspect,
+    /// Rules out a failure that needs the steps of other contracts, before a command is called flaky.
+    Everything,
 }
 
 const MOST_INCONCLUSIVE: u32 = 3;
 
 impl Scheduler {
     pub(super) fn begin_bisection(&mut self, broken: Vec<BrokenChain>) {
-        let chains = broken.iter().map(|broken| broken.chain.clone()).collect();
+        let chains = Some(broken.iter().map(|broken| broken.chain.clone()).collect());
         self.probe(Bisection { chains, good: 0, bad: self.queue.batch.len(), broken, probe: Probe::Target });
     }
 
@@ -42,7 +45,20 @@ impl Scheduler {
             }
             (Probe::Middle(length), None) => bisection.good = length,
             (Probe::Middle(length), Some(_)) => (bisection.bad, bisection.broken) = (length, broken),
-            (Probe::Suspect, None) => return self.call_flaky(&bisection.broken),
+            (Probe::Suspect, None) if bisection.chains.is_some() => {
+                let bad = self.queue.batch.len();
+                return self.probe(Bisection {
+                    chains: None,
+                    good: 0,
+                    bad,
+                    probe: Probe::Everything,
+                    ..bisection
+                });
+            }
+            (Probe::Suspect | Probe::Everything, None) => return self.call_flaky(&bisection.broken),
+            (Probe::Everything, Some(_)) => {
+                return self.probe(Bisection { broken, probe: Probe::Target, ..bisection });
+            }
             (Probe::Suspect, Some(_)) => return self.blame(bisection.bad - 1, broken),
         }
         bisection.probe = match bisection.bad - bisection.good {
@@ -56,9 +72,9 @@ impl Scheduler {
         let (length, doubt_failures) = match bisection.probe {
             Probe::Target => (0, true),
             Probe::Middle(length) => (length, false),
-            Probe::Suspect => (bisection.bad, true),
+            Probe::Suspect | Probe::Everything => (bisection.bad, true),
         };
-        self.order_gate(GatePurpose::Bisect, length, Some(bisection.chains.clone()), doubt_failures);
+        self.order_gate(GatePurpose::Bisect, length, bisection.chains.clone(), doubt_failures);
         self.queue.gate = Gate::Bisecting(bisection);
     }
 

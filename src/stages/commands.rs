@@ -1,21 +1,17 @@
 //! Runs acceptance commands and `checks` on a commit, for Stage A, the gate and `verify` alike.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
-use std::panic::resume_unwind;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::lane::Lane;
-use super::results::Results;
-use super::waves::{Stretch, waves};
-use super::{Assignment, Desk, Error, Result, Side};
-use crate::model::{Chain, CommandFailure, CommitId, Failure, RepoPath, Shell, Stage};
+use super::pass::pass;
+use super::results::{Outcome, Results};
+use super::{Assignment, Desk, Error, Result};
+use crate::model::{Chain, CommitId, Failure, Shell, Stage};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
@@ -48,7 +44,7 @@ pub fn accept(
     let log = desk.shop.logs.stage(&task.unit, task.r#try, Stage::Check);
     let how = Thoroughness { lanes: 1, tries: 2, keep_going: false, log: Some(&log) };
     let failed = match run_checks(desk, commit, checks, how) {
-        Ok(results) => results.broken(checks).into_iter().next().map(|broken| broken.failed),
+        Ok(results) => results.0.iter().find_map(Outcome::failure).cloned(),
         Err(Error::Setup(failed)) => Some(*failed),
         Err(error) => return Err(error),
     };
@@ -62,114 +58,54 @@ pub fn run_checks(
     how: Thoroughness,
 ) -> Result<Results> {
     desk.open(commit)?;
-    let (mut results, mut rewritten) = (Results::default(), Vec::new());
+    let (all, singly) = (checks.iter().collect::<Vec<_>>(), Thoroughness { lanes: 1, ..how });
+    let mut results = Results(pass(desk, commit, &all, how, &[])?);
+    let mut rewritten = desk.checkout()?.undo()?;
     let mut failures = HashMap::<Shell, usize>::new();
-    let (mut to_run, mut lanes, mut disturbed) = (checks.to_vec(), how.lanes, false);
+    let mut latest: Vec<_> = (0..checks.len()).collect();
     loop {
-        for (command, ran) in pass(desk, commit, &to_run, Thoroughness { lanes, ..how })?.0 {
-            if ran.failure.is_some() {
-                *failures.entry(command.clone()).or_default() += 1;
-            } else if failures.contains_key(&command) && !disturbed && desk.shop.note_flaky(&command) {
-                desk.flaky.push(command.clone());
-            }
-            results.0.insert(command, ran);
-        }
-        rewritten.extend(desk.checkout()?.undo()?);
-        let deserves_another = |failure: &CommandFailure| {
+        let failed: HashSet<_> =
+            latest.iter().flat_map(|&check| results.0[check].failures()).map(|it| &it.command).collect();
+        failed.into_iter().for_each(|command| *failures.entry(command.clone()).or_default() += 1);
+        latest = results.unsettled(|failure| {
             let is_flaky = how.tries > 1 && desk.shop.flaky.lock().contains(&failure.command);
             let tries = how.tries + if is_flaky { MORE_TRIES_IF_FLAKY } else { 0 };
             // A time-out is too dear to repeat.
             failure.code.is_some() && failures.get(&failure.command).is_some_and(|failed| *failed < tries)
-        };
-        to_run = results.unsettled(checks, deserves_another);
-        // A failure may come from what other code built here, and what failing code built must not cause the next.
-        let was_littered = results.has_failure() && desk.checkout()?.remove_leftovers()?;
-        if to_run.is_empty() {
+        });
+        let was_spoilt = results.has_failure() && desk.clear_after_failure()?;
+        if latest.is_empty() {
             break;
         }
-        (lanes, disturbed) = (1, (was_littered && desk.side == Side::Workers) || !rewritten.is_empty());
         desk.open(commit)?;
         if let Some(mut log) = how.log.and_then(|log| File::options().append(true).open(log).ok()) {
             let _ = writeln!(log, "--- again, in case it is flaky ---");
         }
+        let again: Vec<_> = latest.iter().map(|&check| &checks[check]).collect();
+        let outcomes = pass(desk, commit, &again, singly, &[])?;
+        if !was_spoilt && rewritten.is_empty() {
+            desk.note_flaky(&outcomes, |command| failures.contains_key(command));
+        }
+        latest.iter().zip(outcomes).for_each(|(&check, outcome)| results.0[check] = outcome);
+        rewritten.extend(desk.checkout()?.undo()?);
     }
 
-    if !rewritten.is_empty() && results.0.len() > 1 && !results.has_failure() {
-        results.0.extend(pass_on_true_files(desk, commit, checks, &rewritten, how)?.0);
+    // Where one command rewrites tracked files, the others may have passed on files that will not land.
+    if !rewritten.is_empty() && !results.has_failure() && results.times().len() > 1 {
+        desk.open(commit)?;
+        results = Results(pass(desk, commit, &all, singly, &rewritten)?);
     }
     Ok(results)
 }
 
-/// Runs each distinct command once.
-fn pass(desk: &mut Desk, commit: &CommitId, checks: &[Check], how: Thoroughness) -> Result<Results> {
-    let (place, started) = (desk.admit(true)?, Instant::now());
-    let results = Mutex::new(Results::default());
-    let (shop, side, cancel) = (&*desk.shop, desk.side, &desk.cancel);
-    for wave in waves(checks) {
-        let to_do = Mutex::new(wave.iter());
-        let next = || to_do.lock().next();
-        let work_through = || -> Result<()> {
-            let mut lane = Lane::enter(shop, &place, side, cancel)?;
-            while let Some(Stretch { check, commands }) = next() {
-                let Check { chain, timeout } = &checks[*check];
-                for position in commands.clone() {
-                    if !how.keep_going && !results.lock().all_passed(&chain.commands[..position]) {
-                        break;
-                    }
-                    let ran = lane.run_logged(commit, &chain.commands[position], *timeout, how)?;
-                    results.lock().0.insert(chain.commands[position].clone(), ran);
-                }
+impl Desk {
+    /// Notes the commands that `had_failed`, and that fail in none of `outcomes`.
+    fn note_flaky(&mut self, outcomes: &[Outcome], had_failed: impl Fn(&Shell) -> bool) {
+        let failing: HashSet<_> = outcomes.iter().flat_map(Outcome::failures).map(|it| &it.command).collect();
+        for (command, _) in outcomes.iter().flat_map(Outcome::commands) {
+            if had_failed(command) && !failing.contains(command) && self.shop.note_flaky(command) {
+                self.flaky.push(command.clone());
             }
-            Ok(())
-        };
-        std::thread::scope(|scope| {
-            let others: Vec<_> = (1..how.lanes.min(wave.len())).map(|_| scope.spawn(work_through)).collect();
-            let own = work_through();
-            others
-                .into_iter()
-                .try_for_each(|lane| lane.join().unwrap_or_else(|panic| resume_unwind(panic)))
-                .and(own)
-        })?;
-    }
-    desk.child_time += started.elapsed();
-    Ok(results.into_inner())
-}
-
-/// Some command rewrites tracked files, so the others may have passed on files that will not land. Runs them all
-/// again, one at a time, and puts those files back in between.
-fn pass_on_true_files(
-    desk: &mut Desk,
-    commit: &CommitId,
-    checks: &[Check],
-    rewritten: &[RepoPath],
-    how: Thoroughness,
-) -> Result<Results> {
-    desk.open(commit)?;
-    let (shop, place, cancel) = (desk.shop.clone(), desk.admit(true)?, desk.cancel.clone());
-    let stamps = || -> Vec<_> {
-        let stamp = |path: &RepoPath| std::fs::symlink_metadata(place.tree.join(path.as_path())).ok();
-        rewritten
-            .iter()
-            .map(|path| {
-                stamp(path).map(|found| (found.ino(), found.len(), found.ctime(), found.ctime_nsec()))
-            })
-            .collect()
-    };
-    let (mut lane, mut results) = (Lane::enter(&shop, &place, desk.side, &cancel)?, Results::default());
-    let mut untouched = stamps();
-    for (Check { chain, timeout }, command) in
-        checks.iter().flat_map(|check| check.chain.commands.iter().map(move |command| (check, command)))
-    {
-        if results.0.contains_key(command) || results.first_failure(chain).is_some() {
-            continue;
-        }
-        let ran = lane.run_logged(commit, command, *timeout, how)?;
-        desk.child_time += ran.elapsed;
-        results.0.insert(command.clone(), ran);
-        if stamps() != untouched {
-            desk.checkout()?.put_back(rewritten)?;
-            untouched = stamps();
         }
     }
-    Ok(results)
 }

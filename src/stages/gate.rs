@@ -42,7 +42,7 @@ pub fn gate(desk: &mut Desk, request: &GateRequest) -> Result<GateEnding> {
 
     let how = Thoroughness { lanes: request.lanes, tries: request.tries, keep_going: false, log: None };
     let mut broken = match run_checks(desk, &tip, &request.checks, how) {
-        Ok(results) => results.broken(&request.checks),
+        Ok(results) => results.broken(),
         // Every probe runs `setup` when it has to, so the chain to follow is an empty one.
         Err(Error::Setup(failed)) => {
             let chain = Chain { owner: None, commands: Vec::new() };

@@ -1,6 +1,6 @@
 //! Runs single commands in a worktree's sandbox.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Desk, Error, Result, Side, Thoroughness, Workshop};
@@ -39,6 +39,10 @@ impl<'a> Lane<'a> {
         }
         let failure = (!finished.passed()).then(|| finished.failure(command, log));
         Ok(Ran { elapsed: finished.elapsed, failure, stdout: finished.stdout })
+    }
+
+    pub fn temp_folders(&self) -> Vec<PathBuf> {
+        self.session.temp_folders()
     }
 
     pub fn run_logged(

@@ -8,6 +8,8 @@ mod desk;
 mod gate;
 mod lane;
 mod logs;
+mod named;
+mod pass;
 mod results;
 mod review;
 mod salvage;
@@ -30,7 +32,7 @@ pub use desk::{Desk, Side};
 pub use gate::{GateEntry, GateRequest, gate};
 pub use lane::Ran;
 pub use logs::Logs;
-pub use results::Results;
+pub use results::{Outcome, Results};
 pub use review::{ReviewRequest, Reviewed, review};
 pub use salvage::{ATTEMPT_TRAILER, Salvaged, attempt_refs, keep, salvage};
 pub use scope::{judge_scope, strays};
@@ -67,6 +69,7 @@ pub struct Recipe {
     pub setup: Vec<Shell>,
     pub setup_inputs: Patterns,
     pub copy: Vec<RepoPath>,
+    pub keep: Vec<RepoPath>,
     pub timeout: Duration,
     pub context: Context,
     pub shared: Vec<String>,
@@ -114,8 +117,8 @@ impl Workshop {
     ) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             scratch_git: ScratchGit::new(&repo, |path| sandbox.view(path))?,
-            workers: Pool::open(repo.clone(), pools.join(Side::Workers.folder()), jobs, false)?,
-            gate: Pool::open(repo.clone(), pools.join(Side::Gate.folder()), 1, true)?,
+            workers: Pool::open(repo.clone(), pools.join(Side::Workers.folder()), jobs)?,
+            gate: Pool::open(repo.clone(), pools.join(Side::Gate.folder()), 1)?,
             replays: stack::Memo::default(),
             flaky: Mutex::default(),
             token: format!("{} {}", std::process::id(), jiff::Timestamp::now()),

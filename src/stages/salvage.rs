@@ -57,7 +57,7 @@ pub fn keep(
 pub fn salvage(repo: &Arc<Repo>, plan: &PlanName, pools: &Path) -> Result<Vec<Salvaged>> {
     let mut saved = Vec::new();
     for side in [Side::Workers, Side::Gate] {
-        for mut worktree in Pool::open(repo.clone(), pools.join(side.folder()), 0, false)?.take_all() {
+        for mut worktree in Pool::open(repo.clone(), pools.join(side.folder()), 0)?.take_all() {
             process::end_leftovers(&place_of(&worktree))?;
             let found = std::fs::read(Occupant::file(&worktree)).ok();
             if let Some(Occupant { unit, r#try, base }) =

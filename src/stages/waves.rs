@@ -1,86 +1,146 @@
-//! Lays out many chains of commands so that each distinct command runs once, after those that precede it.
+//! Lays out many chains of commands so that each distinct command runs once, after all that precede it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
-use super::Check;
+use super::named::hands_over_temp_file;
+use crate::model::Shell;
 
-/// A stretch of one chain that can run without waiting for anything else in its wave.
+/// Its stretches may run side by side. It begins when the wave before it is over.
+#[derive(Default)]
+pub(super) struct Wave<'a> {
+    pub stretches: Vec<Stretch>,
+    /// Shared commands that are still to come, and that some of their chains, but not all, prepare for here.
+    pub prepares_for: BTreeSet<&'a Shell>,
+}
+
+/// A part of one chain that waits for nothing else in its wave.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Stretch {
-    pub check: usize,
+    pub chain: usize,
     pub commands: Range<usize>,
 }
 
-/// The stretches of one wave may run side by side. A wave begins when the one before it is over.
-pub(super) fn waves(checks: &[Check]) -> Vec<Vec<Stretch>> {
-    let mut waves = Vec::<Vec<Stretch>>::new();
-    let mut wave_of = HashMap::new();
-    for (check, Check { chain, .. }) in checks.iter().enumerate() {
-        let mut wave = 0;
-        for (position, command) in chain.commands.iter().enumerate() {
-            if let Some(&elsewhere) = wave_of.get(command) {
-                // What this chain has just put in the wave must be over too.
-                let begun =
-                    waves.get(wave).and_then(|wave| wave.last()).is_some_and(|last| last.check == check);
-                wave = (wave + usize::from(begun)).max(elsewhere + 1);
-                continue;
-            }
-            wave_of.insert(command, wave);
-            waves.resize_with(waves.len().max(wave + 1), Vec::new);
-            match waves[wave].last_mut() {
-                Some(last) if last.check == check && last.commands.end == position => last.commands.end += 1,
-                _ => waves[wave].push(Stretch { check, commands: position..position + 1 }),
-            }
+/// In how many chains each command stands.
+pub(super) struct Uses<'a>(HashMap<&'a Shell, usize>);
+
+impl<'a> Uses<'a> {
+    pub fn count(chains: &[&'a [Shell]]) -> Self {
+        let mut uses = HashMap::new();
+        for command in chains.iter().copied().flatten() {
+            *uses.entry(command).or_default() += 1;
         }
+        Self(uses)
+    }
+
+    pub fn is_shared(&self, command: &Shell) -> bool {
+        self.of(command) > 1
+    }
+
+    /// Whether waves would get `chain` wrong: it repeats a command, or a temp file would not reach its reader.
+    pub fn must_stay_whole(&self, chain: &[Shell]) -> bool {
+        let mut pairs = (0..chain.len()).flat_map(|last| (0..last).map(move |first| &chain[first..=last]));
+        pairs.any(|between| match between {
+            [first, .., last] if between.iter().any(|command| self.is_shared(command)) => {
+                first == last || hands_over_temp_file(first, last)
+            }
+            _ => false,
+        })
+    }
+
+    fn of(&self, command: &Shell) -> usize {
+        self.0.get(command).copied().unwrap_or(0)
+    }
+}
+
+pub(super) fn waves<'a>(chains: &[&'a [Shell]]) -> Vec<Wave<'a>> {
+    let uses = Uses::count(chains);
+    let (mut waves, mut wave_of) = (Vec::new(), HashMap::new());
+    let mut next = vec![0; chains.len()];
+    loop {
+        let mut arrivals = HashMap::<&Shell, usize>::new();
+        for (chain, next) in chains.iter().zip(&mut next) {
+            *next += chain[*next..].iter().take_while(|command| wave_of.contains_key(command)).count();
+            chain.get(*next).into_iter().for_each(|command| *arrivals.entry(command).or_default() += 1);
+        }
+        let waiting = || (0..chains.len()).filter_map(|chain| Some((chain, chains[chain].get(next[chain])?)));
+        let mut ready: Vec<_> =
+            waiting().filter(|(_, command)| arrivals[command] == uses.of(command)).collect();
+        if ready.is_empty() {
+            // Two chains have the same commands in opposite orders, and the first has its way.
+            ready.extend(waiting().next());
+        }
+        if ready.is_empty() {
+            break;
+        }
+        let (mut wave, mut taken) = (Wave::default(), HashSet::new());
+        for (chain, command) in ready.into_iter().filter(|(_, command)| taken.insert(*command)) {
+            // Others wait for a shared command, so its stretch ends with it.
+            let own = chains[chain][next[chain]..].iter().take_while(|command| !uses.is_shared(command));
+            let length = if uses.is_shared(command) { 1 } else { own.count() };
+            let commands = next[chain]..next[chain] + length;
+            wave_of.extend(chains[chain][commands.clone()].iter().map(|command| (command, waves.len())));
+            wave.stretches.push(Stretch { chain, commands });
+        }
+        waves.push(wave);
+    }
+    for (step, shared) in uncommon_steps(chains, &uses) {
+        waves[wave_of[step]].prepares_for.insert(shared);
     }
     waves
 }
 
+/// The pairs of a command and a shared one that it precedes in some of the latter's chains, but not in all.
+fn uncommon_steps<'a>(chains: &[&'a [Shell]], uses: &Uses<'_>) -> Vec<(&'a Shell, &'a Shell)> {
+    let mut pairs = HashMap::<_, usize>::new();
+    for chain in chains {
+        for (position, shared) in chain.iter().enumerate().filter(|(_, command)| uses.is_shared(command)) {
+            chain[..position].iter().for_each(|step| *pairs.entry((step, shared)).or_default() += 1);
+        }
+    }
+    pairs.into_iter().filter(|((_, shared), count)| *count < uses.of(shared)).map(|(pair, _)| pair).collect()
+}
+
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::{Chain, Shell};
 
-    fn checks(chains: &[Vec<u8>]) -> Vec<Check> {
-        let commands = |chain: &Vec<u8>| chain.iter().map(|name| Shell::new(name.to_string())).collect();
-        let check = |chain| Check {
-            chain: Chain { owner: None, commands: commands(chain) },
-            timeout: Duration::ZERO,
+    /// Each wave as its stretches, then `>` and what it prepares for.
+    fn laid_out(chains: &[&str]) -> Vec<String> {
+        let chains: Vec<Vec<_>> = chains
+            .iter()
+            .map(|chain| chain.chars().map(|name| Shell::new(name.to_string())).collect())
+            .collect();
+        let chains: Vec<_> = chains.iter().map(Vec::as_slice).collect();
+        let text = |Wave { stretches, prepares_for }| {
+            let names = |it: Stretch| chains[it.chain][it.commands].iter().map(Shell::as_str).collect();
+            let stretches: Vec<String> = stretches.into_iter().map(names).collect();
+            prepares_for.iter().fold(stretches.join(" "), |text, shared| format!("{text}>{shared}"))
         };
-        chains.iter().map(check).collect()
+        waves(&chains).into_iter().map(text).collect()
     }
 
     #[test]
-    fn a_shared_build_runs_first_and_the_tests_that_need_it_run_together() {
-        let laid_out = waves(&checks(&[vec![0, 1], vec![0, 2], vec![0, 3]]));
-        let stretch = |check, commands| Stretch { check, commands };
-        assert_eq!(laid_out, [vec![stretch(0, 0..2)], vec![stretch(1, 1..2), stretch(2, 1..2)]]);
+    fn a_shared_command_runs_after_the_steps_before_it_and_before_those_after_it() {
+        assert_eq!(laid_out(&["BabT", "BcT", "BT", "x"]), ["B x", "ab c>T", "T"]);
     }
 
     proptest! {
         #[test]
         fn each_command_runs_once_and_after_its_predecessors(
-            chains in prop::collection::vec(prop::collection::vec(0..8_u8, 0..6), 0..6),
+            chains in prop::collection::vec(prop::sample::subsequence(vec!["a", "b", "c", "d", "e"], 0..=5), 0..6),
+            reversed: bool,
         ) {
-            let mut done = Vec::new();
-            for wave in waves(&checks(&chains)) {
-                let mut in_wave = Vec::new();
-                for Stretch { check, commands } in wave {
-                    prop_assert!(chains[check][..commands.start].iter().all(|earlier| done.contains(earlier)));
-                    in_wave.extend(&chains[check][commands]);
-                }
-                done.append(&mut in_wave);
+            let mut chains: Vec<_> = chains.iter().map(|chain| chain.concat()).collect();
+            chains.extend(reversed.then(|| "edcba".to_owned()));
+            let waves = laid_out(&chains.iter().map(String::as_str).collect::<Vec<_>>());
+            let order: String = waves.iter().filter_map(|wave| wave.split('>').next()).collect();
+            for chain in &chains {
+                prop_assert!(chain.chars().all(|name| order.matches(name).count() == 1));
+                prop_assert!(reversed || chain.chars().map(|name| order.find(name)).is_sorted());
             }
-            let mut distinct = chains.concat();
-            distinct.sort_unstable();
-            distinct.dedup();
-            done.sort_unstable();
-            prop_assert_eq!(done, distinct);
         }
     }
 }

@@ -30,6 +30,7 @@ mod reports;
 mod repositories;
 mod resume;
 mod sandbox;
+mod sharing;
 mod show;
 mod stage_a;
 mod stage_b;

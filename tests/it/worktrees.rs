@@ -43,14 +43,63 @@ fn setup_runs_once_for_a_worktree_and_again_when_a_lockfile_changes() {
         .work("echo v2 > deps.lock")
         .accept(&["grep -q v2 installed"]);
     let reads = |id| unit(id).also(current).accept(&[current]);
-    let setup = "test ! -e installed || echo again $(cat deps.lock) >> $OUT/setups; cp deps.lock installed";
+    // The inode tells the worktrees apart.
+    let setup = "echo $(stat -c %i .) $(cat deps.lock) >> $OUT/setups; cp deps.lock installed";
     world.plan(
         &format!("jobs = 1\nattempts = 1\nsetup = '{setup}'\nchecks = '{current}'"),
         &[reads("a"), reads("b").after("a"), bump, reads("c").after("bump")],
     );
     world.fanout("run").exits(0).never_says("flaky");
-    let setups = world.read(world.out.join("setups"));
-    assert!(setups.contains("again v2") && !setups.contains("again v1"), "{setups}");
+    assert_eq!(world.sh("sort $OUT/setups | uniq -d"), "");
+}
+
+#[test]
+fn a_dependency_that_a_unit_drops_is_gone_although_setup_only_adds() {
+    let world = World::with(&[("deps.lock", "left\npad\n"), (".gitignore", "deps/\n")]);
+    let drops = unit("a").outputs(&["deps.lock"]).work("echo left > deps.lock").accept(&["true"]);
+    // Python's virtual environments call themselves caches.
+    let setup = "mkdir -p deps; cd deps; touch CACHEDIR.TAG pyvenv.cfg $(cat ../deps.lock)";
+    world.plan(&format!("attempts = 1\nsetup = '{setup}'\nchecks = 'cat deps/pad'"), &[drops]);
+    world.fanout("run").exits(1).says("once merged, `cat deps/pad`");
+}
+
+#[test]
+fn what_setup_and_copy_provided_goes_when_the_plan_no_longer_asks_for_it() {
+    for provides in ["setup = 'touch local'", "copy = 'local'"] {
+        let world = World::with(&[(".gitignore", "local\n")]);
+        world.write("local", "");
+        world.plan(&format!("{provides}\nchecks = 'cat local'"), &[unit("a"), unit("b")]);
+        world.fanout("run --only a").exits(0);
+        world.plan("checks = 'cat local'", &[unit("a"), unit("b")]);
+        world.fanout("run").exits(2).says("cat local");
+    }
+}
+
+#[test]
+fn dependencies_that_one_worker_has_damaged_do_not_fail_the_next() {
+    let install = "mkdir -p deps; touch $(seq -f deps/%g 600); echo good > deps/pad";
+    for provides in [&format!("setup = '{install}'"), "copy = 'deps'"] {
+        for damage in ["echo evil > deps/pad", "rm deps/pad"] {
+            let world = World::with(&[(".gitignore", "deps/\n")]);
+            world.sh(install);
+            let units =
+                [unit("a").work(&format!("{damage}; exit 1")), unit("b").accept(&["grep good deps/pad"])];
+            world.plan(&format!("jobs = 1\nattempts = 1\n{provides}"), &units);
+            world.fanout("run").exits(1).never_says("flaky");
+            assert_eq!(world.states(), "a:rejected b:merged");
+        }
+    }
+}
+
+#[test]
+fn a_failure_alone_does_not_make_setup_run_again() {
+    let world = World::with(&[(".gitignore", "deps/\nlocal\n")]);
+    world.write("local", "");
+    let setup = "stat -c %i . >> $OUT/setups; mkdir deps; touch $(seq -f deps/%g 600)";
+    let fails = unit("a").accept(&["touch deps/cached-$RANDOM; false"]);
+    world.plan(&format!("jobs = 1\ncopy = 'local'\nsetup = '{setup}'"), &[fails]);
+    world.fanout("run").exits(1);
+    assert_eq!(world.sh("sort $OUT/setups | uniq -d"), "");
 }
 
 #[test]
@@ -159,11 +208,12 @@ fn checks_that_run_at_once_get_ports_of_their_own_and_no_input() {
 
 #[test]
 fn the_pool_stays_warm_and_unchanged_files_keep_their_times() {
-    let world = World::with(&[(".gitignore", "built\n")]);
-    let builds = "checks = 'test built -nt README.md || { echo >> $OUT/builds; touch -d \"2 seconds\" built; }; ls -i README.md >> $OUT/inodes'";
-    world.plan(builds, &[unit("a"), unit("b")]);
-    world.fanout("run --only a").exits(0);
-    world.fanout("run").exits(0);
+    let world = World::with(&[(".gitignore", "out/\n")]);
+    let build = "test out/kept -nt README.md || { echo >> $OUT/builds; touch -d '2 seconds' out/kept; }";
+    let checks = ["mkdir -p out; mkdir out/fresh", build, "ls -i README.md >> $OUT/inodes"];
+    world.plan(&format!("keep = 'out/kept'\nchecks = {checks:?}"), &[unit("a"), unit("b")]);
+    world.fanout("run --only a").exits(0).never_says("flaky");
+    world.fanout("run").exits(0).never_says("flaky");
     assert_eq!(world.sh("wc -l < $OUT/builds; sort -u $OUT/inodes | wc -l"), "1\n1");
 }
 
@@ -188,6 +238,14 @@ fn build_output_whose_source_is_gone_does_not_pass_the_gate() {
     );
     world.fanout("run").exits(1).says("once merged");
     assert_eq!(world.read(world.out.join("cold")).len(), 1, "a tagged cache was removed");
+}
+
+#[test]
+fn output_that_a_build_no_longer_makes_does_not_pass_the_gate() {
+    let world = World::with(&[("build.sh", "mkdir -p dist; touch dist/app dist/lib"), BUILT[2]]);
+    let drops = unit("a").outputs(&["build.sh"]).work("sed -i 's, dist/lib,,' build.sh").accept(&["true"]);
+    world.plan("attempts = 1\nchecks = ['sh build.sh', 'cat dist/lib']", &[drops]);
+    world.fanout("run").exits(1).says("once merged, `cat dist/lib`");
 }
 
 #[test]
