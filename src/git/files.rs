@@ -1,8 +1,11 @@
 //! File operations inside a directory where an agent has been, which must not follow its symlinks.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::Path;
+
+use bstr::ByteSlice;
 
 use super::{Error, Result};
 use crate::disk;
@@ -80,6 +83,12 @@ pub fn size(path: &Path) -> u64 {
 }
 
 /// As git reads paths with `-z`.
-pub(super) fn listed(paths: &[RepoPath]) -> Vec<u8> {
+pub fn listed(paths: &[RepoPath]) -> Vec<u8> {
     paths.iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect()
+}
+
+/// The paths in such a listing, or in one that git printed.
+pub fn paths(listing: &[u8]) -> BTreeSet<RepoPath> {
+    let paths = listing.split_str("\0").filter(|path| !path.is_empty());
+    paths.map(|path| RepoPath::new(path.strip_suffix(b"/").unwrap_or(path))).collect()
 }

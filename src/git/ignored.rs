@@ -10,7 +10,8 @@ use bstr::ByteSlice;
 use walkdir::os::unix::MetadataExt;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Checkout, Result, files};
+use super::files::{self, paths};
+use super::{Checkout, Result};
 use crate::disk;
 use crate::model::RepoPath;
 use crate::model::text::digest;
@@ -180,12 +181,6 @@ impl Checkout {
 /// A tool that tags its folder, as cargo does, knows what in it is stale. A virtual environment only carries the tag.
 fn is_cache(dir: &Path) -> bool {
     dir.join("CACHEDIR.TAG").exists() && !dir.join("pyvenv.cfg").exists()
-}
-
-/// The paths in what `git ls-files -z` printed.
-pub(super) fn paths(listing: &[u8]) -> BTreeSet<RepoPath> {
-    let paths = listing.split_str("\0").filter(|path| !path.is_empty());
-    paths.map(|path| RepoPath::new(path.strip_suffix(b"/").unwrap_or(path))).collect()
 }
 
 pub(super) fn outermost(all: &BTreeSet<RepoPath>) -> Vec<RepoPath> {

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use super::files::{self, at};
 use super::{Checkout, Repo, Result};
@@ -92,6 +93,12 @@ impl Checkout {
         copy_index(&self.index(), &dir.join("index"))?;
         self.scratch_at = Some(head.clone());
         Ok(())
+    }
+
+    /// Lets a child's git take the files as unchanged without reading them, although they were only just written.
+    pub fn vouch_for_files(&self) -> Result<()> {
+        let (index, soon) = (self.files.join(".git/index"), SystemTime::now() + Duration::from_secs(2));
+        File::open(&index).and_then(|index| index.set_modified(soon)).map_err(at(&index))
     }
 }
 

@@ -8,7 +8,8 @@ use bstr::ByteSlice;
 
 use super::command::Git;
 use super::files::at;
-use super::ignored::{outermost, paths};
+use super::files::paths;
+use super::ignored::outermost;
 use super::objects::oid;
 use super::scratch::copy_index;
 use super::{Branch, Repo, Result, TreeId};

@@ -45,7 +45,7 @@ pub struct PlanKeys {
     pub timeout: Option<Length>,
     /// Commands that make a worktree usable.
     pub setup: Option<List>,
-    /// The files whose change makes `setup` run again. Default: the usual lockfiles and manifests.
+    /// The files whose change makes `setup` run again. Default: the usual lockfiles and manifests, and what it reads.
     pub setup_inputs: Option<List>,
     /// The project's own tests, which run at the gate.
     pub checks: Option<List>,

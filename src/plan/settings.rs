@@ -38,6 +38,8 @@ pub struct Settings {
     pub timeout: Duration,
     pub setup: Vec<Shell>,
     pub setup_inputs: Patterns,
+    /// Whether the files that `setup` is seen to read count too. They do unless the plan names its inputs.
+    pub learns_setup_inputs: bool,
     pub checks: Vec<Shell>,
     /// Each exists in a base, in the checkout or beside the plan.
     pub context: Vec<RepoPath>,
@@ -123,6 +125,7 @@ impl Settings {
             attempts: keys.attempts.map_or(3, Count::small),
             timeout: keys.timeout.map_or(Duration::from_mins(30), |length| length.0),
             setup: commands(keys.setup, reader),
+            learns_setup_inputs: keys.setup_inputs.is_none(),
             setup_inputs: match reader.placed_list(keys.setup_inputs) {
                 Some(list) => Patterns::read(&list.value, reader.problems),
                 None => Patterns::try_from(SETUP_INPUTS.map(String::from).to_vec()).unwrap_or_default(),

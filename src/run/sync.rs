@@ -1,5 +1,6 @@
 //! Work on the target that no unit is part of: trying it before agents start, and merging the base into it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -11,7 +12,7 @@ use crate::agent::prompt;
 use crate::git::{Merged, Moved};
 use crate::model::text::{shell_word, some_of};
 use crate::model::{
-    BrokenChain, Cancel, CommitId, Event, Failure, GateEnding, GatePurpose, GateResult, millis,
+    BrokenChain, Cancel, CommitId, Event, Failure, GateEnding, GatePurpose, GateResult, RepoPath, millis,
 };
 use crate::stages::{self, Check, Desk, GateRequest, Side, Workshop};
 
@@ -35,22 +36,18 @@ impl Trial {
     ) -> Result<Vec<BrokenChain>> {
         let (purpose, started, shop) = (GatePurpose::Base, Instant::now(), shop.clone());
         ledger.event(Event::GateStarted { purpose, units: 0 })?;
-        let (broken, flaky) = signals.guard(move |cancel| self.run_here(&shop, cancel)).await?;
+        let (broken, seen) = signals.guard(move |cancel| self.run_here(&shop, cancel)).await?;
         let result = if broken.is_empty() { GateResult::Passed } else { GateResult::Failed };
         let millis = millis(started.elapsed());
-        let events = flaky.into_iter().map(|command| Event::Flaky { command });
         ledger.write(
-            events.chain([Event::GateEnded { purpose, units: 0, result, millis }]).collect(),
+            seen.into_iter().chain([Event::GateEnded { purpose, units: 0, result, millis }]).collect(),
             |_| Ok(()),
         )?;
         Ok(broken)
     }
 
-    fn run_here(
-        self,
-        shop: &Arc<Workshop>,
-        cancel: &Cancel,
-    ) -> Result<(Vec<BrokenChain>, Vec<crate::model::Shell>)> {
+    /// What fails, and what else was seen on the way.
+    fn run_here(self, shop: &Arc<Workshop>, cancel: &Cancel) -> Result<(Vec<BrokenChain>, Vec<Event>)> {
         let Self { commit, checks, lanes, workers, units } = self;
         let (over, commit) = (Cancel::default(), &commit);
         std::thread::scope(|scope| {
@@ -71,18 +68,30 @@ impl Trial {
                 &GateRequest { onto: commit.clone(), batch: Vec::new(), checks, lanes, tries: 3 },
             );
             over.cancel();
-            let flaky = std::mem::take(&mut desk.flaky);
+            let mut seen: Vec<_> = desk.flaky.drain(..).map(|command| Event::Flaky { command }).collect();
             if let GateEnding::Failed(broken) = gated.inspect_err(|_| cancel.cancel())? {
                 cancel.cancel();
-                return Ok((broken, flaky));
+                return Ok((broken, seen));
             }
+            seen.extend(costly_setup(&desk.read_by_setup()?).filter(|_| units > 0));
             match warming.join().unwrap_or(Ok(())) {
                 // It has just passed at the gate, so it is tried again when a worker needs it.
-                Ok(()) | Err(stages::Error::Setup(_)) => Ok((Vec::new(), flaky)),
+                Ok(()) | Err(stages::Error::Setup(_)) => Ok((Vec::new(), seen)),
                 Err(error) => Err(error.into()),
             }
         })
     }
+}
+
+/// Installers read a README or a patch. More than that is a build, which every unit is going to repeat.
+fn costly_setup(read: &BTreeSet<RepoPath>) -> Option<Event> {
+    const FEW: usize = 10;
+    (read.len() > FEW).then(|| Event::Note {
+        text: format!(
+            "`setup` reads {}, so it runs again whenever one of them changes. A build is faster in `checks`",
+            some_of(read, 2)
+        ),
+    })
 }
 
 /// Says why a run cannot start on a target on which `broken` fail.

@@ -98,6 +98,7 @@ fn recipe(repo: &Repo, settings: &Settings, tip: &CommitId) -> Result<Recipe> {
         plan: settings.name.clone(),
         setup: settings.setup.clone(),
         setup_inputs: settings.setup_inputs.clone(),
+        learns_setup_inputs: settings.learns_setup_inputs,
         copy: copy.concat(),
         keep: settings.keep.clone(),
         timeout: settings.timeout,

@@ -4,6 +4,7 @@
 
 mod commands;
 mod consult;
+mod copy;
 mod desk;
 mod gate;
 mod lane;
@@ -15,6 +16,7 @@ mod review;
 mod salvage;
 mod scope;
 mod setup;
+mod setup_inputs;
 mod stack;
 mod waves;
 mod work;
@@ -68,6 +70,7 @@ pub struct Recipe {
     pub plan: PlanName,
     pub setup: Vec<Shell>,
     pub setup_inputs: Patterns,
+    pub learns_setup_inputs: bool,
     pub copy: Vec<RepoPath>,
     pub keep: Vec<RepoPath>,
     pub timeout: Duration,

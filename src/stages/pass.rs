@@ -32,25 +32,25 @@ pub(super) fn pass(
     let (place, started) = (desk.admit(true)?, Instant::now());
     let (checkout, _) = desk.seat.as_ref().ok_or(Error::Cancelled)?;
     let tree = desk.shop.repo.tree_of(commit)?;
-    let pass = Pass { desk, checkout, place, commit, tree, checks, how, guarded };
+    let pass = Pass { desk, checkout, place, commit, tree, checks, how, guarded, ran: Mutex::default() };
 
     let mut chains: Vec<_> = checks.iter().map(|check| check.chain.commands.as_slice()).collect();
     let uses = Uses::count(&chains);
     // An empty chain takes no part in the waves.
     chains.iter_mut().filter(|chain| uses.must_stay_whole(chain)).for_each(|chain| *chain = &[]);
-    let (ran, contested) = pass.in_waves(&chains)?;
-    let (mut outcomes, mut turns) = (Vec::new(), None);
-    for (check, chain) in checks.iter().zip(chains) {
+    // Lanes outlast the waves, and so does what a command leaves in its temp folder.
+    let (mut lanes, mut memory) = (vec![pass.lane()?], Memory::new());
+    let contested = pass.in_waves(&chains, &mut lanes)?;
+    let mut outcomes = Vec::new();
+    for (&check, chain) in checks.iter().zip(chains) {
         let ran = if chain.is_empty() || chain.iter().any(|command| contested.contains(command)) {
-            let entered = turns.take().map_or_else(|| pass.lane().map(|lane| (lane, Memory::new())), Ok)?;
-            let (lane, memory) = turns.insert(entered);
-            pass.in_turn(check, &uses, lane, memory)?
+            pass.in_turn(check, &uses, &mut lanes[0], &mut memory)?
         } else {
-            chain.iter().map(|command| ran.get(command).cloned()).collect()
+            chain.iter().map(|command| pass.ran.lock().get(command).cloned()).collect()
         };
-        outcomes.push(Outcome { check: (*check).clone(), ran });
+        outcomes.push(Outcome { check: check.clone(), ran });
     }
-    drop(turns);
+    drop((lanes, pass));
     desk.child_time += started.elapsed();
     Ok(outcomes)
 }
@@ -64,55 +64,57 @@ struct Pass<'a> {
     checks: &'a [&'a Check],
     how: Thoroughness<'a>,
     guarded: &'a [RepoPath],
+    /// What each command did in its wave.
+    ran: Mutex<HashMap<&'a Shell, Arc<Ran>>>,
 }
 
 /// What each shared command last did, and how it left the files that it reads.
 type Memory<'a> = HashMap<&'a Shell, (Arc<Ran>, u64)>;
 
 impl<'a> Pass<'a> {
-    /// Also returns the shared commands whose files were written by steps that only some of their chains have.
-    fn in_waves(&self, chains: &[&'a [Shell]]) -> Result<(HashMap<&'a Shell, Arc<Ran>>, HashSet<&'a Shell>)> {
-        let (ran, mut contested) = (Mutex::new(HashMap::<_, Arc<Ran>>::new()), HashSet::new());
-        // Lanes outlast the waves, and so does what a command leaves in its temp folder.
-        let mut lanes = Vec::new();
+    /// Returns the shared commands whose files were written by steps that only some of their chains have.
+    fn in_waves(&self, chains: &[&'a [Shell]], lanes: &mut Vec<Lane<'a>>) -> Result<HashSet<&'a Shell>> {
+        let mut contested = HashSet::new();
         for wave in waves(chains) {
-            let to_do = Mutex::new(wave.stretches.iter());
-            let next = || to_do.lock().next();
-            let passed = |command: &Shell| ran.lock().get(command).is_some_and(|ran| ran.failure.is_none());
-            let work_through = |lane: &mut Option<Lane<'a>>| -> Result<()> {
-                while let Some(Stretch { chain, commands }) = next() {
-                    let entered = lane.take().map_or_else(|| self.lane(), Ok)?;
-                    let lane = lane.insert(entered);
-                    for (before, command) in
-                        commands.clone().map(|at| (&chains[*chain][..at], &chains[*chain][at]))
-                    {
-                        if self.how.keep_going || before.iter().all(passed) {
-                            let result = self.run(lane, self.checks[*chain], command)?;
-                            ran.lock().insert(command, result);
-                        }
-                    }
-                }
-                Ok(())
-            };
-            let width = self.how.lanes.clamp(1, wave.stretches.len());
-            lanes.resize_with(width.max(lanes.len()), || None);
+            while lanes.len() < self.how.lanes.min(wave.stretches.len()) {
+                lanes.push(self.lane()?);
+            }
             let before: Vec<_> = wave.prepares_for.iter().map(|shared| self.made_for(shared, None)).collect();
-            std::thread::scope(|scope| {
-                let (own, others) = lanes[..width].split_at_mut(1);
-                let others: Vec<_> =
-                    others.iter_mut().map(|lane| scope.spawn(|| work_through(lane))).collect();
-                let own = own.iter_mut().try_for_each(work_through);
-                let join = |lane: std::thread::ScopedJoinHandle<'_, _>| {
-                    lane.join().unwrap_or_else(|panic| resume_unwind(panic))
-                };
-                others.into_iter().try_for_each(join).and(own)
-            })?;
-            let watched = wave.prepares_for.iter().zip(before);
-            contested.extend(
-                watched.filter(|(shared, before)| self.made_for(shared, None) != *before).map(|it| it.0),
-            );
+            self.side_by_side(&wave.stretches, lanes)?;
+            for (shared, before) in wave.prepares_for.into_iter().zip(before) {
+                contested.extend((self.made_for(shared, None) != before).then_some(shared));
+            }
         }
-        Ok((ran.into_inner(), contested))
+        Ok(contested)
+    }
+
+    fn side_by_side(&self, stretches: &[Stretch], lanes: &mut [Lane<'a>]) -> Result<()> {
+        let to_do = Mutex::new(stretches.iter());
+        let work_through = |lane: &mut Lane<'a>| {
+            std::iter::from_fn(|| to_do.lock().next()).try_for_each(|stretch| self.run_stretch(lane, stretch))
+        };
+        let mut lanes = lanes.iter_mut().take(stretches.len());
+        std::thread::scope(|scope| {
+            let own = lanes.next();
+            let others: Vec<_> = lanes.map(|lane| scope.spawn(|| work_through(lane))).collect();
+            let own = own.map_or(Ok(()), work_through);
+            let mut others =
+                others.into_iter().map(|lane| lane.join().unwrap_or_else(|it| resume_unwind(it)));
+            others.try_for_each(|ended| ended).and(own)
+        })
+    }
+
+    fn run_stretch(&self, lane: &mut Lane<'a>, stretch: &Stretch) -> Result<()> {
+        let check = self.checks[stretch.chain];
+        let passed = |command: &Shell| self.ran.lock().get(command).is_some_and(|ran| ran.failure.is_none());
+        for position in stretch.commands.clone() {
+            let (before, command) = (&check.chain.commands[..position], &check.chain.commands[position]);
+            if self.how.keep_going || before.iter().all(passed) {
+                let ran = self.run(lane, check, command)?;
+                self.ran.lock().insert(command, ran);
+            }
+        }
+        Ok(())
     }
 
     /// A shared command runs again only if a file that it reads has changed, or if this chain repeats it.
@@ -132,10 +134,9 @@ impl<'a> Pass<'a> {
                 Some((ran, _)) => ran.clone(),
                 None => {
                     let ran = self.run(lane, check, command)?;
-                    memory.extend(
-                        uses.is_shared(command)
-                            .then(|| (command, (ran.clone(), self.made_for(command, Some(lane))))),
-                    );
+                    if uses.is_shared(command) {
+                        memory.insert(command, (ran.clone(), self.made_for(command, Some(lane))));
+                    }
                     ran
                 }
             };

@@ -1,12 +1,13 @@
 //! Makes a worktree usable: `copy`, then `setup`, the second only when it has to run.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::lane::Lane;
 use super::{Desk, Error, Recipe, Result, Side, Workshop};
-use crate::git::{Bytecode, PathChange, files};
+use crate::git::{Bytecode, files};
 use crate::model::text::digest;
 use crate::model::{Cancel, CommitId, RepoPath, Shell};
 
@@ -15,8 +16,6 @@ const TRIES: usize = 2;
 
 /// The recipe and the commit for which the worktree was last made usable.
 const READY: &str = "setup";
-/// The run that last copied directories in.
-const COPIED: &str = "copied";
 
 impl Desk {
     pub(super) fn set_up(&mut self, commit: &CommitId) -> Result<()> {
@@ -27,19 +26,18 @@ impl Desk {
         }
         let recipe = digest(format!("{setup:?}{copy:?}"), 16);
         let last = noted.as_deref().and_then(|noted| noted.strip_prefix(&recipe)).map(CommitId::new);
-        let still_serves = |last: CommitId| {
-            let is_unaffected =
-                |changes: Vec<PathChange>| !changes.iter().any(|it| shop.setup_depends_on(&it.path));
-            last == *commit || setup.is_empty() || shop.repo.changes(&last, commit).is_ok_and(is_unaffected)
+        let is_outdated = match last {
+            Some(last) => last != *commit && !setup.is_empty() && self.setup_inputs_differ(&last, commit)?,
+            None => true,
         };
         // Copying anew would seal in any damage from an earlier run.
-        let is_due = !last.is_some_and(still_serves)
+        let is_due = is_outdated
             || self.checkout()?.lacks_provided()
             || (self.is_first_copy()? && self.distrust_if_damaged()?);
         if is_due {
             // Most installers only add, and would leave a dependency that the manifest has dropped.
             self.distrust_setup()?;
-            files::remove(&self.note(COPIED)?)?;
+            self.forget_copies()?;
             self.checkout()?.remove_provided(keep)?;
         }
         self.copy_in(commit)?;
@@ -51,7 +49,9 @@ impl Desk {
 
     /// A worker that changed a manifest has probably installed from it too.
     pub(super) fn distrust_setup_after(&mut self, changed: &[RepoPath]) -> Result<()> {
-        if !self.shop.recipe.setup.is_empty() && changed.iter().any(|path| self.shop.setup_depends_on(path)) {
+        if !self.shop.recipe.setup.is_empty()
+            && changed.iter().any(|path| self.shop.recipe.names_as_input(path))
+        {
             self.distrust_setup()?;
         }
         Ok(())
@@ -80,7 +80,7 @@ impl Desk {
         Ok(files::write(&self.note(READY)?, "")?)
     }
 
-    fn adopt_untracked(&mut self) -> Result<()> {
+    pub(super) fn adopt_untracked(&mut self) -> Result<()> {
         let (exempt, checkout) = (self.shop.rewritten_by_design(), self.checkout()?);
         checkout.adopt_untracked()?;
         Ok(checkout.seal_provided(&exempt)?)
@@ -89,69 +89,19 @@ impl Desk {
     fn run_setup(&mut self, commit: &CommitId) -> Result<()> {
         let (shop, place) = (self.shop.clone(), self.admit(true)?);
         let mut lane = Lane::enter(&shop, &place, self.side, &self.cancel)?;
-        for command in &shop.recipe.setup {
-            // Worktrees are set up side by side, at one commit.
-            let log =
-                self.seat.as_ref().map(|(worktree, _)| worktree.home().join("setup.log")).unwrap_or_default();
-            for tries_left in (0..TRIES).rev() {
-                files::remove(&log)?;
-                let ran = lane.run(command, shop.recipe.timeout, &log)?;
-                self.child_time += ran.elapsed;
-                match ran.failure {
-                    None => break,
-                    Some(failure) if tries_left > 0 && failure.code.is_some() => {}
-                    Some(mut failure) => {
-                        let kept = shop.logs.command(commit, command);
-                        failure.log = fs::copy(&log, &kept).ok().map(|_| kept);
-                        return Err(Error::Setup(Box::new(failure)));
-                    }
-                }
-            }
-        }
+        // Worktrees are set up side by side, at one commit.
+        let (log, started) = (self.checkout()?.home().join("setup.log"), Instant::now());
+        let ran = self.noting_reads(commit, || {
+            shop.recipe.setup.iter().try_for_each(|command| shop.run_setup(&mut lane, command, commit, &log))
+        });
+        self.child_time += started.elapsed();
         drop(lane);
+        ran?;
         self.adopt_untracked()?;
         Ok(self.checkout()?.move_to(commit)?)
     }
 
-    /// Files are copied for every stage, since a child may have changed them. Directories can be large, and are
-    /// copied once in a run.
-    fn copy_in(&mut self, commit: &CommitId) -> Result<()> {
-        let shop = self.shop.clone();
-        if shop.recipe.copy.is_empty() {
-            return Ok(());
-        }
-        let first = self.is_first_copy()?;
-        let checkout = self.checkout()?;
-        if first {
-            checkout.remove_leftovers(&shop.recipe.keep, Bytecode::Goes)?;
-        }
-        let tree = shop.repo.tree_of(commit)?;
-        for path in &shop.recipe.copy {
-            // What the commit has is what must be judged.
-            if shop.repo.entry(tree, path)?.is_some() {
-                continue;
-            }
-            let source = shop.repo.root().join(path.as_path());
-            if source.is_file()
-                || (source.is_dir() && (first || !checkout.files().join(path.as_path()).exists()))
-            {
-                files::copy_in(&source, checkout.files(), path)?;
-            }
-        }
-        if first {
-            self.adopt_untracked()?;
-            files::write(&self.note(COPIED)?, &shop.token)?;
-        }
-        Ok(())
-    }
-
-    fn is_first_copy(&mut self) -> Result<bool> {
-        let note = self.note(COPIED)?;
-        Ok(!self.shop.recipe.copy.is_empty()
-            && fs::read_to_string(note).ok().as_ref() != Some(&self.shop.token))
-    }
-
-    fn note(&mut self, name: &str) -> Result<PathBuf> {
+    pub(super) fn note(&mut self, name: &str) -> Result<PathBuf> {
         let notes = self.checkout()?.notes();
         files::create_dir(&notes)?;
         Ok(notes.join(name))
@@ -159,19 +109,27 @@ impl Desk {
 }
 
 impl Workshop {
+    fn run_setup(&self, lane: &mut Lane<'_>, command: &Shell, commit: &CommitId, log: &Path) -> Result<()> {
+        for tries_left in (0..TRIES).rev() {
+            files::remove(log)?;
+            match lane.run(command, self.recipe.timeout, log)?.failure {
+                None => break,
+                Some(failure) if tries_left > 0 && failure.code.is_some() => {}
+                Some(mut failure) => {
+                    let kept = self.logs.command(commit, command);
+                    failure.log = fs::copy(log, &kept).ok().map(|_| kept);
+                    return Err(Error::Setup(Box::new(failure)));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The provided paths whose change is no damage.
     fn rewritten_by_design(&self) -> Vec<RepoPath> {
         let copied_files =
             self.recipe.copy.iter().filter(|path| self.repo.root().join(path.as_path()).is_file());
         copied_files.chain(&self.recipe.keep).cloned().collect()
-    }
-
-    fn setup_depends_on(&self, path: &RepoPath) -> bool {
-        let names = |command: &Shell| {
-            let mut words = command.as_str().split(|c: char| c.is_whitespace() || "'\"<;".contains(c));
-            words.any(|word| word.trim_start_matches("./").as_bytes() == path.as_bytes())
-        };
-        self.recipe.setup_inputs.matches(path) || self.recipe.setup.iter().any(names)
     }
 }
 

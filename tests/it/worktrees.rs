@@ -64,6 +64,35 @@ fn a_dependency_that_a_unit_drops_is_gone_although_setup_only_adds() {
 }
 
 #[test]
+fn a_setup_that_builds_never_leaves_the_checks_with_old_code() {
+    let world = World::with(BUILT);
+    (0..9).for_each(|n| world.write(format!("src/{n}.sh"), "true\n"));
+    world.commit();
+    let breaks =
+        |id, file: &str| unit(id).outputs(&[file]).work(&format!("echo false > {file}")).accept(&["true"]);
+    world.plan(
+        "attempts = 1\nsetup = 'cp -r src dist'\nchecks = 'for file in dist/*; do sh -e $file; done'",
+        &[breaks("edits", "src/util.sh"), breaks("adds", "src/new.sh"), unit("harmless")],
+    );
+    world.fanout("run").exits(1).says("`setup` reads src/0.sh, src/1.sh and 9 more").never_says("flaky");
+    assert_eq!(world.states(), "edits:rejected adds:rejected harmless:merged");
+}
+
+#[test]
+fn setup_depends_neither_on_what_git_looks_at_nor_on_more_than_the_plan_says() {
+    for (inputs, reads) in
+        [("", "git describe --always --dirty"), ("setup_inputs = 'README.md'", "cat src/*")]
+    {
+        let world = World::with(BUILT);
+        let edits =
+            unit("a").outputs(&["src/"]).work("echo : >> src/util.sh; touch src/new.sh").accept(&["true"]);
+        world.plan(&format!("{inputs}\nsetup = '{reads}; stat -c %i . >> $OUT/setups'"), &[edits]);
+        world.fanout("run").exits(0);
+        assert_eq!(world.sh("sort $OUT/setups | uniq -d"), "");
+    }
+}
+
+#[test]
 fn what_setup_and_copy_provided_goes_when_the_plan_no_longer_asks_for_it() {
     for provides in ["setup = 'touch local'", "copy = 'local'"] {
         let world = World::with(&[(".gitignore", "local\n")]);
