@@ -43,6 +43,9 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     }
     let loaded = located.load()?;
     let plan = &loaded.plan;
+    if plan.settings.engine.is_some() {
+        crate::engine::is_built_in()?;
+    }
     match args.graph {
         Some(Picture::Dot) => out::raw(report::dot(plan)),
         Some(Picture::Mermaid) => out::raw(report::mermaid(plan)),

@@ -15,6 +15,14 @@ pub fn serve(_: Station, _: &Cancel) -> Result<()> {
     Err(absent())
 }
 
+pub fn is_built_in() -> Result<()> {
+    Err(absent())
+}
+
+pub fn probe(_: &Arc<Repo>, _: &PlanName, _: &Engine) -> Result<String> {
+    Err(absent())
+}
+
 fn absent() -> Error {
     Error::refused(
         "the plan has an [engine] table, and this fanout was built without Temporal",

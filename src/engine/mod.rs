@@ -9,7 +9,7 @@ mod temporal;
 
 use std::sync::Arc;
 
-pub use temporal::{Hosts, serve};
+pub use temporal::{Hosts, is_built_in, probe, serve};
 
 use crate::plan::{Engine, Settings};
 use crate::stages::{self, Worked, Workshop};

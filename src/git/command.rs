@@ -9,7 +9,7 @@ use std::process::{Child, Command, Output, Stdio};
 
 use bstr::ByteSlice;
 
-use super::{Error, Result};
+use super::{Error, Patience, Result};
 
 /// Set when fanout is started from a git hook, or changing what git prints or matches.
 const INHERITED: &[&str] = &[
@@ -41,7 +41,8 @@ pub(super) struct Git {
     name: String,
     input: Option<Vec<u8>>,
     hooks: bool,
-    foreground: bool,
+    /// Some if it runs in the foreground.
+    patience: Option<Patience>,
 }
 
 impl Git {
@@ -56,7 +57,7 @@ impl Git {
         for variable in INHERITED {
             command.env_remove(variable);
         }
-        Self { command, name: String::new(), input: None, hooks: false, foreground: false }
+        Self { command, name: String::new(), input: None, hooks: false, patience: None }
             .config("core.fsmonitor=false")
             .config("gc.auto=0")
             .config("maintenance.auto=false")
@@ -75,8 +76,8 @@ impl Git {
     }
 
     /// Lets git ask for a passphrase on the terminal, at the price of dying on Ctrl-C.
-    pub fn in_foreground(mut self) -> Self {
-        self.foreground = true;
+    pub fn in_foreground(mut self, patience: &Patience) -> Self {
+        self.patience = Some(patience.clone());
         self
     }
 
@@ -135,7 +136,10 @@ impl Git {
 
     /// Whether git succeeded, and its standard output. The exit codes in `answers` are no error.
     pub fn run_allowing(mut self, answers: &[i32]) -> Result<(bool, Vec<u8>)> {
-        let Output { status, stdout, stderr } = self.output().map_err(Error::Missing)?;
+        let Some(Output { status, stdout, stderr }) = self.output().map_err(Error::Missing)? else {
+            let message = self.patience.as_ref().map(Patience::complaint).unwrap_or_default();
+            return Err(Error::Failed { command: self.name, message });
+        };
         tracing::debug!(command = ?self.command.get_args().collect::<Vec<_>>(), %status, "git");
         if status.success() || status.code().is_some_and(|code| answers.contains(&code)) {
             return Ok((status.success(), stdout));
@@ -147,30 +151,40 @@ impl Git {
 
     /// Starts git with pipes for its input and output. Returns the subcommand's name with it.
     pub fn spawn(mut self, stderr: File) -> std::io::Result<(String, Child)> {
-        let child = self
-            .command
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(stderr)
-            .spawn()?;
+        let child =
+            self.in_background().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).spawn()?;
         Ok((self.name, child))
     }
 
-    fn output(&mut self) -> std::io::Result<Output> {
-        if !self.foreground {
-            // Ctrl-C goes to the terminal's group, and must not cut a snapshot short.
-            self.command.process_group(0);
+    /// None if its patience ran out.
+    fn output(&mut self) -> std::io::Result<Option<Output>> {
+        if self.patience.is_none() {
+            self.in_background();
         }
-        let Some(input) = self.input.take() else { return self.command.output() };
-        let mut child =
-            self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let stdin = child.stdin.take();
+        let input = self.input.take();
+        if input.is_some() {
+            self.command.stdin(Stdio::piped());
+        }
+        let mut child = self.command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         std::thread::scope(|scope| {
-            // If git stops reading, its exit status says why.
-            scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(&input)));
-            child.wait_with_output()
+            if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
+                // If git stops reading, its exit status says why.
+                scope.spawn(move || stdin.write_all(&input));
+            }
+            match &self.patience {
+                Some(patience) => patience.wait_for(child),
+                None => child.wait_with_output().map(Some),
+            }
         })
+    }
+
+    /// Ctrl-C goes to the terminal's group, and must not cut a snapshot short. Outside that group, a prompt would
+    /// stop git for good. Even a checkout can prompt, since git-lfs and a blobless clone fetch on demand.
+    fn in_background(&mut self) -> &mut Command {
+        self.command
+            .process_group(0)
+            .envs([("GIT_TERMINAL_PROMPT", "0"), ("SSH_ASKPASS_REQUIRE", "force"), ("SSH_ASKPASS", "false")])
+            .envs([("GIT_HTTP_LOW_SPEED_LIMIT", "1"), ("GIT_HTTP_LOW_SPEED_TIME", "120")])
     }
 }
 

@@ -3,7 +3,7 @@
 use git2::{ObjectType, Signature};
 
 use super::objects::{commit_id, oid};
-use super::{Repo, Result, TreeId};
+use super::{Patience, Repo, Result, TreeId};
 use crate::model::CommitId;
 
 pub(super) struct Identity {
@@ -34,12 +34,18 @@ impl Repo {
     }
 
     /// A commit for the target: signed if `commit.gpgSign` asks.
-    pub fn commit_to_land(&self, tree: TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
+    pub fn commit_to_land(
+        &self,
+        tree: TreeId,
+        parents: &[&CommitId],
+        message: &str,
+        patience: &Patience,
+    ) -> Result<CommitId> {
         let identity = self.identity();
         if !identity.signs {
             return self.commit(tree, parents, message);
         }
-        let mut git = self.git().in_foreground().config("i18n.commitEncoding=UTF-8");
+        let mut git = self.git().in_foreground(patience).config("i18n.commitEncoding=UTF-8");
         for (role, person) in [("AUTHOR", &identity.author), ("COMMITTER", &identity.committer)] {
             git = git
                 .env(&format!("GIT_{role}_NAME"), &person.name)

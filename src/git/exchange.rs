@@ -2,7 +2,6 @@
 
 use bstr::ByteSlice;
 
-use super::command::Git;
 use super::{Repo, Result, TreeId};
 use crate::model::CommitId;
 
@@ -31,7 +30,7 @@ impl Repo {
     pub fn send(&self, remote: &str, commit: &CommitId, reference: &str) -> Result<()> {
         // The one job of a hook that cannot be left out.
         if self.common_dir.join("lfs/objects").read_dir().is_ok_and(|mut objects| objects.next().is_some()) {
-            self.unattended().args(["lfs", "push", "--", remote, commit.as_str()]).run()?;
+            self.git().args(["lfs", "push", "--", remote, commit.as_str()]).run()?;
         }
         self.push_refs(remote, [format!("+{commit}:{reference}")])
     }
@@ -45,10 +44,8 @@ impl Repo {
     /// Fetches the objects of a ref, and changes no ref here. `vet` refuses malformed ones, such as a tree with a
     /// `.git`; old history often has harmless ones.
     pub fn receive(&self, remote: &str, reference: &str, vet: bool) -> Result<()> {
-        let git = self
-            .unattended()
-            .config(&format!("fetch.fsckObjects={vet}"))
-            .config("fetch.writeCommitGraph=false");
+        let git =
+            self.git().config(&format!("fetch.fsckObjects={vet}")).config("fetch.writeCommitGraph=false");
         let only_objects =
             ["--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
         git.args(["fetch", "--quiet"]).args(only_objects).args(["--", remote, reference]).run().map(drop)
@@ -56,8 +53,7 @@ impl Repo {
 
     /// The names of the remote's refs that start with `prefix`.
     pub fn sent(&self, remote: &str, prefix: &str) -> Result<Vec<String>> {
-        let listing =
-            self.unattended().args(["ls-remote", "--refs", "--", remote, &format!("{prefix}*")]).run()?;
+        let listing = self.git().args(["ls-remote", "--refs", "--", remote, &format!("{prefix}*")]).run()?;
         let listing = listing.to_str_lossy();
         let names = listing.lines().filter_map(|line| Some(line.split_once('\t')?.1));
         Ok(names.filter(|name| name.starts_with(prefix)).map(str::to_owned).collect())
@@ -65,18 +61,12 @@ impl Repo {
 
     fn push_refs(&self, remote: &str, refspecs: impl IntoIterator<Item = String>) -> Result<()> {
         let only_these = ["--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
-        self.unattended()
+        self.git()
             .args(["push", "--quiet"])
             .args(only_these)
             .args(["--", remote])
             .args(refspecs)
             .run()
             .map(drop)
-    }
-
-    /// Fails where git or ssh would wait for a password, or for a transfer that has stalled.
-    fn unattended(&self) -> Git {
-        let git = self.git().config("http.lowSpeedLimit=1").config("http.lowSpeedTime=120");
-        git.env("GIT_TERMINAL_PROMPT", "0").env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false")
     }
 }

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::command::Git;
 use super::conversation::Conversation;
 use super::objects::commit_id;
-use super::{Error, Repo, Result};
+use super::{Error, Patience, Repo, Result};
 use crate::crash;
 use crate::model::CommitId;
 
@@ -130,13 +130,18 @@ impl Repo {
     }
 
     /// Never by force. The user's hooks run, because git-lfs uploads its files from one.
-    pub fn push(&self, remote: &str, commit: &CommitId, reference: &str) -> Result<()> {
-        let git = self.git().with_hooks().in_foreground().args(["push", "--quiet", "--no-follow-tags", "--"]);
+    pub fn push(&self, remote: &str, commit: &CommitId, reference: &str, patience: &Patience) -> Result<()> {
+        let git = self.git().with_hooks().in_foreground(patience).args([
+            "push",
+            "--quiet",
+            "--no-follow-tags",
+            "--",
+        ]);
         git.args([remote, &format!("{commit}:{reference}")]).run().map(drop)
     }
 
     /// Fails if the remote cannot be reached.
-    pub fn reach(&self, remote: &str) -> Result<()> {
-        self.git().in_foreground().args(["ls-remote", "--", remote, "HEAD"]).run().map(drop)
+    pub fn reach(&self, remote: &str, patience: &Patience) -> Result<()> {
+        self.git().in_foreground(patience).args(["ls-remote", "--", remote, "HEAD"]).run().map(drop)
     }
 }

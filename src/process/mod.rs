@@ -58,4 +58,5 @@ pub use record::{end_leftovers, nested};
 pub use sandbox::Sandbox;
 pub use session::Session;
 pub use supervisor::supervise_if_asked;
+pub use tree::end_family;
 pub use trusted::run_trusted;

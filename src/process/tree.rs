@@ -59,6 +59,12 @@ pub fn end_marked(token: &str) -> Result<(), Error> {
     }
 }
 
+/// Asks a child and all that it has started to end, or with `by_force` kills them.
+pub fn end_family(child: u32, by_force: bool) {
+    let family = family(&processes(None), |process| u32::try_from(process.pid) == Ok(child));
+    signal(&family, if by_force { Signal::KILL } else { Signal::TERM });
+}
+
 /// Returns how many were reached.
 fn signal(pids: &[i32], signal: Signal) -> usize {
     let pids = pids.iter().filter_map(|&pid| Pid::from_raw(pid));

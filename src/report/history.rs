@@ -118,7 +118,14 @@ impl Try {
     /// "work by claude 4m 10s, check 12s, cost $0.31".
     pub fn course(&self) -> String {
         let cost = cost(&self.usage).map(|cost| format!("cost {cost}"));
-        self.stages.iter().map(StageRun::in_words).chain(cost).collect::<Vec<_>>().join(", ")
+        let by_hand =
+            self.stages.iter().all(|run| run.stage != Stage::Work).then(|| "submitted by hand".to_owned());
+        by_hand
+            .into_iter()
+            .chain(self.stages.iter().map(StageRun::in_words))
+            .chain(cost)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     /// Why stages came to nothing, where the unit was not at fault.

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::board::{Group, reason};
 use super::chronicle::Chronicle;
 use super::figures::{duration, spending};
-use super::markup::{code_span, markdown_text};
+use super::markup::{code_span, markdown_cell, markdown_text};
 use super::page::page;
 use super::summary::lesson_kind;
 use crate::model::text::{count, one_line, some_of};
@@ -63,7 +63,7 @@ impl Chronicle {
                 .outline
                 .terms
                 .get(id)
-                .map_or(String::new(), |terms| markdown_text(&one_line(&terms.goal, 200)));
+                .map_or(String::new(), |terms| markdown_cell(&one_line(&terms.goal, 200)));
             let (name, goal, commit) = match (units.len(), progress.landed()) {
                 (1, Some(commit)) => (id.as_str(), goal, commit.short().to_owned()),
                 (1, None) => (id.as_str(), goal, "unchanged".to_owned()),

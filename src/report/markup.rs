@@ -4,7 +4,10 @@ use crate::model::text::{one_line, printable};
 
 /// `text` as one line that means nothing to Markdown, in a paragraph, a list or a table's cell.
 pub fn markdown_text(text: &str) -> String {
-    let line = one_line(text, usize::MAX);
+    escaped(&one_line(text, usize::MAX))
+}
+
+fn escaped(line: &str) -> String {
     let lead = line.find(|c: char| !c.is_ascii_digit());
     let mut escaped = String::with_capacity(line.len());
     for (at, c) in line.char_indices() {
@@ -19,6 +22,22 @@ pub fn markdown_text(text: &str) -> String {
         }
     }
     escaped
+}
+
+/// The same for a table's cell, but what stands between backticks stays code.
+pub fn markdown_cell(text: &str) -> String {
+    let line = one_line(text, usize::MAX);
+    let parts: Vec<_> = line.split('`').collect();
+    // Between two spans that touch, and around a `|`, Markdown's readers disagree.
+    let is_plain = |part: &&str| !part.trim().is_empty() && !part.contains(['|', '\\']);
+    if parts.len() % 2 == 0 || !parts.iter().skip(1).rev().skip(1).all(is_plain) {
+        return markdown_text(text);
+    }
+    parts
+        .iter()
+        .enumerate()
+        .map(|(at, part)| if at % 2 == 1 { format!("`{part}`") } else { escaped(part) })
+        .collect()
 }
 
 /// `text` as a code span. In a table's cell, its `|` must be escaped too.
@@ -63,7 +82,18 @@ mod tests {
         parts.collect()
     }
 
+    #[test]
+    fn a_cell_keeps_its_code_spans() {
+        assert_eq!(markdown_cell("`a_b` is *not* `<c>`"), r"`a_b` is \*not\* `<c>`");
+    }
+
     proptest! {
+        #[test]
+        fn a_cell_holds_only_text_and_code(text in "([ -@\\[-_{-~a]{0,4}`){0,5}a?") {
+            let bare = |text: &str| text.replace(['`', ' '], "");
+            prop_assert_eq!(read(&markdown_cell(&text)).map(|seen| bare(&seen)), Some(bare(&text)));
+        }
+
         #[test]
         fn any_text_reads_back_as_itself(text in "[ -@\\[-`{-~a\n]{0,24}") {
             let line = one_line(&text, 600);

@@ -1,4 +1,4 @@
-//! Whether this machine can run a plan: git, the sandbox and the agents.
+//! Whether this machine can run a plan: git, the sandbox, the agents and any engine.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use crate::model::text::one_line;
 use crate::model::{AgentKind, AgentName, AgentSpec, Cli, Reviewer, SandboxMode, Shell};
 use crate::plan::Plan;
 use crate::process::{self, Sandbox};
-use crate::{agent, git};
+use crate::{agent, engine, git};
 
 pub struct Diagnosis {
     pub subject: String,
@@ -46,6 +46,11 @@ pub fn diagnose(dir: &Path, plan: Option<Result<Arc<Plan>>>) -> Vec<Diagnosis> {
     found.push(Diagnosis::of("bash", bash.map_err(|_| process::Error::NoBash.into()), Health::Fault));
     found.push(sandbox(valid.map_or(SandboxMode::Auto, |plan| plan.settings.sandbox.mode)));
     found.extend(agents(dir, valid));
+    if let Some((plan, engine)) = valid.and_then(|plan| Some((plan, plan.settings.engine.as_ref()?))) {
+        let reached =
+            open_repository(dir).and_then(|repo| Ok(engine::probe(&repo, &plan.settings.name, engine)?));
+        found.push(Diagnosis::of("engine", reached, Health::Fault));
+    }
     found
 }
 

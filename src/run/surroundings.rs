@@ -7,9 +7,9 @@ use bytesize::ByteSize;
 
 use super::base::Base;
 use super::{Dirs, Error, Loaded, Result};
-use crate::git::Repo;
-use crate::model::RepoPath;
+use crate::git::{Patience, Repo};
 use crate::model::text::some_of;
+use crate::model::{Cancel, RepoPath};
 use crate::schedule::UnitIx;
 
 const FEWEST_INODES: u64 = 2000;
@@ -44,7 +44,16 @@ pub(super) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
         ));
     }
     let tree = repo.tree_of(tip)?;
-    repo.commit_to_land(tree, &[tip], "A test of the signer\n").map_err(|error| {
+    if let Some((filter, program)) = repo.missing_filter(tip)? {
+        return Err(Error::refused(
+            format!(
+                "the repository needs the git filter `{filter}`, whose program {program} is not installed"
+            ),
+            format!("install it, or correct filter.{filter} in git's config"),
+        ));
+    }
+    let patience = Patience::new(plan.settings.timeout, &Cancel::default());
+    repo.commit_to_land(tree, &[tip], "A test of the signer\n", &patience).map_err(|error| {
         Error::refused(
             format!("commit.gpgSign is set, and signing fails: {error}"),
             "unlock or mend the signing key, or turn commit.gpgSign off for this repository",

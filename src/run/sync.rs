@@ -9,7 +9,7 @@ use super::ledger::Ledger;
 use super::signals::Signals;
 use super::{Error, Loaded, Result, base, trailers};
 use crate::agent::prompt;
-use crate::git::{Merged, Moved};
+use crate::git::{Merged, Moved, Patience};
 use crate::model::text::{shell_word, some_of};
 use crate::model::{
     BrokenChain, Cancel, CommitId, Event, Failure, GateEnding, GatePurpose, GateResult, RepoPath, millis,
@@ -159,7 +159,8 @@ pub(super) async fn sync(
         };
         let message =
             trailers::sync_message(&plan.settings.name, &base.name, &target.to_string(), &base.commit);
-        let commit = repo.commit_to_land(tree, &[tip, &base.commit], &message)?;
+        let patience = Patience::new(plan.settings.timeout, &Cancel::default());
+        let commit = repo.commit_to_land(tree, &[tip, &base.commit], &message, &patience)?;
         let checks = InForce::new(plan, &loaded.progress, &[]).all();
         let broken = Trial { commit: commit.clone(), checks, lanes, workers: 0, units: 0 }
             .run(shop, ledger, signals)

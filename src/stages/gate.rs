@@ -1,7 +1,7 @@
 //! The gate: replays a batch onto the target, and runs every command that must hold on the result.
 
 use super::{Check, Desk, Error, Result, Thoroughness, run_checks};
-use crate::git::EntryKind;
+use crate::git::{EntryKind, Patience};
 use crate::model::{BrokenChain, Chain, Change, CommitId, GateEnding, RepoPath};
 
 pub struct GateRequest {
@@ -24,12 +24,14 @@ const MOST_FAILURES: usize = 20;
 /// Each failure's `outside_outputs` holds every file that its output names, for the caller to sift.
 pub fn gate(desk: &mut Desk, request: &GateRequest) -> Result<GateEnding> {
     let (mut tip, mut commits) = (request.onto.clone(), Vec::new());
+    let patience = Patience::new(desk.shop.recipe.timeout, &desk.cancel);
     for (position, GateEntry { change, message }) in request.batch.iter().enumerate() {
-        if desk.cancel.is_cancelled() {
-            return Err(Error::Cancelled);
-        }
         if !change.is_empty() {
-            match desk.shop.put_on(&tip, change, Some(message))? {
+            let put = desk.shop.put_on(&tip, change, Some((message, &patience)));
+            if desk.cancel.is_cancelled() {
+                return Err(Error::Cancelled);
+            }
+            match put? {
                 Ok(commit) => tip = commit,
                 Err(paths) => return Ok(GateEnding::Conflict { position, paths }),
             }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use parking_lot::Mutex;
 
 use super::{ATTEMPT_TRAILER, Assignment, Result, Workshop, keep};
-use crate::git::Merged;
+use crate::git::{Merged, Patience};
 use crate::model::{Change, CommitId, RepoPath};
 
 pub enum Replayed {
@@ -49,23 +49,25 @@ impl Workshop {
         Ok(Some(top))
     }
 
-    /// `change` as a child of `onto`, or the paths in conflict. With a `message`, a commit fit to land.
+    /// `change` as a child of `onto`, or the paths in conflict. With a message in `landing`, a commit fit to land.
     pub(super) fn put_on(
         &self,
         onto: &CommitId,
         change: &Change,
-        message: Option<&str>,
+        landing: Option<(&str, &Patience)>,
     ) -> Result<std::result::Result<CommitId, Vec<RepoPath>>> {
-        if message.is_none() && change.base == *onto {
+        if landing.is_none() && change.base == *onto {
             return Ok(Ok(change.commit.clone()));
         }
-        let key = (onto.clone(), change.clone(), message.is_some());
+        let key = (onto.clone(), change.clone(), landing.is_some());
         if let Some(known) = self.replays.0.lock().get(&key) {
             return Ok(Ok(known.clone()));
         }
-        let commit = match (self.repo.replay(change, onto)?, message) {
+        let commit = match (self.repo.replay(change, onto)?, landing) {
             (Merged::Conflict(paths), _) => return Ok(Err(paths)),
-            (Merged::Clean(tree), Some(message)) => self.repo.commit_to_land(tree, &[onto], message)?,
+            (Merged::Clean(tree), Some((message, patience))) => {
+                self.repo.commit_to_land(tree, &[onto], message, patience)?
+            }
             (Merged::Clean(tree), None) => {
                 let message = format!("Work that has not landed yet\n\n{ATTEMPT_TRAILER}{}\n", change.commit);
                 self.repo.commit(tree, &[onto], &message)?

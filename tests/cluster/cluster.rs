@@ -112,6 +112,11 @@ impl Cluster {
         Running::start(self.hub.command(self, FANOUT).args(["run", "--json"]), &self.root)
     }
 
+    /// `fanout doctor` on the hub.
+    pub fn doctor(&self) -> Output {
+        Running::start(self.hub.command(self, FANOUT).arg("doctor"), &self.root).wait()
+    }
+
     /// Packets to the host are lost from now on, or no longer.
     pub fn cut_off(&self, name: &str, cut: bool) {
         let address = format!("10.0.1.{}", index_of(name) + 1);

@@ -159,3 +159,13 @@ fn unpriced_runs(cluster: &Cluster) -> u64 {
         fanout::journal::Journal::open(&cluster.repo.join(".git/fanout/plans/plan")).unwrap().unwrap();
     journal.header().unwrap().unwrap().usage.unpriced_runs.into()
 }
+
+#[test]
+fn doctor_tries_the_server_and_the_remote() {
+    let mut cluster = Cluster::new("", &[unit("a")]);
+    cluster.doctor().exits(0).says("fanout/plan at 10.0.0.1:7233");
+    cluster.stop_remote();
+    cluster.doctor().exits(2).says("remote");
+    cluster.server = None;
+    cluster.doctor().exits(2).says("10.0.0.1:7233");
+}

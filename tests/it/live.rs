@@ -109,6 +109,19 @@ fn a_run_shows_what_goes_on_and_opens_logs_and_diffs() {
 }
 
 #[test]
+fn the_view_says_how_to_review() {
+    if !have("tmux") {
+        return;
+    }
+    let world = World::new();
+    world.plan("reviewer = 'human'", &[unit("a")]);
+    let terminal = Terminal::run(&world, "run");
+    terminal.shows("run `fanout review` in another terminal");
+    world.fanout("approve a").exits(0);
+    terminal.is_restored_with(0);
+}
+
+#[test]
 fn ctrl_c_stops_the_run_and_gives_the_terminal_back() {
     if !have("tmux") {
         return;
@@ -161,6 +174,18 @@ fn no_child_can_open_the_terminal() {
         world.plan("attempts = 1", &[unit("a").also(is_shut_out).accept(&[is_shut_out]).review(is_shut_out)]);
         Terminal::run(&world, "run").is_restored_with(0);
     });
+}
+
+#[test]
+fn a_filter_that_asks_for_a_password_fails_the_run_rather_than_stall_it() {
+    if !have("tmux") {
+        return;
+    }
+    let world = World::with(&[(".gitattributes", "README.md filter=remote")]);
+    world.sh("git config filter.remote.smudge 'echo url=https://example.invalid | git credential fill'
+              git config filter.remote.clean cat; git config filter.remote.required true");
+    world.plan("", &[unit("a")]);
+    Terminal::run(&world, "run").is_restored_with(2);
 }
 
 #[test]

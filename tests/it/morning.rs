@@ -158,6 +158,7 @@ fn open_and_submit_finish_a_unit_by_hand() {
         world.fanout(&format!("-C {dir} submit a")).exits(0);
         assert_eq!((world.on_target("a.txt"), world.runs("a")), ("a by hand".to_owned(), 1));
         assert!(world.prompt("reviewer", "a", 1).contains("+a by hand"));
+        world.fanout("show a").says("merged: submitted by hand, check");
         assert_eq!(world.sh("git rev-list --count main..fanout/plan"), "2");
         world.fanout("run").exits(0);
     }

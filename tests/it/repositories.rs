@@ -254,6 +254,40 @@ fn commits_are_signed_and_the_signer_is_tried_first() {
     assert_eq!(world.sh("git log --format=%G? main..fanout/plan | xargs"), "G G G");
 }
 
+/// A signer that waits for ever from its second call on, as one does whose passphrase has expired.
+fn with_a_stalling_signer(settings: &str) -> World {
+    let world = after("ssh-keygen -q -t ed25519 -N '' -f ~/key; git config user.signingKey ~/key");
+    let signer = "#!/bin/sh\nmkdir $OUT/tried && exec ssh-keygen \"$@\"\ntouch $OUT/asks; exec flock $OUT/held sleep 600";
+    world.write(world.bin.join("signer"), signer);
+    world.sh("chmod +x ../bin/signer; git config gpg.ssh.program signer; git config gpg.format ssh; git config commit.gpgSign true");
+    world.plan(settings, &[unit("a").key("timeout = '10m'")]);
+    world
+}
+
+#[test]
+fn a_signer_that_stalls_pauses_the_run_and_loses_nothing() {
+    if !have("ssh-keygen") {
+        return;
+    }
+    let world = with_a_stalling_signer("timeout = '5s'");
+    world.fanout("run").exits(3).says("passphrase");
+    world.sh("flock $OUT/held true; git config --unset gpg.ssh.program");
+    world.fanout("run").exits(0);
+    assert_eq!(world.runs("a"), 1);
+}
+
+#[test]
+fn one_sigterm_stops_a_run_that_waits_for_its_signer() {
+    if !have("ssh-keygen") {
+        return;
+    }
+    let world = with_a_stalling_signer("");
+    let run = world.start("run");
+    world.wait_for("asks");
+    run.signal(rustix::process::Signal::TERM);
+    run.wait().exits(130);
+}
+
 #[test]
 fn lfs_files_are_real_in_worktrees_and_pointers_in_commits() {
     if !have("git-lfs") {
@@ -278,13 +312,16 @@ fn lfs_files_are_real_in_worktrees_and_pointers_in_commits() {
 
 #[test]
 fn a_required_filter_whose_program_is_missing_is_named() {
-    let world = after(
-        "echo '*.txt filter=vault' > .gitattributes; git add -A; git commit -qm filter
-        git config filter.vault.smudge no-such-vault; git config filter.vault.clean no-such-vault; git config filter.vault.required true",
-    );
-    world.plan("", &[unit("a")]);
-    world.fanout("run").exits(2).says("no-such-vault");
-    assert_eq!(world.runs("a"), 0);
+    let filter = "for key in smudge clean; do git config filter.vault.$key no-such-vault; done; git config filter.vault.required true";
+    for covered in ["*.txt", "only-new.txt"] {
+        let world = after(&format!(
+            "echo '{covered} filter=vault' > .gitattributes; git add -A; git commit -qm filter; {filter}"
+        ));
+        world.plan("", &[unit("a")]);
+        world.fanout("run").exits(2).says("no-such-vault");
+        assert_eq!(world.runs("a"), 0);
+    }
+    assert_same_result(&after(filter));
 }
 
 fn with_a_submodule() -> World {

@@ -12,3 +12,21 @@ mod serve;
 
 pub use hosts::Hosts;
 pub use serve::serve;
+
+use std::sync::Arc;
+
+use super::Result;
+use crate::git::Repo;
+use crate::model::PlanName;
+use crate::plan::Engine;
+
+pub fn is_built_in() -> Result<()> {
+    Ok(())
+}
+
+/// Says where the server and the remote are, if both answer. Changes nothing on either.
+pub fn probe(repo: &Arc<Repo>, plan: &PlanName, engine: &Engine) -> Result<String> {
+    let queue = queue::Queue::connect(engine, plan)?;
+    parcels::Post::new(repo.clone(), &engine.remote, plan).list()?;
+    Ok(format!("the task queue {} at {}, and the remote {}", queue.name, queue.address, engine.remote))
+}

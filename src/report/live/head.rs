@@ -18,6 +18,9 @@ pub fn lines(scene: &Scene, width: usize, now: Timestamp) -> Vec<Line<'static>> 
     let mut lines = vec![title(scene, width, now), bar(&scene.board, width), counts(&scene.board)];
     if scene.board.live {
         lines.push(queues(scene, now));
+        let hint = " To approve or reject, run `fanout review` in another terminal.";
+        let awaits_a_person = held_in_review(&scene.board).any(|need| need == Need::Person);
+        lines.extend(awaits_a_person.then(|| span(Tone::Warning, hint.to_owned()).into()));
         lines.extend(pauses(scene, now).take(MOST_PAUSES));
     } else {
         let (tone, text) =
@@ -78,13 +81,15 @@ fn counts(board: &Board) -> Line<'static> {
     shown.map(|(state, units)| span(Tone::of(state), format!(" {units} {state} "))).collect()
 }
 
+/// What each unit needs whose review cannot go on by itself.
+fn held_in_review(board: &Board) -> impl Iterator<Item = Need> {
+    let in_review = board.units.iter().filter(|(_, progress)| progress.state == State::Reviewing);
+    in_review.filter_map(|(_, progress)| Need::of(progress))
+}
+
 fn queues(scene: &Scene, now: Timestamp) -> Line<'static> {
     let Scene { board, run, .. } = scene;
-    let held = board
-        .units
-        .iter()
-        .filter(|(_, progress)| progress.state == State::Reviewing && Need::of(progress).is_some())
-        .count();
+    let held = held_in_review(board).count();
     let lane = |stage, state, held| {
         let running = run.running.values().filter(|running| running.stage == stage).count();
         match board.count(|other| other == state).saturating_sub(running + held) {

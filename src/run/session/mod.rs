@@ -11,6 +11,7 @@ use super::signals::Signals;
 use super::sync::{self};
 use super::{Error, Loaded, Located, Result, Selection, cluster, dirs, surroundings, workshop};
 use crate::engine::Hosts;
+use crate::git::Patience;
 use crate::journal::RunLock;
 use crate::model::{Event, Outcome, Record};
 use crate::process;
@@ -107,7 +108,11 @@ impl Session<'_> {
                 )
             };
             let (repo, there) = (self.loaded.repo.clone(), remote.clone());
-            signals.guard(move |_| Ok(repo.reach(&there))).await?.map_err(unreachable)?;
+            let timeout = self.loaded.plan.settings.timeout;
+            signals
+                .guard(move |cancel| Ok(repo.reach(&there, &Patience::new(timeout, cancel))))
+                .await?
+                .map_err(unreachable)?;
         }
         if let Some(reason) = surroundings::low_disk(&self.loaded) {
             return Ok(Outcome::Paused { reason });
@@ -177,7 +182,9 @@ impl Session<'_> {
         };
         self.ledger.event(Event::Pushing { remote: remote.clone() })?;
         let (repo, there, branch) = (repo.clone(), remote.clone(), target.reference());
-        match signals.guard(move |_| Ok(repo.push(&there, &tip, &branch))).await? {
+        let timeout = self.loaded.plan.settings.timeout;
+        let push = move |cancel: &_| Ok(repo.push(&there, &tip, &branch, &Patience::new(timeout, cancel)));
+        match signals.guard(push).await? {
             Ok(()) => self.ledger.note(format!("pushed {target} to {remote}")).map(|()| outcome),
             Err(error) => {
                 Ok(Outcome::Paused { reason: format!("{target} was not pushed to {remote}: {error}") })

@@ -118,3 +118,21 @@ fn all_but_the_log_in_can_be_freed_once_no_cli_is_at_work() {
         assert_eq!(disposable, [own.join("sessions"), own.join("skills")]);
     });
 }
+
+#[test]
+fn workers_that_start_together_spend_a_refresh_token_once() {
+    confined(|rig| {
+        rig.write(LOGIN, &login("first"));
+        // As the CLIs do it: lock, look again, and only then refresh. Each adds a line if it did.
+        let refresh = format!(
+            "cd $CODEX_HOME; touch here.$FANOUT_SLOT; until [ $(ls here.* | wc -l) = 6 ]; do sleep 0.02; done
+             exec 9>>lock; flock 9; if grep -q first auth.json; then printf '{}' >auth.json; echo refreshed; fi",
+            login("second")
+        );
+        let said: String = std::thread::scope(|scope| {
+            let workers = [(); 6].map(|()| scope.spawn(|| rig.passes(&agent(Some(Cli::Codex)), &refresh)));
+            workers.map(|worker| worker.join().unwrap()).concat()
+        });
+        assert_eq!((said.as_str(), rig.read(LOGIN)), ("refreshed\n", login("second")));
+    });
+}
