@@ -61,6 +61,18 @@ impl Draft {
         Self { renews_lock: true, ..self }
     }
 
+    /// Notes that the repository lacks the plan's `base`, to be reported with any other problem.
+    pub fn lacking_its_base(mut self) -> Self {
+        if let Some(At { value, place }) = &self.mentioned.base {
+            self.problems.add(
+                place,
+                format!("`{value}` is no branch or commit here"),
+                "fetch it, or correct `base`",
+            );
+        }
+        self
+    }
+
     pub(super) fn parse(source: &Arc<Source>, path: PathBuf) -> Result<Self, Problems> {
         let mut problems = Problems::default();
         let locate = |span| source.at(span);

@@ -86,9 +86,10 @@ pub struct Engine {
     pub remote: String,
 }
 
-/// The settings' paths with their places, for the checks that need the repository.
+/// The settings' names and paths with their places, for the checks that need the repository.
 #[derive(Debug)]
 pub struct Mentioned {
+    pub base: Option<At<String>>,
     pub context: Vec<At<RepoPath>>,
     pub shared: Vec<At<String>>,
 }
@@ -112,10 +113,14 @@ impl Settings {
         let agents = agents::read(keys.agents.unwrap_or_default(), dir, reader);
         let (limits, merge) = (keys.limits.unwrap_or_default(), keys.merge.unwrap_or_default());
         let sandbox = keys.sandbox.unwrap_or_default();
-        let mentioned = Mentioned { context: paths(keys.context, reader), shared: reader.list(keys.shared) };
+        let mentioned = Mentioned {
+            base: reader.text(keys.base),
+            context: paths(keys.context, reader),
+            shared: reader.list(keys.shared),
+        };
         let notify = reader.text(keys.notify);
         let settings = Self {
-            base: reader.text(keys.base).map(|base| base.value.trim().to_owned()),
+            base: mentioned.base.as_ref().map(|base| base.value.trim().to_owned()),
             target: target(reader.text(keys.target), reader).unwrap_or_else(|| format!("fanout/{name}")),
             worker: agents::workers(reader.placed_list(keys.worker), &agents, reader.problems),
             reviewer: agents::reviewers(reader.placed_list(keys.reviewer), &agents, reader.problems),

@@ -15,7 +15,7 @@ use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 
-use proptest::test_runner::{Config, RngSeed};
+use proptest::test_runner::Config;
 
 use super::{Draft, Plan, Problems, Project, Tree, Unit};
 use crate::model::{CommitId, RepoPath, Shell};
@@ -175,14 +175,10 @@ fn summary(unit: &Unit) -> String {
     )
 }
 
-/// Seeded, unless PROPTEST_CASES asks for a longer search.
-fn seeded(cases: u32) -> Config {
+/// `cases`, unless PROPTEST_CASES asks for a longer search.
+fn cases(cases: u32) -> Config {
     let config = Config { failure_persistence: None, ..Config::default() };
-    if std::env::var_os("PROPTEST_CASES").is_some() {
-        config
-    } else {
-        Config { cases, rng_seed: RngSeed::Fixed(1), ..config }
-    }
+    if std::env::var_os("PROPTEST_CASES").is_some() { config } else { Config { cases, ..config } }
 }
 
 /// Compares every case before it fails, so that one run shows all that a change has broken.

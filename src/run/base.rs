@@ -24,7 +24,8 @@ pub(super) struct Start {
     pub tip: CommitId,
 }
 
-pub(super) fn start(repo: &Repo, settings: &Settings, header: &Header) -> Result<Start> {
+/// None if there is neither a target nor a base.
+pub(super) fn start(repo: &Repo, settings: &Settings, header: &Header) -> Result<Option<Start>> {
     let bad_name =
         || Error::refused(format!("`{}` cannot be a branch's name", settings.target), "set another `target`");
     let target = Branch::new(&settings.target).ok_or_else(bad_name)?;
@@ -44,9 +45,9 @@ pub(super) fn start(repo: &Repo, settings: &Settings, header: &Header) -> Result
         }
         (Some(tip), _) => tip,
         (None, Some(base)) => base.commit.clone(),
-        (None, None) => return Err(no_base(settings)),
+        (None, None) => return Ok(None),
     };
-    Ok(Start { target, base, local, tip })
+    Ok(Some(Start { target, base, local, tip }))
 }
 
 fn base(repo: &Repo, settings: &Settings, header: &Header) -> Result<Option<Base>> {

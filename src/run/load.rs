@@ -101,7 +101,9 @@ impl Located {
         };
         let mut header = header.take().unwrap_or_default();
         self.refuse_a_namesake(&header)?;
-        let Start { target, base, local, tip } = base::start(&repo, settings, &header)?;
+        let Some(Start { target, base, local, tip }) = base::start(&repo, settings, &header)? else {
+            return Err(self.without_a_base());
+        };
 
         // The journal spares reading the history again, but only for as long as the target goes on from it.
         let seen =
@@ -204,6 +206,15 @@ impl Located {
             tree.files.into_inner().transpose()?;
         }
         Ok(plan?)
+    }
+
+    /// HEAD stands in for a `base` that is not here, so that the plan's other errors show in the same pass.
+    fn without_a_base(self) -> Error {
+        let bare = base::no_base(self.draft.settings());
+        let Ok(Some(head)) = self.repo.resolve("HEAD") else { return bare };
+        let located = Self { draft: self.draft.lacking_its_base(), ..self };
+        let no_order = |_: &Shell| Ok(String::new());
+        located.expand_with(std::slice::from_ref(&head), &head, &|_| false, &no_order).err().unwrap_or(bare)
     }
 
     fn refuse_a_namesake(&self, header: &Header) -> Result<()> {

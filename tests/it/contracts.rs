@@ -182,3 +182,10 @@ fn the_references_own_examples_are_valid() {
         assert_eq!(read["units"][0][field], read["units"][3][field]);
     }
 }
+
+#[test]
+fn a_missing_base_is_reported_with_the_plan_s_other_errors() {
+    let world = World::new();
+    world.plan("base = 'mian'", &[unit("a").after("nobody")]);
+    world.fanout("check").exits(2).says("`mian` is no branch").says("plan.toml:3").says("nobody");
+}

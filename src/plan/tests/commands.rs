@@ -41,7 +41,7 @@ const SPOTS: [&str; 12] = [
 ];
 
 proptest! {
-    #![proptest_config(seeded(150))]
+    #![proptest_config(cases(150))]
 
     #[test]
     fn any_name_reaches_the_shell_as_one_literal_word(

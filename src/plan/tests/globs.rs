@@ -16,7 +16,7 @@ fn paths() -> Vec<String> {
 }
 
 proptest! {
-    #![proptest_config(seeded(60))]
+    #![proptest_config(cases(60))]
 
     #[test]
     fn globs_match_as_globset_does(text in GLOB) {

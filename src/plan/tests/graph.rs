@@ -136,7 +136,7 @@ fn reach(plan: &Plan, counts: impl Fn(&crate::plan::Reason) -> bool) -> Vec<Vec<
 }
 
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(cases(300))]
 
     #[test]
     fn the_graph_agrees_with_a_comparison_of_all_pairs(

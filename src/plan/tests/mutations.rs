@@ -134,7 +134,7 @@ fn what_longer_searches_found_stays_mended() {
 }
 
 proptest! {
-    #![proptest_config(seeded(400))]
+    #![proptest_config(cases(400))]
 
     #[test]
     fn markdown_is_read_whole_or_refused(text in mutated(markdown_seeds())) {
