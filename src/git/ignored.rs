@@ -3,83 +3,109 @@
 //! They are what keeps a worktree warm, and they can also outlive their source: `dist/old.js` still loads after
 //! `src/old.ts` is gone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use walkdir::os::unix::MetadataExt;
-use walkdir::{DirEntry, WalkDir};
 
 use super::files::{self, paths};
 use super::{Checkout, Result};
 use crate::disk;
 use crate::model::RepoPath;
-use crate::model::text::digest;
 
-/// A folder with up to this many entries is known file by file, so that a new file in it is seen. A larger one
-/// holds dependencies, and is known as a whole.
-const SMALL_FOLDER: usize = 500;
-
-const BYTECODE: &str = "__pycache__";
-
-/// Python's compiled files. It checks them against their source, so they are stale only if a child has forged them.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Bytecode {
-    Stays,
-    Goes,
+/// What a sweep leaves alone, beside the provided files.
+#[derive(Clone, Copy, Default)]
+pub struct Spared<'a> {
+    pub paths: &'a [RepoPath],
+    /// Folders whose tool knows what in them is stale, and says so with a tag, as cargo does.
+    pub caches: bool,
+    /// Python's compiled files, which are stale only if a child has forged them.
+    pub bytecode: bool,
 }
+
+#[derive(Clone, Copy, Default)]
+pub struct Swept {
+    pub had_leftovers: bool,
+    /// Some provided file has been changed or removed.
+    pub is_damaged: bool,
+}
+
+/// A folder that git does not ignore is adopted file by file, so that a new file in it is seen. One with more
+/// entries than this holds dependencies, and is adopted whole.
+const SMALL_FOLDER: usize = 500;
+const BYTECODE: &[u8] = b"__pycache__";
+/// Two notes: each provided path with its stamp, and the outermost of them.
+const PROVIDED: &str = "provided";
+const PROVIDED_ROOTS: &str = "provided-roots";
 
 impl Checkout {
     /// Notes the untracked files that are there now as provided, and treats them all as ignored from now on.
-    pub fn adopt_untracked(&mut self) -> Result<()> {
+    pub fn adopt_untracked(&mut self, spared: Spared<'_>) -> Result<()> {
         let unignored = paths(&self.list(&["--others", "--directory"])?);
-        let mut rules = std::fs::read(self.adopted()).unwrap_or_default();
+        let mut rules = fs::read(self.adopted()).unwrap_or_default();
         for root in &unignored {
-            let is_file = |path: &RepoPath| !files::is_real_dir(&self.on_disk(path));
-            let adopted = self
-                .within(root)
-                .map_or_else(|| vec![root.clone()], |all| all.into_iter().filter(is_file).collect());
-            rules.extend(adopted.iter().flat_map(ignore_rule));
+            let mut all = self.below([root.clone()], |_| true, SMALL_FOLDER);
+            let is_large = all.len() > SMALL_FOLDER;
+            all.retain(|path| if is_large { path == root } else { !files::is_real_dir(&self.on_disk(path)) });
+            rules.extend(all.iter().flat_map(ignore_rule));
         }
         self.scratch_at = None;
         files::create_dir(&self.notes())?;
         files::write(&self.adopted(), rules)?;
 
-        let (mut exact, mut whole) = (Vec::new(), Vec::new());
-        for root in outermost(&self.ignored()?.into_iter().chain(unignored).collect()) {
-            match self.within(&root) {
-                Some(all) => exact.extend(all),
-                None => whole.push(root),
+        let mut roots = outermost(&self.ignored()?.into_iter().chain(unignored).collect());
+        roots.retain(|root| root.file_name() != BYTECODE);
+        let spared = Spared { bytecode: true, ..spared };
+        let provided = self.below(roots.clone(), |path| !self.spares(spared, path), usize::MAX);
+        let line = |path: &RepoPath| {
+            [self.stamp(path).unwrap_or_default().as_bytes(), b" ", path.as_bytes(), b"\0"].concat()
+        };
+        files::write(&self.notes().join(PROVIDED), provided.iter().flat_map(line).collect::<Vec<_>>())?;
+        files::write(&self.notes().join(PROVIDED_ROOTS), files::listed(&roots))
+    }
+
+    /// Whether all of some provided file or folder is gone, as after `git clean`. This is quick.
+    pub fn lacks_provided(&self) -> bool {
+        let roots = paths(&fs::read(self.notes().join(PROVIDED_ROOTS)).unwrap_or_default());
+        roots.iter().any(|root| self.stamp(root).is_none())
+    }
+
+    /// Removes the ignored files that were not provided. This looks at each of those that were.
+    pub fn sweep(&self, spared: Spared<'_>) -> Result<Swept> {
+        let noted = fs::read(self.notes().join(PROVIDED)).unwrap_or_default();
+        let provided = noted.split_str("\0").filter_map(|line| line.split_once_str(" "));
+        let provided: HashMap<_, _> = provided.map(|(stamp, path)| (path, stamp)).collect();
+        let is_provided = |path: &RepoPath| provided.contains_key(path.as_bytes());
+        let leads_to_spared: BTreeSet<_> = spared.paths.iter().flat_map(RepoPath::ancestors).collect();
+        let (mut suspects, mut had_leftovers) = (self.ignored()?, false);
+        while let Some(path) = suspects.pop() {
+            // Compiling all the dependencies again would take long.
+            let bytecode = spared.bytecode || path.parent().is_some_and(|dir| is_provided(&dir));
+            let is_on_the_way = is_provided(&path) || leads_to_spared.contains(&path);
+            if is_on_the_way {
+                suspects.extend(self.children(&path));
+            } else if !self.spares(Spared { bytecode, ..spared }, &path)
+                && files::is_reachable(&self.files, &path)
+            {
+                files::remove(&self.on_disk(&path)).or_else(|_| {
+                    disk::make_writable(&self.files);
+                    files::remove(&self.on_disk(&path))
+                })?;
+                had_leftovers = true;
             }
         }
-        files::write(&self.notes().join("provided"), files::listed(&exact))?;
-        files::write(&self.notes().join("provided-whole"), files::listed(&whole))
-    }
-
-    /// Whether something that was provided is gone, as after `git clean`.
-    pub fn lacks_provided(&self) -> bool {
-        self.provided().any(|path| self.on_disk(&path).symlink_metadata().is_err())
-    }
-
-    /// Notes how the provided files stand, apart from those at `exempt`.
-    pub fn seal_provided(&self, exempt: &[RepoPath]) -> Result<()> {
-        let newest = self.provided_files(exempt).map(|(_, time)| time).max().unwrap_or_default();
-        files::write(&self.notes().join("seal"), format!("{newest} {}", self.seal_as_of(newest, exempt)))
-    }
-
-    /// Whether the provided files are as they were sealed. New files among them do not count. This looks at each.
-    pub fn is_seal_intact(&self, exempt: &[RepoPath]) -> bool {
-        let noted = std::fs::read_to_string(self.notes().join("seal")).unwrap_or_default();
-        let matches = |(newest, seal)| str::parse(newest).is_ok_and(|at| self.seal_as_of(at, exempt) == seal);
-        noted.split_once(' ').is_none_or(matches)
+        let is_intact = |(path, stamp): (&&[u8], &&[u8])| {
+            self.stamp(&RepoPath::new(path)).is_some_and(|now| now.as_bytes() == *stamp)
+        };
+        Ok(Swept { had_leftovers, is_damaged: !provided.iter().all(is_intact) })
     }
 
     /// Removes the provided files as well as the leftovers.
-    pub fn remove_provided(&mut self, spared: &[RepoPath]) -> Result<()> {
-        ["provided", "provided-whole", "seal"]
-            .iter()
-            .try_for_each(|note| files::remove(&self.notes().join(note)))?;
-        self.remove_leftovers(spared, Bytecode::Goes)?;
+    pub fn remove_provided(&mut self, spared: Spared<'_>) -> Result<()> {
+        [PROVIDED, PROVIDED_ROOTS].iter().try_for_each(|note| files::remove(&self.notes().join(note)))?;
+        self.sweep(spared)?;
         if self.adopted().exists() {
             files::remove(&self.adopted())?;
             self.mark_touched();
@@ -87,84 +113,44 @@ impl Checkout {
         self.restore()
     }
 
-    /// Removes the ignored files that were not provided, bar caches and `spared`. Returns whether there were any.
-    pub fn remove_leftovers(&self, spared: &[RepoPath], bytecode: Bytecode) -> Result<bool> {
-        let (mut exact, mut whole) = (self.noted("provided"), self.noted("provided-whole"));
-        whole.extend(spared.iter().cloned());
-        exact.extend(exact.iter().chain(&whole).flat_map(RepoPath::ancestors).collect::<Vec<_>>());
-        let (mut suspects, mut found) = (self.ignored()?, false);
-        while let Some(path) = suspects.pop() {
-            let is_in_whole = path.ancestors().chain([path.clone()]).any(|path| whole.contains(&path));
-            let is_bytecode = bytecode == Bytecode::Stays && path.file_name() == BYTECODE.as_bytes();
-            if is_in_whole || is_bytecode || is_cache(&self.on_disk(&path)) {
-                continue;
-            }
-            if exact.contains(&path) {
-                suspects.extend(self.children(&path));
-            } else if files::is_reachable(&self.files, &path) {
-                files::remove(&self.on_disk(&path)).or_else(|_| {
-                    disk::make_writable(&self.files);
-                    files::remove(&self.on_disk(&path))
-                })?;
-                found = true;
-            }
-        }
-        Ok(found)
-    }
-
-    fn provided(&self) -> impl Iterator<Item = RepoPath> {
-        let all = self.noted("provided").into_iter().chain(self.noted("provided-whole"));
-        // fanout itself removes these, and Python makes them again.
-        all.filter(|path| !path.as_bytes().contains_str(BYTECODE))
-    }
-
-    /// Each with when it was written, in nanoseconds.
-    fn provided_files(&self, exempt: &[RepoPath]) -> impl Iterator<Item = (PathBuf, i128)> {
-        let exempt: Vec<_> = exempt.iter().map(|path| self.on_disk(path)).collect();
-        let counts = move |entry: &DirEntry| {
-            let is_cached =
-                entry.file_type().is_dir() && (entry.file_name() == BYTECODE || is_cache(entry.path()));
-            !is_cached && !exempt.iter().any(|path| path == entry.path())
-        };
-        let walk = move |root| {
-            let walk = WalkDir::new(self.on_disk(&root)).follow_root_links(false).sort_by_file_name();
-            walk.into_iter().filter_entry(counts.clone()).flatten()
-        };
-        outermost(&self.provided().collect()).into_iter().flat_map(walk).filter_map(|entry| {
-            let found = entry.metadata().ok().filter(|found| !found.is_dir())?;
-            Some((
-                entry.into_path(),
-                i128::from(found.mtime()) * 1_000_000_000 + i128::from(found.mtime_nsec()),
-            ))
-        })
-    }
-
-    /// A file that is written later drops out, and so changes the result. One that is made later was never in.
-    fn seal_as_of(&self, newest: i128, exempt: &[RepoPath]) -> String {
-        let old = self.provided_files(exempt).filter(|(_, time)| *time <= newest);
-        digest(format!("{:?}", old.collect::<Vec<_>>()), 32)
-    }
-
     pub(super) fn adopted(&self) -> PathBuf {
         self.notes().join("adopted")
     }
 
-    fn noted(&self, name: &str) -> BTreeSet<RepoPath> {
-        paths(&std::fs::read(self.notes().join(name)).unwrap_or_default())
+    fn spares(&self, spared: Spared<'_>, path: &RepoPath) -> bool {
+        let is_named = |path: RepoPath| spared.paths.contains(&path);
+        (!spared.paths.is_empty() && path.ancestors().chain([path.clone()]).any(is_named))
+            || (spared.bytecode && path.file_name() == BYTECODE)
+            || (spared.caches && is_cache(&self.on_disk(path)))
+    }
+
+    /// Changes when a file is written. Its ctime would also change when a package manager links it elsewhere.
+    fn stamp(&self, path: &RepoPath) -> Option<String> {
+        let found = self.on_disk(path).symlink_metadata().ok()?;
+        Some(if found.is_dir() {
+            String::new()
+        } else {
+            format!("{}.{}:{}", found.mtime(), found.mtime_nsec(), found.len())
+        })
     }
 
     fn ignored(&self) -> Result<Vec<RepoPath>> {
         Ok(outermost(&paths(&self.list(&["--others", "--ignored", "--directory"])?)))
     }
 
-    /// `root` and all that is in it, unless that is much.
-    fn within(&self, root: &RepoPath) -> Option<Vec<RepoPath>> {
-        let (mut all, mut next) = (vec![root.clone()], 0);
-        while let Some(path) = all.get(next).filter(|_| all.len() <= SMALL_FOLDER) {
-            all.extend(self.children(path));
+    /// `roots` and what is in them, as far as it `counts`. It stops once there are more than `most`.
+    fn below(
+        &self,
+        roots: impl IntoIterator<Item = RepoPath>,
+        counts: impl Fn(&RepoPath) -> bool,
+        most: usize,
+    ) -> Vec<RepoPath> {
+        let (mut all, mut next) = (roots.into_iter().filter(&counts).collect::<Vec<_>>(), 0);
+        while let Some(path) = all.get(next).filter(|_| all.len() <= most) {
+            all.extend(self.children(path).into_iter().filter(&counts));
             next += 1;
         }
-        (all.len() <= SMALL_FOLDER).then_some(all)
+        all
     }
 
     fn children(&self, path: &RepoPath) -> Vec<RepoPath> {
@@ -178,7 +164,7 @@ impl Checkout {
     }
 }
 
-/// A tool that tags its folder, as cargo does, knows what in it is stale. A virtual environment only carries the tag.
+/// A virtual environment carries the tag too, and keeps a package that is no longer asked for.
 fn is_cache(dir: &Path) -> bool {
     dir.join("CACHEDIR.TAG").exists() && !dir.join("pyvenv.cfg").exists()
 }

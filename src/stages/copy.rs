@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{Desk, Result};
-use crate::git::{Bytecode, files};
+use crate::git::files;
 use crate::model::CommitId;
 
 /// The run that last copied directories in.
@@ -19,9 +19,6 @@ impl Desk {
         }
         let first = self.is_first_copy()?;
         let checkout = self.checkout()?;
-        if first {
-            checkout.remove_leftovers(&shop.recipe.keep, Bytecode::Goes)?;
-        }
         let tree = shop.repo.tree_of(commit)?;
         for path in &shop.recipe.copy {
             // What the commit has is what must be judged.

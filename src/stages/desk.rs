@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::salvage::Occupant;
 use super::{Error, Result, Workshop};
 use crate::disk;
-use crate::git::{Bytecode, Checkout, Worktree, files};
+use crate::git::{Checkout, Worktree, files};
 use crate::model::{Cancel, CommitId, Shell};
 use crate::process::{Caches, Place};
 
@@ -48,13 +48,7 @@ impl Desk {
             None => pool.lease(commit, &self.cancel)?.ok_or(Error::Cancelled)?,
         };
         self.seat = Some((worktree, commit.clone()));
-        self.set_up(commit)?;
-        if self.side == Side::Gate {
-            // Its verdict must be that of a fresh clone, and nothing tells old build output from current.
-            let shop = self.shop.clone();
-            self.checkout()?.remove_leftovers(&shop.recipe.keep, Bytecode::Stays)?;
-        }
-        Ok(())
+        self.set_up(commit)
     }
 
     pub(super) fn checkout(&mut self) -> Result<&mut Checkout> {

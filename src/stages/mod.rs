@@ -4,6 +4,7 @@
 
 mod commands;
 mod consult;
+mod contest;
 mod copy;
 mod desk;
 mod gate;

@@ -1,22 +1,22 @@
 //! One pass over many chains of commands, in one worktree.
 //!
-//! A command that several chains share runs once. That is wrong where it reads a file which each chain writes for
-//! it, so such chains run whole and in turn.
+//! Chains run side by side, and a command that several share runs once. That is wrong for chains that each write
+//! one file and then read it, so those run whole and in turn.
 
 use std::collections::{HashMap, HashSet};
 use std::panic::resume_unwind;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
+use super::contest::Contest;
 use super::lane::{Lane, Ran};
 use super::named::{self, Named, fingerprint};
 use super::results::Outcome;
 use super::waves::{Stretch, Uses, waves};
 use super::{Check, Desk, Error, Result, Thoroughness};
-use crate::git::{Checkout, TreeId};
+use crate::git::Checkout;
 use crate::model::{CommitId, RepoPath, Shell};
 use crate::process::Place;
 
@@ -31,28 +31,10 @@ pub(super) fn pass(
 ) -> Result<Vec<Outcome>> {
     let (place, started) = (desk.admit(true)?, Instant::now());
     let (checkout, _) = desk.seat.as_ref().ok_or(Error::Cancelled)?;
-    let tree = desk.shop.repo.tree_of(commit)?;
-    let pass = Pass { desk, checkout, place, commit, tree, checks, how, guarded, ran: Mutex::default() };
-
-    let mut chains: Vec<_> = checks.iter().map(|check| check.chain.commands.as_slice()).collect();
-    let uses = Uses::count(&chains);
-    // An empty chain takes no part in the waves.
-    chains.iter_mut().filter(|chain| uses.must_stay_whole(chain)).for_each(|chain| *chain = &[]);
-    // Lanes outlast the waves, and so does what a command leaves in its temp folder.
-    let (mut lanes, mut memory) = (vec![pass.lane()?], Memory::new());
-    let contested = pass.in_waves(&chains, &mut lanes)?;
-    let mut outcomes = Vec::new();
-    for (&check, chain) in checks.iter().zip(chains) {
-        let ran = if chain.is_empty() || chain.iter().any(|command| contested.contains(command)) {
-            pass.in_turn(check, &uses, &mut lanes[0], &mut memory)?
-        } else {
-            chain.iter().map(|command| pass.ran.lock().get(command).cloned()).collect()
-        };
-        outcomes.push(Outcome { check: check.clone(), ran });
-    }
-    drop((lanes, pass));
+    let outcomes =
+        Pass { desk, checkout, place, commit, checks, how, guarded, ran: Mutex::default() }.run_all();
     desk.child_time += started.elapsed();
-    Ok(outcomes)
+    outcomes
 }
 
 struct Pass<'a> {
@@ -60,7 +42,6 @@ struct Pass<'a> {
     checkout: &'a Checkout,
     place: Place,
     commit: &'a CommitId,
-    tree: TreeId,
     checks: &'a [&'a Check],
     how: Thoroughness<'a>,
     guarded: &'a [RepoPath],
@@ -68,24 +49,44 @@ struct Pass<'a> {
     ran: Mutex<HashMap<&'a Shell, Arc<Ran>>>,
 }
 
-/// What each shared command last did, and how it left the files that it reads.
+/// For chains that run in turn: what each shared command last did, and how it left the files that it reads.
 type Memory<'a> = HashMap<&'a Shell, (Arc<Ran>, u64)>;
 
 impl<'a> Pass<'a> {
-    /// Returns the shared commands whose files were written by steps that only some of their chains have.
-    fn in_waves(&self, chains: &[&'a [Shell]], lanes: &mut Vec<Lane<'a>>) -> Result<HashSet<&'a Shell>> {
-        let mut contested = HashSet::new();
-        for wave in waves(chains) {
-            while lanes.len() < self.how.lanes.min(wave.stretches.len()) {
+    fn run_all(&self) -> Result<Vec<Outcome>> {
+        let mut chains: Vec<_> = self.checks.iter().map(|check| check.chain.commands.as_slice()).collect();
+        let (uses, mut contest) = (Uses::count(&chains), Contest::new(&self.place.tree, &chains));
+        contest.rivals.extend((0..chains.len()).filter(|&chain| uses.must_stay_whole(chains[chain])));
+        contest.rivals.iter().for_each(|&chain| chains[chain] = &[]);
+
+        // Lanes outlast the waves, and so does what a command leaves in its temp folder.
+        let mut lanes = vec![self.lane()?];
+        for wave in waves(&chains) {
+            while lanes.len() < self.how.lanes.min(wave.len()) {
                 lanes.push(self.lane()?);
             }
-            let before: Vec<_> = wave.prepares_for.iter().map(|shared| self.made_for(shared, None)).collect();
-            self.side_by_side(&wave.stretches, lanes)?;
-            for (shared, before) in wave.prepares_for.into_iter().zip(before) {
-                contested.extend((self.made_for(shared, None) != before).then_some(shared));
-            }
+            self.side_by_side(&wave, &mut lanes)?;
+            let commands = wave.into_iter().flat_map(|stretch| &chains[stretch.chain][stretch.commands]);
+            contest.look_after(&commands.collect::<HashSet<_>>());
         }
-        Ok(contested)
+
+        let (mut memory, mut has_failed) = (Memory::new(), false);
+        let outcome = |(chain, &check): (usize, &&'a Check)| {
+            if !contest.rivals.contains(&chain) {
+                let ran = check.chain.commands.iter().map(|command| self.ran.lock().get(command).cloned());
+                return Ok(Outcome { check: check.clone(), ran: ran.collect() });
+            }
+            let leans_on_others = check.chain.commands.iter().any(|command| memory.contains_key(command));
+            let mut outcome = self.in_turn(check, &uses, &mut lanes[0], &mut memory)?;
+            // The chain before may have undone a step that they share. One true failure is enough to stop asking.
+            if outcome.failure().is_some() && leans_on_others && !has_failed {
+                memory.clear();
+                outcome = self.in_turn(check, &uses, &mut lanes[0], &mut memory)?;
+            }
+            has_failed |= outcome.failure().is_some();
+            Ok(outcome)
+        };
+        self.checks.iter().enumerate().map(outcome).collect()
     }
 
     fn side_by_side(&self, stretches: &[Stretch], lanes: &mut [Lane<'a>]) -> Result<()> {
@@ -98,18 +99,18 @@ impl<'a> Pass<'a> {
             let own = lanes.next();
             let others: Vec<_> = lanes.map(|lane| scope.spawn(|| work_through(lane))).collect();
             let own = own.map_or(Ok(()), work_through);
-            let mut others =
-                others.into_iter().map(|lane| lane.join().unwrap_or_else(|it| resume_unwind(it)));
-            others.try_for_each(|ended| ended).and(own)
+            others
+                .into_iter()
+                .try_for_each(|lane| lane.join().unwrap_or_else(|it| resume_unwind(it)))
+                .and(own)
         })
     }
 
     fn run_stretch(&self, lane: &mut Lane<'a>, stretch: &Stretch) -> Result<()> {
         let check = self.checks[stretch.chain];
-        let passed = |command: &Shell| self.ran.lock().get(command).is_some_and(|ran| ran.failure.is_none());
         for position in stretch.commands.clone() {
             let (before, command) = (&check.chain.commands[..position], &check.chain.commands[position]);
-            if self.how.keep_going || before.iter().all(passed) {
+            if self.may_follow(before.iter().map(|command| self.ran.lock().get(command).cloned())) {
                 let ran = self.run(lane, check, command)?;
                 self.ran.lock().insert(command, ran);
             }
@@ -124,30 +125,29 @@ impl<'a> Pass<'a> {
         uses: &Uses<'_>,
         lane: &mut Lane<'a>,
         memory: &mut Memory<'a>,
-    ) -> Result<Vec<Option<Arc<Ran>>>> {
+    ) -> Result<Outcome> {
         let (commands, mut all) = (&check.chain.commands, Vec::new());
         for (position, command) in commands.iter().enumerate() {
             let remembered = memory.get(command).filter(|(_, files)| {
-                !commands[..position].contains(command) && *files == self.made_for(command, Some(lane))
+                !commands[..position].contains(command) && *files == self.files_of(command, lane)
             });
-            let ran = match remembered {
-                Some((ran, _)) => ran.clone(),
+            all.push(match remembered {
+                _ if !self.may_follow(all.iter().cloned()) => None,
+                Some((ran, _)) => Some(ran.clone()),
                 None => {
                     let ran = self.run(lane, check, command)?;
                     if uses.is_shared(command) {
-                        memory.insert(command, (ran.clone(), self.made_for(command, Some(lane))));
+                        memory.insert(command, (ran.clone(), self.files_of(command, lane)));
                     }
-                    ran
+                    Some(ran)
                 }
-            };
-            let stops = ran.failure.is_some() && !self.how.keep_going;
-            all.push(Some(ran));
-            if stops {
-                break;
-            }
+            });
         }
-        all.resize(commands.len(), None);
-        Ok(all)
+        Ok(Outcome { check: check.clone(), ran: all })
+    }
+
+    fn may_follow(&self, mut before: impl Iterator<Item = Option<Arc<Ran>>>) -> bool {
+        self.how.keep_going || before.all(|ran| ran.is_some_and(|ran| ran.failure.is_none()))
     }
 
     fn lane(&self) -> Result<Lane<'a>> {
@@ -155,27 +155,20 @@ impl<'a> Pass<'a> {
     }
 
     fn run(&self, lane: &mut Lane<'_>, check: &Check, command: &Shell) -> Result<Arc<Ran>> {
-        let guarded: Vec<_> = self.guarded.iter().map(|path| self.place.tree.join(path.as_path())).collect();
-        let untouched = fingerprint(&guarded);
+        let guarded = || fingerprint(self.guarded.iter().map(|path| self.place.tree.join(path.as_path())));
+        let untouched = guarded();
         let ran = lane.run_logged(self.commit, command, check.timeout, self.how)?;
-        if fingerprint(&guarded) != untouched {
+        if guarded() != untouched {
             self.checkout.put_back(self.guarded)?;
         }
         Ok(Arc::new(ran))
     }
 
-    /// The state of the files that `command` reads and that no commit has.
-    fn made_for(&self, command: &Shell, lane: Option<&Lane<'_>>) -> u64 {
-        let is_tracked = |path: &RepoPath| matches!(self.desk.shop.repo.entry(self.tree, path), Ok(Some(_)));
-        let on_disk = |named| -> Vec<PathBuf> {
-            match named {
-                Named::InTree(path) if is_tracked(&path) => Vec::new(),
-                Named::InTree(path) => vec![self.place.tree.join(path.as_path())],
-                Named::InTemp(path) => {
-                    lane.into_iter().flat_map(Lane::temp_folders).map(|temp| temp.join(&path)).collect()
-                }
-            }
-        };
-        fingerprint(&named::read_by(command).flat_map(on_disk).collect::<Vec<_>>())
+    /// The state of the files that `command` reads.
+    fn files_of(&self, command: &Shell, lane: &Lane<'_>) -> u64 {
+        fingerprint(named::read_by(command).flat_map(|named| match named {
+            Named::InTree(path) => vec![self.place.tree.join(path.as_path())],
+            Named::InTemp(path) => lane.temp_folders().iter().map(|temp| temp.join(&path)).collect(),
+        }))
     }
 }

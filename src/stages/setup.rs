@@ -5,53 +5,89 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
+
 use super::lane::Lane;
 use super::{Desk, Error, Recipe, Result, Side, Workshop};
-use crate::git::{Bytecode, files};
+use crate::git::{Spared, Swept, files};
 use crate::model::text::digest;
-use crate::model::{Cancel, CommitId, RepoPath, Shell};
+use crate::model::{Cancel, CommitId, Failure, RepoPath, Shell};
 
 /// One more for a registry that fails now and then.
 const TRIES: usize = 2;
 
-/// The recipe and the commit for which the worktree was last made usable.
-const READY: &str = "setup";
+/// A worktree's note of what it has been given.
+#[derive(Serialize, Deserialize)]
+struct Provision {
+    /// A digest of the settings that it follows.
+    recipe: String,
+    commit: CommitId,
+    trust: Trust,
+}
+
+/// Whether what `setup` made is what it would make now.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Trust {
+    Sound,
+    /// A file has come or gone in a folder that `setup` listed, which seldom matters. The gate takes no chance,
+    /// and a worker's worktree waits for a command to fail.
+    Doubtful,
+    Spoilt,
+}
 
 impl Desk {
     pub(super) fn set_up(&mut self, commit: &CommitId) -> Result<()> {
-        let (shop, ready) = (self.shop.clone(), self.note(READY)?);
-        let (Recipe { setup, copy, keep, .. }, noted) = (&shop.recipe, fs::read_to_string(&ready).ok());
-        if setup.is_empty() && copy.is_empty() && noted.is_none() {
+        // The gate's verdict must be that of a fresh clone, and nothing tells old build output from current. New
+        // copies are noted as provided along with all else that is there.
+        if self.side == Side::Gate || self.is_first_copy()? {
+            self.sweep(true)?;
+        }
+        let (shop, last) = (self.shop.clone(), self.provision()?);
+        let Recipe { setup, copy, keep, learns_setup_inputs, .. } = &shop.recipe;
+        if setup.is_empty() && copy.is_empty() && last.is_none() {
             return Ok(());
         }
-        let recipe = digest(format!("{setup:?}{copy:?}"), 16);
-        let last = noted.as_deref().and_then(|noted| noted.strip_prefix(&recipe)).map(CommitId::new);
-        let is_outdated = match last {
-            Some(last) => last != *commit && !setup.is_empty() && self.setup_inputs_differ(&last, commit)?,
-            None => true,
+        let recipe = digest(format!("{setup:?}{copy:?}{keep:?}{learns_setup_inputs}"), 16);
+        let last = last.filter(|last| last.recipe == recipe);
+        let trust = match &last {
+            Some(last) if !self.checkout()?.lacks_provided() => {
+                last.trust.max(self.trust_after_move(&last.commit, commit)?)
+            }
+            _ => Trust::Spoilt,
         };
-        // Copying anew would seal in any damage from an earlier run.
-        let is_due = is_outdated
-            || self.checkout()?.lacks_provided()
-            || (self.is_first_copy()? && self.distrust_if_damaged()?);
-        if is_due {
-            // Most installers only add, and would leave a dependency that the manifest has dropped.
-            self.distrust_setup()?;
-            self.forget_copies()?;
-            self.checkout()?.remove_provided(keep)?;
+        let provision = |trust| Provision { recipe: recipe.clone(), commit: commit.clone(), trust };
+        if trust == Trust::Sound || (trust == Trust::Doubtful && self.side == Side::Workers) {
+            self.copy_in(commit)?;
+            return self.record(&provision(trust));
         }
+
+        // Most installers only add, and would leave a dependency that the manifest has dropped.
+        self.distrust_setup()?;
+        if last.is_some() {
+            self.checkout()?.remove_provided(Spared { paths: keep, caches: true, bytecode: false })?;
+        } else {
+            // With a cache at hand, a new `setup` would not show what it reads.
+            self.checkout()?.remove_provided(Spared::default())?;
+            self.forget_reads()?;
+        }
+        self.forget_copies()?;
         self.copy_in(commit)?;
-        if is_due && !setup.is_empty() {
+        if !setup.is_empty() {
             self.run_setup(commit)?;
         }
-        Ok(files::write(&ready, format!("{recipe}{commit}"))?)
+        self.record(&provision(Trust::Sound))
     }
 
-    /// A worker that changed a manifest has probably installed from it too.
-    pub(super) fn distrust_setup_after(&mut self, changed: &[RepoPath]) -> Result<()> {
-        if !self.shop.recipe.setup.is_empty()
-            && changed.iter().any(|path| self.shop.recipe.names_as_input(path))
-        {
+    /// A worker that changed a manifest has probably installed from it too. One that was sent back because `setup`
+    /// failed at the gate must be judged by `setup` in Stage A.
+    pub(super) fn distrust_setup_after(
+        &mut self,
+        changed: &[RepoPath],
+        redoing: Option<&Failure>,
+    ) -> Result<()> {
+        let recipe = &self.shop.recipe;
+        let broke_it = matches!(redoing, Some(Failure::Gate { failed, .. } | Failure::Acceptance { failed }) if recipe.setup.contains(&failed.command));
+        if broke_it || (!recipe.setup.is_empty() && changed.iter().any(|path| recipe.names_as_input(path))) {
             self.distrust_setup()?;
         }
         Ok(())
@@ -60,30 +96,39 @@ impl Desk {
     /// A failure may come from what other code left here, and what failing code left must not cause the next.
     /// Returns whether there was anything that could explain it.
     pub(super) fn clear_after_failure(&mut self) -> Result<bool> {
-        let shop = self.shop.clone();
-        let was_littered = self.checkout()?.remove_leftovers(&shop.recipe.keep, Bytecode::Goes)?;
-        // At the gate, the leftovers are from this very pass.
-        Ok(self.distrust_if_damaged()? || (was_littered && self.side == Side::Workers))
-    }
-
-    fn distrust_if_damaged(&mut self) -> Result<bool> {
-        let exempt = self.shop.rewritten_by_design();
-        let is_damaged = !self.checkout()?.is_seal_intact(&exempt);
-        if is_damaged {
+        let Swept { had_leftovers, is_damaged } = self.sweep(false)?;
+        let is_doubtful = self.provision()?.is_some_and(|last| last.trust == Trust::Doubtful);
+        if is_doubtful {
             self.distrust_setup()?;
         }
-        Ok(is_damaged)
-    }
-
-    /// The note stays, since it also says that something was provided.
-    fn distrust_setup(&mut self) -> Result<()> {
-        Ok(files::write(&self.note(READY)?, "")?)
+        // The gate was clean when this very pass began.
+        Ok(self.side == Side::Workers && (had_leftovers || is_damaged || is_doubtful))
     }
 
     pub(super) fn adopt_untracked(&mut self) -> Result<()> {
-        let (exempt, checkout) = (self.shop.rewritten_by_design(), self.checkout()?);
-        checkout.adopt_untracked()?;
-        Ok(checkout.seal_provided(&exempt)?)
+        let paths = &self.shop.rewritten_by_design();
+        Ok(self.checkout()?.adopt_untracked(Spared { paths, caches: true, bytecode: true })?)
+    }
+
+    fn sweep(&mut self, spare_bytecode: bool) -> Result<Swept> {
+        let paths = &self.shop.rewritten_by_design();
+        let swept = self.checkout()?.sweep(Spared { paths, caches: true, bytecode: spare_bytecode })?;
+        if swept.is_damaged {
+            self.distrust_setup()?;
+        }
+        Ok(swept)
+    }
+
+    fn distrust_setup(&mut self) -> Result<()> {
+        self.provision()?.map_or(Ok(()), |last| self.record(&Provision { trust: Trust::Spoilt, ..last }))
+    }
+
+    fn provision(&mut self) -> Result<Option<Provision>> {
+        Ok(fs::read(self.note("setup")?).ok().and_then(|note| serde_json::from_slice(&note).ok()))
+    }
+
+    fn record(&mut self, provision: &Provision) -> Result<()> {
+        Ok(files::write(&self.note("setup")?, serde_json::to_vec(provision).unwrap_or_default())?)
     }
 
     fn run_setup(&mut self, commit: &CommitId) -> Result<()> {

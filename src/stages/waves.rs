@@ -1,18 +1,10 @@
 //! Lays out many chains of commands so that each distinct command runs once, after all that precede it.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::named::hands_over_temp_file;
 use crate::model::Shell;
-
-/// Its stretches may run side by side. It begins when the wave before it is over.
-#[derive(Default)]
-pub(super) struct Wave<'a> {
-    pub stretches: Vec<Stretch>,
-    /// Shared commands that are still to come, and that some of their chains, but not all, prepare for here.
-    pub prepares_for: BTreeSet<&'a Shell>,
-}
 
 /// A part of one chain that waits for nothing else in its wave.
 #[derive(Debug, PartialEq, Eq)]
@@ -53,14 +45,15 @@ impl<'a> Uses<'a> {
     }
 }
 
-pub(super) fn waves<'a>(chains: &[&'a [Shell]]) -> Vec<Wave<'a>> {
+/// The stretches of one wave may run side by side. A wave begins when the one before it is over.
+pub(super) fn waves(chains: &[&[Shell]]) -> Vec<Vec<Stretch>> {
     let uses = Uses::count(chains);
-    let (mut waves, mut wave_of) = (Vec::new(), HashMap::new());
+    let (mut waves, mut placed) = (Vec::new(), HashSet::new());
     let mut next = vec![0; chains.len()];
     loop {
         let mut arrivals = HashMap::<&Shell, usize>::new();
         for (chain, next) in chains.iter().zip(&mut next) {
-            *next += chain[*next..].iter().take_while(|command| wave_of.contains_key(command)).count();
+            *next += chain[*next..].iter().take_while(|command| placed.contains(command)).count();
             chain.get(*next).into_iter().for_each(|command| *arrivals.entry(command).or_default() += 1);
         }
         let waiting = || (0..chains.len()).filter_map(|chain| Some((chain, chains[chain].get(next[chain])?)));
@@ -73,32 +66,21 @@ pub(super) fn waves<'a>(chains: &[&'a [Shell]]) -> Vec<Wave<'a>> {
         if ready.is_empty() {
             break;
         }
-        let (mut wave, mut taken) = (Wave::default(), HashSet::new());
-        for (chain, command) in ready.into_iter().filter(|(_, command)| taken.insert(*command)) {
+        let mut wave = Vec::new();
+        for (chain, command) in ready {
+            if placed.contains(command) {
+                continue;
+            }
             // Others wait for a shared command, so its stretch ends with it.
             let own = chains[chain][next[chain]..].iter().take_while(|command| !uses.is_shared(command));
             let length = if uses.is_shared(command) { 1 } else { own.count() };
             let commands = next[chain]..next[chain] + length;
-            wave_of.extend(chains[chain][commands.clone()].iter().map(|command| (command, waves.len())));
-            wave.stretches.push(Stretch { chain, commands });
+            placed.extend(&chains[chain][commands.clone()]);
+            wave.push(Stretch { chain, commands });
         }
         waves.push(wave);
     }
-    for (step, shared) in uncommon_steps(chains, &uses) {
-        waves[wave_of[step]].prepares_for.insert(shared);
-    }
     waves
-}
-
-/// The pairs of a command and a shared one that it precedes in some of the latter's chains, but not in all.
-fn uncommon_steps<'a>(chains: &[&'a [Shell]], uses: &Uses<'_>) -> Vec<(&'a Shell, &'a Shell)> {
-    let mut pairs = HashMap::<_, usize>::new();
-    for chain in chains {
-        for (position, shared) in chain.iter().enumerate().filter(|(_, command)| uses.is_shared(command)) {
-            chain[..position].iter().for_each(|step| *pairs.entry((step, shared)).or_default() += 1);
-        }
-    }
-    pairs.into_iter().filter(|((_, shared), count)| *count < uses.of(shared)).map(|(pair, _)| pair).collect()
 }
 
 #[cfg(test)]
@@ -107,24 +89,23 @@ mod tests {
 
     use super::*;
 
-    /// Each wave as its stretches, then `>` and what it prepares for.
+    /// Each wave as its stretches, of commands with one letter.
     fn laid_out(chains: &[&str]) -> Vec<String> {
         let chains: Vec<Vec<_>> = chains
             .iter()
             .map(|chain| chain.chars().map(|name| Shell::new(name.to_string())).collect())
             .collect();
         let chains: Vec<_> = chains.iter().map(Vec::as_slice).collect();
-        let text = |Wave { stretches, prepares_for }| {
-            let names = |it: Stretch| chains[it.chain][it.commands].iter().map(Shell::as_str).collect();
-            let stretches: Vec<String> = stretches.into_iter().map(names).collect();
-            prepares_for.iter().fold(stretches.join(" "), |text, shared| format!("{text}>{shared}"))
-        };
-        waves(&chains).into_iter().map(text).collect()
+        let names = |it: Stretch| chains[it.chain][it.commands].iter().map(Shell::as_str).collect::<String>();
+        waves(&chains)
+            .into_iter()
+            .map(|wave| wave.into_iter().map(names).collect::<Vec<_>>().join(" "))
+            .collect()
     }
 
     #[test]
     fn a_shared_command_runs_after_the_steps_before_it_and_before_those_after_it() {
-        assert_eq!(laid_out(&["BabT", "BcT", "BT", "x"]), ["B x", "ab c>T", "T"]);
+        assert_eq!(laid_out(&["BabT", "BcT", "BT", "x"]), ["B x", "ab c", "T"]);
     }
 
     proptest! {
@@ -136,7 +117,7 @@ mod tests {
             let mut chains: Vec<_> = chains.iter().map(|chain| chain.concat()).collect();
             chains.extend(reversed.then(|| "edcba".to_owned()));
             let waves = laid_out(&chains.iter().map(String::as_str).collect::<Vec<_>>());
-            let order: String = waves.iter().filter_map(|wave| wave.split('>').next()).collect();
+            let order: String = waves.concat();
             for chain in &chains {
                 prop_assert!(chain.chars().all(|name| order.matches(name).count() == 1));
                 prop_assert!(reversed || chain.chars().map(|name| order.find(name)).is_sorted());

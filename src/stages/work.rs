@@ -82,7 +82,7 @@ pub fn work(desk: &mut Desk, request: &WorkRequest, on_activity: &dyn Fn(&str)) 
     let change = keep(&shop.repo, &shop.recipe.plan, &task.unit, task.r#try, &base, tree)?;
     let changed: Vec<_> =
         shop.repo.changes(&base, &change.commit)?.into_iter().map(|change| change.path).collect();
-    desk.distrust_setup_after(&changed)?;
+    desk.distrust_setup_after(&changed, request.failure.as_ref())?;
     let unfit = (!violations.is_empty()).then_some(Failure::Scope { violations });
     Occupant::leave(desk.checkout()?)?;
     let reply = reply?;

@@ -332,6 +332,18 @@ fn with_a_submodule() -> World {
 }
 
 #[test]
+fn setup_runs_again_when_a_submodule_moves() {
+    let world = with_a_submodule();
+    world.plan(
+        "setup = 'cp vendor/lib/data built'\nchecks = 'grep -q from-the built'",
+        &[unit("a"), unit("b")],
+    );
+    world.fanout("run --only a").exits(0);
+    world.sh("echo broken > vendor/lib/data; git -C vendor/lib commit -qam broken; git commit -qam bump");
+    world.fanout("run --sync").exits(3).says("grep -q from-the built");
+}
+
+#[test]
 fn submodules_are_filled_and_stay_as_they_are() {
     let world = with_a_submodule();
     let edits_inside = unit("b").also("echo patched > vendor/lib/data");

@@ -6,7 +6,7 @@ use crate::world::{World, unit};
 const IGNORED: &[(&str, &str)] = &[(".gitignore", "out\n")];
 
 /// `a` and `b` land, and then `spoil` breaks each of them in turn, without failing its own command.
-fn spoiling_either_is_caught(world: &World, commands: impl Fn(&str) -> [String; 2]) {
+fn spoiling_either_is_caught<const N: usize>(world: &World, commands: impl Fn(&str) -> [String; N]) {
     let holds =
         |id| unit(id).work(&format!("echo ok > {id}.txt")).accept(&commands(id).each_ref().map(|c| &**c));
     for victim in ["a", "b"] {
@@ -24,8 +24,28 @@ fn spoiling_either_is_caught(world: &World, commands: impl Fn(&str) -> [String; 
 fn a_shared_command_judges_what_each_contract_wrote_for_it() {
     for reader in ["grep -q ok out/now", "grep -rq ok out", "cat ./out/* | grep ok"] {
         let commands = |id: &str| [format!("mkdir -p out; cp {id}.txt out/now"), reader.to_owned()];
+        spoiling_either_is_caught(&World::with(&[(".gitignore", "now\n"), ("out/.keep", "")]), commands);
+    }
+}
+
+#[test]
+fn a_contract_reads_its_own_version_of_a_file_that_others_write_too() {
+    for write in ["cat ID.txt > out", "cp ID.txt out"] {
+        let commands =
+            |id: &str| [write.replace("ID", id), "true".to_owned(), format!("grep -q ok out # {id}")];
         spoiling_either_is_caught(&World::with(IGNORED), commands);
     }
+}
+
+#[test]
+fn a_shared_step_that_one_contract_undoes_runs_again_for_the_next() {
+    let world = World::with(&[IGNORED[0], ("build.sh", "echo a b > out")]);
+    let units = [
+        unit("a").accept(&["sh build.sh", "grep a out", "rm out"]),
+        unit("b").accept(&["sh build.sh", "grep b out"]),
+    ];
+    world.plan("jobs = 1", &units);
+    world.fanout("verify").exits(0).never_says("flaky");
 }
 
 #[test]
@@ -70,13 +90,13 @@ fn one_run_of_a_shared_step_serves_every_contract_that_reads_its_temp_file() {
 
 #[test]
 fn a_shared_command_runs_once_where_the_steps_before_it_leave_its_files_alone() {
-    let world = World::with(&[(".gitignore", "dist\ncoverage\n"), ("src/x", "")]);
-    let build = "echo build >> $OUT/ran; mkdir -p dist; date +%N > dist/app";
-    let test = "echo test >> $OUT/ran; cat dist/app; ls src . > coverage";
-    let holds = |id| unit(id).accept(&[build, &format!("echo {id} | tee coverage src/{id}.log"), test]);
+    let world = World::with(&[(".gitignore", "dist\nbuild\n"), ("src/x", "")]);
+    let build = "echo built >> $OUT/ran; mkdir -p dist; date +%N > dist/app";
+    let test = "echo test >> $OUT/ran; cat dist/app; ls src .; : npm run build";
+    let holds = |id| unit(id).accept(&[build, &format!("mkdir -p ./build/{id}; touch build/{id}/o"), test]);
     world.plan("", &["a", "b", "c"].map(holds));
     world.fanout("verify").exits(0);
-    assert_eq!(world.read(world.out.join("ran")), "build\ntest\n");
+    assert_eq!(world.read(world.out.join("ran")), "built\ntest\n");
 }
 
 #[test]

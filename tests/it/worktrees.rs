@@ -79,6 +79,64 @@ fn a_setup_that_builds_never_leaves_the_checks_with_old_code() {
 }
 
 #[test]
+fn a_setup_that_finds_its_cache_still_depends_on_what_it_once_read() {
+    let build = "mkdir -p target; touch target/CACHEDIR.TAG; cp -u src/main.sh target/app";
+    let world = World::with(&[("build.sh", build), ("deps.lock", ""), ("src/main.sh", "true"), BUILT[2]]);
+    let edits =
+        |id, file: &str| unit(id).outputs(&[file]).work(&format!("echo false > {file}")).accept(&["true"]);
+    let units = [edits("bumps", "deps.lock"), edits("breaks", "src/main.sh")];
+    world.plan("attempts = 1\nsetup = 'sh build.sh'\nchecks = 'sh target/app'", &units);
+    world.fanout("run --only bumps").exits(0);
+    world.fanout("run").exits(1).says("once merged");
+}
+
+#[test]
+fn a_new_file_in_a_folder_that_setup_lists_reaches_it() {
+    let world = World::with(&[("a.in", "true"), (".gitignore", "*.out\n")]);
+    let adds = |id: &str, text| {
+        let file = format!("{id}.in");
+        unit(id).outputs(&[&file]).work(&format!("echo {text} > {file}"))
+    };
+    world.plan(
+        "attempts = 1\nsetup = 'for f in *.in; do cp $f $f.out; done'\nchecks = 'for f in *.out; do sh $f; done'",
+        &[adds("good", "true").accept(&["cat good.in.out"]), adds("bad", "false").accept(&["true"])],
+    );
+    world.fanout("run").exits(1).never_says("flaky");
+    assert_eq!(world.states(), "good:merged bad:rejected");
+}
+
+#[test]
+fn what_one_gate_wrote_among_the_provided_files_does_not_reach_the_next() {
+    // A build that trusts its own note, and a database that is only filled once.
+    for check in [
+        "test -e deps/built || cp value dist; touch deps/built; cat dist",
+        "test -s db || cp value db; cat db",
+    ] {
+        let world = World::with(&[("value", "good"), (".gitignore", "deps\ndist\ndb\n")]);
+        let breaks = unit("a").outputs(&["value"]).work("echo bad > value").accept(&["true"]);
+        let setup = "mkdir deps; touch db $(seq -f deps/%g 600)";
+        world.plan(
+            &format!("attempts = 1\nsetup = '{setup}'\nchecks = '{check} | grep good'"),
+            &[breaks, unit("b")],
+        );
+        world.fanout("run").exits(1).never_says("flaky");
+        assert_eq!(world.states(), "a:rejected b:merged");
+    }
+}
+
+#[test]
+fn a_cache_that_outlives_setup_is_not_taken_for_its_work() {
+    let world = World::with(&[("deps.lock", ""), BUILT[2]]);
+    let build = "mkdir -p target; rm -f target/obj-*; touch target/CACHEDIR.TAG target/obj-$RANDOM$RANDOM";
+    let bumps = unit("a").outputs(&["deps.lock"]).work("echo 2 > deps.lock").accept(&["true"]);
+    let setup = "echo $(stat -c %i .) $(cat deps.lock) >> $OUT/setups";
+    let units = [bumps, unit("b").after("a"), unit("c").after("b")];
+    world.plan(&format!("setup = '{setup}'\nchecks = '{build}'\n[merge]\nbatch = 1"), &units);
+    world.fanout("run").exits(0);
+    assert_eq!(world.sh("sort $OUT/setups | uniq -d"), "");
+}
+
+#[test]
 fn setup_depends_neither_on_what_git_looks_at_nor_on_more_than_the_plan_says() {
     for (inputs, reads) in
         [("", "git describe --always --dirty"), ("setup_inputs = 'README.md'", "cat src/*")]
@@ -399,4 +457,12 @@ fn copy_neither_brings_back_a_deleted_file_nor_covers_a_committed_one() {
     world.fanout("run --only a").exits(0);
     world.fanout("run").exits(1);
     assert_eq!(world.states(), "a:merged b:rejected c:rejected");
+}
+
+#[test]
+fn a_unit_that_broke_setup_at_the_gate_meets_it_in_stage_a() {
+    let world = World::with(&[("ok.sh", "true")]);
+    let adds = unit("a").outputs(&["new.sh"]).work("echo false > new.sh").accept(&["true"]);
+    world.plan("setup = 'for script in *.sh; do sh $script; done'", &[adds]);
+    assert_eq!(world.fanout("run").exits(1).stdout.matches("approved").count(), 1);
 }
