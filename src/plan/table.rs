@@ -17,13 +17,21 @@ pub struct Reader<'a> {
     /// Where a span of the TOML lies in the user's file.
     pub locate: &'a dyn Fn(Range<usize>) -> Place,
     pub problems: &'a mut Problems,
+    /// The advice for a key that is like none of the known ones, which it is given.
+    pub on_unknown_key: fn(&[&str]) -> String,
     /// The keys of the last table that could not be read. That they are missing needs no second error.
     lost: Vec<String>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(locate: &'a dyn Fn(Range<usize>) -> Place, problems: &'a mut Problems) -> Self {
-        Self { locate, problems, lost: Vec::new() }
+        let on_unknown_key = |known: &[&str]| {
+            format!(
+                "expected one of `{}`. A key of the plan itself goes above the first [table]",
+                known.join("`, `")
+            )
+        };
+        Self { locate, problems, on_unknown_key, lost: Vec::new() }
     }
 
     pub fn has_lost(&self, key: &str) -> bool {
@@ -106,7 +114,7 @@ impl<'a> Reader<'a> {
         let meant = nearest(key, names());
         let hint = match meant {
             Some(meant) => format!("did you mean `{meant}`?"),
-            None => format!("expected {expected}. A key of the plan itself goes above the first [table]"),
+            None => (self.on_unknown_key)(&names().collect::<Vec<_>>()),
         };
         self.problems.add(&place, format!("unknown key `{key}`"), hint);
         meant.unwrap_or(key).to_owned()

@@ -33,6 +33,16 @@ impl Placeholder {
     pub const NAMED: [(&str, Self); 4] =
         [("item", Self::Item), ("dir", Self::Dir), ("name", Self::Name), ("stem", Self::Stem)];
 
+    /// Whether `{{word}}` was likely meant as a placeholder, and not as text in some template language.
+    pub fn is_slip(word: &str) -> bool {
+        let parts = ["item", "dir", "stem", "file", "path", "folder", "basename"];
+        let lower = word.to_lowercase();
+        Self::NAMED.iter().all(|(name, _)| *name != word)
+            && (parts.iter().any(|part| lower.starts_with(part) || lower.ends_with(&format!("_{part}")))
+                || lower == "ext"
+                || Self::NAMED.iter().any(|(name, _)| strsim::osa_distance(name, &lower) <= 1))
+    }
+
     pub fn of(self, item: &RepoPath) -> &[u8] {
         let name = item.file_name();
         match self {

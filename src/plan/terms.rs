@@ -122,6 +122,7 @@ impl<'a> Builder<'a> {
             let place = entries().next().map_or(&first.place, |entry| &entry.place);
             return self.problems.add(place, format!("{name} of `{}` is empty", id.value), field.advice());
         }
+        written.iter().for_each(|entry| self.warn_of_slips(entry));
         match field {
             Field::Goal => self.goal.extend(written.iter().map(|entry| entry.text.as_str())),
             Field::Acceptance => written.iter().for_each(|entry| self.criterion(entry)),
@@ -139,6 +140,20 @@ impl<'a> Builder<'a> {
             format!("{name} of `{}` has no {lacks}, only prose", id.value),
             field.advice(),
         );
+    }
+
+    fn warn_of_slips(&mut self, entry: &Entry) {
+        let is_filled = self.contract.options.for_each.is_some();
+        for (span, word) in
+            braced_words(&entry.text).filter(|(_, word)| is_filled && Placeholder::is_slip(word))
+        {
+            self.warn_of_braces(word, &entry.place.narrowed_to(&entry.text[span]));
+        }
+    }
+
+    fn warn_of_braces(&mut self, word: &str, place: &Place) {
+        let hint = "the placeholders are {{item}}, {{dir}}, {{name}} and {{stem}}";
+        self.problems.warn(place, format!("{{{{{word}}}}} stays as it is"), hint);
     }
 
     fn criterion(&mut self, entry: &Entry) {
@@ -207,11 +222,7 @@ impl<'a> Builder<'a> {
                     format!("{{{{{word}}}}} needs a `for_each`"),
                     "add one, or write the path out",
                 ),
-                (false, Some(_)) => self.problems.warn(
-                    &place,
-                    format!("{{{{{word}}}}} stays as it is"),
-                    "the placeholders are {{item}}, {{dir}}, {{name}} and {{stem}}",
-                ),
+                (false, Some(_)) if !Placeholder::is_slip(word) => self.warn_of_braces(word, &place),
                 _ => {}
             }
         }

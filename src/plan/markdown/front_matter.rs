@@ -50,7 +50,7 @@ pub fn read(source: &Arc<Source>, reader: &mut Reader<'_>) -> (ContractKeys, usi
         yaml(&matter, reader)
     };
     let mut table = table.unwrap_or_default();
-    for key in Field::ALL.map(Field::key).into_iter().chain(["notes"]) {
+    for key in keys_of_the_text() {
         if let Some(value) = table.remove(key) {
             reader.problems.add(
                 &source.at(value.span()),
@@ -59,7 +59,19 @@ pub fn read(source: &Arc<Source>, reader: &mut Reader<'_>) -> (ContractKeys, usi
             );
         }
     }
+    reader.on_unknown_key = |known| {
+        let own: Vec<_> =
+            known.iter().copied().filter(|&key| keys_of_the_text().all(|other| other != key)).collect();
+        format!(
+            "move it into the text below, or start its line with #. Front matter takes `{}`",
+            own.join("`, `")
+        )
+    };
     (reader.keys(Spanned::new(start..end, DeValue::Table(table))), skip_blank(end + close.len()))
+}
+
+fn keys_of_the_text() -> impl Iterator<Item = &'static str> {
+    Field::ALL.map(Field::key).into_iter().chain(["notes"])
 }
 
 /// Every scalar is kept as written, so that `depends_on: [01]` names the contract `01`.

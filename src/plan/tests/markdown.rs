@@ -88,6 +88,7 @@ fn front_matter_is_obeyed_or_refused() {
         ("---\nfor_each:\n  - src/*.js\n  - !src/a.js\n---", "error: quote"),
         ("---\nid: a\nid: b\n---", "error: twice"),
         ("---\noutputs: [src]\n---", "error: give it a heading"),
+        ("---\ntitle: X\n---", "error: start its line with #. Front matter takes `id`, `for_each`"),
         ("---\nid: a", "error: never ends"),
         ("# Title\n---\ndepends_on: [a]\n---", "error: only in front matter"),
     ];
@@ -162,4 +163,18 @@ fn what_might_be_misread_gets_a_warning() {
     assert!(warning("tests/**", "The signatures in `api/upload.ts`").contains("only the reviewer"));
     assert!(warning("## Inputs", "**Depends on:** other\n## Inputs").contains("order nothing"));
     assert!(warning("api/retry.ts", "lib/*.ts").contains("matches nothing"));
+}
+
+#[test]
+fn a_likely_slip_for_a_placeholder_gets_a_warning() {
+    let warnings = |word: &str| {
+        let text = PLAIN.replace("yarn tsc", &format!("lint {{{{{word}}}}}"));
+        Fixture::new().markdown(format!("---\nfor_each: src/a.js\n---\n{text}")).unwrap().warnings.join("\n")
+    };
+    for slip in ["file", "path", "filename", "file_path", "ITEM", "itme", "dirname"] {
+        assert!(warnings(slip).contains(&format!("{{{{{slip}}}}} stays as it is")), "{slip}");
+    }
+    for text in ["item", " name ", "end", "title", ".Id"] {
+        assert_eq!(warnings(text), "");
+    }
 }

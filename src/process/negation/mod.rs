@@ -9,16 +9,18 @@ mod tokens;
 
 use std::borrow::Cow;
 
-/// Gets the pipeline's status and then each of its commands', since `pipefail` reports only the last
-/// failure, and in `! nosuchtool | grep x` that is grep's.
-const JUDGE: &str = "__fanout_not() { local s; for s; do if [ $s -gt 1 ]; then \
+/// Gets a letter for each command of the pipeline, the pipeline's status, and then each command's, since
+/// `pipefail` reports only the last failure, and in `! cat MISSING | grep x` that is grep's.
+/// After `! { a | b; }` the statuses are the inner pipeline's, so the letters do not apply.
+const JUDGE: &str = "__fanout_not() { local kinds=$1 all=$2 s broke=; shift 2; [ ${#kinds} = $# ] || kinds=; \
+    for s; do if [ $s -gt 1 ]; then \
     echo \"fanout: the command after '!' exited $s, and only exit 1 passes\" >&2; return $s; fi; done; \
-    [ $1 = 1 ] || { echo \"fanout: the command after '!' succeeded\" >&2; return 1; }; }; ";
-const AFTER: &str = "; then __fanout_not 0; else __fanout_not $? \"${PIPESTATUS[@]}\"; fi";
-/// In `! lint | grep -q error`, a match must fail even though `lint` exits 1. So here the status is grep's.
-const AFTER_SEARCH: &str =
-    "; then __fanout_not 0; else __fanout_not ${PIPESTATUS[@]: -1} \"${PIPESTATUS[@]}\"; fi";
-const SEARCHES: &[&str] = &["egrep", "fgrep", "grep", "rg"];
+    [ $all = 1 ] || { echo \"fanout: the command after '!' succeeded\" >&2; return 1; }; \
+    for s; do case $broke${kinds:0:1}$s in !s?|!c1) \
+    echo \"fanout: a command that feeds the pipe after '!' failed; if it may, write (COMMAND || true)\" >&2; \
+    return 1;; c1) broke=!;; esac; kinds=${kinds:1}; done; }; ";
+/// For these, exit 1 is an answer and no failure.
+const SEARCHES: &[&str] = &["ack", "ag", "cmp", "diff", "egrep", "fgrep", "grep", "rg", "zgrep"];
 /// Deeper nesting is left to bash, so that no text can exhaust the stack.
 const DEEPEST: usize = 100;
 
@@ -34,7 +36,7 @@ pub fn strict(script: &str) -> Cow<'_, str> {
     reader.edits.sort_by_key(|(range, _)| range.start);
     let (mut strict, mut copied) = (JUDGE.to_owned(), 0);
     for (range, replacement) in reader.edits {
-        strict.extend([script.get(copied..range.start).unwrap_or_default(), replacement]);
+        strict.extend([script.get(copied..range.start).unwrap_or_default(), &replacement]);
         copied = range.end;
     }
     (strict + script.get(copied..).unwrap_or_default()).into()
@@ -47,7 +49,36 @@ struct Reader<'a> {
     depth: usize,
     /// The words that end the here-documents which start at the next line.
     heredocs: Vec<Vec<u8>>,
-    edits: Vec<(std::ops::Range<usize>, &'static str)>,
+    edits: Vec<(std::ops::Range<usize>, String)>,
+}
+
+/// A pipeline after `!`, as far as it has been read.
+struct Negation<'a> {
+    bang: usize,
+    /// Whether each command is a search.
+    searches: Vec<bool>,
+    /// The files after `<`. bash exits 1 if one is missing, so the judge opens them too.
+    inputs: Vec<&'a str>,
+}
+
+impl<'a> Negation<'a> {
+    /// `text` is a token, or the whole of a compound command.
+    fn note(&mut self, previous: &str, text: &'a str) {
+        if matches!(text, "|" | "|&") {
+            self.searches.push(false);
+        } else if previous == "<" && !text.starts_with(['(', '<', '>']) {
+            self.inputs.push(text);
+        } else if let Some(is_search) = self.searches.last_mut() {
+            *is_search |= text.split([' ', '\n', '(']).any(|word| SEARCHES.contains(&word));
+        }
+    }
+
+    fn ending(&self) -> String {
+        let kinds: String =
+            self.searches.iter().map(|&is_search| if is_search { 's' } else { 'c' }).collect();
+        let inputs: String = self.inputs.iter().flat_map(|file| [" <", file]).collect();
+        format!("; then __fanout_not c 0; else __fanout_not {kinds} $? \"${{PIPESTATUS[@]}}\"{inputs}; fi")
+    }
 }
 
 impl<'a> Reader<'a> {
@@ -55,7 +86,7 @@ impl<'a> Reader<'a> {
     fn list(&mut self, closers: &[&str], rewrite: bool) -> &'a str {
         self.depth += 1;
         let (mut starts_command, mut after_pipe) = (true, false);
-        let (mut negation, mut end, mut after) = (None, self.at, AFTER);
+        let (mut negation, mut end, mut previous) = (None::<Negation<'a>>, self.at, "");
         let closer = loop {
             let token = if self.depth > DEEPEST { "" } else { self.token() };
             if token == "\n" && after_pipe {
@@ -64,16 +95,14 @@ impl<'a> Reader<'a> {
             let closes = token.is_empty() || (closers.contains(&token) && (starts_command || token == ")"));
             let separates = matches!(token, "\n" | ";" | ";;" | "&" | "&&" | "||");
             if (closes || separates)
-                && let Some(bang) = negation.take()
+                && let Some(ended) = negation.take()
             {
-                self.edits.extend([(bang..bang + 1, "if"), (end..end, after)]);
+                self.edits.extend([(ended.bang..ended.bang + 1, "if".into()), (end..end, ended.ending())]);
             }
             if closes {
                 break token;
             }
-            if starts_command && !separates {
-                after = if after_pipe && SEARCHES.contains(&token) { AFTER_SEARCH } else { AFTER };
-            }
+            let start = self.at.saturating_sub(token.len());
             after_pipe = matches!(token, "|" | "|&");
             let started_command = std::mem::replace(&mut starts_command, separates || after_pipe);
             match token {
@@ -86,13 +115,17 @@ impl<'a> Reader<'a> {
                 ")" => starts_command = true,
                 _ if !started_command => {}
                 "!" | "time" => {
-                    negation = negation.or((rewrite && token == "!").then_some(self.at - 1));
+                    let opened = || Negation { bang: start, searches: vec![false], inputs: Vec::new() };
+                    negation = negation.or_else(|| (rewrite && token == "!").then(opened));
                     starts_command = true;
                 }
                 "function" => starts_command = !self.token().is_empty(),
                 _ => starts_command |= self.compound(token, rewrite),
             }
-            end = self.at;
+            if let Some(negation) = &mut negation {
+                negation.note(previous, str::from_utf8(&self.text[start..self.at]).unwrap_or_default());
+            }
+            (end, previous) = (self.at, token);
         };
         self.depth -= 1;
         closer
@@ -133,7 +166,8 @@ mod tests {
         ) {
             let strict = strict(&script);
             let plain = |text: &str| text.replace("if", "!");
-            prop_assert_eq!(plain(&strict.replace(JUDGE, "").replace(AFTER, "")), plain(&script));
+            let ending = regex::Regex::new("(?s); then __fanout_not c 0; .*?PIPESTATUS.*?; fi").unwrap();
+            prop_assert_eq!(plain(&ending.replace_all(&strict.replace(JUDGE, ""), "")), plain(&script));
         }
     }
 
