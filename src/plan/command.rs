@@ -1,10 +1,16 @@
 //! What can be told about a command without running it.
 
 mod asides;
+mod outcome;
+mod parts;
 mod words;
 
-pub use asides::{directory, next_check, rules_out_what_follows, says_only_it_passes};
-pub use words::{agrees_with, is_sentence, says_it_passes, trailing_words};
+pub use asides::{directory, rules_out_what_follows, says_only_it_passes};
+pub use outcome::{
+    agrees_with, agrees_with_remark, is_about_a_result, opens_an_expectation, says_it_exits_0,
+};
+pub use parts::Parts;
+pub use words::{is_sentence, says_it_passes, trailing_words};
 
 use super::problem::Fault;
 use super::shell::{self, Broken};

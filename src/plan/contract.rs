@@ -107,7 +107,7 @@ impl Body {
         self.text.extend(["## ", field.heading(), "\n"]);
         let mut entries = Vec::with_capacity(list.value.len());
         for At { value, place } in list.value {
-            let mut entry = Entry { text: value.trim().to_owned(), place, parent: None, command: None };
+            let mut entry = Entry::new(value.trim(), place);
             let start = self.text.len();
             match field {
                 Field::Goal => self.text.extend([&entry.text, "\n"]),
@@ -131,6 +131,10 @@ impl Body {
 }
 
 impl Entry {
+    pub fn new(text: &str, place: Place) -> Self {
+        Self { text: text.to_owned(), place, parent: None, command: None }
+    }
+
     /// In TOML every criterion is a command, though it may be written like a bullet: "`make test` passes".
     fn read_command(&mut self, span: Range<usize>, problems: &mut Problems) {
         let (line, words) = match code_span(&self.text) {

@@ -16,6 +16,7 @@ mod keys;
 mod lock;
 mod markdown;
 mod pattern;
+mod phrase;
 mod problem;
 mod project;
 mod scope;

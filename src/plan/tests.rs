@@ -1,6 +1,7 @@
 //! Plans in a temporary folder, expanded against trees in memory.
 
 mod commands;
+mod criteria;
 mod entries;
 mod for_each;
 mod globs;

@@ -29,6 +29,8 @@ pub enum Kind {
     Paragraph,
     /// A line directly under another.
     Wrapped,
+    /// `---`.
+    Rule,
     Row {
         cells: Vec<String>,
         is_header: bool,
@@ -76,6 +78,11 @@ pub fn split(source: &Arc<Source>, within: Range<usize>, problems: &mut Problems
         {
             in_table = content.contains('|');
             underline(blocks.last_mut().filter(|_| follows_text), content);
+            let is_underline =
+                follows_text && blocks.last().is_some_and(|above| matches!(above.kind, Kind::Heading(_)));
+            if !content.is_empty() && !in_table && !is_underline {
+                blocks.push(Block { kind: Kind::Rule, text: String::new(), span, indent });
+            }
             follows_text = false;
             continue;
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::blocks::{Block, Kind};
+use super::criteria::names_checks;
 use super::label::{self, Label, Style};
 use crate::plan::problem::Problems;
 use crate::plan::source::{Place, Source};
@@ -54,8 +55,15 @@ pub fn parts(blocks: Vec<Block>, source: &Arc<Source>, problems: &mut Problems) 
             open = Some(level);
         } else if let Some((part, own_level)) = parts.last_mut().zip(open) {
             let outranks = level.is_some_and(|level| own_level.is_none_or(|own| level <= own));
-            // Under Forbidden Zones, "Examples:" lists more zones.
-            let stays = part.field == Field::Forbidden && !block.text.to_lowercase().contains("note");
+            // Under Forbidden Zones, "Examples:" lists more zones. Under Acceptance, "Step 2" has more checks.
+            let lower = block.text.to_lowercase();
+            let stays = match part.field {
+                Field::Forbidden => !lower.contains("note"),
+                Field::Acceptance => {
+                    !lower.contains("note") && (lower.contains("step") || names_checks(&lower))
+                }
+                _ => false,
+            };
             if outranks
                 || label::is_aside(
                     &block,
@@ -63,7 +71,7 @@ pub fn parts(blocks: Vec<Block>, source: &Arc<Source>, problems: &mut Problems) 
                 ) && !stays
             {
                 open = None;
-            } else {
+            } else if block.kind != Kind::Rule || part.field == Field::Acceptance {
                 part.blocks.push(block);
             }
         }

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn unit_with(inputs: &str, outputs: &str, forbidden: &str, acceptance: &str) -> Result<Unit, String> {
+pub fn unit_with(inputs: &str, outputs: &str, forbidden: &str, acceptance: &str) -> Result<Unit, String> {
     let text = format!(
         "## Goal\nDone.\n\n## Inputs\n{inputs}\n\n## Outputs\n{outputs}\n\n## Forbidden Zones\n{forbidden}\n\n## Acceptance Criteria\n{acceptance}\n"
     );
@@ -243,7 +243,7 @@ fn criteria_are_commands_or_prose() {
             "- `curl -f localhost` returns 200\n- `make` fails today and passes after",
             "curl -f localhost ¦ make",
         ),
-        ("- `grep -q x a.ts` (no output)\n- `grep '“x”' a.ts`", "grep -q x a.ts ¦ grep '“x”' a.ts"),
+        ("- `grep -q x a.ts` exits 0 (no output)\n- `grep '“x”' a.ts`", "grep -q x a.ts ¦ grep '“x”' a.ts"),
         ("- `! grep -q “x” a.ts`", "error: straight quote"),
         ("- `tsc –noEmit`", "error: plain hyphen"),
         ("- `grep -L x a.ts` is empty", "error: test -z"),

@@ -1,0 +1,50 @@
+//! Whether the commands under a heading or an introduction are criteria, or there for something else.
+
+use crate::plan::command;
+use crate::plan::phrase::Phrase;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    Checks,
+    /// "Do not run:".
+    RuledOut,
+    /// "Rollback", "To deploy afterwards:".
+    Other,
+    /// A new part of the section that does not say.
+    Unknown,
+}
+
+impl Purpose {
+    /// Nothing if `title` does not say.
+    pub fn of(title: &str) -> Option<Self> {
+        static OTHER: Phrase = Phrase::new(&[
+            r"^[^a-z]*((how|to|for|if|in|order|you|need|needed|then|later|optional(ly)?|manual(ly)?)\W+)*",
+            r"(roll\w* ?(back|out)|revert|undo|deploy|releas|publish|ship|clean ?up|tear ?down|reproduc|usage|troubleshoot",
+            r"|debug|afterwards|(after|post|once)\W+(it is |the )?(merg|land|deploy|releas)|follow.up|next steps|回滚|部署|发布)",
+        ]);
+        if command::rules_out_what_follows(title) {
+            Some(Self::RuledOut)
+        } else if OTHER.is_in(title) {
+            Some(if names_checks(title) { Self::Unknown } else { Self::Other })
+        } else {
+            (names_checks(title) || title.to_lowercase().contains("manual")).then_some(Self::Checks)
+        }
+    }
+}
+
+pub fn names_checks(title: &str) -> bool {
+    static CHECKS: Phrase = Phrase::new(&[
+        r"\b(test|check|verif|validat|lint|build|compil|criteri|acceptance|automat|command|regression|functional|quality",
+        r"|pass|succeed|works|must|should|done|gate|ci\b)|测试|检查|验证|验收|命令",
+    ]);
+    CHECKS.is_in(title)
+}
+
+/// Whether a command, with its words, shows by itself that it judges the work.
+pub fn looks_like_a_check(text: &str) -> bool {
+    static CHECK: Phrase = Phrase::new(&[
+        r"test|check|lint|verify|validate|spec\b|smoke|bench|e2e|grep|! ",
+        r"|\b(build|tsc|rg|diff|cmp|curl|vet|clippy|fmt|mypy|ruff|jest|pass(es)?|succeeds?|exits?|prints|returns)\b",
+    ]);
+    CHECK.is_in(text)
+}
