@@ -12,6 +12,7 @@ mod lane;
 mod logs;
 mod named;
 mod pass;
+mod provision;
 mod results;
 mod review;
 mod salvage;

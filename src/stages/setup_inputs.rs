@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use super::setup::Trust;
+use super::provision::Trust;
 use super::{Desk, Recipe, Result};
 use crate::git::{EntryKind, PathChange, ROOT, files, reading};
 use crate::model::{CommitId, RepoPath, Shell};

@@ -30,6 +30,7 @@ mod reports;
 mod repositories;
 mod resume;
 mod sandbox;
+mod setup;
 mod sharing;
 mod show;
 mod stage_a;
