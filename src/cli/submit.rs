@@ -1,15 +1,17 @@
 use std::process::ExitCode;
 
-use super::Context;
 use super::context::PlanOption;
 use super::run::{How, follow};
-use crate::run::{self, Options, Result, Selection};
+use super::{Context, out};
+use crate::model::text::printable;
+use crate::run::{self, Options, Result, Selection, Submission};
 use crate::schedule::Request;
 
 /// Take your own version of a unit through both stages and the gate
 #[derive(clap::Args)]
 #[command(after_help = "\
-It takes --rev, else the files of `fanout open`, else a fix that is already on the target.
+It takes --rev, else the files of `fanout open`, else a fix that is already on the target, and says which.
+Such a fix goes before opened files that you have not changed.
 No worker is started for the unit: if your version fails, the unit is rejected with the evidence.")]
 pub struct Args {
     /// The unit's id
@@ -28,7 +30,10 @@ pub fn run(Args { unit, rev, plan, how }: Args, context: &Context) -> Result<Exi
     let rev = rev.map(|name| run::resolve(&*run::open_repository(&context.dir)?, &name)).transpose()?;
     let requests: run::Requests = Box::new(move |loaded| {
         let unit = run::find_unit(&loaded.plan, &unit)?;
-        Ok(vec![(unit, Request::Submit { change: run::submission(loaded, unit, rev)? })])
+        let Submission { change, source } = run::submission(loaded, unit, rev)?;
+        let (plan, id) = (&loaded.plan.settings.name, &loaded.plan.units[unit].id);
+        out::aside(printable(&format!("Submitting {source} as {id} of the plan {plan}.")));
+        Ok(vec![(unit, Request::Submit { change })])
     });
     let options = Options {
         selection: Selection::Requested { and_blocked: false },

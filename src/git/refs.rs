@@ -43,7 +43,13 @@ impl Repo {
 
     /// The branch that the user has checked out, unless HEAD is detached.
     pub fn current_branch(&self) -> Option<Branch> {
-        Branch::new(&self.git().args(["symbolic-ref", "--quiet", "HEAD"]).text().ok()?)
+        let named = self.objects(|repo| {
+            Ok(repo
+                .find_reference("HEAD")?
+                .symbolic_target_bytes()
+                .map(|name| name.to_str_lossy().into_owned()))
+        });
+        Branch::new(&named.ok()??)
     }
 
     pub fn tip(&self, branch: &Branch) -> Result<Option<CommitId>> {

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentName, Change, CommitId, Failure, Lesson, PlanName, SandboxMode, Shell, State, UnitId, Usage,
+    AgentName, Change, CommitId, Failure, Lesson, PlanName, Progress, SandboxMode, Shell, State, UnitId,
+    Usage,
 };
 
 /// An event and when it happened: one row of the journal, one line of `run --json`.
@@ -189,6 +190,17 @@ impl Outcome {
 }
 
 impl Event {
+    /// Says where a unit now stands.
+    pub fn of_unit(unit: &UnitId, progress: &Progress) -> Self {
+        Self::Unit {
+            unit: unit.clone(),
+            state: progress.state,
+            attempt: progress.attempts(),
+            commit: progress.landed().cloned(),
+            reason: progress.reason.clone(),
+        }
+    }
+
     /// The unit that this is about, if it is about one.
     pub fn unit(&self) -> Option<&UnitId> {
         match self {

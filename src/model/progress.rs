@@ -34,15 +34,18 @@ pub struct Progress {
     /// Paths on which it lost a merge conflict, and now takes turns.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub contested: Vec<RepoPath>,
-    /// The commit that landed. While a merged unit is rerun, the one that no longer counts.
+    /// The commit that landed. It stays while a merged unit is rerun.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitId>,
-    /// Why it is rejected, blocked or waiting, in one line.
+    /// Why it is rejected, blocked or waiting, or what is amiss although it is done, in one line.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// Whether the user asked for it again, so that some of its Outputs may be done already.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rerun: bool,
+    /// While a merged or unchanged unit is rerun: the contract's text under which it was done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub done_as: Option<ContractHash>,
     /// Whether a merged unit that is being redone fails on the target, so that the gate cannot ask for its commands.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lapsed: bool,
@@ -107,6 +110,10 @@ pub enum Origin {
 impl Progress {
     /// How the reason begins for a unit whose reviews keep failing.
     pub const NO_VERDICT: &str = "no verdict";
+    /// How the reason begins for a unit that is done as before its rerun.
+    pub const RERUN_FAILED: &str = "its rerun did not land: ";
+    /// How the reason begins for a unit that was done under another text than its contract now has.
+    pub const OUTDATED: &str = "its contract has changed since";
 
     pub fn new(contract: ContractHash) -> Self {
         Self {
@@ -114,6 +121,7 @@ impl Progress {
             contract,
             spent: 0,
             spent_on_trust: 0,
+            done_as: None,
             lapsed: false,
             tries: 0,
             candidate: None,
@@ -139,9 +147,24 @@ impl Progress {
         self.candidate.as_ref().map(|candidate| &candidate.change).or(self.previous.as_ref())
     }
 
+    /// Whether it is done, or was until the user asked for it again.
+    pub fn was_done(&self) -> bool {
+        self.state.is_done() || self.done_as.is_some()
+    }
+
+    /// Whether it is done, but under another text than `contract`.
+    pub fn is_outdated(&self, contract: &ContractHash) -> bool {
+        self.state.is_done() && self.contract != *contract
+    }
+
     /// Whether the gate must hold the target to the unit's contract.
     pub fn is_in_force(&self) -> bool {
-        self.state.is_done() || (self.commit.is_some() && !self.lapsed)
+        self.was_done() && !self.lapsed
+    }
+
+    /// The state that it has when it is done.
+    pub fn done_state(&self) -> State {
+        if self.commit.is_some() { State::Merged } else { State::Unchanged }
     }
 
     /// The commit on the target, if the unit is merged.

@@ -87,11 +87,19 @@ impl Advice<'_> {
                 vec![on_unit("approve", "let it merge"), on_unit("reject -m 'what is wrong'", "send it back")]
             }
             (Some(Need::Blocked), _) => vec![step(self.with_plan("status"), "see what is rejected")],
-            (_, State::Merged | State::Unchanged) => Vec::new(),
+            (_, State::Merged | State::Unchanged) => {
+                Vec::from_iter((progress.reason.is_some() && !self.live).then(|| self.rerun(unit)))
+            }
             _ if self.live => vec![on_unit("cancel", "stop it")],
             _ => vec![step(self.with_plan("run"), "go on")],
         };
         diff.into_iter().chain(log).chain(steps).collect()
+    }
+
+    /// The mends for a unit that was done under another text, in a sentence.
+    pub fn for_outdated(self, unit: &UnitId) -> String {
+        let rerun = self.with_unit("rerun", unit);
+        format!("`{rerun}` does it as it now reads. If this is a new plan, give it a `name` of its own.")
     }
 
     fn rerun(self, unit: &UnitId) -> Step {

@@ -49,6 +49,7 @@ fn parts(record: &Record) -> Option<Parts> {
         }
         Event::Unit { state, attempt, commit, reason, .. } => {
             let text = match (state, commit, reason) {
+                (State::Merged | State::Unchanged, _, Some(_)) => "as before".to_owned(),
                 (State::Merged, Some(commit), _) => commit.short().to_owned(),
                 (State::Merged | State::Unchanged, ..) => String::new(),
                 // The line before this one gave the reason.

@@ -1,9 +1,10 @@
 //! The parts that `status`, `show` and the summary are made of. A page is blocks of lines with gaps between.
 
+use super::advice::Advice;
 use super::board::{Board, Group, reason};
 use super::tone::Tone;
-use crate::model::text::{count, some_of};
-use crate::model::{Failure, State};
+use crate::model::text::{count, one_line, some_of};
+use crate::model::{Failure, Progress, State};
 
 /// More causes than this are a long tail, for `status --json` or the HTML report.
 const MOST_GROUPS: usize = 12;
@@ -47,6 +48,30 @@ pub fn needs(groups: &[Group]) -> Vec<Vec<String>> {
         )
     };
     groups.chunk_by(|one, next| one.need.heading() == next.need.heading()).map(block).collect()
+}
+
+/// The units that are done, but not as they were last asked for.
+pub fn reservations(board: &Board, advice: Advice) -> [Vec<String>; 2] {
+    let done = board.units.iter().filter(|(_, progress)| progress.state.is_done());
+    let failed = done.clone().filter_map(|(unit, progress)| {
+        let why = progress.reason.as_ref()?.split_once(Progress::RERUN_FAILED)?.1;
+        Some(format!("  {unit}  {}", Tone::Bad.paint(one_line(why, 600))))
+    });
+    let is_outdated = |reason: &String| reason.starts_with(Progress::OUTDATED);
+    let outdated: Vec<_> = done
+        .filter(|(_, progress)| progress.reason.as_ref().is_some_and(is_outdated))
+        .map(|(unit, _)| unit)
+        .collect();
+    let mends = outdated.first().into_iter().flat_map(|first| {
+        [
+            format!("  {}", Tone::Warning.paint(some_of(&outdated, 8))),
+            format!("  {}", advice.for_outdated(first)),
+        ]
+    });
+    [
+        section("Done as before, since the rerun did not land", failed.take(MOST_GROUPS)),
+        section("Done under a contract that has changed since", mends),
+    ]
 }
 
 fn group(group: &Group) -> Vec<String> {

@@ -57,7 +57,7 @@ pub fn show(unit: &Dossier, plan_argument: &str) -> String {
         unit.activity.as_ref().map(|activity| fact("Now", &one_line(activity, 200))),
         spending(&history.usage()).map(|text| fact("Cost", &text)),
     ];
-    let failure = progress.failure.as_ref().filter(|_| !progress.state.is_done());
+    let failure = progress.failure.as_ref();
     page([
         head.into_iter().flatten().collect(),
         tries(unit, failure),

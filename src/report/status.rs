@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 use super::advice::{self, Advice};
 use super::board::{Board, Need};
 use super::figures::spending;
-use super::page::{counts, fact, needs, page};
+use super::page::{counts, fact, needs, page, reservations};
 use super::tone::Tone;
 use crate::model::text::count;
 use crate::model::{CommitId, PlanName, Progress, State, UnitId};
@@ -26,8 +26,9 @@ pub fn status(board: &Board, plan_argument: &str) -> String {
     let title = format!("{} → {}{running}", Tone::Strong.paint(&board.plan), board.target);
     let head = vec![title, format!("{}: {}", count(board.units.len(), "unit"), counts(board))];
     let cost = spending(&board.usage).map(|text| fact("Cost", &text));
-    let next = advice::section(&Advice { plan: plan_argument, live: board.live }.for_plan(board, &groups));
-    page([head, rows(board)].into_iter().chain(needs(&groups)).chain([Vec::from_iter(cost), next]))
+    let advice = Advice { plan: plan_argument, live: board.live };
+    let last = [Vec::from_iter(cost), advice::section(&advice.for_plan(board, &groups))];
+    page([head, rows(board)].into_iter().chain(needs(&groups)).chain(reservations(board, advice)).chain(last))
 }
 
 /// The units that need nobody: all of a small plan's, and those under way in a large one.
@@ -59,6 +60,7 @@ pub fn detail(progress: &Progress) -> String {
     let commit = progress.landed().map(|commit| commit.short().to_owned());
     let attempt = match (progress.state, &progress.failure) {
         (State::Pending, Some(failure)) => Some(format!("last time, {failure}")),
+        (_, Some(_)) if progress.state.is_done() => None,
         _ => (progress.attempts() > 1).then(|| format!("attempt {}", progress.attempts())),
     };
     commit.into_iter().chain(attempt).collect::<Vec<_>>().join(", ")

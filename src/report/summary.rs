@@ -3,7 +3,7 @@
 use super::advice::{self, Advice};
 use super::board::Board;
 use super::figures::{cost, duration, spending, tokens};
-use super::page::{counts, fact, needs, page, section};
+use super::page::{counts, fact, needs, page, reservations, section};
 use super::tally::Tally;
 use super::tone::Tone;
 use crate::model::text::{count, one_line, printable};
@@ -26,7 +26,13 @@ pub fn summary(board: &Board, tally: &Tally, outcome: &Outcome, plan_argument: &
     let is_held_up = matches!(outcome, Outcome::Paused { .. }) && board.open() == 0 && groups.is_empty();
     let next = advice::section(&if is_held_up { Vec::new() } else { advice.for_plan(board, &groups) });
     let rest = [redone(board, tally), flaky(tally), lessons(tally, advice), facts(board, tally), next];
-    page([vec![ending, standing]].into_iter().chain(needs(&groups)).chain(rest))
+    page(
+        [vec![ending, standing]]
+            .into_iter()
+            .chain(needs(&groups))
+            .chain(reservations(board, advice))
+            .chain(rest),
+    )
 }
 
 /// How a run ended, in a sentence.
@@ -43,7 +49,8 @@ pub fn ending(outcome: &Outcome) -> (Tone, String) {
 }
 
 fn redone(board: &Board, tally: &Tally) -> Vec<String> {
-    let landed = || board.units.iter().filter(|(_, progress)| progress.state.is_done());
+    let landed =
+        || board.units.iter().filter(|(_, progress)| progress.state.is_done() && progress.reason.is_none());
     let known = landed().filter_map(|(unit, _)| Some(format!("  {unit}  {}", tally.setbacks.get(unit)?)));
     let rows: Vec<_> = known.take(MOST_LISTED).collect();
     let all =

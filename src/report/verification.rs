@@ -123,6 +123,14 @@ fn details(subject: &Subject) -> String {
         _ => {}
     }
     text.extend(subject.violations.iter().map(|violation| format!("{violation}\n")));
+    if let Some(commit) = subject.commit.as_ref().filter(|_| !subject.violations.is_empty()) {
+        let commit = commit.short();
+        let _ = writeln!(
+            text,
+            "Either {commit} was amended, or it is a squash merge that kept the unit's message. If these changes \
+             are meant,\nrecord the unit anew: git commit --allow-empty --only -C {commit}"
+        );
+    }
     for failed in &subject.failures {
         let _ = writeln!(text, "$ {}\n{}", failed.command, failed.output.trim_end());
         text.extend(failed.hint.iter().map(|hint| format!("{hint}\n")));
@@ -146,7 +154,9 @@ fn caveats(found: &Verification) -> Vec<String> {
         .iter()
         .map(|command| format!("flaky: `{}` failed, then passed", one_line(command.as_str(), 160)));
     let notes = [
-        about("the contract's text has changed since it merged", |unit| unit.contract_changed),
+        about("the contract's text has changed since it merged", |unit| unit.contract_changed).map(|note| {
+            note + ". `fanout rerun` does a unit as it now reads, and a new plan needs a `name` of its own"
+        }),
         about(
             "could not audit Outputs and Forbidden Zones, for lack of a commit of its own (unchanged, squashed, shallow or never merged)",
             |unit| !unit.audited,

@@ -30,7 +30,7 @@ impl<'a> InForce<'a> {
                     .then_some(unit),
             );
             // A merged unit that is being rerun has still removed what it superseded.
-            on_target.extend((progress.state.is_done() || progress.commit.is_some()).then_some(unit));
+            on_target.extend(progress.was_done().then_some(unit));
         }
         units.extend(added);
         on_target.extend(added);

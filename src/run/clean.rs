@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{Dirs, Result};
+use super::{Dirs, Result, recover};
 use crate::disk;
 use crate::git::{Repo, files};
 use crate::journal::{Journal, RunLock};
@@ -46,14 +46,15 @@ pub fn clean(repo: &Arc<Repo>, only: Option<PlanName>, drop_attempts: bool) -> R
             continue;
         };
         locks.push(lock);
-        cleaned.salvaged.extend(stages::salvage(repo, &plan, &dirs.pools)?.iter().map(ToString::to_string));
+        let mut journal = Journal::open(&dirs.journal)?;
+        let salvaged = recover::keep_edits(repo, &plan, &dirs, journal.as_mut())?;
+        cleaned.salvaged.extend(salvaged.iter().map(ToString::to_string));
         cleaned.worktree_bytes +=
             free(entries(&dirs.pools).flat_map(|side| entries(&side)))? + free([dirs.pools.clone()])?;
         cleaned.log_bytes += free([dirs.logs.dir().to_owned()])?;
 
         let attempts = repo.list_refs(&[&stages::attempt_refs(&plan)])?;
-        let units =
-            Journal::open(&dirs.journal)?.map(|journal| journal.units()).transpose()?.unwrap_or_default();
+        let units = journal.map(|journal| journal.units()).transpose()?.unwrap_or_default();
         let under_way = units
             .into_iter()
             .filter(|(.., unit)| !unit.state.is_done())

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::ledger::Ledger;
-use super::{Error, Loaded, Located, Result, cast};
+use super::{Error, Loaded, Located, Result, cast, recover};
 use crate::journal::{Journal, RunLock};
-use crate::model::{Progress, State, Usage};
+use crate::model::Progress;
 use crate::plan::Plan;
 use crate::schedule::{Request, Scheduler, UnitIx};
 
@@ -44,14 +44,10 @@ pub fn ask(loaded: &Loaded, requests: &[(UnitIx, Request)]) -> Result<Option<Vec
 fn carry_out(mut loaded: Loaded) -> Result<()> {
     let mut unwatched = |_: &_| {};
     let mut ledger = Ledger::open(&mut loaded, &mut unwatched)?;
+    let has_hosts = loaded.plan.settings.engine.is_some();
+    recover::write_off(&mut loaded, &mut ledger, |_| has_hosts)?;
     let Loaded { plan, progress, tip, header, .. } = loaded;
     let (requests, handled) = left_requests(&plan, &ledger.journal)?;
-    if plan.settings.engine.is_none() {
-        progress
-            .iter()
-            .filter(|unit| unit.state == State::Working)
-            .for_each(|_| ledger.header.usage += Usage::UNKNOWN);
-    }
     let spec = cast::spec(&plan, &vec![true; progress.len()], 1);
     let mut scheduler = Scheduler::new(spec, progress, tip, header.usage, Timestamp::now());
     let mut step = scheduler.prepare(requests);

@@ -68,16 +68,17 @@ impl Dirs {
     }
 }
 
-/// The checkout in which a plan last ran, and that plan.
-pub(super) fn last_run(repo: &Repo) -> Option<(PathBuf, PathBuf)> {
-    let noted = std::fs::read(last_plan_note(repo)).ok()?;
+/// The checkout in which the plan `name`, or else any plan, was last used, and that plan's file.
+pub(super) fn last_used(repo: &Repo, name: Option<&PlanName>) -> Option<(PathBuf, PathBuf)> {
+    let noted = std::fs::read(note(repo, name)).ok()?;
     let (checkout, plan) = noted.split_once_str("\0")?;
     Some((OsStr::from_bytes(checkout).into(), OsStr::from_bytes(plan).into()))
 }
 
-pub(super) fn note_last_run(repo: &Repo, plan: &Path) -> Result<()> {
-    let note = [repo.root(), portable(repo, plan)].map(|path| path.as_os_str().as_bytes()).join(&0);
-    Ok(files::write(&last_plan_note(repo), note)?)
+pub(super) fn note_use(repo: &Repo, name: Option<&PlanName>, plan: &Path) -> Result<()> {
+    let (file, paths) = (note(repo, name), [repo.root(), portable(repo, plan)]);
+    files::create_dir(file.parent().unwrap_or(&file))?;
+    Ok(files::write(&file, paths.map(|path| path.as_os_str().as_bytes()).join(&0))?)
 }
 
 /// A path that stays right when the repository moves, and in each of its worktrees.
@@ -85,6 +86,9 @@ pub(super) fn portable<'a>(repo: &Repo, path: &'a Path) -> &'a Path {
     path.strip_prefix(repo.root()).unwrap_or(path)
 }
 
-fn last_plan_note(repo: &Repo) -> PathBuf {
-    repo.common_dir().join("fanout/last-plan")
+fn note(repo: &Repo, name: Option<&PlanName>) -> PathBuf {
+    match name {
+        Some(name) => Dirs::journals(repo).join(name.as_str()).join("plan-file"),
+        None => repo.common_dir().join("fanout/last-plan"),
+    }
 }

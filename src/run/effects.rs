@@ -6,7 +6,9 @@ use super::checks::{self, InForce};
 use super::trailers;
 use crate::agent::Verdict;
 use crate::engine::{Hosts, Returned};
-use crate::model::{AgentName, AgentSpec, Change, CommitId, Failure, GateEnding, Lesson, Origin, Usage};
+use crate::model::{
+    AgentName, AgentSpec, Change, CommitId, Failure, GateEnding, Lesson, Origin, Progress, Usage,
+};
 use crate::plan::Plan;
 use crate::schedule::{Ending, GateOrder, Scheduler, Start, UnitIx};
 use crate::stages::{
@@ -81,7 +83,7 @@ impl Tasks {
             Start::Check { change } => {
                 let by_hand = progress.candidate.as_ref().is_some_and(|work| work.origin == Origin::Person);
                 let excused_since = self.bases.first().filter(|_| progress.rerun || by_hand).cloned();
-                let plan = self.plan.clone();
+                let (plan, done_as) = (self.plan.clone(), progress.done_as.clone());
                 Box::new(move |desk, _| {
                     let since = excused_since.filter(|since| desk.shop.repo.has_commit(since));
                     let elsewhere =
@@ -92,6 +94,7 @@ impl Tasks {
                         &plan.units[index],
                         &change,
                         since.as_ref(),
+                        done_as.as_ref(),
                     )?;
                     let (host, failure) = match (strayed, elsewhere) {
                         (None, None) => (None, stages::accept(desk, &task, &change.commit, &checks)?),
@@ -135,7 +138,13 @@ impl Tasks {
             change,
             message: trailers::unit_message(&self.plan.settings.name, &self.plan.units[unit], base),
         };
-        let request = GateRequest {
+        // Only a commit can tell other clones that a merged unit now stands for its edited contract.
+        let is_edited = |&unit: &UnitIx| {
+            let Progress { commit, done_as, contract, .. } = scheduler.progress(unit);
+            commit.is_some() && done_as.as_ref() != Some(contract)
+        };
+        let needs_commit: Vec<_> = units.iter().map(is_edited).collect();
+        let mut request = GateRequest {
             batch: order.batch.into_iter().map(entry).collect(),
             checks: order.only.map_or_else(|| in_force.all(), |only| in_force.only(&only)),
             lanes: self.lanes,
@@ -144,6 +153,12 @@ impl Tasks {
         };
         let plan = self.plan.clone();
         Box::new(move |desk, _| {
+            let (repo, entries) = (&desk.shop.repo, request.batch.iter_mut().zip(needs_commit));
+            for (GateEntry { change, .. }, _) in
+                entries.filter(|(entry, needs)| *needs && entry.change.is_empty())
+            {
+                change.commit = repo.commit(repo.tree_of(&change.base)?, &[&change.base], "No change\n")?;
+            }
             let mut ending = stages::gate(desk, &request)?;
             if let GateEnding::Failed(broken) = &mut ending {
                 let is_outside =

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::{Error, Loaded, Result};
-use crate::git::{Branch, Merged};
-use crate::model::{Change, CommitId};
+use super::{Error, Loaded, Result, dirs};
+use crate::git::{Branch, Merged, PathChange, Repo, TreeId};
+use crate::model::{Change, CommitId, PlanName};
 use crate::schedule::UnitIx;
 use crate::stages::{self, ATTEMPT_TRAILER};
 
 /// How the names of the branches for people begin.
-pub(super) const BRANCHES: &str = "fanout-open/";
+const BRANCHES: &str = "fanout-open/";
 
 pub struct Opened {
     pub path: PathBuf,
@@ -18,10 +18,17 @@ pub struct Opened {
     pub existed: bool,
 }
 
+pub struct Submission {
+    pub change: Change,
+    /// Where it was found, in words.
+    pub source: String,
+}
+
 /// Checks the unit's latest attempt out, on top of the target where it applies there.
 pub fn open(loaded: &Loaded, unit: UnitIx, dir: Option<PathBuf>) -> Result<Opened> {
     let Loaded { repo, plan, dirs, tip, .. } = loaded;
     let branch = branch(loaded, unit)?;
+    dirs::note_use(repo, Some(&plan.settings.name), &plan.settings.path)?;
     if let Some(path) = worktree_of(loaded, &branch)? {
         return Ok(Opened { path, branch, existed: true });
     }
@@ -47,16 +54,24 @@ pub fn open(loaded: &Loaded, unit: UnitIx, dir: Option<PathBuf>) -> Result<Opene
     Ok(Opened { path, branch, existed })
 }
 
+/// The plan that this checkout was opened for, if `open` made its branch.
+pub(super) fn opened_plan(repo: &Repo) -> Option<PlanName> {
+    Some(PlanName::new(repo.current_branch()?.to_string().strip_prefix(BRANCHES)?.split_once('/')?.0))
+}
+
 /// A person's version of the unit: `revision`, else the files from `open`, else what the target has.
-pub fn submission(loaded: &Loaded, unit: UnitIx, revision: Option<CommitId>) -> Result<Change> {
-    let Loaded { repo, plan, tip, .. } = loaded;
-    let (branch, progress) = (branch(loaded, unit)?, &loaded.progress[unit]);
-    let (commit, files) = match revision {
-        Some(commit) => (commit, None),
-        None => (repo.tip(&branch)?.unwrap_or_else(|| tip.clone()), worktree_of(loaded, &branch)?),
+pub fn submission(loaded: &Loaded, unit: UnitIx, revision: Option<CommitId>) -> Result<Submission> {
+    let Loaded { repo, plan, target, tip, .. } = loaded;
+    let progress = &loaded.progress[unit];
+    let as_committed =
+        |commit: &CommitId, source| Ok::<_, Error>((commit.clone(), repo.tree_of(commit)?, source));
+    let (commit, tree, source) = match revision {
+        Some(commit) => as_committed(&commit, format!("commit {}", commit.short()))?,
+        None => match opened_version(loaded, unit)? {
+            Some(version) => version,
+            None => as_committed(tip, format!("what is on {target} ({})", tip.short()))?,
+        },
     };
-    // As with a worker, the result is the files, committed or not.
-    let tree = files.map_or_else(|| repo.tree_of(&commit), |dir| repo.snapshot_user_worktree(&dir))?;
 
     let unrelated = || {
         Error::refused(
@@ -81,21 +96,45 @@ pub fn submission(loaded: &Loaded, unit: UnitIx, revision: Option<CommitId>) -> 
             format!("there is nothing to submit: the Outputs of {} are as they were", plan.units[unit].id);
         return Err(Error::refused(message, "edit them after `fanout open`, or name your commit with --rev"));
     }
-    Ok(change)
+    Ok(Submission { change, source })
+}
+
+/// The commit and the files from `open`, and their place in words. None also if they hold nothing new, while the
+/// unit's Outputs have changed on the target.
+fn opened_version(loaded: &Loaded, unit: UnitIx) -> Result<Option<(CommitId, TreeId, String)>> {
+    let (Loaded { repo, tip, .. }, branch) = (loaded, branch(loaded, unit)?);
+    let Some(commit) = repo.tip(&branch)? else { return Ok(None) };
+    // As with a worker, the result is the files, committed or not.
+    let (tree, source) = match worktree_of(loaded, &branch)? {
+        Some(dir) => (repo.snapshot_user_worktree(&dir)?, format!("the files in {}", dir.display())),
+        None => (repo.tree_of(&commit)?, format!("the branch {branch}")),
+    };
+    let Some(fork) = repo.merge_base(&commit, tip)? else { return Ok(Some((commit, tree, source))) };
+    let attempt = loaded.progress[unit].latest_change().filter(|change| repo.has_commit(&change.commit));
+    let replayed = attempt.map(|attempt| repo.replay(attempt, &fork)).transpose()?;
+    let is_untouched =
+        tree == repo.tree_of(&fork)? || matches!(replayed, Some(Merged::Clean(same)) if same == tree);
+    let is_overtaken = is_untouched && !loaded.output_changes(unit, &fork, tip)?.is_empty();
+    Ok((!is_overtaken).then_some((commit, tree, source)))
+}
+
+impl Loaded {
+    /// How the files that only `unit` may change differ between two commits.
+    fn output_changes(&self, unit: UnitIx, from: &CommitId, to: &CommitId) -> Result<Vec<PathChange>> {
+        let (plan, mut changes) = (&self.plan, self.repo.changes(from, to)?);
+        changes.retain(|PathChange { path, .. }| {
+            plan.allows(&plan.units[unit], path) && !plan.settings.shared.matches(path)
+        });
+        Ok(changes)
+    }
 }
 
 /// For a fix that is on the target already: `commit` with the unit's Outputs as they were when the plan began.
 /// The change from there is what the reviewer reads. It adds nothing to the target, and lands as an empty commit.
-fn before_the_fix(
-    Loaded { repo, plan, header, .. }: &Loaded,
-    unit: UnitIx,
-    commit: &CommitId,
-) -> Result<CommitId> {
+fn before_the_fix(loaded: &Loaded, unit: UnitIx, commit: &CommitId) -> Result<CommitId> {
+    let Loaded { repo, header, .. } = loaded;
     let Some(began) = header.bases.first() else { return Ok(commit.clone()) };
-    let mut undo = repo.changes(commit, began)?;
-    undo.retain(|change| {
-        plan.allows(&plan.units[unit], &change.path) && !plan.settings.shared.matches(&change.path)
-    });
+    let undo = loaded.output_changes(unit, commit, began)?;
     let tree = repo.apply(repo.tree_of(commit)?, &undo)?;
     Ok(repo.commit(
         tree,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::base::{self, Base, Start};
 use super::reconcile::{Saved, reconcile};
 use super::trailers::History;
-use super::{Dirs, Error, Result, dirs, handover, order_by};
+use super::{Dirs, Error, Result, dirs, order_by};
 use crate::git::{self, Branch, Repo};
 use crate::journal::{Header, Journal};
 use crate::model::{CommitId, Progress, RepoPath, Shell, UnitId};
@@ -41,45 +41,6 @@ pub struct Loaded {
     pub(super) bases_lost: bool,
     /// How the journal's rows differ from `progress`.
     pub(super) saved: Saved,
-}
-
-/// Finds the repository around `dir` and reads the plan: by default the one last run there, else `plan.toml`.
-pub fn locate(dir: &Path, plan: Option<&Path>) -> Result<Located> {
-    let repo = open_repository(dir)?;
-    if let Some((checkout, last)) =
-        dirs::last_run(&repo).filter(|(checkout, _)| plan.is_none() || *checkout != repo.root())
-    {
-        let there = (checkout != repo.root()).then(|| Repo::discover(&checkout).ok()).flatten();
-        let there = there
-            .filter(|there| there.common_dir() == repo.common_dir())
-            .map_or_else(|| repo.clone(), Arc::new);
-        // A worktree of `fanout open` has the contracts as they were committed, and none of the files to `copy`.
-        let is_opened =
-            || repo.current_branch().is_some_and(|branch| branch.to_string().starts_with(handover::BRANCHES));
-        let same_there = |plan: &Path| {
-            Some(dir.join(plan).strip_prefix(repo.root()).ok().filter(|_| is_opened())?.to_owned())
-        };
-        let meant = plan.map_or(Some(last), same_there).map(|plan| there.root().join(plan));
-        if let Some(plan) = meant.filter(|plan| plan.is_file()) {
-            return Located::at(there, &plan);
-        }
-    }
-    let path = plan.unwrap_or(Path::new("plan.toml"));
-    // From a subdirectory, a plan at the root is found too.
-    let found = [dir.join(path), repo.root().join(path)].into_iter().find(|path| path.exists());
-    Located::at(repo, &found.unwrap_or_else(|| dir.join(path)))
-}
-
-pub fn open_repository(dir: &Path) -> Result<Arc<Repo>> {
-    git::check_version()?;
-    match Repo::discover(dir) {
-        Ok(repo) => Ok(Arc::new(repo)),
-        Err(git::Error::Failed { message, .. }) => {
-            let message = format!("cannot use {}: {}", dir.display(), message.trim_start_matches("fatal: "));
-            Err(Error::refused(message, "run fanout inside a git repository, or name one with -C DIR"))
-        }
-        Err(error) => Err(error.into()),
-    }
 }
 
 impl Located {
@@ -254,10 +215,4 @@ impl Tree for Snapshot<'_> {
     fn read(&self, path: &RepoPath) -> Option<Vec<u8>> {
         self.repo.read_file(&self.commit, path).ok().flatten()
     }
-}
-
-/// Makes `dir` a repository with all of its files in one commit.
-pub fn init_repository(dir: &Path, subject: &str) -> Result<()> {
-    git::check_version()?;
-    Ok(git::init_repository(dir, subject)?)
 }

@@ -68,7 +68,7 @@ fn correct(repo: &Repo, progress: &mut Progress, landed: Option<&Landed>, goes_o
             *progress = Progress { state, contract, commit, spent, candidate, ..fresh(progress) };
         }
         None if progress.state.is_done() && goes_on => return false,
-        None if progress.state.is_done() => *progress = fresh(progress),
+        None if progress.was_done() && !goes_on => *progress = fresh(progress),
         None => match &mut progress.candidate {
             // Lost to a power cut, or to someone who deleted fanout's refs.
             Some(candidate) if !repo.has_commit(&candidate.change.commit) => {

@@ -131,12 +131,26 @@ impl Scheduler {
             failure: failure.clone(),
         });
         match is_final {
-            true => self.enter(unit, State::Rejected, Some(rejection(&failure))),
+            true => self.give_up(unit, State::Rejected, rejection(&failure)),
             false => self.enter(unit, State::Pending, None),
         }
         if counted {
             self.extend_streak(unit, &failure);
         }
+    }
+
+    /// Rejects or blocks the unit, unless this was a rerun and what it did before still holds.
+    pub(super) fn give_up(&mut self, unit: UnitIx, state: State, reason: String) {
+        let progress = &mut self.units[unit].progress;
+        let Some(contract) = progress.done_as.take_if(|_| !progress.lapsed) else {
+            return self.enter(unit, state, Some(reason));
+        };
+        (progress.contract, progress.candidate, progress.worker) = (contract, None, None);
+        let state = progress.done_state();
+        // Dependants that have started on the new work must first see it go.
+        self.enter(unit, State::Pending, None);
+        self.enter(unit, state, Some(format!("{}{reason}", Progress::RERUN_FAILED)));
+        self.a_rerun_failed = true;
     }
 
     /// Work that the unit was built on is gone, so its own must be replayed before it goes any further.

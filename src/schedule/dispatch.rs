@@ -45,7 +45,7 @@ impl Scheduler {
                 self.units[unit].progress.candidate.iter_mut().for_each(|candidate| candidate.stale = true);
                 let reason =
                     format!("needs {}, which is {}", self.spec.units[blocker].id, self.state(blocker));
-                self.enter(unit, State::Blocked, Some(reason));
+                self.give_up(unit, State::Blocked, reason);
             }
         }
     }

@@ -50,6 +50,8 @@ pub struct Scheduler {
     target: CommitId,
     spent: Usage,
     halt: Option<(Halt, String)>,
+    /// No unit's state shows this, since the unit is done as before.
+    a_rerun_failed: bool,
     now: Timestamp,
     step: Step,
 }
@@ -97,6 +99,7 @@ impl Scheduler {
             queue: Queue::default(),
             streak: Streak::default(),
             halt: None,
+            a_rerun_failed: false,
             step: Step::default(),
             spec,
             order,
@@ -181,14 +184,7 @@ impl Scheduler {
     fn enter(&mut self, unit: UnitIx, state: State, reason: Option<String>) {
         let progress = &mut self.units[unit].progress;
         (progress.state, progress.reason) = (state, reason);
-        let event = Event::Unit {
-            unit: self.spec.units[unit].id.clone(),
-            state,
-            attempt: progress.attempts(),
-            commit: progress.landed().cloned(),
-            reason: progress.reason.clone(),
-        };
-        self.step.events.push(event);
+        self.step.events.push(Event::of_unit(&self.spec.units[unit].id, progress));
         self.step.changed.insert(unit);
         self.place(unit);
     }
@@ -251,7 +247,7 @@ impl Scheduler {
             || (0..self.units.len()).any(|unit| self.spec.units[unit].wanted && self.state(unit).is_failed());
         match &self.halt {
             Some((Halt::Interrupt, _)) => Outcome::Interrupted,
-            _ if !self.has_work() && failed() => Outcome::Failed,
+            _ if !self.has_work() && (self.a_rerun_failed || failed()) => Outcome::Failed,
             _ if !self.has_work() => Outcome::Done,
             Some((_, reason)) => Outcome::Paused { reason: reason.clone() },
             None => Outcome::Paused { reason: self.why_waiting() },

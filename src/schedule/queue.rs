@@ -206,11 +206,11 @@ impl Scheduler {
         for (&unit, commit) in batch.iter().zip(commits) {
             let progress = &mut self.units[unit].progress;
             (progress.previous, progress.failure, progress.worker) = (None, None, None);
-            (progress.lapsed, progress.spent_on_trust) = (false, 0);
+            (progress.done_as, progress.lapsed, progress.spent_on_trust) = (None, false, 0);
             progress.extra_commands.clear();
             progress.contested.clear();
-            let state = if commit.is_some() { State::Merged } else { State::Unchanged };
             progress.commit = commit.or(progress.commit.take());
+            let state = progress.done_state();
             self.enter(unit, state, None);
         }
         self.step

@@ -13,7 +13,7 @@ impl Scheduler {
         }
         if progress.contract != spec.contract && spec.wanted {
             (progress.contract, progress.spent, progress.spent_on_trust) = (spec.contract.clone(), 0, 0);
-            progress.rerun |= progress.tries > 0;
+            (progress.rerun, progress.lapsed) = (progress.rerun || progress.tries > 0, false);
             // The work is paid for, so it is judged under the new text before a worker redoes it.
             let judged_again =
                 progress.candidate.as_mut().filter(|candidate| !candidate.stale).map(|candidate| {
@@ -80,13 +80,15 @@ impl Scheduler {
         let was_done = self.state(unit).is_done();
         self.drop_candidate(unit);
         let progress = &mut self.units[unit].progress;
+        if was_done {
+            progress.done_as = Some(progress.contract.clone());
+            // What has landed is no earlier attempt, but a rerun that failed is.
+            progress.previous.take_if(|_| progress.failure.is_none());
+        }
         (progress.contract, progress.spent, progress.rerun) =
             (self.spec.units[unit].contract.clone(), 0, true);
-        progress.spent_on_trust = 0;
+        (progress.spent_on_trust, progress.lapsed) = (0, false);
         progress.contested.clear();
-        if was_done {
-            progress.previous = None;
-        }
         progress.failure.take_if(|failure| *failure == Failure::Cancelled);
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::desk::place_of;
 use super::{Assignment, Result, Side};
 use crate::git::{self, Checkout, Pool, Repo, TreeId, files};
-use crate::model::{Change, CommitId, PlanName, UnitId};
+use crate::model::{Change, CommitId, PlanName, Progress, UnitId};
 use crate::process;
 
 /// Marks a commit that has not been through the gate.
@@ -91,6 +91,19 @@ fn set_aside(checkout: &Checkout, pools: &Path, unit: &UnitId) -> git::Result<Pa
         .keep();
     std::fs::rename(checkout.files(), &dir).map_err(files::at(&dir))?;
     Ok(dir)
+}
+
+impl Salvaged {
+    /// Offers the edits to the unit's next worker, if they are that unit's. Returns whether it did.
+    pub fn hand_on(&self, id: &UnitId, progress: &mut Progress) -> bool {
+        match self {
+            Self::Committed(unit, change) if unit == id && !progress.state.is_done() => {
+                progress.previous = Some(change.clone());
+                true
+            }
+            _ => false,
+        }
+    }
 }
 
 impl fmt::Display for Salvaged {

@@ -3,23 +3,27 @@
 use bstr::ByteSlice;
 
 use crate::git::{self, Entry, EntryKind, PathChange, Repo, TreeId};
-use crate::model::{Change, CommitId, Failure, RepoPath, ScopeFault, Violation};
+use crate::model::{Change, CommitId, ContractHash, Failure, RepoPath, ScopeFault, Violation};
 use crate::plan::{Plan, Unit};
 
 /// The evidence names this many paths at most, of a worker that committed its dependencies, say.
 const MOST_VIOLATIONS: usize = 200;
 
-/// Named Outputs that have changed since `excused_since` need not change again.
+/// Named Outputs that have changed since `excused_since` need not change again. A unit that is done already,
+/// under the contract `done_as`, need not change anything.
 pub fn judge_scope(
     repo: &Repo,
     plan: &Plan,
     unit: &Unit,
     change: &Change,
     excused_since: Option<&CommitId>,
+    done_as: Option<&ContractHash>,
 ) -> git::Result<Option<Failure>> {
     let changes = repo.changes(&change.base, &change.commit)?;
-    if changes.is_empty() {
-        return Ok((!unit.allow_no_change).then_some(Failure::NoChange));
+    if changes.is_empty() && (unit.allow_no_change || done_as == Some(&unit.hash)) {
+        return Ok(None);
+    } else if changes.is_empty() && done_as.is_none() {
+        return Ok(Some(Failure::NoChange));
     }
     let mut violations = strays(plan, unit, &changes);
     let earlier =

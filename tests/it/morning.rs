@@ -199,10 +199,61 @@ fn an_approval_is_that_reviewer_s_alone() {
 #[test]
 fn a_merged_contract_stays_in_force_when_its_rerun_fails() {
     let world = World::new();
-    world.plan("attempts = 1", &[unit("a").accept(&["test ! -e c.txt"]), unit("c")]);
+    let a = unit("a").accept(&["test ! -e c.txt"]).also("test ! -e $OUT/worse || touch stray");
+    world.plan("attempts = 1", &[a, unit("b").after("a"), unit("c")]);
     world.fanout("run --only a").exits(0);
-    world.fanout("rerun a").exits(1).says("changed nothing");
+    let commit = world.unit("a")["commit"].clone();
+    world.release("worse");
+    world.fanout("rerun a").exits(1).says("the rerun did not land").says("stray is outside Outputs");
+    assert_eq!(
+        (world.states().as_str(), &world.unit("a")["commit"]),
+        ("a:merged b:pending c:pending", &commit)
+    );
+    world.fanout("show a").says("Last failure");
+    world.fanout("run --only b").exits(0);
     world.fanout("run --only c").exits(1).says("a command of a");
+}
+
+#[test]
+fn a_rerun_that_rightly_changes_nothing_ends_merged() {
+    let world = World::new();
+    world.plan("attempts = 1", &[unit("a"), unit("b").after("a")]);
+    world.fanout("run --only a").exits(0);
+    let before = world.unit("a");
+    world.fanout("rerun a").exits(0);
+    assert_eq!((world.unit("a"), world.runs("a")), (before, 2));
+    world.fanout("run").exits(0);
+    assert_eq!(world.landed(), ["a", "b"]);
+
+    // Every clone must learn that it now stands for the new text.
+    world.write("plan.toml", world.read("plan.toml").replace("Do a", "Really do a"));
+    world.fanout("rerun a").exits(0).never_says("has changed since");
+    world.fanout("verify").exits(0).never_says("has changed since");
+}
+
+#[test]
+fn a_failed_rerun_is_rejected_only_if_the_contract_fails_on_the_target() {
+    let world = World::new();
+    world.plan("attempts = 1", &[unit("a"), unit("b").after("a")]);
+    world.fanout("run --only a").exits(0);
+    world.plan("attempts = 1", &[unit("a").outputs(&["new.txt"]).work(""), unit("b").after("a")]);
+    world.fanout("rerun a").exits(1).says("new.txt is named in Outputs").says("has changed since");
+    assert_eq!(world.states(), "a:merged b:pending");
+    world.plan("attempts = 1", &[unit("a").accept(&["test -e new.txt"]), unit("b").after("a")]);
+    world.fanout("rerun a").exits(1);
+    assert_eq!(world.states(), "a:rejected b:blocked");
+}
+
+#[test]
+fn a_cancelled_rerun_leaves_the_unit_merged() {
+    let world = World::new();
+    world.plan("", &[unit("a")]);
+    world.fanout("run").exits(0);
+    world.plan("reviewer = 'human'", &[unit("a").also("echo more >> a.txt")]);
+    world.fanout("rerun a").exits(3);
+    world.fanout("cancel a").exits(0).says("a is merged");
+    world.fanout("run").exits(0);
+    assert_eq!(world.on_target("a.txt"), "a");
 }
 
 #[test]
@@ -226,4 +277,37 @@ fn inside_an_opened_worktree_the_plan_is_still_the_one_in_the_checkout() {
     world.write(format!("{dir}/a.txt"), "a\n");
     world.fanout(&format!("-C {dir} submit a")).exits(0);
     world.fanout(&format!("-C {dir} run")).exits(1).says("stricter");
+}
+
+#[test]
+fn an_opened_worktree_belongs_to_its_own_plan_whichever_ran_last() {
+    let world = after_a_bad_night();
+    world.sh("mv plan.toml ..");
+    let dir = world.fanout("open a --plan ../plan.toml").exits(0).stdout.trim().to_owned();
+    world.plan("name = 'other'", &[unit("a")]);
+    world.fanout("run").exits(0);
+    world.write(format!("{dir}/a.txt"), "a by hand\n");
+    world
+        .fanout(&format!("-C {dir} submit a"))
+        .exits(0)
+        .says(&format!("the files in {dir} as a of the plan plan"));
+    assert_eq!(world.on_target("a.txt"), "a by hand");
+    assert_eq!(world.sh("git show fanout/other:a.txt"), "a");
+
+    world.sh("cp plan.toml ..");
+    world.fanout(&format!("-C {dir} submit a")).exits(2).says("opened for the plan plan");
+}
+
+#[test]
+fn a_fix_on_the_target_goes_before_an_opened_worktree_that_is_untouched() {
+    for (edit, code, source) in
+        [("true", 0, "what is on fanout/plan"), ("echo no > a.txt", 1, "the files in")]
+    {
+        let world = after_a_bad_night();
+        world.sh(&format!("cd $($FANOUT open a); {edit}"));
+        world.sh(
+            "git switch -q fanout/plan; echo a > a.txt; git add -A; git commit -qm fix; git switch -q main",
+        );
+        world.fanout("submit a").exits(code).says(&format!("Submitting {source}"));
+    }
 }

@@ -89,17 +89,35 @@ fn soak_of_random_kills() {
 
 #[test]
 fn a_killed_run_leaves_no_worker_and_its_edits_are_kept() {
+    for cleans in [false, true] {
+        let world = World::new();
+        let work = r#"if [ -e $OUT/started ]; then git apply "$FANOUT_PREVIOUS"; echo a >> a.txt
+            else echo half > a.txt; exec 9> $OUT/alive; flock 9; touch $OUT/started; await never; fi"#;
+        world.plan("attempts = 1", &[unit("a").work(work)]);
+        let run = world.start("run");
+        world.wait_for("started");
+        run.signal(Signal::KILL);
+        run.wait();
+        world.fanout(if cleans { "clean" } else { "run" }).exits(0).says("kept what a worker had written");
+        world.fanout("run").exits(0);
+        world.sh("flock -n $OUT/alive true");
+        assert_eq!(world.on_target("a.txt"), "half\na");
+    }
+}
+
+#[test]
+fn a_dead_worker_s_cost_is_marked_unknown_once() {
     let world = World::new();
-    let work = r#"if [ -e $OUT/started ]; then git apply "$FANOUT_PREVIOUS"; echo a >> a.txt
-        else echo half > a.txt; exec 9> $OUT/alive; flock 9; touch $OUT/started; await never; fi"#;
-    world.plan("attempts = 1", &[unit("a").work(work)]);
+    world.plan("checks = 'test ! -e $OUT/started'", &[unit("a").also("touch $OUT/started; await never")]);
     let run = world.start("run");
     world.wait_for("started");
-    run.signal(Signal::KILL);
-    run.wait();
-    world.fanout("run").exits(0).says("kept what a worker had written");
-    world.sh("flock -n $OUT/alive true");
-    assert_eq!(world.on_target("a.txt"), "half\na");
+    drop(run);
+    world.fanout("run").exits(2);
+    world.fanout("run").exits(2);
+    world.fanout("cancel a").exits(0);
+    let journal =
+        fanout::journal::Journal::open(&world.repo.join(".git/fanout/plans/plan")).unwrap().unwrap();
+    assert_eq!(journal.header().unwrap().unwrap().usage.unpriced_runs, 1);
 }
 
 #[test]

@@ -63,6 +63,17 @@ fn a_commit_that_goes_beyond_its_contract_fails() {
 }
 
 #[test]
+fn a_squash_that_kept_a_unit_s_message_fails_with_a_mend_that_works() {
+    let world = World::new();
+    world.plan("", &[unit("a")]);
+    world.fanout("run").exits(0);
+    world.sh("git merge -q --squash fanout/plan; echo x > CHANGELOG; git add -A; git commit -qC fanout/plan; git branch -qD fanout/plan");
+    let failure = world.fanout("verify").exits(1).says("a squash merge that kept the unit's message").stdout;
+    world.sh(failure.lines().find_map(|line| line.split_once("anew: ")).unwrap().1);
+    world.fanout("verify").exits(0);
+}
+
+#[test]
 fn a_contract_edited_since_is_reported() {
     let world = merged();
     world.write("plan.toml", world.read("plan.toml").replace("grep -q a a.txt", "test -e a.txt"));

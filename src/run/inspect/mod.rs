@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub use follow::Follower;
 pub use logs::LogReader;
 
-use super::{Dirs, Error, Loaded, Located, Result, dirs, find_units, open_repository};
+use super::{Dirs, Error, Loaded, Located, Result, dirs, find_units, handover, open_repository};
 use crate::disk;
 use crate::git::Repo;
 use crate::journal::{Journal, RunLock};
@@ -63,12 +63,14 @@ pub fn inspect(located: Result<Located>, dir: &Path, plan: Option<&Path>) -> Res
 
 impl Loaded {
     pub fn board(&self) -> Board {
-        let units = self
-            .plan
-            .units
-            .iter()
-            .zip(&self.progress)
-            .map(|(unit, progress)| (unit.id.clone(), progress.clone()));
+        let units = self.plan.units.iter().zip(&self.progress).map(|(unit, progress)| {
+            let mut progress = progress.clone();
+            if progress.is_outdated(&unit.hash) {
+                let more = progress.reason.map(|more| format!("; {more}")).unwrap_or_default();
+                progress.reason = Some(format!("{}{more}", Progress::OUTDATED));
+            }
+            (unit.id.clone(), progress)
+        });
         Board::new(
             self.plan.settings.name.clone(),
             self.target.to_string(),
@@ -93,7 +95,7 @@ impl Archive {
         let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
         let given = plan
             .map(PathBuf::from)
-            .or_else(|| dirs::last_run(&repo).map(|(_, plan)| plan))
+            .or_else(|| dirs::last_used(&repo, handover::opened_plan(&repo).as_ref()).map(|(_, plan)| plan))
             .unwrap_or_else(|| "plan.toml".into());
         let meant = [dir, repo.root()].map(|from| real(from.join(&given)));
         for entry in disk::entries(&Dirs::journals(&repo)) {

@@ -55,7 +55,9 @@ pub fn run(located: Located, options: Options, observe: &mut dyn FnMut(&Record))
         )
     })?;
     let mut loaded = located.load()?;
-    dirs::note_last_run(&loaded.repo, &loaded.plan.settings.path)?;
+    for name in [None, Some(&name)] {
+        dirs::note_use(&loaded.repo, name, &loaded.plan.settings.path)?;
+    }
     let ledger = Ledger::open(&mut loaded, observe)?;
     let jobs = options.jobs.unwrap_or(loaded.plan.settings.jobs);
     let hosts = cluster::hosts(&loaded, &ledger.journal)?;

@@ -2,14 +2,13 @@
 
 use jiff::Timestamp;
 
-use crate::model::{Event, Reviewer, SandboxMode, State, Usage};
+use crate::model::{Event, Reviewer, SandboxMode};
 use crate::run::cast::{self, Cast};
 use crate::run::checks::{self, InForce};
 use crate::run::signals::Signals;
 use crate::run::sync::{self, Trial};
-use crate::run::{Loaded, Result, control, surroundings};
+use crate::run::{Loaded, Result, control, recover, surroundings};
 use crate::schedule::{Scheduler, Step, UnitIx};
-use crate::stages::{self, Salvaged};
 
 use super::{Session, Unsaved};
 
@@ -17,22 +16,15 @@ impl Session<'_> {
     /// Clears up after a run that died.
     pub(super) fn recover(&mut self) -> Result<()> {
         let Loaded { repo, plan, dirs, progress, .. } = &mut self.loaded;
-        for (unit, _) in plan.units.iter().zip(&*progress).filter(|(_, unit)| unit.state == State::Working) {
-            // A host has gone on with it, and will say what it cost.
-            if !self.hosts.as_ref().is_some_and(|hosts| hosts.has_order(&unit.id)) {
-                self.ledger.header.usage += Usage::UNKNOWN;
-            }
-        }
-        for salvaged in stages::salvage(repo, &plan.settings.name, &dirs.pools)? {
-            if let Salvaged::Committed(id, change) = &salvaged
-                && let Some(unit) = plan.find(id.as_str()).filter(|&unit| !progress[unit].state.is_done())
-            {
-                progress[unit].previous = Some(change.clone());
-                self.ledger.write(Vec::new(), |writes| writes.unit(id, Some(unit), &progress[unit]))?;
+        for salvaged in recover::keep_edits(repo, &plan.settings.name, dirs, Some(&mut self.ledger.journal))?
+        {
+            for (unit, progress) in plan.units.iter().zip(&mut *progress) {
+                salvaged.hand_on(&unit.id, progress);
             }
             self.ledger.note(salvaged.to_string())?;
         }
-        Ok(())
+        let is_on_a_host = |unit: &_| self.hosts.as_ref().is_some_and(|hosts| hosts.has_order(unit));
+        recover::write_off(&mut self.loaded, &mut self.ledger, is_on_a_host)
     }
 
     pub(super) fn schedule(&mut self) -> Result<(Scheduler, Unsaved)> {
