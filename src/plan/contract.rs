@@ -50,6 +50,8 @@ pub struct Entry {
     pub place: Place,
     /// The entry of the same section that this one stands under.
     pub parent: Option<usize>,
+    /// A paragraph in a section that also has a list.
+    pub is_beside_a_list: bool,
     /// If this is a command: where it stands in the body's text, counted from the body's `start`.
     pub command: Option<Range<usize>>,
 }
@@ -132,7 +134,7 @@ impl Body {
 
 impl Entry {
     pub fn new(text: &str, place: Place) -> Self {
-        Self { text: text.to_owned(), place, parent: None, command: None }
+        Self { text: text.to_owned(), place, parent: None, is_beside_a_list: false, command: None }
     }
 
     /// In TOML every criterion is a command, though it may be written like a bullet: "`make test` passes".

@@ -1,7 +1,10 @@
 //! Finds the paths in one entry of Inputs, Outputs or Forbidden Zones, and how plainly each is meant.
 
 mod clause;
+mod leeway;
+mod nesting;
 mod shape;
+mod subject;
 mod token;
 mod words;
 
@@ -21,6 +24,12 @@ pub struct Reading {
     pub has_words: bool,
     /// The role that bullets under this one start with.
     pub passes_on: Role,
+    /// "Except …" or `!…` on a line of its own speaks of the entry before it.
+    pub continues: bool,
+    /// Whether its words, such as "all", keep a directory whole although files in it are listed.
+    pub says_all: bool,
+    /// Whether its note is only a list: "`api/` (only `a.ts`)".
+    pub is_only_paths: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +51,21 @@ pub enum Role {
     Aside,
     /// After "except" or `!`.
     Exception,
+    /// Among Forbidden Zones: "`a.ts` may change".
+    Allowed,
+    /// A directory among Outputs that only tells where the files listed under it are.
+    Heading,
+    /// Its words could mean either. That is an error, unless both come to the same.
+    Unclear,
+}
+
+/// Where an entry stands.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    /// What the entry above passes on.
+    pub start: Role,
+    pub is_under_a_path: bool,
+    pub is_beside_a_list: bool,
 }
 
 pub struct Context<'a> {
@@ -52,25 +76,36 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    pub fn read(&self, text: &str, start: Role) -> Reading {
+    pub fn read(&self, text: &str, setting: Setting) -> Reading {
         let text = text.trim();
         if let Some(path) = self.whole_path(text) {
-            return Reading { mentions: vec![mention(path, start)], ..Reading::default() };
+            let mentions = vec![mention(path, setting.start)];
+            return Reading { mentions, continues: path.starts_with('!'), ..Reading::default() };
         }
         let text = undecorated(text);
         let tokens: Vec<_> = token::tokens(&text).into_iter().flat_map(|token| self.spaced(token)).collect();
-        let mut reading = self.sentences(&tokens, start);
-        if self.field == Field::Outputs {
+        let start = if self.field == Field::Forbidden { Role::Firm } else { setting.start };
+        let (mut reading, places) = self.sentences(&tokens, start);
+        if self.field == Field::Forbidden {
+            reading.continues = reading.mentions.first().is_some_and(|first| first.role == Role::Exception);
+            leeway::apply(&mut reading, &tokens, &places, setting);
+        } else if self.field == Field::Outputs {
             let is_turn = |&at: &usize| self.turns_to_denial(&tokens, at);
             let own = &tokens[..(0..tokens.len()).find(is_turn).unwrap_or(tokens.len())];
             qualify_outputs(&mut reading, own, &text);
+            self.weigh_subjects(&mut reading, &tokens, &places, setting);
+            let others = tokens.iter().enumerate().filter(|(at, _)| places.binary_search(at).is_err());
+            let mut words = others.filter_map(|(_, token)| token.text());
+            reading.says_all = words.clone().any(words::says_all);
+            reading.is_only_paths = words.all(|word| words::is_filler(Field::Outputs, word));
         }
         reading
     }
 
     /// Each word changes the role of the paths after it, up to the end of its brackets or its sentence.
-    fn sentences(&self, tokens: &[Token<'_>], start: Role) -> Reading {
-        let mut reading = Reading::default();
+    /// Also gives the token of each mention.
+    fn sentences(&self, tokens: &[Token<'_>], start: Role) -> (Reading, Vec<usize>) {
+        let (mut reading, mut places) = (Reading::default(), Vec::new());
         let (mut role, mut outer_roles) = (start, Vec::new());
         // A note speaks of the path directly before it. In "`a` or any lockfile (`*.lock`)" there is none.
         let mut after_path = false;
@@ -85,8 +120,7 @@ impl Context<'_> {
                     after_path = true;
                 }
                 Token::Word(word)
-                    if words::excepts(word)
-                        || self.opens_permission(word, previous)
+                    if self.field != Field::Forbidden && (words::excepts(word) || word == "but")
                         || self.turns_to_denial(tokens, at) =>
                 {
                     (role, reading.has_words) = (Role::Exception, true);
@@ -116,10 +150,11 @@ impl Context<'_> {
                 }
                 Token::Joiner | Token::Stop => {}
             }
+            places.resize(reading.mentions.len(), at);
         }
         let introduces = tokens.last() == Some(&Token::Pause) || reading.mentions.is_empty();
         reading.passes_on = if role == Role::Exception && introduces { role } else { start };
-        reading
+        (reading, places)
     }
 
     /// Among Forbidden Zones: "`a.ts:10-20`", "`a.ts`'s exports". Among Outputs: "Tests in `tests/` still pass".
@@ -128,7 +163,10 @@ impl Context<'_> {
             tokens[at].text().is_some_and(|text| without_lines(text) != text || text.ends_with("'s"));
         let next = tokens.get(at + 1).and_then(Token::word);
         let goes_on = next.is_some_and(|next| {
-            !words::is_filler(self.field, next) && !words::excepts(next) && !next.contains(['/', '.'])
+            !words::is_filler(self.field, next)
+                && !words::excepts(next)
+                && !words::turns(next)
+                && !next.contains(['/', '.'])
         });
         let is_place = matches!(tokens[..at].last(), Some(Token::Word("in" | "under" | "of")));
         match self.field {
@@ -152,14 +190,6 @@ impl Context<'_> {
         let opens_clause = |mark: usize| tokens[mark].text().is_none() && (0..mark).any(is_path);
         (at + 1..tokens.len()).find(says_more).is_some_and(is_path)
             && (0..at).rfind(says_more).is_some_and(opens_clause)
-    }
-
-    /// Among Forbidden Zones: "Only `src/` may change", "Allowed: `src/`".
-    fn opens_permission(&self, word: &str, previous: Option<&Token<'_>>) -> bool {
-        let after_you =
-            matches!(previous, Some(Token::Word("You" | "you"))) && ["may", "can"].contains(&word);
-        self.field == Field::Forbidden
-            && (after_you || words::permits(word) && matches!(previous, None | Some(Token::Stop)))
     }
 }
 

@@ -39,7 +39,7 @@ impl Surroundings<'_> {
     ) -> Option<Claim<'a>> {
         let pattern = Pattern::filled(&term.path, item);
         // What only looks like a path, in the middle of a sentence, is no fault.
-        let mut pattern = if matches!(term.role, Role::Loose | Role::Aside) {
+        let mut pattern = if matches!(term.role, Role::Loose | Role::Aside | Role::Unclear) {
             pattern.ok()?
         } else {
             problems.take(&term.place, pattern)?
@@ -94,17 +94,13 @@ impl Surroundings<'_> {
                         "if it may change, start an entry with it",
                     );
                 }
-                (Field::Forbidden, Role::Exception) => scope.check_exception(claim, claims, problems),
+                (Field::Forbidden, Role::Exception | Role::Allowed | Role::Unclear) => {}
                 // A note does not forbid, unless that is all that keeps the path from changing.
                 (Field::Forbidden, Role::Aside) if self.shared.covers(&claim.pattern) => {
                     scope.forbidden.push(Zone { pattern: claim.pattern.clone(), except: Vec::new() })
                 }
                 (Field::Forbidden, _) => {
-                    let excepts = |other: &&Claim<'_>| {
-                        other.term.role == Role::Exception
-                            && other.term.group == claim.term.group
-                            && other.pattern.overlaps(&claim.pattern)
-                    };
+                    let excepts = |other: &&Claim<'_>| other.is_hole_in(claim);
                     scope.forbid(
                         claim,
                         claims.iter().filter(excepts).map(|hole| hole.pattern.clone()).collect(),
@@ -114,7 +110,48 @@ impl Surroundings<'_> {
                 _ => {}
             }
         }
+        claims.iter().for_each(|claim| self.check_meaning(claim, claims, &scope, problems));
         scope
+    }
+
+    /// Refuses a path whose words leave open whether it may change, unless the other entries settle that.
+    fn check_meaning(
+        &self,
+        claim: &Claim<'_>,
+        claims: &[Claim<'_>],
+        scope: &Scope<'_>,
+        problems: &mut Problems,
+    ) {
+        let Claim { pattern, term } = claim;
+        let outputs = || scope.outputs.iter().map(|output| &output.pattern);
+        let is_in_doubt = match (term.field, term.role) {
+            (Field::Outputs, Role::Unclear) if !outputs().any(|output| output.covers(pattern)) => {
+                return problems.add(
+                    &term.place,
+                    format!("cannot tell whether `{pattern}` is an Output"),
+                    "if it is, put a colon after it; if not, start the sentence with other words",
+                );
+            }
+            (Field::Forbidden, Role::Unclear) => {
+                !scope.forbidden.iter().any(|zone| zone.except.is_empty() && zone.pattern.covers(pattern))
+            }
+            // In "tests/ except tests/new/, docs/" the last path may be meant as a zone.
+            (Field::Forbidden, Role::Exception) => !claims.iter().any(|zone| claim.is_hole_in(zone)),
+            _ => false,
+        };
+        if !is_in_doubt {
+            return;
+        }
+        let is_wider =
+            |output: &Pattern| output.file().is_none() && output.overlaps(pattern) && !pattern.covers(output);
+        let is_an_output = outputs().any(|output| output.is_spelt_like(pattern) || pattern.covers(output));
+        if !is_an_output && (outputs().any(is_wider) || self.shared.covers(pattern)) {
+            problems.add(
+                &term.place,
+                format!("cannot tell whether `{pattern}` is forbidden"),
+                "if it is, give it an entry of its own; if not, take it out, or narrow Outputs to it",
+            );
+        }
     }
 
     fn check_output(&self, Claim { pattern, term }: &Claim<'_>, problems: &mut Problems) {
@@ -177,34 +214,19 @@ impl Scope<'_> {
             self.forbidden.push(Zone { pattern: pattern.clone(), except });
         }
     }
+}
 
-    /// In "tests/ except tests/new/, docs/" the last path may be meant as a zone.
-    fn check_exception(
-        &self,
-        Claim { pattern, term }: &Claim<'_>,
-        claims: &[Claim<'_>],
-        problems: &mut Problems,
-    ) {
-        let zones = || {
-            claims.iter().filter(|zone| zone.term.group == term.group && zone.term.role != Role::Exception)
+impl Claim<'_> {
+    /// A hole never swallows its zone.
+    fn is_hole_in(&self, zone: &Self) -> bool {
+        let cuts = || match self.term.role {
+            Role::Exception => self.pattern.overlaps(&zone.pattern),
+            Role::Allowed => zone.pattern.covers(&self.pattern),
+            _ => false,
         };
-        let allowed = self
-            .outputs
-            .iter()
-            .any(|output| output.pattern.file().is_none() && output.pattern.overlaps(pattern));
-        let is_in_a_list = claims
-            .iter()
-            .take_while(|other| !std::ptr::eq(other.term, *term))
-            .any(|other| other.term.group == term.group && other.term.role == Role::Exception);
-        if allowed
-            && is_in_a_list
-            && zones().next().is_some()
-            && !zones().any(|zone| zone.pattern.overlaps(pattern))
-        {
-            let message = format!(
-                "cannot tell whether `{pattern}` is forbidden: it follows an exception, outside that zone"
-            );
-            problems.add(&term.place, message, "give it an entry of its own, or take it out");
-        }
+        (self.term.field, self.term.group) == (zone.term.field, zone.term.group)
+            && matches!(zone.term.role, Role::Firm | Role::Loose)
+            && cuts()
+            && !self.pattern.covers(&zone.pattern)
     }
 }

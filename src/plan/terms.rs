@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::command;
 use super::contract::{Contract, Entry};
-use super::entry::{self, Mention, Reading, Role};
+use super::entry::{self, Mention, Reading, Role, Setting};
 use super::pattern::{self, Pattern};
 use super::problem::Problems;
 use super::project::Listing;
@@ -178,10 +178,16 @@ impl<'a> Builder<'a> {
         let exists = |path: &str| {
             pattern::clean(path.as_bytes()).is_some_and(|path| !path.is_empty() && listing.has(&path))
         };
+        let is_directory = |path: &str| listing.has_directory(path.as_bytes());
         let context = entry::Context { field, is_value: self.contract.body.is_toml, exists: &exists };
-        let mut read: Vec<(Reading, usize)> = Vec::with_capacity(entries.len());
+        let mut readings: Vec<Reading> = Vec::with_capacity(entries.len());
         for entry in entries {
-            let parent = entry.parent.and_then(|parent| read.get(parent));
+            let parent = entry.parent.and_then(|parent| readings.get(parent));
+            let setting = Setting {
+                start: parent.map_or(Role::Firm, |parent| parent.passes_on),
+                is_under_a_path: parent.is_some_and(|parent| !parent.mentions.is_empty()),
+                is_beside_a_list: entry.is_beside_a_list,
+            };
             let mut reading = Reading::default();
             if entry.text.len() > LONGEST_ENTRY {
                 self.problems.add(
@@ -190,24 +196,27 @@ impl<'a> Builder<'a> {
                     "split it into several",
                 );
             } else if !entry::is_unwritten(&entry.text) || exists(&entry.text) {
-                reading =
-                    context.read(&entry.text, parent.map_or(Role::Firm, |(parent, _)| parent.passes_on));
+                reading = context.read(&entry.text, setting);
             }
-            if let Some((parent, _)) = parent {
-                nest(&mut reading, parent, &|path| listing.has_directory(path.as_bytes()));
+            if let Some(parent) = entry.parent.and_then(|parent| readings.get_mut(parent)) {
+                reading.nest_under(parent, field, &is_directory);
             }
-            // "Except …" or `!…` on a line of its own speaks of the entry before it.
-            let continues = reading.mentions.first().is_some_and(|mention| mention.role == Role::Exception);
-            self.groups += usize::from(parent.is_none() && !continues);
-            let group = parent.map_or(self.groups, |(_, group)| *group);
+            reading.nest_own_list(&is_directory);
+            readings.push(reading);
+        }
+        let mut groups: Vec<usize> = Vec::with_capacity(entries.len());
+        for (entry, reading) in entries.iter().zip(readings) {
+            self.groups += usize::from(entry.parent.is_none() && !reading.continues);
+            let group = entry.parent.and_then(|parent| groups.get(parent).copied()).unwrap_or(self.groups);
             let counts = |mention: &Mention| {
-                matches!(mention.role, Role::Firm | Role::Optional) || entry.text.starts_with('!')
+                matches!(mention.role, Role::Firm | Role::Optional | Role::Heading)
+                    || entry.text.starts_with('!')
             };
             if !reading.mentions.iter().any(counts) || field == Field::Forbidden && reading.has_words {
                 self.wording.prose.push((field, template(self.contract, &entry.text)));
             }
             reading.mentions.iter().for_each(|mention| self.path(field, mention, entry, group));
-            read.push((reading, group));
+            groups.push(group);
         }
     }
 
@@ -251,27 +260,6 @@ impl<'a> Builder<'a> {
             None => return,
         };
         self.problems.warn(place, format!("`{name}` is taken for a new file in the repository's root"), hint);
-    }
-}
-
-/// A bullet under a directory names something in it. One under a file is a note, unless it is only paths.
-fn nest(child: &mut Reading, parent: &Reading, is_directory: &dyn Fn(&str) -> bool) {
-    let Some(above) = parent.mentions.iter().find(|mention| mention.role == Role::Firm) else { return };
-    let dir = above.path.trim_end_matches('*').trim_end_matches('/');
-    let under_directory = above.path.trim_end_matches('*').ends_with('/') || is_directory(dir);
-    for mention in
-        child.mentions.iter_mut().filter(|mention| matches!(mention.role, Role::Firm | Role::Optional))
-    {
-        let from_root = mention.path.starts_with(&format!("{dir}/"))
-            || mention
-                .path
-                .split_once('/')
-                .is_some_and(|(top, _)| is_directory(top) && !is_directory(&format!("{dir}/{top}")));
-        if under_directory && !from_root {
-            mention.path = format!("{dir}/{}", mention.path);
-        } else if !under_directory && child.has_words {
-            mention.role = Role::Aside;
-        }
     }
 }
 

@@ -38,7 +38,8 @@ impl<'a> Parts<'a> {
 
     /// Whether it exits 0 just when it finds something.
     pub fn searches(&self) -> bool {
-        !self.is_negated() && !self.bare.contains("||") && self.searching().next().is_some()
+        let handles_the_code = self.is_negated() || self.bare.contains("||") || self.bare.contains("$?");
+        !handles_the_code && self.searching().next().is_some()
     }
 
     /// Whether it exits 0 whatever it prints.

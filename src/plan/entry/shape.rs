@@ -49,11 +49,17 @@ impl Context<'_> {
         let is_label = is_filler
             && (next == Some(&Token::Pause) && at + 2 < tokens.len()
                 || tokens[..at].last().and_then(Token::word).is_some());
+        // "Add no files to src/gen, tests or docs".
+        let is_listed_zone = self.field == Field::Forbidden
+            && tokens[..at].last() == Some(&Token::Joiner)
+            && (self.exists)(text);
         let candidate = Candidate {
             text,
             is_code,
             role,
-            stands_alone: role == Role::Firm && next.and_then(Token::text).is_none() && !is_label,
+            stands_alone: (role == Role::Firm || is_listed_zone && role == Role::Loose)
+                && next.and_then(Token::text).is_none()
+                && !is_label,
             is_called_a_path: !is_filler
                 && matches!(next, Some(Token::Word("directory" | "folder" | "dir" | "目录"))),
             is_whole_entry: tokens.len() == 1,
@@ -118,7 +124,9 @@ impl Context<'_> {
         let words: Vec<_> = text.split(' ').collect();
         let ([first, ..], [leading @ .., last]) = (&words[..], &words[..]) else { return false };
         let is_name = |word: &&str| {
-            token::tokens(word).iter().all(|token| token.word().is_some_and(|word| !words::excepts(word)))
+            token::tokens(word)
+                .iter()
+                .all(|token| token.word().is_some_and(|word| !words::excepts(word) && !words::turns(word)))
         };
         if !words.iter().all(is_name) || extension(last).is_none() && !last.ends_with(['/', '*']) {
             return false;

@@ -1,10 +1,10 @@
 //! The words that tell a path from prose, and what a sentence says about it.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use foldhash::HashSet;
-use regex::Regex;
 
+use crate::plan::phrase::Phrase;
 use crate::plan::terms::Field;
 
 static ARTICLES: Words = Words::new(
@@ -33,10 +33,12 @@ static DENYING: Words = Words::new(
     不要修改 禁止修改 不得修改 不修改 不要动 禁止",
 );
 static EXCEPTING: Words = Words::new(
-    "except excepting exception exceptions excluding besides outside unless but apart aside \
+    "except excepting exception exceptions excluding besides outside unless apart aside \
     than beyond 除 除了 除外 例外",
 );
-static PERMITTING: Words = Words::new("only allowed permitted ok okay 允许 只允许 仅");
+static TURNING: Words = Words::new("but however although though while whereas 但 但是");
+static WHOLE: Words = Words::new("all any anything every everything whole entire e.g etc including 所有");
+static LIMITING: Words = Words::new("only 只允许 仅");
 static NOTHING: Words = Words::new("none nothing n/a na no nil null 无 没有");
 const NO_PATHS: [&str; 9] =
     ["e.g", "i.e", "Node.js", "Next.js", "Vue.js", "React.js", "Express.js", "ASP.NET", ".NET"];
@@ -73,7 +75,7 @@ pub fn is_filler(field: Field, word: &str) -> bool {
         Field::Forbidden => &FORBIDDING,
         _ => &READING,
     };
-    ARTICLES.has(word) || own.has(word) || !word.contains(char::is_alphanumeric)
+    is_article(word) || own.has(word)
 }
 
 /// Chinese puts no space between a verb and its path.
@@ -86,8 +88,20 @@ pub fn excepts(word: &str) -> bool {
     EXCEPTING.has(word)
 }
 
-pub fn permits(word: &str) -> bool {
-    PERMITTING.has(word)
+pub fn turns(word: &str) -> bool {
+    TURNING.has(word)
+}
+
+pub fn says_all(word: &str) -> bool {
+    WHOLE.has(word)
+}
+
+pub fn limits(word: &str) -> bool {
+    LIMITING.has(word)
+}
+
+pub fn is_article(word: &str) -> bool {
+    ARTICLES.has(word) || !word.contains(char::is_alphanumeric)
 }
 
 pub fn denies(word: &str) -> bool {
@@ -96,23 +110,20 @@ pub fn denies(word: &str) -> bool {
 
 /// Whether the words round a path say just that the file stays as it is.
 pub fn says_it_stays<'a>(words: impl Iterator<Item = &'a str>) -> bool {
-    static STAYS: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
-        let phrases = [
-            "keep|kept|unaffected|not affected|out of scope|(for )?(reference|context) only|for reference",
-            "((keep|kept|leave|left) )?as[ -](it )?is",
-            "no (changes?|edits?) (needed|required|necessary)|needs no changes?",
-            "(does not|doesn['’]t|will not|won['’]t) (need to )?change",
-            "保留|(保持)?不变|(不|不要|不用|无需)(改|动|修改|改动)|仅供参考",
-        ];
-        Regex::new(&format!("(?i)^((is|are|stays?|remains?|should|must|be) )*({})$", phrases.join("|")))
-    });
-    let words: Vec<_> = words.collect();
-    !words.is_empty() && STAYS.as_ref().is_ok_and(|stays| stays.is_match(&words.join(" ")))
+    static STAYS: Phrase = Phrase::new(&[
+        "^((is|are|stays?|remains?|should|must|be) )*(",
+        "keep|kept|none|the same|unaffected|not affected|out of scope|(for )?(reference|context) only|for reference",
+        "|((keep|kept|leave|left) )?as[ -](it )?is",
+        "|no (changes?|edits?)( (needed|required|necessary))?|needs no changes?|unchanged|untouched|read-only",
+        "|((does |will )?not|(does|wo|should)n['’]t) ((need|require) (to |any )?)?(changes?|edits?)",
+        "|保留|(保持)?不变|(不|不要|不用|无需)(改|动|修改|改动)|仅供参考)$",
+    ]);
+    STAYS.is_in(&words.collect::<Vec<_>>().join(" "))
 }
 
 /// "… still passes".
 pub fn says_green(word: &str) -> bool {
-    ["still", "pass", "passes", "passing"].contains(&word)
+    ["still", "pass", "passes", "passing", "compile", "compiles", "compiling"].contains(&word)
 }
 
 pub fn is_extension(word: &str) -> bool {

@@ -16,7 +16,7 @@ use crate::plan::entry::undecorated;
 use crate::plan::problem::Problems;
 use crate::plan::source::{Place, Source};
 use crate::plan::terms::Field;
-use layout::{RULE, announces_output, code, depth, gives_result, introduces, words};
+use layout::{announces_output, code, depth, gives_result, introduces, is_title, words};
 use purpose::Purpose;
 pub use purpose::names_checks;
 
@@ -28,6 +28,7 @@ pub fn read(blocks: Vec<Block>, source: &Arc<Source>, problems: &mut Problems) -
     let blocks = entries::joined(Field::Acceptance, blocks);
     // The depth and the checks of the last block with commands, while words may still speak of it.
     let mut last: Option<(usize, Range<usize>)> = None;
+    let mut has_parts = false;
     for (at, block) in blocks.iter().enumerate() {
         let before = blocks[..at].last();
         let (first, depth) = (criteria.checks.len(), depth(block, before));
@@ -43,8 +44,10 @@ pub fn read(blocks: Vec<Block>, source: &Arc<Source>, problems: &mut Problems) -
             criteria.remark(&words, checks.clone());
         }
         if introduces(block, blocks.get(at + 1), last.is_some()) {
-            let opens_part = depth <= RULE && first > 0;
-            let purpose = Purpose::of(&words).or(opens_part.then_some(Purpose::Unknown));
+            has_parts |= is_title(block) && first == 0;
+            let is_part = has_parts && (block.kind != Kind::Rule || first == 0);
+            let unsaid = is_title(block).then_some(if is_part { Purpose::Part } else { Purpose::Unknown });
+            let purpose = Purpose::of(&words).or(unsaid);
             criteria.leads.push(Lead { depth, words, purpose, first });
         }
     }
@@ -117,6 +120,7 @@ impl Criteria<'_> {
         let to_run_it = "if it is one, put it under \"### Checks\"";
         match (self.purpose(), || text.contains("[ ]") || purpose::looks_like_a_check(text)) {
             (Purpose::Checks, _) => return true,
+            (Purpose::Part, _) if !purpose::looks_like_a_deed(text) => return true,
             (Purpose::RuledOut, _) => {}
             (Purpose::Unknown, is_check) if is_check() => return true,
             (Purpose::Other, is_check) if !is_check() => {

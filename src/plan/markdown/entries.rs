@@ -15,7 +15,10 @@ pub fn read(field: Field, blocks: Vec<Block>, source: &Arc<Source>) -> Vec<Entry
     let mut entries = Vec::new();
     // The entries that later ones may stand under, each with its depth.
     let mut open: Vec<(usize, usize)> = Vec::new();
-    for block in joined(field, blocks).into_iter().flat_map(|block| lines_of_code(block, source)) {
+    let blocks: Vec<_> =
+        joined(field, blocks).into_iter().flat_map(|block| lines_of_code(block, source)).collect();
+    let has_list = blocks.iter().any(|block| block.kind == Kind::Bullet);
+    for block in blocks {
         let is_heading = matches!(block.kind, Kind::Heading(_));
         let depth = match block.kind {
             Kind::Heading(_) => 0,
@@ -31,7 +34,8 @@ pub fn read(field: Field, blocks: Vec<Block>, source: &Arc<Source>) -> Vec<Entry
             open.push((depth, entries.len()));
         }
         let text = if is_heading && field != Field::Goal { format!("{}:", block.text) } else { block.text };
-        entries.push(Entry { text, place: source.at(block.span), parent, command: None });
+        let is_beside_a_list = block.kind == Kind::Paragraph && !introduces && has_list;
+        entries.push(Entry { parent, is_beside_a_list, ..Entry::new(&text, source.at(block.span)) });
     }
     entries
 }
@@ -105,6 +109,9 @@ fn lines_of_code(block: Block, source: &Source) -> Vec<Block> {
     let line = |span: &std::ops::Range<usize>| {
         let line = source.text[span.clone()].trim_end();
         let text = line.trim_start_matches(|c: char| c.is_whitespace() || "│├└─".contains(c));
+        // The same tree in ASCII.
+        let is_twig = |(twig, _): &(&str, &str)| twig.chars().all(|c| "|`+\\- ".contains(c));
+        let text = text.split_once("-- ").filter(is_twig).map_or(text, |(_, name)| name);
         let indent = block.indent + line[..line.len() - text.len()].chars().count();
         let text = text.strip_prefix("- ").unwrap_or(text).to_owned();
         (!text.is_empty() && !text.starts_with('#')).then(|| Block {

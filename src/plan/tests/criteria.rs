@@ -102,6 +102,7 @@ fn words_are_held_against_the_command_that_they_are_about() {
             "make ¦ grep -q a f ¦ lint",
         ),
         ("All must pass with no errors:\n```sh\ngrep -q a f\n```\nNo other file changes.", "grep -q a f"),
+        ("```sh\nmake\n```\nAll pass, none skipped.\n\n```sh\ngrep a f\n```", "make ¦ grep a f"),
         ("No regressions:\n- `make`\n- `grep -q a f`", "make ¦ grep -q a f"),
         ("- No new packages\n\n```sh\ngrep -q a f\n```", "grep -q a f"),
         ("```sh\n! grep a f\n```\nShould print nothing.\n```sh\ngrep b f\n```", "! grep a f ¦ grep b f"),
@@ -139,6 +140,7 @@ fn commands_for_another_purpose_are_not_run() {
         ("### Rollback\n- `git revert HEAD`\n### Checks\n- `./run`", "make ¦ ./run"),
         ("---\nTo deploy afterwards:\n```sh\nnpm publish\n```", "make"),
         ("To deploy afterwards:\n```sh\nnpm publish\n```\n- `make b`", "make ¦ make b"),
+        ("**If something goes wrong:**\n```sh\ngit checkout -- src\n```", "make"),
         ("---\n```sh\nnpm publish\n```", "error: cannot tell"),
         ("### Going live\n```sh\nnpm publish\n```", "error: cannot tell"),
         ("### Release\n```sh\nnpm test && npm publish\n```", "error: cannot tell"),
@@ -150,4 +152,9 @@ fn commands_for_another_purpose_are_not_run() {
         ("From the root:\n```sh\n./run\n```\n\n---\nThat is all.", "make ¦ ./run"),
     ];
     assert_cases(&cases, |text| commands(&format!("- `make`\n\n{text}")));
+    let parts = [
+        ("### Backend\n- `./a`\n### Database\n```sh\n./b\n```", "./a ¦ ./b"),
+        ("### Backend\n- `./a`\n### Going live\n```sh\nnpm publish\n```", "error: cannot tell"),
+    ];
+    assert_cases(&parts, commands);
 }

@@ -5,7 +5,13 @@ use proptest::sample::{Index, select};
 
 use super::*;
 
-const PIECES: [&str; 72] = [
+const PIECES: [&str; 78] = [
+    "` and `",
+    " but not ",
+    " may change",
+    "# Expected: ",
+    "\n### Rollback\n",
+    "`grep é | x` is empty",
     "\n",
     "\n\n",
     "\r",

@@ -6,7 +6,7 @@ use crate::plan::command;
 use crate::plan::markdown::blocks::{Block, Kind};
 use crate::plan::source::Source;
 
-pub const RULE: usize = 50;
+const RULE: usize = 50;
 const PARAGRAPH: usize = 100;
 const CODE: usize = usize::MAX;
 
@@ -29,7 +29,7 @@ pub fn introduces(block: &Block, next: Option<&Block>, is_result: bool) -> bool 
     match block.kind {
         Kind::Heading(_) | Kind::Rule => true,
         Kind::Code { .. } => false,
-        _ if ends_in_colon(block) || block.text.starts_with("**") && block.text.ends_with("**") => true,
+        _ if ends_in_colon(block) || is_bold(block) => true,
         Kind::Bullet => next.is_some_and(|next| next.indent > block.indent),
         _ => !is_result && next.is_some_and(is_code),
     }
@@ -38,7 +38,9 @@ pub fn introduces(block: &Block, next: Option<&Block>, is_result: bool) -> bool 
 /// Whether prose speaks of the commands before it, which stand at depth `above`.
 pub fn gives_result(block: &Block, before: Option<&Block>, above: usize) -> bool {
     let says_expected = block.text.trim_start_matches(['*', '_']).to_lowercase().starts_with("expect");
-    let tells = command::opens_an_expectation(&block.text) || command::is_about_a_result(&block.text);
+    let tells = command::opens_an_expectation(&block.text)
+        || command::is_about_a_result(&block.text)
+        || block.text.contains(" pass");
     match block.kind {
         Kind::Heading(_) | Kind::Rule => false,
         Kind::Code { .. } => before.is_some_and(announces_output),
@@ -69,6 +71,15 @@ pub fn words(block: &Block, source: &Source) -> String {
 
 pub fn code(lines: &[Range<usize>], source: &Source) -> String {
     lines.iter().map(|line| &source.text[line.clone()]).collect::<Vec<_>>().join("\n")
+}
+
+/// Whether a new part of the section starts here.
+pub fn is_title(block: &Block) -> bool {
+    matches!(block.kind, Kind::Heading(_) | Kind::Rule) || block.kind == Kind::Paragraph && is_bold(block)
+}
+
+fn is_bold(block: &Block) -> bool {
+    block.text.starts_with("**") && block.text.trim_end_matches(':').ends_with("**")
 }
 
 fn is_code(block: &Block) -> bool {

@@ -10,7 +10,9 @@ pub enum Purpose {
     RuledOut,
     /// "Rollback", "To deploy afterwards:".
     Other,
-    /// A new part of the section that does not say.
+    /// "Backend", in a section whose criteria all stand under titles.
+    Part,
+    /// A title or a rule that follows the criteria, and does not say.
     Unknown,
 }
 
@@ -20,7 +22,7 @@ impl Purpose {
         static OTHER: Phrase = Phrase::new(&[
             r"^[^a-z]*((how|to|for|if|in|order|you|need|needed|then|later|optional(ly)?|manual(ly)?)\W+)*",
             r"(roll\w* ?(back|out)|revert|undo|deploy|releas|publish|ship|clean ?up|tear ?down|reproduc|usage|troubleshoot",
-            r"|debug|afterwards|(after|post|once)\W+(it is |the )?(merg|land|deploy|releas)|follow.up|next steps|回滚|部署|发布)",
+            r"|(something|anything|it|this) (goes wrong|breaks|fails)|on failure|debug|afterwards|(after|post|once)\W+(it is |the )?(merg|land|deploy|releas)|follow.up|next steps|回滚|部署|发布)",
         ]);
         if command::rules_out_what_follows(title) {
             Some(Self::RuledOut)
@@ -47,4 +49,12 @@ pub fn looks_like_a_check(text: &str) -> bool {
         r"|\b(build|tsc|rg|diff|cmp|curl|vet|clippy|fmt|mypy|ruff|jest|pass(es)?|succeeds?|exits?|prints|returns)\b",
     ]);
     CHECK.is_in(text)
+}
+
+/// Whether a command changes something that a check has no business with.
+pub fn looks_like_a_deed(text: &str) -> bool {
+    static DEED: Phrase = Phrase::new(&[
+        r"\b(npm|yarn|pnpm|cargo|make|run|git|docker|kubectl|terraform) (publish|deploy|release|push|reset|revert|apply)\b",
+    ]);
+    DEED.is_in(text)
 }
