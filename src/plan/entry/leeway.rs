@@ -163,5 +163,5 @@ fn clauses<'a>(tokens: &[Token<'a>], places: &[usize]) -> Vec<Clause<'a>> {
 }
 
 fn are_articles(text: &str) -> bool {
-    text.split_whitespace().all(|word| words::is_article(word))
+    text.split_whitespace().all(words::is_article)
 }

@@ -123,7 +123,7 @@ impl Criteria<'_> {
             (Purpose::Part, _) if !purpose::looks_like_a_deed(text) => return true,
             (Purpose::RuledOut, _) => {}
             (Purpose::Unknown, is_check) if is_check() => return true,
-            (Purpose::Other, is_check) if !is_check() => {
+            (Purpose::Other, is_check) if !is_check() && purpose::looks_like_a_deed(text) => {
                 self.problems.warn(
                     place,
                     "this is not taken for a criterion, and will not be run",

@@ -144,6 +144,7 @@ fn commands_for_another_purpose_are_not_run() {
         ("---\n```sh\nnpm publish\n```", "error: cannot tell"),
         ("### Going live\n```sh\nnpm publish\n```", "error: cannot tell"),
         ("### Release\n```sh\nnpm test && npm publish\n```", "error: cannot tell"),
+        ("### Shipping costs\n- `./quote 3kg`", "error: cannot tell"),
         ("### Frontend\n```sh\nnpm test\n```", "make ¦ npm test"),
         ("### Frontend\n- [ ] `./run`\n- `./go` exits 0", "make ¦ ./run ¦ ./go"),
         ("---\n### Verification\n```sh\n./run\n```", "make ¦ ./run"),

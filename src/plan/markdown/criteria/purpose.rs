@@ -45,7 +45,7 @@ pub fn names_checks(title: &str) -> bool {
 /// Whether a command, with its words, shows by itself that it judges the work.
 pub fn looks_like_a_check(text: &str) -> bool {
     static CHECK: Phrase = Phrase::new(&[
-        r"test|check|lint|verify|validate|spec\b|smoke|bench|e2e|grep|! ",
+        r"test|checks?\b|lint|verify|validate|spec\b|smoke|bench|e2e|grep|! ",
         r"|\b(build|tsc|rg|diff|cmp|curl|vet|clippy|fmt|mypy|ruff|jest|pass(es)?|succeeds?|exits?|prints|returns)\b",
     ]);
     CHECK.is_in(text)
@@ -54,7 +54,7 @@ pub fn looks_like_a_check(text: &str) -> bool {
 /// Whether a command changes something that a check has no business with.
 pub fn looks_like_a_deed(text: &str) -> bool {
     static DEED: Phrase = Phrase::new(&[
-        r"\b(npm|yarn|pnpm|cargo|make|run|git|docker|kubectl|terraform) (publish|deploy|release|push|reset|revert|apply)\b",
+        r"[\s/](publish|deploy|release|rollback|push|reset|revert|restore|checkout|apply|rmi)([\s`.]|$)",
     ]);
     DEED.is_in(text)
 }
