@@ -4,8 +4,9 @@ use std::process::ExitCode;
 use anstyle::AnsiColor;
 
 use super::{Context, out};
+use crate::model::text::some_of;
 use crate::plan::Plan;
-use crate::report;
+use crate::report::{self, Advice};
 use crate::run::{self, Error, Result};
 
 /// Validate a plan, and show how it was read
@@ -54,6 +55,16 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     }
     let yellow = AnsiColor::Yellow.on_default().bold();
     plan.warnings.iter().for_each(|warning| out::aside(format!("{yellow}warning{yellow:#}: {warning}")));
+    let advice = Advice { plan: &context.plan_argument(&plan.settings.path), live: false };
+    let units = plan.units.iter().zip(&loaded.progress);
+    let outdated: Vec<_> =
+        units.filter(|(unit, progress)| progress.is_outdated(&unit.hash)).map(|(unit, _)| &unit.id).collect();
+    if let Some(first) = outdated.first() {
+        let (units, mends) = (some_of(&outdated, 8), advice.for_outdated(first));
+        out::aside(report::warning(&format!(
+            "done under a contract that has changed since: {units}. {mends}"
+        )));
+    }
     if args.lock {
         write_lock(plan, context)?;
     }

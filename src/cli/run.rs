@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use super::onlooker::Onlooker;
 use super::{Context, out};
 use crate::model::Record;
-use crate::report::{self, Tally};
+use crate::report::{self, Board, Tally};
 use crate::run::{self, Archive, Finished, Follower, Located, Options, Result, Selection};
 
 /// Run a plan; the same command resumes it
@@ -28,6 +28,9 @@ pub struct Args {
     /// First merge a base that has moved into the target, and take in new for_each matches
     #[arg(long)]
     sync: bool,
+    /// Record units as merged whose work is on the target without their commits, as after a squash merge
+    #[arg(long)]
+    adopt: bool,
     #[command(flatten)]
     how: How,
 }
@@ -53,12 +56,17 @@ pub struct How {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let Args { plan, only, sample, sync, how } = args;
+    let Args { plan, only, sample, sync, adopt, how } = args;
     let selection = match only.is_empty() && sample.is_none() {
         true => Selection::All,
         false => Selection::Some { only, sample: sample.map(NonZeroUsize::get) },
     };
-    follow(context.plan(plan.as_deref())?, Options { selection, sync, ..Options::default() }, how, context)
+    follow(
+        context.plan(plan.as_deref())?,
+        Options { selection, sync, adopt, ..Options::default() },
+        how,
+        context,
+    )
 }
 
 /// Runs the plan, shows how it goes, and sums it up.
@@ -70,14 +78,14 @@ pub(super) fn follow(located: Located, options: Options, how: How, context: &Con
     let attended = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     let options = Options { jobs: jobs.map(NonZeroUsize::get), speculate, push, attended, ..options };
     let mut tally = Tally::default();
-    let Finished { loaded, outcome } = run::run(located, options, &mut |record: &Record| {
+    let Finished { loaded, outcome, needs_sync } = run::run(located, options, &mut |record: &Record| {
         tally.record(record);
         match json {
             true => out::raw(format!("{}\n", serde_json::json!(record))),
             false => onlooker.see(record),
         }
     })?;
-    let summary = report::summary(&loaded.board(), &tally, &outcome, &plan_argument);
+    let summary = report::summary(&Board { needs_sync, ..loaded.board() }, &tally, &outcome, &plan_argument);
     if json {
         out::aside(&summary)
     } else {

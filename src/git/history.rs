@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::{Repo, Result};
-use crate::model::CommitId;
+use crate::model::{CommitId, RepoPath};
 
 /// A commit as `git log` shows it.
 #[derive(Clone, Debug)]
@@ -34,6 +34,22 @@ impl Repo {
     pub fn path_between(&self, from: &CommitId, to: &CommitId) -> Result<Vec<CommitId>> {
         let git = self.git().args(["rev-list", "--ancestry-path", "--topo-order", "--reverse"]);
         Ok(git.args([&format!("{from}..{to}"), "--"]).text()?.lines().map(CommitId::new).collect())
+    }
+
+    /// The commit before the last one that changed `path`; that one itself if it has no parent.
+    pub fn before_last_change(&self, tip: &CommitId, path: &RepoPath) -> Result<Option<CommitId>> {
+        // For a path that was never there, git would walk the whole history.
+        if self.entry(self.tree_of(tip)?, path)?.is_none() {
+            return Ok(None);
+        }
+        let git = self.git().env("GIT_LITERAL_PATHSPECS", "1").args([
+            "rev-list",
+            "-1",
+            "--parents",
+            tip.as_str(),
+            "--",
+        ]);
+        Ok(git.args([path.as_path()]).text()?.split_whitespace().take(2).last().map(CommitId::new))
     }
 
     /// Whether `tip` is `commit` or comes after it.

@@ -60,14 +60,24 @@ impl Repo {
         })
     }
 
+    /// Where each remote had `branch` when it was last fetched.
+    pub fn remote_tips(&self, branch: &Branch) -> Result<Vec<(String, CommitId)>> {
+        let found = self.list_refs(&[&format!("refs/remotes/*/{branch}")])?.into_iter();
+        let tips = found.filter_map(|(name, tip)| {
+            let (remote, _) =
+                name.strip_prefix("refs/remotes/")?.split_once('/').filter(|(_, name)| *name == branch.0)?;
+            Some((remote.to_owned(), tip))
+        });
+        Ok(tips.collect())
+    }
+
     /// The tip that `git switch` would create a missing branch from.
     pub fn remote_tip(&self, branch: &Branch) -> Result<Option<CommitId>> {
-        let mut found = self.list_refs(&[&format!("refs/remotes/*/{branch}")])?;
-        found.retain(|(name, _)| name.splitn(4, '/').nth(3) == Some(&branch.0));
+        let mut found = self.remote_tips(branch)?;
         if found.iter().any(|(_, tip)| *tip != found[0].1) {
             let preferred =
                 self.git().args(["config", "--get", "checkout.defaultRemote"]).text().unwrap_or_default();
-            found.retain(|(name, _)| name.split('/').nth(2) == Some(&preferred));
+            found.retain(|(remote, _)| *remote == preferred);
             if found.is_empty() {
                 return Err(Error::Unsupported(format!(
                     "several remotes have a branch {branch}; choose one with `git branch {branch} REMOTE/{branch}`"

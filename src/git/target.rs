@@ -27,10 +27,8 @@ impl Repo {
                 "you are rebasing or bisecting {branch}; finish that first"
             )));
         }
-        let checked_out =
-            self.user_worktrees()?.into_iter().find(|tree| tree.branch.as_ref() == Some(branch));
-        let moved = match checked_out {
-            Some(checkout) => Git::new(&checkout.path)
+        let moved = match self.checkout_of(branch)? {
+            Some(checkout) => Git::new(&checkout)
                 .env("GIT_REFLOG_ACTION", "fanout")
                 // Such options as `--squash` would turn the fast-forward into something else.
                 .config(&format!("branch.{branch}.mergeOptions="))

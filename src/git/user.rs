@@ -37,6 +37,12 @@ impl Repo {
         Ok(worktrees)
     }
 
+    /// The checkout that is on `branch`, if one is.
+    pub fn checkout_of(&self, branch: &Branch) -> Result<Option<PathBuf>> {
+        let mut worktrees = self.user_worktrees()?.into_iter();
+        Ok(worktrees.find(|worktree| worktree.branch.as_ref() == Some(branch)).map(|worktree| worktree.path))
+    }
+
     /// Adds an ordinary worktree for a person, on a branch that is created if there is a `start` for it.
     pub fn add_user_worktree(&self, path: &Path, branch: &Branch, start: Option<&CommitId>) -> Result<()> {
         if let Some(start) = start {

@@ -5,6 +5,7 @@
 mod lock;
 mod read;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -32,6 +33,12 @@ pub struct Header {
     pub target: String,
     /// The commits at which the plan was expanded, oldest first.
     pub bases: Vec<CommitId>,
+    /// For the key of each `for_each`, the first of `bases` at which it was matched.
+    pub matched_since: BTreeMap<String, CommitId>,
+    /// Identifies the contracts for which the history has been read.
+    pub contracts: String,
+    /// Whether the target has come from elsewhere, and no run has yet looked for work in it that no commit names.
+    pub unsearched: bool,
     /// The commit that the unit records agree with.
     pub tip: Option<CommitId>,
     /// Identifies the last commit and set of commands that passed the gate together.

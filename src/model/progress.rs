@@ -46,6 +46,9 @@ pub struct Progress {
     /// While a merged or unchanged unit is rerun: the contract's text under which it was done.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub done_as: Option<ContractHash>,
+    /// If it was merged until its commit vanished, as in a squash: the base that it was merged on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lost_from: Option<CommitId>,
     /// Whether a merged unit that is being redone fails on the target, so that the gate cannot ask for its commands.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lapsed: bool,
@@ -122,6 +125,7 @@ impl Progress {
             spent: 0,
             spent_on_trust: 0,
             done_as: None,
+            lost_from: None,
             lapsed: false,
             tries: 0,
             candidate: None,

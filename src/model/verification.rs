@@ -18,7 +18,9 @@ pub struct Verification {
     pub commands: usize,
     /// Those that failed once and then passed.
     pub flaky: Vec<Shell>,
-    /// Why nothing could be verified, if so.
+    /// Matches of a `for_each` that the lock lacks.
+    pub unlocked: Vec<UnitId>,
+    /// Why the verification is void, if it is.
     pub error: Option<String>,
 }
 

@@ -10,6 +10,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::contract::Contract;
 use super::files::{Search, link_target};
+use super::for_each::Matching;
 use super::keys::{ContractKeys, PlanKeys};
 use super::markdown;
 use super::problem::{Fault, Problems};
@@ -33,6 +34,7 @@ pub struct Draft {
     /// Found so far, and carried on so that all are shown together.
     pub(super) problems: Problems,
     pub(super) renews_lock: bool,
+    pub(super) matching: Matching,
 }
 
 /// Fails only if the file cannot be read as TOML. Any other problem waits for [`Draft::expand`].
@@ -54,6 +56,17 @@ impl Draft {
 
     pub fn contract_ids(&self) -> impl Iterator<Item = &ContractId> {
         self.contracts.iter().map(|contract| &contract.id.value)
+    }
+
+    /// One for each `for_each`. It changes with the contract's id, the globs and `containing`.
+    pub fn for_each_keys(&self) -> impl Iterator<Item = String> {
+        self.contracts
+            .iter()
+            .filter_map(|contract| Some(contract.options.for_each.as_ref()?.key(&contract.id.value)))
+    }
+
+    pub fn matched(self, matching: Matching) -> Self {
+        Self { matching, ..self }
     }
 
     /// Has `expand` match each `for_each` afresh, so that a stale lock can be written again.
@@ -89,9 +102,9 @@ impl Draft {
             Contract::inline(reader.keys::<ContractKeys>(table), &place, &settings, &mut reader)
         };
         let contracts = inline.into_iter().map(contract).collect();
-        let (searches, spared) = Default::default();
+        let (searches, spared, matching) = Default::default();
         let mut draft =
-            Self { settings, mentioned, contracts, searches, spared, problems, renews_lock: false };
+            Self { settings, mentioned, contracts, searches, spared, problems, renews_lock: false, matching };
         draft.read_files(&listed);
         if draft.contracts.is_empty() && (listed.is_empty() || draft.problems.is_empty()) && !lost_contracts {
             let hint = match listed.is_empty() {

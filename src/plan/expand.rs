@@ -106,21 +106,24 @@ impl Draft {
     }
 
     fn match_items(&mut self, project: &Project<'_>, own_files: &OwnFiles) -> Result<Lock, Problems> {
-        let reads_lock = !self.renews_lock || project.bases_lost;
-        let old = reads_lock.then(|| Lock::read(&self.settings.path, &mut self.problems)).flatten();
+        let renews = self.renews_lock && !project.bases_lost;
+        let mut forgiven = Problems::default();
+        let old = Lock::read(&self.settings.path, if renews { &mut forgiven } else { &mut self.problems });
         let (mut lock, mut total) = (Lock::default(), 0);
         for Contract { id, options, .. } in &self.contracts {
             let found = options.for_each.as_ref().map(|each| {
-                let locked = old.as_ref().and_then(|old| old.contracts.get(&id.value));
-                if old.is_some() && locked.is_none() {
-                    self.problems.warn(
-                        &each.place,
-                        "the lock lacks this `for_each`",
-                        "write it again with `fanout check --lock`",
-                    );
+                let (id, problems) = (&id.value, &mut self.problems);
+                let locked = old.as_ref().and_then(|old| old.contracts.get(id));
+                // After a squash, only the lock knows what those units were matched by.
+                let landed = locked.filter(|_| renews).map(|locked| each.landed_of(id, locked, project));
+                let mut found =
+                    each.items(id, project, &self.matching, landed.as_ref().or(locked), own_files, problems);
+                project.drop_deleted(id, &mut found.items);
+                if renews {
+                    found.unlocked.clear();
+                } else if !project.bases_lost && old.is_some() {
+                    found.compare(locked, &each.place, problems);
                 }
-                let mut found = each.items(project, locked, own_files, &mut self.problems);
-                project.drop_deleted(&id.value, &mut found.items);
                 found
             });
             total += found.as_ref().map_or(1, |found| found.items.len());

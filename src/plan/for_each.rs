@@ -1,18 +1,18 @@
 //! The items of a `for_each`, and their order.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::command;
 use super::files::OwnFiles;
-use super::lock::Locked;
+use super::lock::{self, Locked};
 use super::pattern::{self, Pattern, Patterns};
 use super::problem::{Fault, HISTORY_LOST, Problems};
 use super::project::{Listing, Project, Tree, directories, starting_with};
 use super::source::{At, Place};
-use crate::model::text::{count, one_line};
-use crate::model::{RepoPath, Shell};
+use crate::model::text::{count, digest, one_line};
+use crate::model::{ContractId, RepoPath, Shell, UnitId};
 
 #[derive(Clone, Debug)]
 pub struct ForEach {
@@ -26,6 +26,15 @@ pub struct ForEach {
     order_by: Option<At<Shell>>,
     /// A fault in it has been reported, so its matches mean nothing.
     faulty: bool,
+}
+
+/// Where each `for_each` is matched.
+#[derive(Debug, Default)]
+pub struct Matching {
+    /// By key, the position of its first base, if that is not the plan's first.
+    pub since: HashMap<String, usize>,
+    /// Why something that the user can see may be in none of the bases.
+    pub behind: Option<String>,
 }
 
 impl ForEach {
@@ -62,20 +71,30 @@ impl ForEach {
         Some(Self { place, written, files, directories, excluded, containing: regex, order_by, faulty })
     }
 
-    /// The sorted items, as the lock keeps them. A lock stands in for the first base; later bases add to it.
+    /// Tells this `for_each` from any other that the plan's name has had. Commits keep it for ever.
+    pub fn key(&self, contract: &ContractId) -> String {
+        let containing = self.containing.as_ref().map_or("", |regex| regex.value.as_str());
+        digest(format!("{contract}\0{containing}\0{}", self.written.join("\0")), 8)
+    }
+
+    /// The sorted items, as the lock keeps them: those of the `locked`, and the matches at each base since its first.
+    /// At earlier bases, where its globs were others, only what has landed counts.
     pub fn items(
         &self,
+        contract: &ContractId,
         project: &Project<'_>,
+        matching: &Matching,
         locked: Option<&Locked>,
         own_files: &OwnFiles,
         problems: &mut Problems,
     ) -> Locked {
-        let containing = self.containing.as_ref().map(|regex| regex.value.as_str().to_owned());
-        let mut found = Locked { for_each: self.written.clone(), containing, items: Vec::new() };
+        let mut found = self.no_items();
+        let since =
+            matching.since.get(&self.key(contract)).copied().filter(|_| !project.bases_lost).unwrap_or(0);
         match locked {
             _ if self.faulty => {}
-            Some(locked) if (&locked.for_each, &locked.containing) != (&found.for_each, &found.containing) => {
-                problems.add(&self.place, "this `for_each` has changed since the lock was written", "write it again with `fanout check --lock`");
+            Some(locked) if !locked.is_for_the_same(&found) => {
+                problems.add(&self.place, "this `for_each` has changed since the lock was written", lock::MEND);
             }
             None if project.bases_lost => problems.add(
                 &self.place,
@@ -83,17 +102,35 @@ impl ForEach {
                 "fetch the whole history, or run `fanout check --lock` in a clone that has it and commit the lock",
             ),
             _ => {
-                let unlocked = project.bases.iter().skip(usize::from(locked.is_some()));
-                found.items.extend(locked.iter().flat_map(|locked| locked.items.iter().cloned()));
-                found.items.extend(unlocked.flat_map(|tree| self.matches(*tree, own_files).filter(|item| self.holds_text(*tree, item))));
-                found.items.sort();
-                found.items.dedup();
+                let mut matched = BTreeSet::new();
+                for (position, tree) in project.bases.iter().enumerate() {
+                    let counts =
+                        |item: &RepoPath| position >= since || (project.has_landed)(&UnitId::of_item(contract, item));
+                    let wanted = self.matches(*tree, own_files).filter(counts);
+                    matched.extend(wanted.filter(|item| self.holds_text(*tree, item)));
+                }
+                found.join(matched, locked, project.bases_lost);
                 if found.items.is_empty() {
-                    self.explain_nothing(project, own_files, problems);
+                    self.explain_nothing(project, matching, own_files, problems);
                 }
             }
         }
         found
+    }
+
+    /// What a renewed lock keeps of the old one.
+    pub fn landed_of(&self, contract: &ContractId, old: &Locked, project: &Project<'_>) -> Locked {
+        let mut kept = self.no_items();
+        if old.is_for_the_same(&kept) {
+            let has_landed = |item: &&RepoPath| (project.has_landed)(&UnitId::of_item(contract, item));
+            kept.items.extend(old.items.iter().filter(has_landed).cloned());
+        }
+        kept
+    }
+
+    fn no_items(&self) -> Locked {
+        let containing = self.containing.as_ref().map(|regex| regex.value.as_str().to_owned());
+        Locked { for_each: self.written.clone(), containing, ..Locked::default() }
     }
 
     fn matches(&self, tree: &dyn Tree, own_files: &OwnFiles) -> impl Iterator<Item = RepoPath> {
@@ -122,8 +159,19 @@ impl ForEach {
         if inside.peek().is_some() { inside.any(holds) } else { holds(item) }
     }
 
-    fn explain_nothing(&self, project: &Project<'_>, own_files: &OwnFiles, problems: &mut Problems) {
-        let matched = project.bases.first().map_or(0, |tree| self.matches(*tree, own_files).count());
+    fn explain_nothing(
+        &self,
+        project: &Project<'_>,
+        matching: &Matching,
+        own_files: &OwnFiles,
+        problems: &mut Problems,
+    ) {
+        if let Some(behind) = &matching.behind {
+            let hint =
+                "take those in with `fanout run --sync`; if this is a new plan, give it a `name` of its own";
+            return problems.add(&self.place, format!("`for_each` matches nothing, but {behind}"), hint);
+        }
+        let matched = project.bases.last().map_or(0, |tree| self.matches(*tree, own_files).count());
         if let Some(regex) = self.containing.as_ref().filter(|_| matched > 0) {
             let message = format!("`for_each` matches {}, and none holds this text", count(matched, "path"));
             return problems.add(

@@ -39,6 +39,7 @@ use std::path::PathBuf;
 use foldhash::HashMap;
 
 pub use draft::{Draft, read};
+pub use for_each::Matching;
 pub use graph::{Edge, Graph, Reason};
 pub use keys::schema;
 pub use pattern::{Pattern, Patterns, Zone};

@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 use super::board::{Board, Group, Need};
 use super::tone::Tone;
 use crate::model::text::{count, shell_word};
-use crate::model::{Progress, State, UnitId};
+use crate::model::{CommitId, Progress, State, UnitId};
 
 /// Writes command lines for one plan, as a shell will take them.
 #[derive(Clone, Copy, Debug)]
@@ -42,15 +42,31 @@ impl Advice<'_> {
     /// What to do apart from mending the groups.
     pub fn to_go_on(self, board: &Board, groups: &[Group]) -> Vec<Step> {
         let (mut steps, target) = (Vec::new(), shell_word(&board.target));
+        if board.is_lock_stale {
+            steps.push(step(
+                self.with_plan("check --lock"),
+                "the lock lacks units: write it again, and commit it",
+            ));
+        }
         if self.live {
             steps.push(step(self.with_plan("status --watch"), "follow the run"));
+        } else if board.needs_sync {
+            steps.push(step(self.with_plan("run --sync"), "take in the base, and go on"));
         } else if board.open()
             > groups.iter().filter(|group| group.need == Need::Person).map(|group| group.units.len()).sum()
         {
             steps.push(step(self.with_plan("run"), format!("go on with {}", count(board.open(), "unit"))));
+        } else if board.held.is_some() {
+            steps.extend(groups.is_empty().then(|| step(self.with_plan("run"), "move the target")));
         } else if groups.is_empty() && board.count(|state| state == State::Merged) > 0 {
-            steps.push(step(format!("git log -p ..{target}"), "read what landed"));
-            steps.push(step(format!("git merge {target}"), "take it into your branch"));
+            let since = board.in_place_since.as_ref().map(CommitId::short);
+            steps.push(step(
+                format!("git log -p {}..{target}", since.unwrap_or_default()),
+                "read what landed",
+            ));
+            steps.extend(
+                since.is_none().then(|| step(format!("git merge {target}"), "take it into your branch")),
+            );
         }
         steps
     }

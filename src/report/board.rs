@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use crate::model::text::one_line;
-use crate::model::{Cause, PlanName, Progress, State, UnitId, Usage};
+use crate::model::{Cause, CommitId, PlanName, Progress, State, UnitId, Usage};
 
 #[derive(Clone, Debug)]
 pub struct Board {
@@ -18,6 +18,13 @@ pub struct Board {
     pub live: bool,
     /// In plan order.
     pub units: Vec<(UnitId, Progress)>,
+    /// The plan's own target, while units land on the side branch.
+    pub held: Option<String>,
+    /// Where the plan began, if the target is the user's own branch and needs no merging.
+    pub in_place_since: Option<CommitId>,
+    pub is_lock_stale: bool,
+    /// Whether a `--sync` has just failed.
+    pub needs_sync: bool,
 }
 
 /// Units that stand still for the same reason.
@@ -39,7 +46,8 @@ pub enum Need {
 
 impl Board {
     pub fn new(plan: PlanName, target: String, usage: Usage, units: Vec<(UnitId, Progress)>) -> Self {
-        Self { plan, target, usage, live: false, units }
+        let (held, in_place_since, is_lock_stale, needs_sync, live) = Default::default();
+        Self { plan, target, usage, live, units, held, in_place_since, is_lock_stale, needs_sync }
     }
 
     pub fn count(&self, wanted: impl Fn(State) -> bool) -> usize {

@@ -24,6 +24,7 @@ pub struct Try {
     pub failure: Option<Failure>,
     /// Whether its failure cost an attempt.
     pub counted: bool,
+    merged: bool,
     pub usage: Usage,
 }
 
@@ -66,6 +67,9 @@ impl History {
                     (found.failure, found.counted) = (Some(failure.clone()), *counted);
                 }
             }
+            Event::Unit { state: State::Merged, reason: None, .. } => {
+                self.tries.last_mut().into_iter().for_each(|last| last.merged = true);
+            }
             _ => {}
         }
     }
@@ -96,6 +100,7 @@ impl History {
             Some(Failure::Review { .. }) => (Tone::Bad, "failed Stage B"),
             Some(Failure::Gate { .. } | Failure::Conflict { .. }) => (Tone::Bad, "failed at the gate"),
             Some(_) => (Tone::Bad, "failed Stage A"),
+            None if one.merged && !is_last => (Tone::Good, "merged"),
             None if is_last && holds => (Tone::of(progress.state), progress.state.name()),
             None if one.stages.last().is_some_and(|run| run.result == Some(StageResult::Passed)) => {
                 (Tone::Quiet, "set aside")
@@ -112,7 +117,16 @@ impl History {
 impl Try {
     fn new(number: u32, started: Timestamp) -> Self {
         let usage = Usage::default();
-        Self { number, started, stages: Vec::new(), change: None, failure: None, counted: false, usage }
+        Self {
+            number,
+            started,
+            stages: Vec::new(),
+            change: None,
+            failure: None,
+            counted: false,
+            merged: false,
+            usage,
+        }
     }
 
     /// "work by claude 4m 10s, check 12s, cost $0.31".

@@ -23,6 +23,7 @@ mod tally;
 mod tone;
 mod verification;
 
+pub use advice::Advice;
 pub use baseline::baseline;
 pub use board::Board;
 pub use chronicle::{Chronicle, Outline, Terms};

@@ -50,8 +50,8 @@ pub fn needs(groups: &[Group]) -> Vec<Vec<String>> {
     groups.chunk_by(|one, next| one.need.heading() == next.need.heading()).map(block).collect()
 }
 
-/// The units that are done, but not as they were last asked for.
-pub fn reservations(board: &Board, advice: Advice) -> [Vec<String>; 2] {
+/// What is done, but not as it was last asked for.
+pub fn reservations(board: &Board, advice: Advice) -> [Vec<String>; 3] {
     let done = board.units.iter().filter(|(_, progress)| progress.state.is_done());
     let failed = done.clone().filter_map(|(unit, progress)| {
         let why = progress.reason.as_ref()?.split_once(Progress::RERUN_FAILED)?.1;
@@ -68,7 +68,14 @@ pub fn reservations(board: &Board, advice: Advice) -> [Vec<String>; 2] {
             format!("  {}", advice.for_outdated(first)),
         ]
     });
+    let held = board.held.iter().map(|held| {
+        format!(
+            "A merged contract does not hold on {} yet. {held} moves there once all of them do.",
+            board.target
+        )
+    });
     [
+        held.collect(),
         section("Done as before, since the rerun did not land", failed.take(MOST_GROUPS)),
         section("Done under a contract that has changed since", mends),
     ]

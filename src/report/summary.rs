@@ -24,7 +24,11 @@ pub fn summary(board: &Board, tally: &Tally, outcome: &Outcome, plan_argument: &
     let groups = board.groups();
     // With every unit landed, a pause is about the base or the push, and the target is not ready to be taken.
     let is_held_up = matches!(outcome, Outcome::Paused { .. }) && board.open() == 0 && groups.is_empty();
-    let next = advice::section(&if is_held_up { Vec::new() } else { advice.for_plan(board, &groups) });
+    let next = advice::section(&if is_held_up && !board.needs_sync {
+        Vec::new()
+    } else {
+        advice.for_plan(board, &groups)
+    });
     let rest = [redone(board, tally), flaky(tally), lessons(tally, advice), facts(board, tally), next];
     page(
         [vec![ending, standing]]

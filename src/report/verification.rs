@@ -123,7 +123,9 @@ fn details(subject: &Subject) -> String {
         _ => {}
     }
     text.extend(subject.violations.iter().map(|violation| format!("{violation}\n")));
-    if let Some(commit) = subject.commit.as_ref().filter(|_| !subject.violations.is_empty()) {
+    if let Some(commit) =
+        subject.commit.as_ref().filter(|_| !subject.violations.is_empty() && !subject.contract_changed)
+    {
         let commit = commit.short();
         let _ = writeln!(
             text,
@@ -162,6 +164,8 @@ fn caveats(found: &Verification) -> Vec<String> {
             |unit| !unit.audited,
         ),
         about("superseded, so its commands did not run", |unit| unit.superseded),
+        (!found.unlocked.is_empty() && found.error.is_none())
+            .then(|| format!("`for_each` also matches what the lock lacks: {}", some_of(&found.unlocked, 8))),
     ];
     notes.into_iter().flatten().chain(flaky).collect()
 }

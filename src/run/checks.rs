@@ -45,6 +45,11 @@ impl<'a> InForce<'a> {
         Self { plan, units }
     }
 
+    pub fn without(mut self, excused: &[UnitIx]) -> Self {
+        self.units.retain(|unit| !excused.contains(unit));
+        self
+    }
+
     pub fn units(&self) -> &[UnitIx] {
         &self.units
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::ledger::Ledger;
-use super::{Error, Loaded, Located, Result, cast, recover};
+use super::{Error, Loaded, Result, cast, recover};
 use crate::journal::{Journal, RunLock};
 use crate::model::Progress;
 use crate::plan::Plan;
@@ -22,7 +22,7 @@ pub fn ask(loaded: &Loaded, requests: &[(UnitIx, Request)]) -> Result<Option<Vec
             "leave that to the user",
         ));
     }
-    let Loaded { repo, plan, dirs, .. } = loaded;
+    let Loaded { plan, dirs, .. } = loaded;
     let mut journal = Journal::create(&dirs.journal)?;
     journal.write(|writes| {
         requests.iter().try_for_each(|(unit, request)| writes.request(&plan.units[*unit].id, request))
@@ -30,7 +30,7 @@ pub fn ask(loaded: &Loaded, requests: &[(UnitIx, Request)]) -> Result<Option<Vec
     let started = Instant::now();
     while !journal.requests::<Request>()?.is_empty() {
         if let Some(_lock) = RunLock::take(&dirs.journal)? {
-            carry_out(Located::at(repo.clone(), &plan.settings.path)?.load()?)?;
+            carry_out(loaded.locate()?.load()?)?;
         } else if started.elapsed() > PATIENCE {
             return Ok(None);
         }

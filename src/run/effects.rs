@@ -6,9 +6,8 @@ use super::checks::{self, InForce};
 use super::trailers;
 use crate::agent::Verdict;
 use crate::engine::{Hosts, Returned};
-use crate::model::{
-    AgentName, AgentSpec, Change, CommitId, Failure, GateEnding, Lesson, Origin, Progress, Usage,
-};
+use crate::journal::Header;
+use crate::model::{AgentName, AgentSpec, Change, Failure, GateEnding, Lesson, Origin, Progress, Usage};
 use crate::plan::Plan;
 use crate::schedule::{Ending, GateOrder, Scheduler, Start, UnitIx};
 use crate::stages::{
@@ -30,8 +29,10 @@ pub(super) type Task<T> = Box<dyn FnOnce(&mut Desk, &dyn Fn(&str)) -> stages::Re
 
 pub(super) struct Tasks {
     pub plan: Arc<Plan>,
-    /// Where the plan was expanded, oldest first.
-    pub bases: Vec<CommitId>,
+    /// As the run began. It says where the plan was expanded.
+    pub header: Header,
+    /// Merged units whose commands the gate leaves out, while units land on the side branch.
+    pub excused: Vec<UnitIx>,
     pub lanes: usize,
     /// Where workers run, if not here.
     pub hosts: Option<Arc<Hosts>>,
@@ -82,7 +83,7 @@ impl Tasks {
             }),
             Start::Check { change } => {
                 let by_hand = progress.candidate.as_ref().is_some_and(|work| work.origin == Origin::Person);
-                let excused_since = self.bases.first().filter(|_| progress.rerun || by_hand).cloned();
+                let excused_since = self.header.bases.first().filter(|_| progress.rerun || by_hand).cloned();
                 let (plan, done_as) = (self.plan.clone(), progress.done_as.clone());
                 Box::new(move |desk, _| {
                     let since = excused_since.filter(|since| desk.shop.repo.has_commit(since));
@@ -125,18 +126,21 @@ impl Tasks {
         let mut checks = vec![checks::acceptance(&self.plan, unit)];
         let extra = &scheduler.progress(unit).extra_commands;
         if !extra.is_empty() {
-            checks.extend(InForce::new(&self.plan, scheduler.all_progress(), &[unit]).only(extra));
+            checks.extend(
+                InForce::new(&self.plan, scheduler.all_progress(), &[unit])
+                    .without(&self.excused)
+                    .only(extra),
+            );
         }
         checks
     }
 
     pub fn gate(&self, scheduler: &Scheduler, order: GateOrder) -> Task<GateEnding> {
         let units: Vec<_> = order.batch.iter().map(|(unit, _)| *unit).collect();
-        let in_force = InForce::new(&self.plan, scheduler.all_progress(), &units);
-        let base = self.bases.last().unwrap_or(&order.onto);
+        let in_force = InForce::new(&self.plan, scheduler.all_progress(), &units).without(&self.excused);
         let entry = |(unit, change): (UnitIx, Change)| GateEntry {
             change,
-            message: trailers::unit_message(&self.plan.settings.name, &self.plan.units[unit], base),
+            message: trailers::unit_message(&self.plan.settings.name, &self.plan.units[unit], &self.header),
         };
         // Only a commit can tell other clones that a merged unit now stands for its edited contract.
         let is_edited = |&unit: &UnitIx| {

@@ -29,7 +29,7 @@ pub fn open(loaded: &Loaded, unit: UnitIx, dir: Option<PathBuf>) -> Result<Opene
     let Loaded { repo, plan, dirs, tip, .. } = loaded;
     let branch = branch(loaded, unit)?;
     dirs::note_use(repo, Some(&plan.settings.name), &plan.settings.path)?;
-    if let Some(path) = worktree_of(loaded, &branch)? {
+    if let Some(path) = repo.checkout_of(&branch)? {
         return Ok(Opened { path, branch, existed: true });
     }
     let (id, progress) = (&plan.units[unit].id, &loaded.progress[unit]);
@@ -105,7 +105,7 @@ fn opened_version(loaded: &Loaded, unit: UnitIx) -> Result<Option<(CommitId, Tre
     let (Loaded { repo, tip, .. }, branch) = (loaded, branch(loaded, unit)?);
     let Some(commit) = repo.tip(&branch)? else { return Ok(None) };
     // As with a worker, the result is the files, committed or not.
-    let (tree, source) = match worktree_of(loaded, &branch)? {
+    let (tree, source) = match repo.checkout_of(&branch)? {
         Some(dir) => (repo.snapshot_user_worktree(&dir)?, format!("the files in {}", dir.display())),
         None => (repo.tree_of(&commit)?, format!("the branch {branch}")),
     };
@@ -147,9 +147,4 @@ fn branch(loaded: &Loaded, unit: UnitIx) -> Result<Branch> {
     let name = format!("{BRANCHES}{}/{}", loaded.plan.settings.name, loaded.plan.units[unit].id.slug());
     Branch::new(&name)
         .ok_or_else(|| Error::refused(format!("`{name}` cannot be a branch's name"), "rename the plan"))
-}
-
-fn worktree_of(loaded: &Loaded, branch: &Branch) -> Result<Option<PathBuf>> {
-    let mut worktrees = loaded.repo.user_worktrees()?.into_iter();
-    Ok(worktrees.find(|worktree| worktree.branch.as_ref() == Some(branch)).map(|worktree| worktree.path))
 }

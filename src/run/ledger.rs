@@ -30,7 +30,7 @@ impl<'a> Ledger<'a> {
         self.header = loaded.header.clone();
         if !loaded.began {
             // The matches are fixed only once the base has proved fit to work on.
-            self.header.bases.clear();
+            self.header.forget_bases();
         }
         let Saved { outdated, absent } = std::mem::take(&mut loaded.saved);
         self.write(Vec::new(), |writes| {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::base::{self, Base, Start};
 use super::reconcile::{Saved, reconcile};
-use super::trailers::History;
+use super::trailers::{self, History};
 use super::{Dirs, Error, Result, dirs, order_by};
 use crate::git::{self, Branch, Repo};
 use crate::journal::{Header, Journal};
@@ -19,6 +19,8 @@ pub struct Located {
     pub repo: Arc<Repo>,
     pub draft: Draft,
     pub dirs: Dirs,
+    /// Whether the base is about to be merged, so that a new `for_each` may match what only the base has.
+    pub(super) syncs: bool,
 }
 
 pub struct Loaded {
@@ -29,7 +31,10 @@ pub struct Loaded {
     pub progress: Vec<Progress>,
     /// The journal's, brought up to `tip`.
     pub header: Header,
+    /// Where units land.
     pub target: Branch,
+    /// The plan's own target, while `target` is the side branch.
+    pub held: Option<Branch>,
     pub base: Option<Base>,
     /// Where the local target is, if there is one.
     pub local: Option<CommitId>,
@@ -43,16 +48,32 @@ pub struct Loaded {
     pub(super) saved: Saved,
 }
 
+impl Loaded {
+    pub(super) fn has_items(&self) -> bool {
+        self.plan.units.iter().any(|unit| unit.item.is_some())
+    }
+
+    /// Reads the plan's files again.
+    pub(super) fn locate(&self) -> Result<Located> {
+        Located::at(self.repo.clone(), &self.plan.settings.path)
+    }
+}
+
 impl Located {
     pub fn at(repo: Arc<Repo>, plan: &Path) -> Result<Self> {
         let shown =
             std::env::current_dir().ok().and_then(|here| plan.strip_prefix(here).ok().map(PathBuf::from));
         let draft = plan::read(shown.as_deref().unwrap_or(plan))?;
         let dirs = Dirs::new(&repo, &draft.settings().name)?;
-        Ok(Self { repo, draft, dirs })
+        Ok(Self { repo, draft, dirs, syncs: false })
     }
 
     pub fn load(self) -> Result<Loaded> {
+        self.load_ahead(None)
+    }
+
+    /// As it will be once the target has moved to the commit `ahead`.
+    pub(super) fn load_ahead(self, ahead: Option<&CommitId>) -> Result<Loaded> {
         let (repo, settings) = (self.repo.clone(), self.draft.settings());
         let (mut header, rows) = match Journal::open(&self.dirs.journal)? {
             Some(journal) => {
@@ -62,43 +83,53 @@ impl Located {
         };
         let mut header = header.take().unwrap_or_default();
         self.refuse_a_namesake(&header)?;
-        let Some(Start { target, base, local, tip }) = base::start(&repo, settings, &header)? else {
+        let roster = self.roster();
+        let is_same_plan = header.contracts == roster;
+        if !is_same_plan {
+            let contracts = self.draft.contract_ids().collect();
+            // Of an earlier plan with this name, nothing carries over.
+            if !rows.iter().any(|(id, ..)| trailers::is_of(&contracts, id.as_str())) {
+                header = Header::default();
+            }
+        }
+        let Some(Start { target, held, mut base, local, tip }) = base::start(&self, &header)? else {
             return Err(self.without_a_base());
         };
+        let tip = ahead.cloned().unwrap_or(tip);
 
         // The journal spares reading the history again, but only for as long as the target goes on from it.
         let seen =
             header.tip.as_ref().map(|seen| repo.contains(&tip, seen).map(|goes_on| goes_on.then_some(seen)));
         let seen = seen.transpose()?.flatten();
-        let history = self.history(&tip, seen)?;
-        let goes_on = seen.is_some();
-        if !goes_on {
-            header.bases.clear();
+        let history = self.history(&tip, seen.filter(|_| is_same_plan))?;
+        let (goes_on, old_base) = (seen.is_some(), header.bases.first().cloned());
+        header.unsearched |=
+            !goes_on || (ahead.is_none() && seen != Some(&tip) && local.as_ref() != Some(&tip));
+        if !goes_on || !is_same_plan {
+            header.forget_bases();
         }
-        header.bases.extend(
-            history.bases.iter().filter(|base| !header.bases.contains(base)).cloned().collect::<Vec<_>>(),
-        );
-        let began = !header.bases.is_empty();
-        if !began {
-            header.bases.push(tip.clone());
+        if let Some(base) = base.as_mut().filter(|_| header.bases.is_empty() && history.bases.is_empty()) {
+            // The plan begins here.
+            base.is_a_guess = false;
         }
+        let is_worth_noting =
+            |base: &&Base| settings.base.is_none() && !base.is_a_guess && base.name != "HEAD";
+        header.base_branch = base.as_ref().filter(is_worth_noting).map(|base| base.name.clone());
         header.plan_file = dirs::portable(&repo, &settings.path).to_string_lossy().into_owned();
-        header.base_branch = base
-            .as_ref()
-            .map(|base| base.name.clone())
-            .filter(|name| settings.base.is_none() && name != "HEAD");
-        (header.target, header.tip) = (target.to_string(), Some(tip.clone()));
+        (header.target, header.tip, header.contracts) = (target.to_string(), Some(tip.clone()), roster);
+        let (located, began) = self.fix_bases(&mut header, &history, &tip, base.as_ref())?;
 
-        let (dirs, bases_lost) = (self.dirs.clone(), !header.bases.iter().all(|base| repo.has_commit(base)));
+        let (dirs, bases_lost) =
+            (located.dirs.clone(), !header.bases.iter().all(|base| repo.has_commit(base)));
         let recorded =
             rows.iter().filter(|(.., progress)| goes_on && progress.commit.is_some()).map(|(id, ..)| id);
         let landed = LazyCell::new(|| {
             history.landed.iter().map(|landed| &landed.unit).chain(recorded).collect::<HashSet<_>>()
         });
-        let plan =
-            self.expand(if bases_lost { &[] } else { &header.bases }, &tip, &|unit| landed.contains(unit))?;
+        let plan = located
+            .expand(if bases_lost { &[] } else { &header.bases }, &tip, &|unit| landed.contains(unit))?;
         drop(landed);
-        let (progress, saved) = reconcile(&repo, &plan, rows, &history, goes_on);
+        let (progress, saved) = reconcile(&repo, &plan, rows, &history, goes_on, old_base.as_ref());
         Ok(Loaded {
             repo,
             plan: Arc::new(plan),
@@ -106,6 +137,7 @@ impl Located {
             progress,
             header,
             target,
+            held,
             base,
             local,
             tip,

@@ -86,14 +86,7 @@ impl Selection {
         progress: &[Progress],
         requested: &[UnitIx],
     ) -> Result<Vec<bool>> {
-        let (mut before, mut after) =
-            (vec![Vec::new(); plan.graph.node_count()], vec![Vec::new(); plan.graph.node_count()]);
-        if !matches!(self, Self::All) {
-            for edge in plan.graph.edges().filter(|edge| edge.reason.blocks()) {
-                before[edge.then].push(edge.first);
-                after[edge.first].push(edge.then);
-            }
-        }
+        let (before, after) = if matches!(self, Self::All) { Default::default() } else { links(plan) };
         let is_done = |node: usize| progress.get(node).is_some_and(|unit| unit.state.is_done());
         let chosen = match self {
             Self::All => return Ok(vec![true; progress.len()]),
@@ -121,6 +114,23 @@ impl Selection {
         wanted.truncate(progress.len());
         Ok(wanted)
     }
+}
+
+/// For each unit, whether it is or depends on one that has never been done.
+pub(super) fn after_new_units(plan: &Plan, progress: &[Progress]) -> Vec<bool> {
+    let new = (0..progress.len()).filter(|&unit| !progress[unit].was_done());
+    reach(new.collect(), &links(plan).1, |_| true)
+}
+
+/// For each node, those that it needs, and those that need it.
+fn links(plan: &Plan) -> (Vec<Vec<usize>>, Vec<Vec<usize>>) {
+    let (mut before, mut after) =
+        (vec![Vec::new(); plan.graph.node_count()], vec![Vec::new(); plan.graph.node_count()]);
+    for edge in plan.graph.edges().filter(|edge| edge.reason.blocks()) {
+        before[edge.then].push(edge.first);
+        after[edge.first].push(edge.then);
+    }
+    (before, after)
 }
 
 /// Whether a plain run would work on the unit.

@@ -6,9 +6,10 @@ use std::path::Path;
 use bytesize::ByteSize;
 
 use super::base::Base;
+use super::trailers::History;
 use super::{Dirs, Error, Loaded, Result};
 use crate::git::{Patience, Repo};
-use crate::model::text::some_of;
+use crate::model::text::{shell_word, some_of};
 use crate::model::{Cancel, RepoPath};
 use crate::schedule::UnitIx;
 
@@ -25,10 +26,10 @@ pub(super) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
         ));
     }
     let mut notes = Vec::new();
-    if let Some(Base { name, commit }) =
-        loaded.base.as_ref().filter(|base| !loaded.header.bases.contains(&base.commit))
+    if let Some(Base { name, commit, .. }) =
+        loaded.base.as_ref().filter(|base| !base.is_a_guess && !loaded.header.bases.contains(&base.commit))
     {
-        let has_items = plan.units.iter().any(|unit| unit.item.is_some());
+        let has_items = loaded.has_items();
         if has_items || !repo.contains(tip, commit)? {
             let news = if has_items { "its commits and new matches" } else { "its commits" };
             notes.push(format!("{name} has moved since the plan began: `fanout run --sync` takes in {news}"));
@@ -88,6 +89,35 @@ pub(super) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
         notes.push(format!("workers will not see your uncommitted changes to {}", some_of(unseen, 5)));
     }
     Ok(notes)
+}
+
+/// Fails if a remote's target, as last fetched, is ahead, has one of the `open` units, or is to be pushed to in vain.
+pub(super) fn refuse_to_diverge(loaded: &Loaded, open: &[UnitIx], push: Option<&str>) -> Result<()> {
+    let Loaded { repo, plan, tip, .. } = loaded;
+    let target = loaded.held.as_ref().unwrap_or(&loaded.target);
+    for (remote, theirs) in repo.remote_tips(target)? {
+        if repo.contains(tip, &theirs)? {
+            continue;
+        }
+        let is_ahead = repo.contains(&theirs, tip)?;
+        let contracts = plan.units.iter().map(|unit| &unit.contract).collect();
+        let landed = History::read(repo, &plan.settings.name, &contracts, &theirs, Some(tip))?.landed;
+        let is_open = |unit| open.contains(&unit) && !loaded.progress[unit].was_done();
+        let has_open_units = landed.iter().filter_map(|landed| plan.find(landed.unit.as_str())).any(is_open);
+        if is_ahead || has_open_units || push == Some(&remote) {
+            let (there, here) =
+                (shell_word(&format!("{remote}/{target}")), shell_word(&loaded.target.to_string()));
+            let mend = match is_ahead && repo.checkout_of(&loaded.target)?.is_none() {
+                true => format!("take them in: git branch -f {here} {there}"),
+                false => format!("take them in: on {here}, git merge {there}"),
+            };
+            return Err(Error::refused(
+                format!("{remote}/{target} has commits that {} lacks", loaded.target),
+                mend,
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Says which of the two disks that a run writes to is nearly full, if one is.

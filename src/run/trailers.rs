@@ -1,9 +1,10 @@
 //! The messages of the commits that land. They are the truth about what is merged, and a stored format.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use crate::git::{self, Logged, Repo};
-use crate::model::text::one_line;
+use crate::journal::Header;
+use crate::model::text::{count, one_line};
 use crate::model::{CommitId, ContractHash, ContractId, PlanName, UnitId};
 use crate::plan::Unit;
 
@@ -14,6 +15,8 @@ pub(super) struct History {
     pub landed: Vec<Landed>,
     /// Where the plan was expanded, oldest first.
     pub bases: Vec<CommitId>,
+    /// For the key of each `for_each`, the first of them at which it was matched.
+    pub matched_since: BTreeMap<String, CommitId>,
 }
 
 pub(super) struct Landed {
@@ -30,12 +33,13 @@ struct Block<'a> {
     plan: &'a str,
     unit: Option<&'a str>,
     contract: &'a str,
+    each: &'a str,
     base: Option<&'a str>,
 }
 
 const LONGEST_SUBJECT: usize = 72;
 
-pub(super) fn unit_message(plan: &PlanName, unit: &Unit, base: &CommitId) -> String {
+pub(super) fn unit_message(plan: &PlanName, unit: &Unit, header: &Header) -> String {
     // One line, so that no part of a Goal can pass for a trailer.
     let goal = one_line(&unit.goal, 2000);
     let sentence = goal.split_once(". ").map_or(goal.as_str(), |(first, _)| first);
@@ -45,10 +49,24 @@ pub(super) fn unit_message(plan: &PlanName, unit: &Unit, base: &CommitId) -> Str
     } else {
         format!("Goal: {goal}\n\n")
     };
-    let Unit { id, hash, .. } = unit;
-    format!(
-        "{subject}\n\n{body}Fanout-Plan: {plan}\nFanout-Unit: {id}\nFanout-Contract: {hash}\nFanout-Base: {base}\n"
-    )
+    format!("{subject}\n\n{body}{}", unit_block(plan, &unit.id, &unit.hash, header))
+}
+
+/// For an empty commit that stands for the units' own, as a squash merge that quotes them would.
+pub(super) fn adoption_message(
+    plan: &PlanName,
+    units: &[(&UnitId, &ContractHash)],
+    header: &Header,
+) -> String {
+    let blocks: Vec<_> = units.iter().map(|(id, hash)| unit_block(plan, id, hash, header)).collect();
+    format!("Record {} as merged\n\n{}", count(units.len(), "unit"), blocks.join("\n"))
+}
+
+fn unit_block(plan: &PlanName, id: &UnitId, hash: &ContractHash, header: &Header) -> String {
+    let keys: String = header.matched_since.keys().map(|key| format!(" {key}")).collect();
+    let each = if keys.is_empty() { keys } else { format!("Fanout-Each:{keys}\n") };
+    let base = header.bases.last().map(|base| format!("Fanout-Base: {base}\n")).unwrap_or_default();
+    format!("Fanout-Plan: {plan}\nFanout-Unit: {id}\nFanout-Contract: {hash}\n{each}{base}")
 }
 
 pub(super) fn sync_message(plan: &PlanName, base_name: &str, target: &str, base: &CommitId) -> String {
@@ -79,12 +97,8 @@ impl History {
         // A squash merge quotes the messages of what it squashed, and holds other changes too.
         let is_own = blocks.len() == 1 && commit.message.contains("\nFanout-Plan: ");
         for block in blocks.iter().filter(|block| block.plan == plan.as_str()) {
-            let is_known = |unit: &str| {
-                let ends = unit.match_indices(':').map(|(end, _)| end).chain([unit.len()]);
-                ends.into_iter().any(|end| contracts.contains(&ContractId::new(&unit[..end])))
-            };
             match block.unit {
-                Some(unit) if is_known(unit) => self.landed.push(Landed {
+                Some(unit) if is_of(contracts, unit) => self.landed.push(Landed {
                     unit: UnitId::new(unit),
                     contract: ContractHash::new(block.contract),
                     commit: commit.id.clone(),
@@ -96,10 +110,19 @@ impl History {
             let base = block
                 .base
                 .filter(|base| base.len() >= 40 && base.bytes().all(|byte| byte.is_ascii_hexdigit()));
-            let base = base.map(CommitId::new).filter(|base| !self.bases.contains(base));
-            self.bases.extend(base);
+            let Some(base) = base.map(CommitId::new) else { continue };
+            for key in block.each.split_whitespace() {
+                self.matched_since.entry(key.to_owned()).or_insert_with(|| base.clone());
+            }
+            self.bases.extend((!self.bases.contains(&base)).then_some(base));
         }
     }
+}
+
+/// Whether the unit belongs to one of `contracts`.
+pub(super) fn is_of(contracts: &HashSet<&ContractId>, unit: &str) -> bool {
+    let mut ends = unit.match_indices(':').map(|(end, _)| end).chain([unit.len()]);
+    ends.any(|end| contracts.contains(&ContractId::new(&unit[..end])))
 }
 
 fn blocks(message: &str) -> Vec<Block<'_>> {
@@ -110,6 +133,7 @@ fn blocks(message: &str) -> Vec<Block<'_>> {
             ("Fanout-Plan", _) => blocks.push(Block { plan: value, ..Block::default() }),
             ("Fanout-Unit", Some(block)) => block.unit = Some(value),
             ("Fanout-Contract", Some(block)) => block.contract = value,
+            ("Fanout-Each", Some(block)) => block.each = value,
             ("Fanout-Base", Some(block)) => block.base = Some(value),
             _ => {}
         }

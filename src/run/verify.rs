@@ -7,8 +7,10 @@ use rayon::prelude::*;
 use super::checks::{self, InForce};
 use super::signals::Signals;
 use super::trailers::Landed;
-use super::{Error, Located, Result, TempWorkshop, resolve};
+use super::{Error, Located, Result, TempWorkshop, base, resolve};
 use crate::git::{Branch, Repo};
+use crate::journal::Header;
+use crate::model::text::some_of;
 use crate::model::{CommandFailure, CommitId, Culprit, Subject, Verification};
 use crate::plan::Plan;
 use crate::stages::{self, Check, Desk, Outcome, Thoroughness};
@@ -16,7 +18,7 @@ use crate::stages::{self, Check, Desk, Outcome, Thoroughness};
 /// Each search for a breaking commit runs commands several times over.
 const MOST_SEARCHES: usize = 10;
 
-pub fn verify(located: Located, revision: Option<&str>, merged_only: bool) -> Result<Verification> {
+pub fn verify(mut located: Located, revision: Option<&str>, merged_only: bool) -> Result<Verification> {
     let (repo, dirs, settings) = (located.repo.clone(), located.dirs.clone(), located.draft.settings());
     let (revision, commit) = choose(&repo, &settings.target, revision)?;
     let mut found = Verification {
@@ -26,16 +28,19 @@ pub fn verify(located: Located, revision: Option<&str>, merged_only: bool) -> Re
         subjects: Vec::new(),
         commands: 0,
         flaky: Vec::new(),
+        unlocked: Vec::new(),
         error: None,
     };
-    let mut history = located.history(&found.commit, None)?;
-    if !history.bases.iter().all(|base| repo.has_commit(base)) {
-        history.bases.clear();
+    let (history, mut header) = (located.history(&found.commit, None)?, Header::default());
+    let has_bases = !history.bases.is_empty() && history.bases.iter().all(|base| repo.has_commit(base));
+    if has_bases {
+        let base = base::base(&repo, settings, &header)?;
+        (located, _) = located.fix_bases(&mut header, &history, &found.commit, base.as_ref())?;
     }
     let landed: HashMap<_, _> = history.landed.iter().map(|landed| (&landed.unit, landed)).collect();
     let no_commit = format!("no commit of this plan is in {}", found.revision);
     let nothing_merged = Some(format!("{no_commit}, so there is nothing merged to verify"));
-    let plan = match located.expand(&history.bases, &found.commit, &|unit| landed.contains_key(unit)) {
+    let plan = match located.expand(&header.bases, &found.commit, &|unit| landed.contains_key(unit)) {
         Err(Error::Plan(problems)) if problems.only_lack_the_lock() => {
             let error = match landed.is_empty() && !repo.is_shallow() {
                 true if merged_only => nothing_merged,
@@ -54,6 +59,15 @@ pub fn verify(located: Located, revision: Option<&str>, merged_only: bool) -> Re
     if asked.is_empty() {
         return Ok(Verification { error: nothing_merged, ..found });
     }
+    found.unlocked = plan.unlocked().collect();
+    let forgotten: Vec<_> =
+        found.unlocked.iter().filter(|unit| has_bases && landed.contains_key(unit)).collect();
+    found.error = (!forgotten.is_empty()).then(|| {
+        format!(
+            "the lock lacks {}, which a squashed or shallow clone would not verify. Commit the lock that `fanout check --lock` writes",
+            some_of(forgotten, 3)
+        )
+    });
     let in_force = InForce::among(&plan, asked.clone(), &asked);
     let standing: HashSet<_> = in_force.units().iter().collect();
     let audits = asked.par_iter().map(|unit| {
@@ -66,7 +80,7 @@ pub fn verify(located: Located, revision: Option<&str>, merged_only: bool) -> Re
 
     let (checks, lanes) = (in_force.all(), checks::lanes(&plan, plan.settings.jobs));
     let shop = TempWorkshop::open(&repo, &plan.settings, &dirs, &found.commit)?;
-    let first_base = history.bases.first().cloned();
+    let first_base = header.bases.first().cloned();
     Signals::around(async |signals| {
         signals
             .guard(move |cancel| run_commands(&mut shop.desk(cancel), found, &checks, lanes, first_base))

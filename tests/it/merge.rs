@@ -425,6 +425,14 @@ fn a_target_that_the_user_is_rebasing_does_not_move() {
 }
 
 #[test]
+fn a_target_that_is_checked_out_needs_no_merging() {
+    let world = World::new();
+    world.plan("target = 'main'", &[unit("a")]);
+    let summary = world.fanout("run").exits(0).never_says("git merge").stdout;
+    assert!(world.sh(&summary[summary.find("git log").unwrap()..]).contains("+a"));
+}
+
+#[test]
 fn a_run_into_main_does_not_take_the_user_s_feature_branch_along() {
     let world = World::new();
     world.sh("git switch -qc feature; touch unfinished; git add -A; git commit -qm wip");

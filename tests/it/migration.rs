@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use crate::world::{Unit, World, unit};
 
-fn convert() -> Unit {
+pub fn convert() -> Unit {
     unit("convert")
         .key("for_each = 'src/**/*.js'")
         .inputs(&["{{item}}"])
@@ -14,7 +14,7 @@ fn convert() -> Unit {
         .work(r#"mv "$FANOUT_ITEM" "${FANOUT_ITEM%.js}.ts""#)
 }
 
-fn sources(names: &[&str]) -> World {
+pub fn sources(names: &[&str]) -> World {
     let world = World::new();
     names.iter().for_each(|name| world.write(format!("src/{name}.js"), format!("// {name}\n")));
     world.commit();
@@ -90,7 +90,12 @@ fn sync_merges_the_base_through_the_gate_and_takes_in_new_matches() {
         .fanout("run --only src/a.js")
         .exits(0)
         .says("`fanout run --sync` takes in its commits and new matches");
-    world.fanout("run --sync").exits(3).says("test ! -e broken");
+    world
+        .fanout("run --sync")
+        .exits(3)
+        .says("main fails by itself: `test ! -e broken`")
+        .says("  fanout run --sync")
+        .never_says("passed alone");
     assert_eq!(world.sh("git rev-parse fanout/plan"), before);
     assert_eq!(world.states(), "convert:src/a.js:merged convert:src/b.js:pending");
 
@@ -118,7 +123,11 @@ fn a_conflict_with_the_base_pauses_with_the_paths_and_loses_nothing() {
     world.plan("", &[unit("a"), unit("b")]);
     world.fanout("run --only a").exits(0);
     world.sh("echo mine > a.txt; git add -A; git commit -qm clash");
-    world.fanout("run --sync").exits(3).says("conflicts with fanout/plan in a.txt");
+    world
+        .fanout("run --sync")
+        .exits(3)
+        .says("conflicts with fanout/plan in a.txt")
+        .says("  fanout run --sync");
     world.sh("git switch -q fanout/plan; git merge -q -X ours --no-edit main; git switch -q main");
     world.fanout("run --sync").exits(0);
     assert_eq!((world.landed().len(), world.runs("a")), (2, 1));
@@ -138,10 +147,81 @@ fn only_push_pushes_and_never_by_force() {
         world.sh("git rev-parse fanout/plan") + "\trefs/heads/fanout/plan"
     );
 
-    let theirs = world.sh("theirs=$(git commit-tree -p fanout/plan -m theirs fanout/plan^{tree}); git push -q origin $theirs:fanout/plan; echo $theirs");
+    let theirs = world.sh("theirs=$(git commit-tree -p fanout/plan -m theirs fanout/plan^{tree}); git push -q ../remote.git $theirs:fanout/plan; echo $theirs");
     world.fanout("run --push origin").exits(3).says("was not pushed");
     assert!(world.sh("git ls-remote origin").starts_with(&theirs));
     assert_eq!(world.landed().len(), 3);
+}
+
+#[test]
+fn no_agent_starts_on_a_target_that_its_remote_has_left_behind() {
+    for diverges in [false, true] {
+        let world = World::new();
+        world.plan("", &[unit("a"), unit("b"), unit("c"), unit("d")]);
+        world.sh("git clone -q --bare . ../remote.git; git remote add origin ../remote.git");
+        world.fanout("run --only a --push origin").exits(0);
+        world.sh("git clone -q ../remote.git ../mate; cp plan.toml ../mate; $FANOUT -C ../mate run --only b --push origin");
+        if diverges {
+            world.fanout("run --only c").exits(0);
+        }
+        world.sh("git fetch -q");
+        world.fanout("run --sync").exits(2).says("origin/fanout/plan has commits that fanout/plan lacks");
+        let refusal = world.fanout("run").exits(2).stderr;
+        let mend = &refusal[refusal.find("git ").unwrap()..];
+        world.sh(&if diverges {
+            format!("git switch -q fanout/plan; {mend} git switch -q main")
+        } else {
+            mend.to_owned()
+        });
+        world.fanout("run --push origin").exits(0);
+        assert_eq!(["a", "b", "c", "d"].map(|id| world.runs(id)), [1; 4]);
+    }
+}
+
+#[test]
+fn a_clone_does_not_take_the_branch_that_is_checked_out_for_the_base() {
+    let mut world = sources(&["a", "b", "c"]);
+    world.plan("", &[convert()]);
+    world.fanout("run --sample 1").exits(0);
+    world.sh("git clone -q . ../clone; cp plan.toml ../clone");
+    world.repo = world.root.join("clone");
+    world.sh("git switch -qc feature origin/fanout/plan; touch junk; git add -A; git commit -qm junk");
+    world.fanout("run --sample 1").exits(0).never_says("--sync");
+    world.fanout("run --sync").exits(2).says("set `base`");
+    world.plan("base = 'main'", &[convert()]);
+    world.fanout("run --sync").exits(0);
+    assert_eq!(world.sh("git ls-tree --name-only fanout/plan"), "README.md\nsrc");
+}
+
+#[test]
+fn a_lock_hides_no_match_and_is_named_until_it_is_written_again() {
+    let mut world = sources(&["a"]);
+    world.plan("", &[convert()]);
+    world.sh("$FANOUT check --lock; touch src/b.js; git add -A; git commit -qm b");
+    world.fanout("run --sync").exits(0).says("the lock lacks src/b.js");
+    world.sh("$FANOUT check --lock; touch src/c.js; git add -A; git commit -qm c");
+    world.fanout("run --sync").exits(0).says("the lock lacks src/c.js");
+    assert_eq!(world.landed().len(), 3);
+    world.fanout("run").exits(0).says("fanout check --lock");
+    world.fanout("status").says("fanout check --lock");
+    world.fanout("verify").exits(1).says("the lock lacks convert:src/c.js");
+
+    world.sh("$FANOUT check --lock; git commit -qam lock");
+    world.fanout("status").never_says("--lock");
+    world.sh("git merge -q --squash fanout/plan; touch src/d.js; git add -A; git commit -qm squash; git branch -qD fanout/plan");
+    world.sh("git clone -q --no-local . ../clone; cp plan.toml ../clone");
+    world.repo = world.root.join("clone");
+    world.fanout("verify").exits(0).says("3 units").says("what the lock lacks: convert:src/d.js");
+}
+
+#[test]
+fn a_lock_with_an_item_that_is_gone_pays_no_worker() {
+    let world = sources(&["a", "b"]);
+    world.plan("", &[convert()]);
+    world.sh("$FANOUT check --lock; git rm -q src/b.js; git add -A; git commit -qm gone");
+    world.fanout("run").exits(2).says("the lock has convert:src/b.js");
+    world.sh("$FANOUT check --lock; $FANOUT run");
+    assert_eq!((world.landed().len(), world.runs("convert:src/b.js")), (1, 0));
 }
 
 #[test]

@@ -209,7 +209,7 @@ fn a_merged_contract_stays_in_force_when_its_rerun_fails() {
         (world.states().as_str(), &world.unit("a")["commit"]),
         ("a:merged b:pending c:pending", &commit)
     );
-    world.fanout("show a").says("Last failure");
+    world.fanout("show a").says("Last failure").says("merged: work").never_says("set aside");
     world.fanout("run --only b").exits(0);
     world.fanout("run --only c").exits(1).says("a command of a");
 }

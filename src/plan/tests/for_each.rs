@@ -71,7 +71,7 @@ fn later_bases_add_items_and_take_none_away() {
 }
 
 #[test]
-fn the_lock_stands_in_for_the_first_base() {
+fn the_lock_adds_to_the_bases_and_stands_in_for_lost_ones() {
     let plan = each("for_each = '*.js'\ninputs = '{{item}}'");
     let mut fixture = Fixture::with_files([&b"a.js"[..], b"\xff.js"]);
     let lock = fixture.plan(&plan).write_lock().unwrap();
@@ -81,7 +81,7 @@ fn the_lock_stands_in_for_the_first_base() {
     assert_eq!(items(fixture.load(&plan)).unwrap(), r#"a.js, "\xff.js""#);
     fixture.bases_lost = false;
     fixture.bases.push(Memory::new(["synced.js"]));
-    assert_eq!(items(fixture.load(&plan)).unwrap(), r#"a.js, synced.js, "\xff.js""#);
+    assert_eq!(items(fixture.load(&plan)).unwrap(), r#"a.js, late.js, synced.js, "\xff.js""#);
 
     let changed = plan.replace("*.js", "*.ts");
     assert_refused(fixture.load(&changed), "has changed since the lock");

@@ -16,7 +16,6 @@ use super::effects::Tasks;
 use super::ledger::Ledger;
 use super::signals::Signals;
 use super::{Loaded, Result, surroundings};
-use crate::engine::Hosts;
 use crate::model::{Cancel, CommitId, Event, Outcome, UnitId};
 use crate::schedule::{Effect, Halt, Input, Request, Scheduler, UnitIx};
 use crate::stages::{Desk, Workshop};
@@ -55,11 +54,10 @@ impl<'a, 'l> Driver<'a, 'l> {
         scheduler: &'a mut Scheduler,
         ledger: &'a mut Ledger<'l>,
         shop: Arc<Workshop>,
-        lanes: usize,
-        hosts: Option<Arc<Hosts>>,
+        tasks: Tasks,
     ) -> Self {
         Self {
-            tasks: Tasks { plan: loaded.plan.clone(), bases: loaded.header.bases.clone(), lanes, hosts },
+            tasks,
             running: JoinSet::new(),
             cancels: HashMap::new(),
             inputs: VecDeque::from([Input::Tick.into()]),

@@ -1,18 +1,19 @@
 //! One `fanout run`, from taking the lock to pushing the target.
 
 mod prepare;
+mod target;
 
 use std::sync::Arc;
 
 use super::checks::{self, InForce};
 use super::driver::Driver;
+use super::effects::Tasks;
 use super::ledger::Ledger;
 use super::signals::Signals;
-use super::sync::{self};
 use super::{Error, Loaded, Located, Result, Selection, cluster, dirs, surroundings, workshop};
 use crate::engine::Hosts;
 use crate::git::Patience;
-use crate::journal::RunLock;
+use crate::journal::{Header, RunLock};
 use crate::model::{Event, Outcome, Record};
 use crate::process;
 use crate::schedule::{Request, Scheduler, Step, UnitIx};
@@ -25,6 +26,8 @@ pub struct Options {
     pub requests: Option<Requests>,
     pub speculate: bool,
     pub sync: bool,
+    /// Whether to record units as merged whose work is on the target without their commits.
+    pub adopt: bool,
     pub push: Option<String>,
     /// Whether someone is there to wait for.
     pub attended: bool,
@@ -37,6 +40,8 @@ pub struct Finished {
     /// With the progress and header as the run left them.
     pub loaded: Loaded,
     pub outcome: Outcome,
+    /// Whether `--sync` was asked for and is still to be done.
+    pub needs_sync: bool,
 }
 
 /// An error means that no agent was started.
@@ -54,7 +59,7 @@ pub fn run(located: Located, options: Options, observe: &mut dyn FnMut(&Record))
             "follow it with `fanout status --watch`, or stop it first",
         )
     })?;
-    let mut loaded = located.load()?;
+    let mut loaded = Located { syncs: options.sync, ..located }.load()?;
     for name in [None, Some(&name)] {
         dirs::note_use(&loaded.repo, name, &loaded.plan.settings.path)?;
     }
@@ -67,6 +72,9 @@ pub fn run(located: Located, options: Options, observe: &mut dyn FnMut(&Record))
     let outcome = match Signals::around(async |signals| session.run(signals).await) {
         Ok(outcome) => outcome,
         Err(Error::Stage(stages::Error::Cancelled)) => Outcome::Interrupted,
+        Err(Error::Refused { message, hint }) if session.agents_may_have_run => {
+            Outcome::Paused { reason: format!("{message}\n\n{hint}") }
+        }
         Err(error) if session.agents_may_have_run => Outcome::Paused { reason: error.to_string() },
         Err(error) => {
             let _ = session
@@ -75,13 +83,13 @@ pub fn run(located: Located, options: Options, observe: &mut dyn FnMut(&Record))
             return Err(error);
         }
     };
-    let Session { mut loaded, mut ledger, .. } = session;
+    let Session { mut loaded, mut ledger, options, .. } = session;
     let ended = Event::RunEnded { outcome: outcome.clone() };
     if ledger.write(vec![ended.clone()], |writes| writes.activity([])).is_err() {
         ledger.announce(ended);
     }
     loaded.header = ledger.header;
-    Ok(Finished { loaded, outcome })
+    Ok(Finished { loaded, outcome, needs_sync: options.sync })
 }
 
 struct Session<'a> {
@@ -120,32 +128,34 @@ impl Session<'_> {
             return Ok(Outcome::Paused { reason });
         }
         self.recover()?;
-        if self.options.sync {
-            let (shop, lanes) = (self.shop()?, checks::lanes(&self.loaded.plan, self.jobs));
-            if let Some(reason) =
-                sync::sync(&mut self.loaded, &shop, lanes, &mut self.ledger, signals).await?
-            {
-                return Ok(Outcome::Paused { reason });
-            }
-            self.loaded = Located::at(self.loaded.repo.clone(), &self.loaded.plan.settings.path)?.load()?;
-            self.ledger.agree_with(&mut self.loaded)?;
+        if self.options.sync
+            && let Some(reason) = self.sync(signals).await?
+        {
+            return Ok(Outcome::Paused { reason });
         }
-        let (mut scheduler, Unsaved { mut step, handled }) = self.schedule()?;
+        let requests = self.options.requests.take().map(|requests| requests(&self.loaded));
+        let requests = requests.transpose()?.unwrap_or_default();
+        let requested: Vec<_> = requests.iter().map(|(unit, _)| *unit).collect();
+        if let Some(reason) = self.find_unrecorded(&requested, signals).await? {
+            return Ok(Outcome::Paused { reason });
+        }
+        let (mut scheduler, Unsaved { mut step, handled }) = self.schedule(requests)?;
         let _awake = scheduler.has_work().then(process::keep_awake);
         if let Some(hosts) = self.hosts.clone().filter(|_| scheduler.has_work()) {
             let tip = self.loaded.tip.clone();
             signals.guard(move |_| Ok(hosts.connect(&tip)?)).await?;
         }
-        self.try_target(&mut scheduler, &mut step, signals).await?;
+        let waiting = self.try_target(&mut scheduler, &mut step, signals).await?;
         self.ledger.step(&scheduler, &mut step, handled)?;
         if scheduler.has_work() {
             self.tidy_orders(&scheduler, signals).await?;
         }
-        let outcome = self.drive(&mut scheduler, signals).await;
+        let outcome = self.drive(&mut scheduler, waiting, signals).await;
         self.tidy_orders(&scheduler, signals).await?;
         (self.loaded.progress, self.loaded.tip) =
             (scheduler.all_progress().cloned().collect(), scheduler.target().clone());
-        self.push(outcome?, signals).await
+        let outcome = self.rejoin(&mut scheduler, outcome?, signals).await?;
+        self.push(outcome, signals).await
     }
 
     async fn tidy_orders(&mut self, scheduler: &Scheduler, signals: &mut Signals) -> Result<()> {
@@ -153,24 +163,30 @@ impl Session<'_> {
         cluster::tidy(hosts, &self.loaded.plan, scheduler.all_progress(), &mut self.ledger, signals).await
     }
 
-    async fn drive(&mut self, scheduler: &mut Scheduler, signals: &mut Signals) -> Result<Outcome> {
-        let (plan, tip) = (self.loaded.plan.clone(), self.loaded.tip.clone());
-        let lanes = checks::lanes(&plan, self.jobs);
-        if let Some(reason) = sync::move_target(&mut self.loaded, &tip)? {
+    async fn drive(
+        &mut self,
+        scheduler: &mut Scheduler,
+        excused: Vec<UnitIx>,
+        signals: &mut Signals,
+    ) -> Result<Outcome> {
+        if let Some(reason) = self.place_target(scheduler, &excused)? {
             return Ok(Outcome::Paused { reason });
         }
-        self.ledger.header.bases = self.loaded.header.bases.clone();
+        // From here on the matches are fixed.
+        let Header { proven, usage, .. } = std::mem::take(&mut self.ledger.header);
+        self.ledger.header = Header { proven, usage, unsearched: false, ..self.loaded.header.clone() };
         if !scheduler.has_work() {
             return Ok(scheduler.outcome());
         }
 
-        let shop = self.shop()?;
+        let (shop, plan, header) = (self.shop()?, self.loaded.plan.clone(), self.ledger.header.clone());
+        let (lanes, hosts) = (checks::lanes(&plan, self.jobs), self.hosts.clone());
+        let tasks = Tasks { plan: plan.clone(), header, excused: excused.clone(), lanes, hosts };
         self.agents_may_have_run = true;
-        let mut driver =
-            Driver::new(&self.loaded, scheduler, &mut self.ledger, shop, lanes, self.hosts.clone());
+        let mut driver = Driver::new(&self.loaded, scheduler, &mut self.ledger, shop, tasks);
         let outcome = driver.run(signals).await;
-        let proven = driver.proven;
-        self.ledger.header.proven = Some(InForce::new(&plan, scheduler.all_progress(), &[]).proof(&proven));
+        let (proven, in_force) = (driver.proven, InForce::new(&plan, scheduler.all_progress(), &[]));
+        self.ledger.header.proven = Some(in_force.without(&excused).proof(&proven));
         outcome
     }
 
@@ -182,6 +198,9 @@ impl Session<'_> {
         let Some(tip) = self.ledger.header.tip.clone().filter(|_| outcome != Outcome::Interrupted) else {
             return Ok(outcome);
         };
+        if let Some(held) = &self.loaded.held {
+            return self.ledger.note(format!("{held} has not moved, and was not pushed")).map(|()| outcome);
+        }
         self.ledger.event(Event::Pushing { remote: remote.clone() })?;
         let (repo, there, branch) = (repo.clone(), remote.clone(), target.reference());
         let timeout = self.loaded.plan.settings.timeout;

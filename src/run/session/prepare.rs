@@ -4,11 +4,8 @@ use jiff::Timestamp;
 
 use crate::model::{Event, Reviewer, SandboxMode};
 use crate::run::cast::{self, Cast};
-use crate::run::checks::{self, InForce};
-use crate::run::signals::Signals;
-use crate::run::sync::{self, Trial};
 use crate::run::{Loaded, Result, control, recover, surroundings};
-use crate::schedule::{Scheduler, Step, UnitIx};
+use crate::schedule::{Request, Scheduler, UnitIx};
 
 use super::{Session, Unsaved};
 
@@ -27,14 +24,7 @@ impl Session<'_> {
         recover::write_off(&mut self.loaded, &mut self.ledger, is_on_a_host)
     }
 
-    pub(super) fn schedule(&mut self) -> Result<(Scheduler, Unsaved)> {
-        let requests = self
-            .options
-            .requests
-            .take()
-            .map(|requests| requests(&self.loaded))
-            .transpose()?
-            .unwrap_or_default();
+    pub(super) fn schedule(&mut self, requests: Vec<(UnitIx, Request)>) -> Result<(Scheduler, Unsaved)> {
         let Loaded { plan, progress, tip, .. } = &self.loaded;
         let requested: Vec<_> = requests.iter().map(|(unit, _)| *unit).collect();
         let mut spec =
@@ -50,7 +40,11 @@ impl Session<'_> {
 
         let cast = Cast::of(scheduler.spec(), scheduler.all_progress());
         cast.preflight(plan)?;
-        let notes = surroundings::inspect(&self.loaded, &scheduler.open_units().collect::<Vec<_>>())?;
+        let open: Vec<_> = scheduler.open_units().collect();
+        if !open.is_empty() {
+            surroundings::refuse_to_diverge(&self.loaded, &open, self.options.push.as_deref())?;
+        }
+        let notes = surroundings::inspect(&self.loaded, &open)?;
         let sandbox = if scheduler.has_work() { self.shop()?.sandbox.mode() } else { SandboxMode::Auto };
         let reviewer = |reviewer: Reviewer| match reviewer {
             Reviewer::Agent(name) => name.to_string(),
@@ -68,38 +62,5 @@ impl Session<'_> {
         let events = [started].into_iter().chain(notes.into_iter().map(|text| Event::Note { text }));
         self.ledger.write(events.collect(), |_| Ok(()))?;
         Ok((scheduler, Unsaved { step, handled }))
-    }
-
-    /// Fails unless all that is in force holds on the target.
-    pub(super) async fn try_target(
-        &mut self,
-        scheduler: &mut Scheduler,
-        step: &mut Step,
-        signals: &mut Signals,
-    ) -> Result<()> {
-        let (plan, tip) = (self.loaded.plan.clone(), self.loaded.tip.clone());
-        loop {
-            let in_force = InForce::new(&plan, scheduler.all_progress(), &[]);
-            let proof = Some(in_force.proof(&tip));
-            if !scheduler.has_work() && self.ledger.header.proven == proof {
-                return Ok(());
-            }
-            let needs_worker =
-                |&unit: &UnitIx| self.hosts.is_none() && scheduler.progress(unit).candidate.is_none();
-            let (units, lanes) =
-                (scheduler.open_units().filter(needs_worker).count(), checks::lanes(&plan, self.jobs));
-            let trial =
-                Trial { commit: tip.clone(), checks: in_force.all(), lanes, workers: self.jobs, units };
-            let broken = trial.run(&self.shop()?, &mut self.ledger, signals).await?;
-            // A merged unit that is being redone may well fail. That is often why.
-            let owners = broken.iter().filter_map(|broken| plan.find(broken.chain.owner.as_ref()?.as_str()));
-            let lapsed: Vec<_> = owners.filter(|&unit| !scheduler.progress(unit).state.is_done()).collect();
-            if lapsed.is_empty() {
-                sync::refuse_a_red_target(&self.loaded, &broken)?;
-                self.ledger.header.proven = proof;
-                return Ok(());
-            }
-            lapsed.into_iter().for_each(|unit| scheduler.lapse(unit, step));
-        }
     }
 }
