@@ -83,10 +83,12 @@ impl Tasks {
             }),
             Start::Check { change } => {
                 let by_hand = progress.candidate.as_ref().is_some_and(|work| work.origin == Origin::Person);
-                let excused_since = self.header.bases.first().filter(|_| progress.rerun || by_hand).cloned();
+                let header = (progress.rerun || by_hand).then(|| self.header.clone());
                 let (plan, done_as) = (self.plan.clone(), progress.done_as.clone());
                 Box::new(move |desk, _| {
-                    let since = excused_since.filter(|since| desk.shop.repo.has_commit(since));
+                    let since = header
+                        .as_ref()
+                        .and_then(|header| header.base_of(&desk.shop.repo, &plan.units[index]));
                     let elsewhere =
                         hosts.and_then(|hosts| hosts.checked(&task.unit, &change.commit, &checks));
                     let strayed = stages::judge_scope(
@@ -94,7 +96,7 @@ impl Tasks {
                         &plan,
                         &plan.units[index],
                         &change,
-                        since.as_ref(),
+                        since,
                         done_as.as_ref(),
                     )?;
                     let (host, failure) = match (strayed, elsewhere) {

@@ -132,8 +132,8 @@ impl Loaded {
 /// For a fix that is on the target already: `commit` with the unit's Outputs as they were when the plan began.
 /// The change from there is what the reviewer reads. It adds nothing to the target, and lands as an empty commit.
 fn before_the_fix(loaded: &Loaded, unit: UnitIx, commit: &CommitId) -> Result<CommitId> {
-    let Loaded { repo, header, .. } = loaded;
-    let Some(began) = header.bases.first() else { return Ok(commit.clone()) };
+    let Loaded { repo, plan, header, .. } = loaded;
+    let Some(began) = header.base_of(repo, &plan.units[unit]) else { return Ok(commit.clone()) };
     let undo = loaded.output_changes(unit, commit, began)?;
     let tree = repo.apply(repo.tree_of(commit)?, &undo)?;
     Ok(repo.commit(

@@ -3,10 +3,11 @@
 use super::base::Base;
 use super::trailers::History;
 use super::{Located, Result};
+use crate::git::Repo;
 use crate::journal::Header;
 use crate::model::CommitId;
 use crate::model::text::digest;
-use crate::plan::Matching;
+use crate::plan::{Matching, Unit};
 
 impl Located {
     /// Changes when a contract or a `for_each` comes or goes.
@@ -60,6 +61,15 @@ impl Located {
 }
 
 impl Header {
+    /// The commit from which a unit's work counts: the first base, of those that have its item if it has one.
+    pub(super) fn base_of(&self, repo: &Repo, unit: &Unit) -> Option<&CommitId> {
+        let has_item = |base: &&CommitId| {
+            let entry = |item| repo.entry(repo.tree_of(base).ok()?, item).ok()?;
+            unit.item.as_ref().and_then(entry).is_some()
+        };
+        self.bases.iter().find(has_item).or(self.bases.first()).filter(|base| repo.has_commit(base))
+    }
+
     pub(super) fn forget_bases(&mut self) {
         (self.bases, self.matched_since, self.contracts) = Default::default();
     }

@@ -30,7 +30,7 @@ pub(super) fn enter(loaded: &mut Loaded) -> Result<()> {
 
 /// Moves the plan's own target up to the side branch, on which everything holds. Returns why not, if it cannot.
 pub(super) fn leave(loaded: &mut Loaded) -> Result<Option<String>> {
-    let Some(held) = loaded.held.clone() else { return Ok(None) };
+    let Some(held) = loaded.held.clone() else { return remove(loaded).map(|()| None) };
     let (side, tip) = (switch(loaded, held.clone())?, loaded.tip.clone());
     let trouble = match &loaded.local {
         Some(local) if !loaded.repo.contains(&tip, local)? => {
@@ -43,10 +43,18 @@ pub(super) fn leave(loaded: &mut Loaded) -> Result<Option<String>> {
         return Ok(trouble);
     }
     loaded.held = None;
-    if loaded.repo.checkout_of(&side)?.is_none() {
-        loaded.repo.delete_refs(&[(side.reference(), tip)])?;
+    remove(loaded).map(|()| None)
+}
+
+/// The target has all of it. Left there, it would come back into use once the target is rebased or deleted.
+fn remove(Loaded { repo, plan, .. }: &Loaded) -> Result<()> {
+    if let Ok(side) = branch(&plan.settings.name)
+        && let Some(tip) = repo.tip(&side)?
+        && repo.checkout_of(&side)?.is_none()
+    {
+        repo.delete_refs(&[(side.reference(), tip)])?;
     }
-    Ok(None)
+    Ok(())
 }
 
 /// Returns the branch on which units landed so far.

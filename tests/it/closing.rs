@@ -80,6 +80,17 @@ fn a_contract_that_the_new_units_do_not_mend_is_named_with_its_mend() {
 }
 
 #[test]
+fn a_side_branch_that_was_merged_by_hand_is_removed() {
+    let world = with_new_files("d e");
+    world.fanout("run --sync --only src/d.js").exits(0);
+    world
+        .sh("git branch -f fanout/plan fanout-sync/plan; git switch -q fanout/plan; git mv src/e.js src/e.ts
+        echo >> list; git commit -qam mine; git switch -q main");
+    world.fanout("submit src/e.js").exits(0);
+    assert_closed(&world);
+}
+
+#[test]
 fn a_commit_to_the_waiting_target_is_kept() {
     let world = with_new_files("d e");
     world.fanout("run --sync --only src/d.js").exits(0);
