@@ -52,6 +52,9 @@ pub struct Progress {
     /// Whether a merged unit that is being redone fails on the target, so that the gate cannot ask for its commands.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lapsed: bool,
+    /// Whether the provider has failed on it in a way that its prompt might cause, so that others go first.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub goes_last: bool,
     /// The agent that `rerun --worker` chose in place of the plan's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worker: Option<AgentName>,
@@ -127,6 +130,7 @@ impl Progress {
             done_as: None,
             lost_from: None,
             lapsed: false,
+            goes_last: false,
             tries: 0,
             candidate: None,
             previous: None,

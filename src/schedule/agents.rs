@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{AgentRule, Halt, Scheduler, Spec, after};
-use crate::model::{AgentName, Event, ProviderFault, Stage};
+use super::health::Crashes;
+use super::{AgentRule, Ending, Halt, REVIEW_TRIES, Scheduler, Spec, UnitIx, after};
+use crate::model::{AgentName, Cause, Event, ProviderFault, Stage};
 
 pub(super) struct Agents(BTreeMap<AgentName, Agent>);
 
@@ -21,12 +22,21 @@ struct Agent {
     warm: bool,
     pauses_in_a_row: u32,
     dead: bool,
+    crashes: Crashes,
+    /// Why it starts no worker until one that is running has finished well.
+    held: Option<String>,
+    /// Reviews with no verdict since its last one.
+    mute_reviews: u32,
+    starts: usize,
 }
 
 const FIRST_BACK_OFF: Duration = Duration::from_secs(15);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30 * 60);
 /// With the back-off above, about six hours: longer than a subscription's usual window.
 const MOST_PAUSES_IN_A_ROW: u32 = 18;
+/// After so many units with no verdict, no more work is bought for a reviewer. A script's reviews cost nothing.
+const MUTE_UNITS: u32 = 3;
+const MUTE_UNITS_OF_A_COMMAND: u32 = 10;
 
 impl Agents {
     pub fn new(spec: &Spec) -> Self {
@@ -40,13 +50,20 @@ impl Agents {
 
     pub fn started(&mut self, name: &AgentName, now: Timestamp) {
         let agent = self.get(name);
-        agent.running += 1;
+        (agent.running, agent.starts) = (agent.running + 1, agent.starts + 1);
         agent.not_before = (!agent.warm).then(|| after(now, agent.rule.stagger));
     }
 
-    pub fn ended(&mut self, name: &AgentName, got_through: bool, now: Timestamp) {
+    pub fn ended(&mut self, name: &AgentName, stage: Stage, ending: &Ending, now: Timestamp) {
         let agent = self.get(name);
         agent.running -= 1;
+        match (stage, ending) {
+            (Stage::Work, Ending::Passed) => (agent.crashes, agent.held) = Default::default(),
+            (Stage::Review, Ending::Passed | Ending::Failed(_)) => agent.mute_reviews = 0,
+            (_, Ending::NoVerdict(_)) => agent.mute_reviews += 1,
+            _ => {}
+        }
+        let got_through = !matches!(ending, Ending::Provider(_) | Ending::Stopped);
         // A run that began before the pause says nothing about the provider now.
         if got_through && agent.paused.as_ref().is_none_or(|(until, _)| *until <= now) {
             (agent.warm, agent.pauses_in_a_row, agent.paused, agent.not_before) = (true, 0, None, None);
@@ -54,8 +71,30 @@ impl Agents {
     }
 
     pub fn pause_reason(&self, name: &AgentName) -> Option<String> {
-        let (until, reason) = self.0.get(name)?.paused.as_ref()?;
-        Some(format!("{name} is paused until {until:.0}: {reason}"))
+        let agent = self.0.get(name)?;
+        let paused = agent
+            .paused
+            .as_ref()
+            .map(|(until, reason)| format!("{name} is paused until {until:.0}: {reason}"));
+        agent.held.as_ref().map(|reason| format!("with {name}, {reason}")).or(paused)
+    }
+
+    /// While its crashes are suspicious: a number by which to pick its next unit from anywhere in line.
+    pub fn witness(&self, name: &AgentName) -> Option<usize> {
+        const FAR_APART: usize = 2_654_435_761;
+        self.0
+            .get(name)
+            .filter(|agent| agent.crashes.is_suspicious())
+            .map(|agent| agent.starts.wrapping_mul(FAR_APART))
+    }
+
+    pub fn is_metered(&self, name: &AgentName) -> bool {
+        self.0.get(name).is_some_and(|agent| agent.rule.metered)
+    }
+
+    fn has_a_mute_reviewer(&self) -> bool {
+        let units = |agent: &Agent| if agent.rule.metered { MUTE_UNITS } else { MUTE_UNITS_OF_A_COMMAND };
+        self.0.values().any(|agent| agent.mute_reviews >= units(agent) * REVIEW_TRIES)
     }
 
     fn get(&mut self, name: &AgentName) -> &mut Agent {
@@ -67,10 +106,14 @@ impl Scheduler {
     /// When the agent may next start in this stage; none if no wait alone will allow it.
     pub(super) fn agent_free_at(&self, name: &AgentName, stage: Stage) -> Option<Timestamp> {
         let agent = self.agents.0.get(name)?;
+        let no_workers =
+            self.is_halted(Halt::NoWorkers) || agent.held.is_some() || self.agents.has_a_mute_reviewer();
+        // The last of the money goes to reviewing what is paid for.
+        let may_scrape = stage == Stage::Review || self.lanes[Stage::Check].running == 0;
         let barred = agent.dead
             || agent.rule.jobs.is_some_and(|jobs| agent.running >= jobs)
-            || (stage == Stage::Work && self.is_halted(Halt::NoWorkers))
-            || (agent.rule.metered && self.limit_reached().is_some());
+            || (stage == Stage::Work && no_workers)
+            || (agent.rule.metered && !self.purse.has_room_for(&(name.clone(), stage), may_scrape));
         let pause = agent.paused.as_ref().map(|(until, _)| *until).filter(|until| *until > self.now);
         let too_late = pause
             .is_some_and(|pause| self.halt.is_some() || self.spec.until.is_some_and(|until| pause > until));
@@ -78,17 +121,11 @@ impl Scheduler {
             .then(|| pause.max(agent.not_before).map_or(self.now, |free| free.max(self.now)))
     }
 
-    pub(super) fn limit_reached(&self) -> Option<String> {
-        let (cost, tokens) = (self.spent.cost_usd, self.spent.tokens());
-        if let Some(limit) = self.spec.cost_limit.filter(|&limit| cost >= limit) {
-            return Some(format!("${cost:.2} is spent, and limits.cost_usd is {limit}"));
-        }
-        let limit = self.spec.token_limit.filter(|&limit| tokens >= limit)?;
-        Some(format!("{tokens} tokens are spent, and limits.tokens is {limit}"))
-    }
-
-    pub(super) fn budget_usd(&self) -> Option<f64> {
-        self.spec.cost_limit.map(|limit| limit - self.spent.cost_usd)
+    pub(super) fn worker_crashed(&mut self, name: &AgentName, unit: UnitIx, cause: Cause, is_witness: bool) {
+        self.agents.get(name).crashes.add(unit, cause, is_witness);
+        // The last units of a plan may well all be hopeless, and nothing is saved by stopping.
+        let conviction = self.agents.get(name).crashes.conviction().filter(|_| self.has_untried_units());
+        self.agents.get(name).held = conviction;
     }
 
     pub(super) fn provider_failed(&mut self, name: &AgentName, fault: ProviderFault) {

@@ -2,20 +2,16 @@
 
 use super::{Effect, Ending, Level, REVIEW_TRIES, Running, Scheduler, Streak, UnitIx};
 use crate::model::text::one_line;
-use crate::model::{Candidate, Change, Event, Failure, Origin, Progress, Reviewer, Stage, State, Usage};
+use crate::model::{
+    Candidate, Cause, Change, Event, Failure, Origin, Progress, ProviderFault, Reviewer, Stage, State, Usage,
+};
 
 impl Scheduler {
     pub(super) fn stage_ended(&mut self, unit: UnitIx, ending: Ending, change: Option<Change>, usage: Usage) {
         let Some(running) = self.units[unit].running.take() else { return };
         self.lanes[running.stage].running -= 1;
-        self.spent += usage;
         self.unsettle([unit]);
-        if let Some(agent) = &running.agent {
-            self.agents.ended(agent, !matches!(ending, Ending::Provider(_) | Ending::Stopped), self.now);
-            if let Ending::Provider(fault) = &ending {
-                self.provider_failed(agent, fault.clone());
-            }
-        }
+        self.agent_ended(unit, &running, &ending, usage);
         match (running.stage, ending) {
             (_, _) if running.abandoned => self.keep_as_previous(unit, change),
             (Stage::Work, ending) => self.work_ended(unit, &running, ending, change),
@@ -41,6 +37,24 @@ impl Scheduler {
         }
     }
 
+    fn agent_ended(&mut self, unit: UnitIx, running: &Running, ending: &Ending, usage: Usage) {
+        let Some(agent) = &running.agent else { return };
+        self.agents.ended(agent, running.stage, ending, self.now);
+        if self.agents.is_metered(agent) {
+            self.purse.ended((agent.clone(), running.stage), usage);
+        }
+        match ending {
+            // What was held for other runs may be free by the time of its next.
+            Ending::Provider(ProviderFault::Budget) if running.shares_budget => {}
+            Ending::Provider(fault) => {
+                self.suspect(unit, fault, usage);
+                self.provider_failed(agent, fault.clone());
+            }
+            Ending::Stopped => {}
+            _ => self.clear_of_suspicion(unit),
+        }
+    }
+
     fn work_ended(&mut self, unit: UnitIx, running: &Running, ending: Ending, change: Option<Change>) {
         match (ending, change) {
             (Ending::Passed, Some(change)) => {
@@ -56,7 +70,13 @@ impl Scheduler {
             }
             (Ending::Failed(failure), change) => {
                 self.keep_as_previous(unit, change);
+                let crash = matches!(failure, Failure::Worker { .. }).then(|| Cause::of(&failure));
                 self.fail(unit, failure, !running.stale);
+                // Where a ladder goes on to another agent, the plan expects this one to fail.
+                let agent = self.next_worker(unit).filter(|next| running.agent.as_ref() == Some(next));
+                if let Some((cause, agent)) = crash.zip(agent) {
+                    self.worker_crashed(&agent, unit, cause, running.is_witness);
+                }
             }
             (ending, change) => {
                 self.units[unit].needs_landed_base |= ending == Ending::NoBase;

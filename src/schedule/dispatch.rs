@@ -1,5 +1,6 @@
 //! Works out where each changed unit belongs, then starts whatever there is room for.
 
+use super::suspects::MOST_PAID_FAULTS;
 use super::{Effect, Halt, Level, REVIEW_TRIES, Running, Scheduler, Start, UnitIx};
 use crate::model::text::count;
 use crate::model::{AgentName, Change, Event, Reviewer, Stage, State};
@@ -59,6 +60,7 @@ impl Scheduler {
             (false, false) => Level::Queued,
         };
         let (stage, agent) = match (entry.progress.state, self.next_reviewer(unit)) {
+            _ if entry.faults.set_aside.is_some() => return,
             (State::Pending, _) if self.readiness.input(unit) < needed || self.queue.held.contains(&unit) => {
                 return;
             }
@@ -79,17 +81,17 @@ impl Scheduler {
             }
             _ => return,
         };
-        self.lanes.list(self.order.urgency(unit), stage, agent);
+        self.lanes.list(self.order.urgency(unit, entry.progress.goes_last), stage, agent);
     }
 
-    fn next_worker(&self, unit: UnitIx) -> Option<AgentName> {
+    pub(super) fn next_worker(&self, unit: UnitIx) -> Option<AgentName> {
         let (ladder, progress) = (&self.spec.units[unit].workers, &self.units[unit].progress);
         progress.worker.as_ref().or(ladder.get(progress.spent as usize)).or(ladder.last()).cloned()
     }
 
     pub(super) fn dispatch(&mut self) {
         let late = self.spec.until.is_some_and(|until| self.now >= until);
-        if let Some(reason) = self.limit_reached().or(late.then(|| "limits.until has passed".to_owned())) {
+        if let Some(reason) = self.purse.exhausted().or(late.then(|| "limits.until has passed".to_owned())) {
             self.halt(Halt::NoWorkers, reason);
         }
         if !self.is_halted(Halt::Freeze) {
@@ -111,9 +113,10 @@ impl Scheduler {
     }
 
     fn fill(&mut self, stage: Stage) {
-        while let Some((unit, agent)) =
-            self.lanes[stage].next(|agent| self.agent_free_at(agent, stage) == Some(self.now))
-        {
+        while let Some((unit, agent)) = self.lanes[stage].next(
+            |agent| self.agent_free_at(agent, stage) == Some(self.now),
+            |agent| self.agents.witness(agent).filter(|_| stage == Stage::Work),
+        ) {
             self.lanes.unlist(unit);
             if stage != Stage::Work || self.take_turn(unit) {
                 self.start(unit, stage, agent);
@@ -142,7 +145,7 @@ impl Scheduler {
 
     fn start(&mut self, unit: UnitIx, stage: Stage, agent: Option<AgentName>) {
         let change = self.units[unit].progress.candidate.as_ref().map(|candidate| candidate.change.clone());
-        let (target, budget_usd) = (self.target.clone(), self.budget_usd());
+        let (target, budget_usd) = (self.target.clone(), self.purse.budget_usd());
         let start = match (stage, agent.clone(), change) {
             (Stage::Work, Some(agent), _) => {
                 Start::Work { agent, target, stack: self.stack(unit), budget_usd }
@@ -155,12 +158,23 @@ impl Scheduler {
                     .halt(Halt::Freeze, format!("{} has nothing to {stage}", self.spec.units[unit].id));
             }
         };
+        let is_witness = agent.as_ref().is_some_and(|agent| self.agents.witness(agent).is_some());
+        let shares_budget = !self.purse.is_idle();
         if let Some(agent) = &agent {
             self.agents.started(agent, self.now);
+            if self.agents.is_metered(agent) {
+                self.purse.started((agent.clone(), stage));
+            }
         }
         self.lanes[stage].running += 1;
-        self.units[unit].running =
-            Some(Running { stage, agent: agent.clone(), abandoned: false, stale: false });
+        self.units[unit].running = Some(Running {
+            stage,
+            agent: agent.clone(),
+            abandoned: false,
+            stale: false,
+            is_witness,
+            shares_budget,
+        });
         if stage == Stage::Work {
             self.units[unit].progress.tries += 1;
             self.enter(unit, State::Working, None);
@@ -198,6 +212,11 @@ impl Scheduler {
             .extend((unreviewed > 0).then(|| {
                 format!("no verdict on {} after {REVIEW_TRIES} reviews", count(unreviewed, "unit"))
             }));
+        let set_aside =
+            self.open_units().filter_map(|unit| Some((unit, self.units[unit].faults.set_aside.as_ref()?)));
+        reasons.extend(set_aside.take(3).map(|(unit, fault)| {
+            format!("the provider failed {MOST_PAID_FAULTS} times in the midst of {}: {fault}", self.id(unit))
+        }));
         reasons.join("; ")
     }
 }

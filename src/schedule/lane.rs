@@ -38,7 +38,7 @@ impl Lanes {
 
     pub fn list(&mut self, urgency: Urgency, stage: Stage, agent: Option<AgentName>) {
         self[stage].waiting.entry(agent.clone()).or_default().insert(urgency);
-        self.listed.insert(urgency.1, (stage, agent, urgency));
+        self.listed.insert(urgency.unit, (stage, agent, urgency));
     }
 
     pub fn unlist(&mut self, unit: UnitIx) {
@@ -63,12 +63,19 @@ impl Lanes {
 }
 
 impl Lane {
-    /// The most urgent unit whose agent can start, if the lane has room.
-    pub fn next(&self, can_start: impl Fn(&AgentName) -> bool) -> Option<(UnitIx, Option<AgentName>)> {
+    /// The most urgent unit whose agent can start, if the lane has room. `pick` may name another place in line.
+    pub fn next(
+        &self,
+        can_start: impl Fn(&AgentName) -> bool,
+        pick: impl Fn(&AgentName) -> Option<usize>,
+    ) -> Option<(UnitIx, Option<AgentName>)> {
         let open =
             self.waiting.iter().filter(|(agent, _)| !self.is_full() && agent.as_ref().is_none_or(&can_start));
-        let ((_, unit), agent) = open.filter_map(|(agent, units)| Some((*units.first()?, agent))).min()?;
-        Some((unit, agent.clone()))
+        let heads = open.filter_map(|(agent, units)| {
+            let place = agent.as_ref().and_then(&pick).unwrap_or(0).checked_rem(units.len())?;
+            Some((*units.iter().nth(place)?, agent))
+        });
+        heads.min().map(|(urgency, agent)| (urgency.unit, agent.clone()))
     }
 
     pub fn has_backlog(&self) -> bool {

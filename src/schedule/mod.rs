@@ -7,9 +7,11 @@ mod agents;
 mod attempts;
 mod bisect;
 mod dispatch;
+mod health;
 mod lane;
 mod messages;
 mod order;
+mod purse;
 mod queue;
 mod readiness;
 mod requests;
@@ -17,6 +19,7 @@ mod requests;
 mod simulation;
 mod spec;
 mod streak;
+mod suspects;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -30,9 +33,11 @@ use crate::model::{AgentName, CommitId, Event, Outcome, Progress, Reviewer, Stag
 use agents::Agents;
 use lane::Lanes;
 use order::Order;
+use purse::Purse;
 use queue::Queue;
 use readiness::{Level, Readiness, Role};
 use streak::Streak;
+use suspects::Faults;
 
 pub struct Scheduler {
     spec: Spec,
@@ -48,7 +53,7 @@ pub struct Scheduler {
     queue: Queue,
     streak: Streak,
     target: CommitId,
-    spent: Usage,
+    purse: Purse,
     halt: Option<(Halt, String)>,
     /// No unit's state shows this, since the unit is done as before.
     a_rerun_failed: bool,
@@ -64,6 +69,7 @@ struct Unit {
     /// Its dependencies' changes do not apply together, so it waits until they have landed.
     needs_landed_base: bool,
     failed_reviews: u32,
+    faults: Faults,
 }
 
 struct Running {
@@ -73,6 +79,10 @@ struct Running {
     abandoned: bool,
     /// A worker whose base has been withdrawn. It is paid for, so it may finish.
     stale: bool,
+    /// It was picked from anywhere in line, to see whether its agent works at all.
+    is_witness: bool,
+    /// Some of what is left of the cost limit was held for other runs when it began.
+    shares_budget: bool,
 }
 
 /// After this many reviews with no verdict, a unit waits for the next run.
@@ -88,6 +98,7 @@ impl Scheduler {
             undermined: false,
             needs_landed_base: false,
             failed_reviews: 0,
+            faults: Faults::default(),
         };
         let mut scheduler = Self {
             readiness: Readiness::new(&spec),
@@ -96,6 +107,7 @@ impl Scheduler {
             open: BTreeSet::new(),
             lanes: Lanes::new(&spec),
             agents: Agents::new(&spec),
+            purse: Purse::new(&spec, spent),
             queue: Queue::default(),
             streak: Streak::default(),
             halt: None,
@@ -104,7 +116,6 @@ impl Scheduler {
             spec,
             order,
             target,
-            spent,
             now,
         };
         for unit in scheduler.order.units().collect::<Vec<_>>() {
@@ -249,6 +260,10 @@ impl Scheduler {
             Some((Halt::Interrupt, _)) => Outcome::Interrupted,
             _ if !self.has_work() && (self.a_rerun_failed || failed()) => Outcome::Failed,
             _ if !self.has_work() => Outcome::Done,
+            // Runs that were in flight have added to what is spent since the halt.
+            Some((Halt::NoWorkers, _)) if let Some(reason) = self.purse.exhausted() => {
+                Outcome::Paused { reason }
+            }
             Some((_, reason)) => Outcome::Paused { reason: reason.clone() },
             None => Outcome::Paused { reason: self.why_waiting() },
         }

@@ -14,8 +14,13 @@ pub(super) struct Order {
     remaining: Vec<Duration>,
 }
 
-/// Sorts the most urgent unit first: longest remaining path, then plan order.
-pub(super) type Urgency = (Reverse<Duration>, UnitIx);
+/// Sorts the most urgent unit first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Urgency {
+    goes_last: bool,
+    remaining: Reverse<Duration>,
+    pub unit: UnitIx,
+}
 
 impl Order {
     pub fn new(spec: &Spec) -> Self {
@@ -64,7 +69,7 @@ impl Order {
         self.by_rank[rank]
     }
 
-    pub fn urgency(&self, unit: UnitIx) -> Urgency {
-        (Reverse(self.remaining[unit]), unit)
+    pub fn urgency(&self, unit: UnitIx, goes_last: bool) -> Urgency {
+        Urgency { goes_last, remaining: Reverse(self.remaining[unit]), unit }
     }
 }

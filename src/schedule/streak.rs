@@ -44,20 +44,21 @@ impl Scheduler {
             Streak::Going { cause, failures, units } if *cause == this => {
                 *failures += 1;
                 units.insert(unit);
-                let is_untried = |&rank: &usize| self.units[self.order.unit_at(rank)].progress.tries == 0;
-                if *failures >= FAILURES
-                    && units.len() >= UNITS
-                    && (cannot_run || self.open.iter().any(is_untried))
-                {
+                let (failures, units) = (*failures, units.clone());
+                if failures >= FAILURES && units.len() >= UNITS && (cannot_run || self.has_untried_units()) {
                     let reason =
                         format!("nothing has passed, and {failures} attempts failed the same way: {failure}");
                     // A program that cannot be started has tried nothing, and is mended outside any contract.
-                    let burnt = if cannot_run { units.clone() } else { BTreeSet::new() };
+                    let burnt = if cannot_run { units } else { BTreeSet::new() };
                     burnt.into_iter().for_each(|unit| self.refund(unit, self.units[unit].progress.spent));
                     self.halt(Halt::NoWorkers, format!("{reason}. Mend that first"));
                 }
             }
             _ => self.streak = Streak::Broken,
         }
+    }
+
+    pub(super) fn has_untried_units(&self) -> bool {
+        self.open_units().any(|unit| self.units[unit].progress.tries == 0)
     }
 }

@@ -2,6 +2,7 @@
 
 mod plans;
 mod promises;
+mod spending;
 
 use std::collections::{BTreeMap, BTreeSet};
 

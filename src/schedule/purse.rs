@@ -1,0 +1,138 @@
+//! Keeps runs within `limits.cost_usd` and `limits.tokens`.
+//!
+//! A run says what it used only when it ends, and not even then if it is killed. So each run in flight holds what
+//! its kind has used on average, and one that never tells is taken to have been the dearest.
+
+use std::collections::BTreeMap;
+
+use super::Spec;
+use crate::model::text::count;
+use crate::model::{AgentName, Stage, Usage};
+
+/// Runs of one agent in one stage use about the same.
+pub(super) type Kind = (AgentName, Stage);
+
+pub(super) struct Purse {
+    dollars: Meter,
+    tokens: Meter,
+    in_flight: BTreeMap<Kind, u32>,
+    /// The dollars and tokens of the runs that told both.
+    priced: (f64, f64),
+}
+
+#[derive(Default)]
+struct Meter {
+    limit: Option<f64>,
+    spent: f64,
+    /// How many runs did not tell, and what they are taken to have used beyond `spent`.
+    assumed: (usize, f64),
+    /// What a run is taken to use until one of its kind has told.
+    guess: f64,
+    known: BTreeMap<Kind, Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    runs: u32,
+    sum: f64,
+    most: f64,
+}
+
+impl Purse {
+    pub fn new(spec: &Spec, spent: Usage) -> Self {
+        let meter = |limit, spent, guess| Meter { limit, spent, guess, ..Meter::default() };
+        Self {
+            dollars: meter(spec.cost_limit, spent.cost_usd, 5.0),
+            tokens: meter(spec.token_limit.map(|limit| limit as f64), spent.tokens() as f64, 2e6),
+            in_flight: BTreeMap::new(),
+            priced: (0.0, 0.0),
+        }
+    }
+
+    /// Whether another run fits beside those in flight. One that `may_scrape` needs only that anything is left, once
+    /// it is alone.
+    pub fn has_room_for(&self, kind: &Kind, may_scrape: bool) -> bool {
+        [&self.dollars, &self.tokens].iter().all(|meter| {
+            let needed = if may_scrape && self.is_idle() { 0.0 } else { meter.expected(kind) };
+            meter.left().is_none_or(|left| left > 0.0 && left - self.held(meter) >= needed)
+        })
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.in_flight.values().all(|runs| *runs == 0)
+    }
+
+    /// What the next run may spend.
+    pub fn budget_usd(&self) -> Option<f64> {
+        self.dollars.left().map(|left| left - self.held(&self.dollars))
+    }
+
+    pub fn started(&mut self, kind: Kind) {
+        *self.in_flight.entry(kind).or_default() += 1;
+    }
+
+    pub fn ended(&mut self, kind: Kind, usage: Usage) {
+        self.in_flight.entry(kind.clone()).and_modify(|runs| *runs = runs.saturating_sub(1));
+        let (dollars, tokens) = (usage.cost_usd, usage.tokens() as f64);
+        if usage.cost_complete() {
+            self.priced = (self.priced.0 + dollars, self.priced.1 + tokens);
+            // A run that the provider refused says nothing of the next.
+            if tokens > 0.0 || dollars > 0.0 {
+                self.dollars.learn(kind.clone(), dollars);
+            }
+        } else {
+            self.dollars.assume(&kind, dollars, tokens * self.priced.0 / self.priced.1.max(1.0));
+        }
+        if tokens > 0.0 {
+            self.tokens.learn(kind, tokens);
+        } else if !usage.cost_complete() {
+            self.tokens.assume(&kind, 0.0, 0.0);
+        }
+    }
+
+    /// Says which limit is reached, if one is.
+    pub fn exhausted(&self) -> Option<String> {
+        let dollars = self.dollars.exhausted("cost_usd", |amount| format!("${amount:.2}"));
+        dollars.or_else(|| self.tokens.exhausted("tokens", |amount| format!("{amount:.0} tokens")))
+    }
+
+    fn held(&self, meter: &Meter) -> f64 {
+        self.in_flight.iter().map(|(kind, runs)| f64::from(*runs) * meter.expected(kind)).sum()
+    }
+}
+
+impl Meter {
+    fn left(&self) -> Option<f64> {
+        self.limit.map(|limit| limit - self.spent - self.assumed.1)
+    }
+
+    fn expected(&self, kind: &Kind) -> f64 {
+        self.known.get(kind).map_or(self.guess, |known| known.sum / f64::from(known.runs))
+    }
+
+    fn learn(&mut self, kind: Kind, used: f64) {
+        let known = self.known.entry(kind).or_default();
+        (known.runs, known.sum, known.most) = (known.runs + 1, known.sum + used, known.most.max(used));
+        self.spent += used;
+    }
+
+    /// A run has told of `used`, which is not all, and other signs point to `likely`.
+    fn assume(&mut self, kind: &Kind, used: f64, likely: f64) {
+        let dearest = self.known.get(kind).map_or(self.guess, |known| known.most);
+        self.spent += used;
+        self.assumed = (self.assumed.0 + 1, self.assumed.1 + (dearest.max(likely) - used).max(0.0));
+    }
+
+    fn exhausted(&self, key: &str, words: impl Fn(f64) -> String) -> Option<String> {
+        let limit = self.limit.filter(|_| self.left() <= Some(0.0))?;
+        let reached = format!("limits.{key} is {limit}, with {} spent", words(self.spent));
+        Some(match self.assumed {
+            _ if self.spent >= limit => reached,
+            (runs, more) => format!(
+                "{reached} and about {} more by {} that did not report it. A longer `timeout` or the agent's `prices` may help",
+                words(more),
+                count(runs, "run"),
+            ),
+        })
+    }
+}
