@@ -45,6 +45,8 @@ pub struct Header {
     pub proven: Option<String>,
     /// The sum over all runs.
     pub usage: Usage,
+    /// Why the last run paused, if it did.
+    pub paused: Option<String>,
 }
 
 /// Writes that are saved together or not at all.

@@ -104,6 +104,9 @@ pub struct StageEnded {
     pub millis: u64,
     /// The part of `millis` in which an agent or a command ran. The rest is fanout's own.
     pub child_millis: u64,
+    /// The part of `child_millis` in which `setup` ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup_millis: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
     /// What a worker left.

@@ -16,6 +16,8 @@ pub struct Board {
     pub usage: Usage,
     /// Whether a run holds the plan at this moment.
     pub live: bool,
+    /// Why the last run paused, if it did.
+    pub paused: Option<String>,
     /// In plan order.
     pub units: Vec<(UnitId, Progress)>,
     /// The plan's own target, while units land on the side branch.
@@ -46,8 +48,8 @@ pub enum Need {
 
 impl Board {
     pub fn new(plan: PlanName, target: String, usage: Usage, units: Vec<(UnitId, Progress)>) -> Self {
-        let (held, in_place_since, is_lock_stale, needs_sync, live) = Default::default();
-        Self { plan, target, usage, live, units, held, in_place_since, is_lock_stale, needs_sync }
+        let (held, in_place_since, is_lock_stale, needs_sync, live, paused) = Default::default();
+        Self { plan, target, usage, live, paused, units, held, in_place_since, is_lock_stale, needs_sync }
     }
 
     pub fn count(&self, wanted: impl Fn(State) -> bool) -> usize {

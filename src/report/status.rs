@@ -8,7 +8,7 @@ use super::board::{Board, Need};
 use super::figures::spending;
 use super::page::{counts, fact, needs, page, reservations};
 use super::tone::Tone;
-use crate::model::text::count;
+use crate::model::text::{count, one_line};
 use crate::model::{CommitId, PlanName, Progress, State, UnitId};
 
 /// A plan of up to this many units is listed in full.
@@ -24,7 +24,13 @@ pub fn status(board: &Board, plan_argument: &str) -> String {
         false => String::new(),
     };
     let title = format!("{} → {}{running}", Tone::Strong.paint(&board.plan), board.target);
-    let head = vec![title, format!("{}: {}", count(board.units.len(), "unit"), counts(board))];
+    let mut head = vec![title, format!("{}: {}", count(board.units.len(), "unit"), counts(board))];
+    head.extend(
+        board
+            .paused
+            .iter()
+            .map(|why| Tone::Warning.paint(format!("The last run paused: {}", one_line(why, 400)))),
+    );
     let cost = spending(&board.usage).map(|text| fact("Cost", &text));
     let advice = Advice { plan: plan_argument, live: board.live };
     let last = [Vec::from_iter(cost), advice::section(&advice.for_plan(board, &groups))];
@@ -73,6 +79,7 @@ pub fn status_json(board: &Board) -> String {
         plan: &'a PlanName,
         target: &'a str,
         running: bool,
+        paused: Option<&'a str>,
         cost_usd: f64,
         cost_complete: bool,
         tokens: u64,
@@ -102,6 +109,7 @@ pub fn status_json(board: &Board) -> String {
         plan: &board.plan,
         target: &board.target,
         running: board.live,
+        paused: board.paused.as_deref(),
         cost_usd: board.usage.cost_usd,
         cost_complete: board.usage.cost_complete(),
         tokens: board.usage.tokens(),

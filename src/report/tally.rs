@@ -32,6 +32,9 @@ pub struct Tally {
     /// How long each stage's agents and commands ran, summed over units.
     stages: BTreeMap<Stage, u64>,
     own: u64,
+    /// The time in `setup`, and how many stages had to run it.
+    setup: u64,
+    setups: usize,
     gate: u64,
     last_gate: u64,
     /// While some agent was paused.
@@ -85,7 +88,10 @@ impl Tally {
     }
 
     fn stage_ended(&mut self, ended: &StageEnded) {
-        *self.stages.entry(ended.stage).or_default() += ended.child_millis;
+        let setup = ended.setup_millis.unwrap_or(0);
+        (self.setup, self.setups) =
+            (self.setup + setup, self.setups + usize::from(ended.setup_millis.is_some()));
+        *self.stages.entry(ended.stage).or_default() += ended.child_millis.saturating_sub(setup);
         self.own += ended.millis.saturating_sub(ended.child_millis);
         self.usage += ended.usage.unwrap_or_default();
         self.lessons.extend(ended.lessons.iter().take(MOST_LESSONS - self.lessons.len()).cloned());
@@ -99,6 +105,7 @@ impl Tally {
     pub fn shares(&self) -> Vec<(&'static str, u64)> {
         let stage = |stage| self.stages.get(&stage).copied().unwrap_or(0);
         let shares = [
+            ("setup", self.setup),
             ("workers", stage(Stage::Work)),
             ("checks", stage(Stage::Check)),
             ("review", stage(Stage::Review)),
@@ -130,7 +137,10 @@ impl Tally {
         let slowest = self.stages.values().max()?;
         let waves = units.div_ceil(self.jobs.max(1)) as u64;
         let others = self.stages.values().sum::<u64>() - slowest;
-        let millis = ((slowest + self.own).saturating_mul(waves) + others) / finished + self.last_gate;
+        // Each worktree is set up once, and a sample has paid for that. Only more than that goes on.
+        let setup = if self.setups > 3 * self.jobs { self.setup } else { 0 };
+        let millis =
+            ((slowest + self.own + setup).saturating_mul(waves) + others) / finished + self.last_gate;
         let factor = units as f64 / finished as f64;
         let scaled = |tokens: u64| (tokens as f64 * factor) as u64;
         let usage = Usage {
@@ -183,10 +193,10 @@ mod tests {
     }
 
     #[test]
-    fn a_sample_smaller_than_jobs_scales_by_waves() {
+    fn a_sample_smaller_than_jobs_scales_by_waves_and_its_setup_does_not() {
         let stage = |stage, millis| {
             json!({"event": "stage_ended", "unit": "u", "stage": stage, "try": 1, "result": "passed",
-                   "millis": millis, "child_millis": millis, "usage": {"cost_usd": 0.25}})
+                   "millis": millis + 9000, "child_millis": millis + 9000, "setup_millis": 9000, "usage": {"cost_usd": 0.25}})
         };
         let unit = [
             stage("work", 60_000),

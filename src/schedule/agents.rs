@@ -109,11 +109,14 @@ impl Scheduler {
         let no_workers =
             self.is_halted(Halt::NoWorkers) || agent.held.is_some() || self.agents.has_a_mute_reviewer();
         // The last of the money goes to reviewing what is paid for.
-        let may_scrape = stage == Stage::Review || self.lanes[Stage::Check].running == 0;
+        let unreviewed = match stage {
+            Stage::Work => self.lanes[Stage::Work].running + self.lanes[Stage::Check].running,
+            _ => 0,
+        };
         let barred = agent.dead
             || agent.rule.jobs.is_some_and(|jobs| agent.running >= jobs)
             || (stage == Stage::Work && no_workers)
-            || (agent.rule.metered && !self.purse.has_room_for(&(name.clone(), stage), may_scrape));
+            || (agent.rule.metered && !self.purse.has_room_for(&(name.clone(), stage), unreviewed));
         let pause = agent.paused.as_ref().map(|(until, _)| *until).filter(|until| *until > self.now);
         let too_late = pause
             .is_some_and(|pause| self.halt.is_some() || self.spec.until.is_some_and(|until| pause > until));

@@ -49,12 +49,17 @@ impl Purse {
         }
     }
 
-    /// Whether another run fits beside those in flight. One that `may_scrape` needs only that anything is left, once
-    /// it is alone.
-    pub fn has_room_for(&self, kind: &Kind, may_scrape: bool) -> bool {
+    /// Whether another run fits beside those in flight, and beside the reviews of `unreviewed` units. With nothing
+    /// beside it, it fits as long as anything is left.
+    pub fn has_room_for(&self, kind: &Kind, unreviewed: usize) -> bool {
         [&self.dollars, &self.tokens].iter().all(|meter| {
-            let needed = if may_scrape && self.is_idle() { 0.0 } else { meter.expected(kind) };
-            meter.left().is_none_or(|left| left > 0.0 && left - self.held(meter) >= needed)
+            let reviews = meter.known.keys().filter(|(_, stage)| *stage == Stage::Review);
+            let review: f64 = reviews.map(|kind| meter.expected(kind)).sum();
+            let needed = match self.is_idle() && unreviewed == 0 {
+                true => 0.0,
+                false => self.held(meter) + meter.expected(kind) + review * unreviewed as f64,
+            };
+            meter.left().is_none_or(|left| left > needed)
         })
     }
 

@@ -16,6 +16,8 @@ pub struct Desk {
     pub cancel: Cancel,
     /// How long agents and commands have run here.
     pub child_time: Duration,
+    /// The part of that for `setup`, if it has run.
+    pub setup_time: Option<Duration>,
     /// Commands first seen to be flaky here.
     pub flaky: Vec<Shell>,
     pub(super) side: Side,
@@ -31,12 +33,20 @@ pub enum Side {
 
 impl Desk {
     pub fn new(shop: Arc<Workshop>, side: Side, cancel: Cancel) -> Self {
-        Self { shop, cancel, child_time: Duration::ZERO, flaky: Vec::new(), side, seat: None }
+        Self {
+            shop,
+            cancel,
+            child_time: Duration::ZERO,
+            setup_time: None,
+            flaky: Vec::new(),
+            side,
+            seat: None,
+        }
     }
 
     /// The same worktree, for another stage.
     pub fn hand_over(mut self, cancel: Cancel) -> Self {
-        (self.cancel, self.child_time) = (cancel, Duration::ZERO);
+        (self.cancel, self.child_time, self.setup_time) = (cancel, Duration::ZERO, None);
         self
     }
 

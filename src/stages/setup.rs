@@ -22,7 +22,9 @@ impl Desk {
         let ran = self.noting_reads(commit, || {
             shop.recipe.setup.iter().try_for_each(|command| shop.run_setup(&mut lane, command, commit, &log))
         });
-        self.child_time += started.elapsed();
+        let took = started.elapsed();
+        self.child_time += took;
+        *self.setup_time.get_or_insert_default() += took;
         drop(lane);
         ran?;
         self.adopt_untracked()?;

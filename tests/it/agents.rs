@@ -58,10 +58,21 @@ fn a_log_in_that_dies_burns_no_unit() {
     world.fanout("run").exits(3).says("401").says("log in");
 
     assert_eq!(world.landed(), ["u0"]);
+    world.fanout("status").says("The last run paused: claude cannot work");
     assert_eq!(world.read(world.out.join("runs")).lines().count(), 2);
     world.sh("rm \"$OUT/dead\"");
     world.fanout("run --jobs 8").exits(0);
     assert_eq!(world.unit("u1")["attempts"], 1);
+    assert!(world.status()["paused"].is_null());
+}
+
+#[test]
+fn a_command_whose_log_in_dies_burns_few_units() {
+    let world = World::new();
+    let dies = "[ $(wc -l < $OUT/runs) -le 3 ] || { echo 'error: 401 Unauthorized'; exit 1; }";
+    world.plan("jobs = 1", &(0..40).map(|n| unit(&format!("u{n}")).also(dies)).collect::<Vec<_>>());
+    world.fanout("run").exits(3).says("failed the same way").says("Unauthorized");
+    assert_eq!((world.landed().len(), world.states().matches("rejected").count()), (3, 2));
 }
 
 #[test]

@@ -185,6 +185,7 @@ impl Night {
             result: if fails { StageResult::Failed } else { StageResult::Passed },
             millis: seconds * 1000,
             child_millis: seconds * 1000 - 20,
+            setup_millis: None,
             lessons: Vec::from_iter((fails && stage == Stage::Review).then_some(lesson)),
             host: None,
             change: None,

@@ -36,7 +36,7 @@ fn title(scene: &Scene, width: usize, now: Timestamp) -> Line<'static> {
         run.started.map(|started| if board.live { millis_between(started, now) } else { run.tally.elapsed });
     let left = scene
         .millis_left()
-        .filter(|_| board.live)
+        .filter(|_| board.live && run.pauses.values().all(|(until, _)| *until <= now))
         .map(|left| format!("about {} left", stopwatch(left.max(1000))));
     let spend = match cost(&board.usage) {
         _ if board.usage.cost_usd == 0.0 && board.usage.tokens() > 0 => Some(tokens(board.usage.tokens())),

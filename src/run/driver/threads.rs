@@ -106,6 +106,7 @@ impl Driver<'_, '_> {
                     host,
                     millis: millis(took),
                     child_millis: millis(desk.child_time),
+                    setup_millis: desk.setup_time.map(millis),
                     change: change.clone(),
                     reason: fault.clone().or(reason),
                     stage,

@@ -78,6 +78,7 @@ impl Loaded {
             held: self.held.as_ref().map(ToString::to_string),
             in_place_since: self.header.bases.first().filter(|_| is_in_place).cloned(),
             is_lock_stale: !self.bases_lost && self.plan.unlocked().next().is_some(),
+            paused: self.header.paused.clone(),
             ..Board::new(name, target, self.header.usage, units.collect())
         }
     }
@@ -129,7 +130,7 @@ impl Archive {
         let units =
             journal.units()?.into_iter().filter_map(|(id, place, progress)| place.map(|_| (id, progress)));
         let board = Board::new(self.name.clone(), header.target, header.usage, units.collect());
-        Ok(Some(Board { live: self.is_live(), ..board }))
+        Ok(Some(Board { live: self.is_live(), paused: header.paused, ..board }))
     }
 
     /// `progress` stands in where the journal has no record of the unit, or is known to be behind.

@@ -63,6 +63,7 @@ pub fn run(located: Located, options: Options, observe: &mut dyn FnMut(&Record))
     for name in [None, Some(&name)] {
         dirs::note_use(&loaded.repo, name, &loaded.plan.settings.path)?;
     }
+    loaded.header.paused = None;
     let ledger = Ledger::open(&mut loaded, observe)?;
     let jobs = options.jobs.unwrap_or(loaded.plan.settings.jobs);
     let hosts = cluster::hosts(&loaded, &ledger.journal)?;
@@ -84,6 +85,8 @@ pub fn run(located: Located, options: Options, observe: &mut dyn FnMut(&Record))
         }
     };
     let Session { mut loaded, mut ledger, options, .. } = session;
+    ledger.header.paused =
+        if let Outcome::Paused { reason } = &outcome { Some(reason.clone()) } else { None };
     let ended = Event::RunEnded { outcome: outcome.clone() };
     if ledger.write(vec![ended.clone()], |writes| writes.activity([])).is_err() {
         ledger.announce(ended);
