@@ -17,8 +17,10 @@ use crate::stages::{self, Desk, Side, Thoroughness};
 /// Units that are to be done, and may have been.
 #[derive(Default)]
 pub(super) struct Suspects {
-    /// They were merged, or their item is gone, or the history is cut off.
+    /// They were merged, or their item is gone.
     likely: BTreeSet<UnitIx>,
+    /// The plan is committed, and the history that would tell of them is cut off.
+    unseen: BTreeSet<UnitIx>,
     /// Their Outputs have changed since the commit, at which their commands must have failed.
     changed: Option<(CommitId, BTreeSet<UnitIx>)>,
 }
@@ -44,8 +46,9 @@ impl Suspects {
         }
         let since = if is_blank(loaded) {
             found.likely.extend(plan.only_locked().filter(|unit| open.contains(unit)));
-            found.likely.extend(open.iter().filter(|_| repo.is_shallow()));
-            repo.before_last_change(tip, &RepoPath::new(&header.plan_file))?
+            let since = repo.before_last_change(tip, &RepoPath::new(&header.plan_file))?;
+            found.unseen.extend(open.iter().filter(|_| since.is_some() && repo.is_shallow()));
+            since.filter(|_| found.unseen.is_empty())
         } else {
             header.bases.first().filter(|_| !loaded.bases_lost).cloned()
         };
@@ -57,7 +60,7 @@ impl Suspects {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.likely.is_empty() && self.changed.is_none()
+        self.likely.is_empty() && self.unseen.is_empty() && self.changed.is_none()
     }
 
     /// Those that are done, going by their commands.
@@ -68,9 +71,12 @@ impl Suspects {
         signals: &mut Signals,
     ) -> Result<BTreeSet<UnitIx>> {
         let Loaded { plan, progress, tip, .. } = loaded;
-        let all =
-            self.likely.iter().chain(self.changed.iter().flat_map(|(_, units)| units)).copied().collect();
-        let mut done = passing(loaded, trial, tip, all, signals).await?;
+        let all = self.changed.iter().flat_map(|(_, units)| units).chain(&self.likely).chain(&self.unseen);
+        let mut done = passing(loaded, trial, tip, all.copied().collect(), signals).await?;
+        // A first run, too, has a few units whose commands pass already.
+        if done.is_disjoint(&self.likely) && 2 * done.len() <= self.unseen.len() {
+            done = &done - &self.unseen;
+        }
         if let Some((since, units)) = &self.changed {
             done = &done - &passing(loaded, trial, since, units & &done, signals).await?;
         }

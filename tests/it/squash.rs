@@ -82,3 +82,16 @@ fn commands_that_passed_all_along_are_no_sign_of_work() {
     world.fanout("run").exits(2).says("--adopt");
     assert_eq!(world.runs("a"), 2);
 }
+
+#[test]
+fn a_first_run_in_a_shallow_clone_is_not_taken_for_a_finished_one() {
+    let refactors = |id| unit(id).accept(&["true"]);
+    for (other, commit) in [(unit("b"), "git add -f plan.toml"), (refactors("b"), "true")] {
+        let mut world = World::new();
+        world.plan("", &[refactors("a"), other]);
+        world.sh(&format!("{commit}; git commit -q --allow-empty -m second"));
+        move_to_clone(&mut world, "--depth 1");
+        world.sh("cp ../repo/plan.toml .");
+        world.fanout("run").exits(0);
+    }
+}
