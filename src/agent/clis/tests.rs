@@ -133,6 +133,13 @@ fn torn_and_unknown_lines_are_passed_over() {
 }
 
 #[test]
+fn codex_may_say_how_long_a_limit_lasts() {
+    let event =
+        r#"{"type":"turn.failed","error":{"message":"You've hit your usage limit. Try again in 4 days."}}"#;
+    assert_eq!(kind(&ending(Cli::Codex, event, Some(1), "")), "limited until");
+}
+
+#[test]
 fn codex_says_when_a_limit_lifts_in_local_time() {
     let now = "2027-01-02T08:00:00+09:00[+09:00]".parse().unwrap();
     let reset = |message: &str| codex::reset_time(message, &now).map(|time| time.to_string());
