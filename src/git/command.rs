@@ -135,14 +135,19 @@ impl Git {
     }
 
     /// Whether git succeeded, and its standard output. The exit codes in `answers` are no error.
-    pub fn run_allowing(mut self, answers: &[i32]) -> Result<(bool, Vec<u8>)> {
+    pub fn run_allowing(self, answers: &[i32]) -> Result<(bool, Vec<u8>)> {
+        self.finish(answers).map(|output| (output.status.success(), output.stdout))
+    }
+
+    /// The same, with its warnings.
+    pub fn finish(mut self, answers: &[i32]) -> Result<Output> {
         let Some(Output { status, stdout, stderr }) = self.output().map_err(Error::Missing)? else {
             let message = self.patience.as_ref().map(Patience::complaint).unwrap_or_default();
             return Err(Error::Failed { command: self.name, message });
         };
         tracing::debug!(command = ?self.command.get_args().collect::<Vec<_>>(), %status, "git");
         if status.success() || status.code().is_some_and(|code| answers.contains(&code)) {
-            return Ok((status.success(), stdout));
+            return Ok(Output { status, stdout, stderr });
         }
         let said = stderr.trim().to_str_lossy();
         let message = if said.is_empty() { status.to_string() } else { said.into_owned() };

@@ -17,6 +17,7 @@ mod history;
 mod ignored;
 mod objects;
 mod patience;
+mod permissions;
 mod pool;
 mod reads;
 mod refs;

@@ -66,6 +66,16 @@ impl Repo {
         Ok(files)
     }
 
+    /// Every path below `dir`, which may be missing.
+    pub fn files_in(&self, tree: TreeId, dir: &RepoPath) -> Result<Vec<RepoPath>> {
+        let Some(inner) = self.entry(tree, dir)?.and_then(Entry::as_directory) else { return Ok(Vec::new()) };
+        Ok(self
+            .tree_changes(None, TreeId(inner))?
+            .iter()
+            .map(|file| dir.join(file.path.as_bytes()))
+            .collect())
+    }
+
     pub fn entry(&self, tree: TreeId, path: &RepoPath) -> Result<Option<Entry>> {
         self.objects(|repo| Ok(repo.find_tree(tree.0)?.get_path(path.as_path()).ok().as_ref().map(Entry::of)))
     }

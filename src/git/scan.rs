@@ -80,8 +80,17 @@ impl Checkout {
 
     pub(super) fn list(&self, options: &[&str]) -> Result<Vec<u8>> {
         let adopted = Some(self.adopted()).filter(|rules| rules.exists());
-        let git = self.git().args(["ls-files", "-z", "--exclude-standard"]).args(options);
-        git.args(adopted.iter().flat_map(|rules| ["--exclude-from".as_ref(), rules.as_os_str()])).run()
+        let ask = || {
+            let git = self.git().args(["ls-files", "-z", "--exclude-standard"]).args(options);
+            git.args(adopted.iter().flat_map(|rules| ["--exclude-from".as_ref(), rules.as_os_str()]))
+        };
+        let listed = ask().finish(&[])?;
+        // git only warns of a directory that it cannot enter.
+        if listed.stderr.contains_str("Permission denied") {
+            self.unlock();
+            return ask().run();
+        }
+        Ok(listed.stdout)
     }
 
     /// Whether `path` is something that the index can hold under that name.

@@ -77,6 +77,7 @@ impl Checkout {
         if self.scratch_at.as_ref() == Some(head) {
             return Ok(());
         }
+        self.unlock_if_in_the_way([]);
         let dir = self.files.join(".git");
         files::remove(&dir)?;
         for subdir in ["objects/info", "refs", "info"] {

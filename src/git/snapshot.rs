@@ -2,7 +2,6 @@
 
 use super::scan::Scan;
 use super::{Checkout, Error, Result, TreeId, files, freshness};
-use crate::disk;
 use crate::model::{RepoPath, ScopeFault, Violation};
 
 pub struct Snapshot {
@@ -14,8 +13,13 @@ pub struct Snapshot {
 impl Checkout {
     /// Records the files as they are. `even_if_ignored` are taken whatever the ignore rules say.
     pub fn snapshot(&mut self, even_if_ignored: &[RepoPath]) -> Result<Snapshot> {
+        self.unlock_if_in_the_way([]);
         let held = self.require_tree()?;
-        let Scan { modified, mut untracked, repositories } = self.scan()?;
+        let mut scan = self.scan()?;
+        if self.unlock_if_in_the_way(scan.modified.iter().chain(&scan.untracked)) {
+            scan = self.scan()?;
+        }
+        let Scan { modified, mut untracked, repositories } = scan;
         let (mut present, gone): (Vec<_>, Vec<_>) =
             modified.into_iter().partition(|path| self.is_entry(path, held));
         untracked.extend(even_if_ignored.iter().filter(|path| self.is_entry(path, held)).cloned());
@@ -98,9 +102,10 @@ impl Checkout {
     /// Like a move to the commit that is checked out. Returns the tracked files that had been rewritten.
     pub fn undo(&mut self) -> Result<Vec<RepoPath>> {
         let mut rewritten = Vec::new();
+        self.unlock_if_in_the_way([]);
         if self.undo_noting(&mut rewritten).is_err() {
             // A child may have left a directory read-only.
-            disk::make_writable(&self.files);
+            self.unlock();
             self.touched = true;
             self.undo_noting(&mut rewritten)?;
         }
