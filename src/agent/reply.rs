@@ -1,5 +1,7 @@
-use crate::model::text::one_line;
+use crate::model::text::{excerpt, one_line, printable};
 use crate::model::{ProviderFault, Usage};
+
+const LONGEST_REASON: usize = 2_000;
 
 /// What came of running an agent.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,9 +38,24 @@ impl Reply {
 
     /// The last line, if it starts `BLOCKED:` or `NEEDS_CONTEXT:`, whatever the exit code.
     pub fn gave_up(&self) -> Option<String> {
+        let last = |text| giving_up(lines(text).last()?);
         // A script that fails, or has nothing else to say, may well say this on standard error.
         let stderr_counts = self.ending != Ending::Finished || self.text.trim().is_empty();
-        giving_up(&self.text).or_else(|| giving_up(&self.printed).filter(|_| stderr_counts))
+        last(&self.text).or_else(|| last(&self.printed).filter(|_| stderr_counts))
+    }
+
+    /// The same for a worker that changed nothing, where a model may go on to explain after that line.
+    pub fn gave_up_idle(&self) -> Option<String> {
+        if self.from_command {
+            return self.gave_up();
+        }
+        let lines: Vec<_> = lines(&self.text).skip_while(|line| plea(line).is_none()).collect();
+        giving_up(&lines.join(" "))
+    }
+
+    /// The end of what it said, for evidence.
+    pub fn parting_words(&self) -> String {
+        printable(&excerpt(if self.from_command { &self.printed } else { &self.text }.trim(), LONGEST_REASON))
     }
 
     /// Why a run that did not finish gave no answer.
@@ -55,14 +72,34 @@ impl Reply {
     }
 }
 
-fn giving_up(text: &str) -> Option<String> {
-    // Models dress the line up as Markdown.
-    let is_markup = |c: char| c.is_whitespace() || matches!(c, '*' | '`' | '#');
-    let last = text.lines().map(|line| line.trim_start_matches(is_markup)).rfind(|line| !line.is_empty())?;
-    let (word, reason) = last.split_once(':')?;
+fn giving_up(line: &str) -> Option<String> {
+    plea(line).map(|(word, reason)| one_line(&format!("{word}: {reason}"), LONGEST_REASON))
+}
+
+/// The lines that say something. "BLOCKED: none" is a report's empty field.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let is_empty_field = |reason: &str| {
+        let first_clause = [". ", ";", "(", "—", "–", " - "]
+            .iter()
+            .fold(reason, |clause, end| clause.split(end).next().unwrap_or_default());
+        let word = first_clause.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+        matches!(&*word, "none" | "n/a" | "na" | "no" | "nothing")
+    };
+    let lines = text.lines().map(|line| line.trim_start_matches(is_markup));
+    lines
+        .filter(move |line| !line.is_empty() && !plea(line).is_some_and(|(_, reason)| is_empty_field(reason)))
+}
+
+/// `BLOCKED` or `NEEDS_CONTEXT`, and what follows it.
+fn plea(line: &str) -> Option<(&str, &str)> {
+    let (word, reason) = line.split_once(':')?;
     let word = word.trim_end_matches(is_markup);
-    matches!(word, "BLOCKED" | "NEEDS_CONTEXT")
-        .then(|| one_line(&format!("{word}: {}", reason.trim_matches('*')), 2_000))
+    matches!(word, "BLOCKED" | "NEEDS_CONTEXT").then(|| (word, reason.trim_matches('*')))
+}
+
+/// Models dress the line up as Markdown.
+fn is_markup(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '*' | '`' | '#')
 }
 
 /// ": " and the last line of `text` that says something, or nothing.

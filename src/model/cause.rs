@@ -33,7 +33,7 @@ impl Cause {
             Failure::Gate { failed, .. } => format!("once merged, {}", command_cause(failed)),
             Failure::Review { reviewer, .. } => format!("{reviewer} rejected it"),
             Failure::Conflict { .. } => "merge conflict".to_owned(),
-            Failure::NoChange | Failure::Cancelled => failure.to_string(),
+            Failure::NoChange { .. } | Failure::Cancelled => failure.to_string(),
         })
     }
 

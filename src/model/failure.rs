@@ -16,11 +16,15 @@ pub enum Failure {
         ending: String,
         output: String,
     },
-    /// The worker's last line was `BLOCKED:` or `NEEDS_CONTEXT:`.
+    /// The worker ended with `BLOCKED:` or `NEEDS_CONTEXT:`.
     GaveUp {
         reason: String,
     },
-    NoChange,
+    NoChange {
+        /// The end of what the worker said.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        said: String,
+    },
     /// The change is not the one that the contract allows.
     Scope {
         violations: Vec<Violation>,
@@ -89,6 +93,7 @@ pub struct Violation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ScopeFault {
+    Secret,
     Forbidden,
     DriveBy,
     NotProduced,
@@ -97,6 +102,17 @@ pub enum ScopeFault {
     EscapingSymlink,
     InsideSubmodule,
     Unrecordable,
+}
+
+impl Failure {
+    /// False only if the change that failed so is known to add no secret.
+    pub fn may_hide_secret(&self) -> bool {
+        match self {
+            Self::Scope { violations } => violations.iter().any(|found| found.fault == ScopeFault::Secret),
+            Self::GaveUp { .. } | Self::Cancelled => true,
+            _ => false,
+        }
+    }
 }
 
 /// One line, for a table or `status --json`.
@@ -108,7 +124,7 @@ impl fmt::Display for Failure {
                 None => format!("the worker {ending}"),
             },
             Self::GaveUp { reason } => reason.clone(),
-            Self::NoChange => "the worker changed nothing".to_owned(),
+            Self::NoChange { .. } => "the worker changed nothing".to_owned(),
             Self::Scope { violations } => some_of(violations, 3),
             Self::Acceptance { failed } => failed.to_string(),
             Self::Review { reviewer, findings } => {
@@ -150,6 +166,7 @@ impl fmt::Display for Violation {
 impl fmt::Display for ScopeFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::Secret => "holds a secret value from a variable, a `.env` file or a log-in",
             Self::Forbidden => "is in a Forbidden Zone",
             Self::DriveBy => "is outside Outputs (a drive-by edit)",
             Self::NotProduced => "is named in Outputs but was not changed",

@@ -81,6 +81,13 @@ impl Mounts {
         mounts
     }
 
+    /// Shows `copy` in place of the hidden `file`.
+    pub fn stand_in(&mut self, file: &Path, copy: &Path) {
+        if let Some(mount) = self.0.get_mut(file).filter(|(source, _)| source == file) {
+            *mount = (copy.to_owned(), Grant::Read);
+        }
+    }
+
     /// Puts `private` at /tmp. The entries of the real /tmp that hold a mount or one of `needed` stay
     /// at their paths; their names are returned. The others are seen in `views.shared_temp`.
     pub fn replace_temp(&mut self, private: &Path, views: &Views, needed: &[PathBuf]) -> Vec<OsString> {

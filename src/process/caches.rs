@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use super::error::{Doing, Error};
 use super::host::{Host, Vars};
 use super::layout::{Caches, Layout, real};
+use super::policy::Grant;
+use super::rules::Rules;
 use crate::disk::entries;
 
 /// Each tool's variable, and its folder in a set of caches.
@@ -39,7 +41,7 @@ const FOLDERS: &[(&str, &str)] = &[
 /// variable, its default in the home folder, and the entries.
 const LINKED: &[(&str, &str, &[&str])] = &[
     ("CARGO_HOME", ".cargo", &["config", "config.toml"]),
-    ("GRADLE_USER_HOME", ".gradle", &["init.d", "init.gradle"]),
+    ("GRADLE_USER_HOME", ".gradle", &["gradle.properties", "init.d", "init.gradle"]),
     ("XDG_CACHE_HOME", ".cache", &["Cypress", "ms-playwright", "puppeteer"]),
 ];
 
@@ -50,7 +52,7 @@ pub struct CacheSet {
 }
 
 impl CacheSet {
-    pub fn create(which: Caches, layout: &Layout, host: &Host) -> Result<Self, Error> {
+    pub fn create(which: Caches, layout: &Layout, host: &Host, rules: &Rules) -> Result<Self, Error> {
         let root = layout.cache_dir.join(if which == Caches::Gate { "gate" } else { "workers" });
         fs::create_dir_all(&root).on("create", &root)?;
         let vars = FOLDERS.iter().map(|(name, folder)| (name.into(), root.join(folder).into())).collect();
@@ -59,7 +61,8 @@ impl CacheSet {
             for name in *names {
                 let (source, target) =
                     (host.folder(variable, default).join(name), set.folder(variable).join(name));
-                set.add(&source, &target, |source, target| symlink(source, target));
+                let is_readable = rules.policy.grant(&real(&source)) != Grant::Hidden;
+                set.link(rules.copies.get(&real(&source)).or(is_readable.then_some(&source)), &target);
             }
         }
         set.start_cargo(layout, host);
@@ -132,6 +135,17 @@ impl CacheSet {
 
     fn folder(&self, variable: &str) -> PathBuf {
         self.vars.get(OsStr::new(variable)).map_or_else(|| self.root.clone(), PathBuf::from)
+    }
+
+    /// A link from an earlier run goes if the file has since gained or lost a credential.
+    fn link(&self, source: Option<&PathBuf>, target: &Path) {
+        let is_inside = target.parent().is_some_and(|folder| real(folder).starts_with(&self.root));
+        if is_inside && fs::read_link(target).is_ok_and(|old| Some(&old) != source) {
+            let _ = fs::remove_file(target);
+        }
+        if let Some(source) = source {
+            self.add(source, target, |source, target| symlink(source, target));
+        }
     }
 
     /// Makes a missing `target` from `source`, unless a link that a child left would lead out of the

@@ -76,6 +76,7 @@ impl Cell {
         match (&shared.mode, &shared.views) {
             (Mode::Bubblewrap(bwrap), Some(views)) => {
                 let mut mounts = Mounts::new(&policy, views, &rights.place.tree);
+                shared.rules.copies.iter().for_each(|(file, copy)| mounts.stand_in(file, copy));
                 if replaces_tmp {
                     let mount_points = mounts.replace_temp(temp.folder(), views, &shared.needed_paths());
                     temp.mirror(&views.shared_temp, mount_points)?;

@@ -1,15 +1,13 @@
 //! Where the user's secrets lie.
 
 use std::collections::VecDeque;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::host::Host;
-use super::secrets::is_secret;
 use super::temp::SHARED;
 use crate::disk::entries;
 
-/// Relative to the home folder. Those under `.config` also follow XDG_CONFIG_HOME.
+/// Relative to the home folder.
 #[rustfmt::skip]
 const IN_HOME: &[&str] = &[
     // Keys and password stores
@@ -25,9 +23,9 @@ const IN_HOME: &[&str] = &[
     ".cargo/credentials.toml", ".composer/auth.json", ".config/composer/auth.json",
     ".config/containers/auth.json", ".config/gh", ".config/git/credentials", ".config/glab-cli", ".config/hub",
     ".config/pypoetry/auth.toml", ".gem/credentials", ".git-credential-cache", ".git-credentials", ".netrc",
-    ".pypirc",
+    ".pypirc", ".config/pnpm/auth.ini", ".local/share/uv/credentials", ".local/share/gem/credentials",
     // Agents' log-ins, beyond those in `clis`
-    ".claude.json.backup", ".config/github-copilot", ".copilot", ".cursor", ".qwen",
+    ".aider", ".claude.json.backup", ".config/github-copilot", ".copilot", ".cursor", ".qwen",
     // Shell histories and browsers
     ".bash_history", ".zsh_history", ".local/share/fish/fish_history", ".config/BraveSoftware",
     ".config/chromium", ".config/google-chrome", ".mozilla", "Library/Application Support/Firefox",
@@ -39,7 +37,8 @@ const IN_HOME: &[&str] = &[
 pub const POINTERS: &[&str] = &[
     "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AZURE_CONFIG_DIR", "CLOUDSDK_CONFIG",
     "DOCKER_CONFIG", "GH_CONFIG_DIR", "GNUPGHOME", "GOOGLE_APPLICATION_CREDENTIALS", "KUBECONFIG", "NETRC",
-    "PGPASSFILE", "SSH_AUTH_SOCK", "TEMPORAL_CONFIG_FILE", "TEMPORAL_TLS_CLIENT_KEY_PATH", "XAUTHORITY",
+    "PGPASSFILE", "SSH_AUTH_SOCK", "TEMPORAL_CONFIG_FILE", "TEMPORAL_TLS_CLIENT_KEY_PATH",
+    "UV_CREDENTIALS_DIR", "XAUTHORITY",
 ];
 
 /// Sockets through which a child could have something done outside.
@@ -50,15 +49,13 @@ const SOCKETS: &[&str] = &[
     "/var/snap/lxd/common/lxd/unix.socket",
 ];
 
-/// Settings that tools need and that may hold a credential, with the variable that names a stand-in.
-const MIXED: &[(&str, Option<&str>)] = &[
-    (".npmrc", Some("NPM_CONFIG_USERCONFIG")),
-    (".gitconfig", Some("GIT_CONFIG_GLOBAL")),
-    (".pip/pip.conf", Some("PIP_CONFIG_FILE")),
-    (".config/pip/pip.conf", Some("PIP_CONFIG_FILE")),
-    (".bundle/config", Some("BUNDLE_USER_CONFIG")),
-    (".gradle/gradle.properties", None),
-    (".m2/settings.xml", None),
+/// Folders in the home folder, and the variables that move them.
+const MOVABLE: &[(&str, &str)] = &[
+    (".cache", "XDG_CACHE_HOME"),
+    (".cargo", "CARGO_HOME"),
+    (".config", "XDG_CONFIG_HOME"),
+    (".gradle", "GRADLE_USER_HOME"),
+    (".local/share", "XDG_DATA_HOME"),
 ];
 
 /// Folders of other people's code, and of build output, where no `.env` of the user's lies.
@@ -68,12 +65,10 @@ const MOST_FOLDERS: usize = 20_000;
 
 /// The stores and sockets that no child may reach.
 pub fn stores(host: &Host) -> Vec<PathBuf> {
-    let (home, config) = (host.home(), host.folder("XDG_CONFIG_HOME", ".config"));
+    let home = host.home();
     let user = rustix::process::getuid().as_raw();
-    let mut paths: Vec<_> = IN_HOME.iter().map(|path| home.join(path)).collect();
-    paths.extend(IN_HOME.iter().filter_map(|path| Some(config.join(path.strip_prefix(".config/")?))));
+    let mut paths: Vec<_> = IN_HOME.iter().flat_map(|path| places(host, path)).collect();
     paths.extend(POINTERS.iter().filter_map(|name| host.path(name)));
-    paths.extend(host.path("CARGO_HOME").map(|cargo| cargo.join("credentials.toml")));
     paths.extend(SOCKETS.iter().chain(&["/etc/shadow"]).map(PathBuf::from));
     paths.push(SHARED.join(format!("tmux-{user}")));
     // Version managers keep links to their programs beside the session's sockets.
@@ -84,38 +79,12 @@ pub fn stores(host: &Host) -> Vec<PathBuf> {
     paths
 }
 
-/// A settings file that holds a credential.
-pub struct Mixed {
-    pub path: PathBuf,
-    pub text: String,
-    pub variable: Option<&'static str>,
-}
-
-pub fn mixed_files(host: &Host) -> impl Iterator<Item = Mixed> {
-    MIXED.iter().filter_map(|&(default, variable)| {
-        let path = host.folder(variable.unwrap_or_default(), default);
-        let text = fs::read_to_string(&path).ok()?;
-        text.lines().any(holds_credential).then_some(Mixed { path, text, variable })
-    })
-}
-
-impl Mixed {
-    pub fn without_credentials(&self) -> String {
-        // A section's header cannot go, or its keys would join the section before it.
-        let keep = |line| match line {
-            _ if !holds_credential(line) => line,
-            _ if line.trim_start().starts_with('[') => "[removed]\n",
-            _ => "",
-        };
-        self.text.split_inclusive('\n').map(keep).collect()
-    }
-}
-
-/// `${NPM_TOKEN}` only names a secret, and `always-auth=true` or `signingKey` is none.
-fn holds_credential(line: &str) -> bool {
-    let (name, value) = setting(line).unwrap_or_default();
-    let is_literal = !value.is_empty() && !value.contains("${") && !matches!(value, "true" | "false");
-    (is_literal && is_secret(name, value)) || (!line.contains("${") && is_secret("", line))
+/// `path` in the home folder, and where a variable has moved it.
+pub fn places(host: &Host, path: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let moved = MOVABLE.iter().find_map(|(folder, variable)| {
+        Some(host.path(variable)?.join(Path::new(path).strip_prefix(folder).ok()?))
+    });
+    [host.home().join(path)].into_iter().chain(moved)
 }
 
 /// The name and value in a line of a `.env`, INI, properties or XML file.

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use super::clis;
 use super::host::{Host, Vars};
 use super::layout::{Access, moved, real};
-use super::secrets::is_secret;
+use super::mixed::holds_credential;
+use super::secrecy::is_secret;
 
 /// Dropped, by the start of their names.
 #[rustfmt::skip]
@@ -31,6 +32,9 @@ const KEPT: &[&str] = &["GIT_SSL_CAINFO", "GIT_SSL_CAPATH"];
 /// Settings of the user's cargo that name a shared build folder, and the variables that overrule them.
 const SHARED_BY_CARGO: &[(&str, &str)] =
     &[("target-dir", "CARGO_TARGET_DIR"), ("build-dir", "CARGO_BUILD_BUILD_DIR")];
+
+/// Ends cargo's search for settings. It is undocumented, and the only way.
+const CARGO_CEILING: &str = "__CARGO_TEST_ROOT";
 
 const FIXED: &[(&str, &str)] = &[
     ("GIT_TERMINAL_PROMPT", "0"),
@@ -81,8 +85,16 @@ impl Inherited {
             plain.insert(name.clone(), value.clone());
         }
         plain.extend(FIXED.iter().map(|(name, value)| (name.into(), value.into())));
-        let cargo = std::fs::read_to_string(host.folder("CARGO_HOME", ".cargo").join("config.toml"))
-            .unwrap_or_default();
+        let settings = |folder: PathBuf| {
+            ["config", "config.toml"]
+                .map(|name| std::fs::read_to_string(folder.join(name)).unwrap_or_default())
+                .join("\n")
+        };
+        // cargo looks for settings in each folder above the worktree, and fails on any that it cannot read.
+        if settings(host.home().join(".cargo")).lines().any(holds_credential) {
+            into_checkout.push((CARGO_CEILING.into(), vec![Entry::Inside(PathBuf::new())]));
+        }
+        let cargo = settings(host.folder("CARGO_HOME", ".cargo"));
         for (_, name) in SHARED_BY_CARGO.iter().filter(|(setting, _)| cargo.contains(setting)) {
             into_checkout.push((name.into(), vec![Entry::Inside("target".into())]));
         }

@@ -13,6 +13,8 @@ const SIGPIPE: &str = "A command in a pipe was killed by SIGPIPE, because the on
 const READ_ONLY: &[&str] = &["read-only file system", "erofs"];
 const MISSING: &[&str] = &["no such file", "enoent"];
 const DENIED: &[&str] = &["permission denied", "eacces", "operation not permitted"];
+/// What Yarn says of settings that it cannot read.
+const UNPARSED: &[&str] = &["parse error"];
 /// Only the end of the output is searched: the cause of a failure is seldom far from it.
 const LINES: usize = 200;
 
@@ -51,7 +53,9 @@ pub fn explain<'a>(
             "To allow SSH, add `~/.ssh` to `sandbox.write`."
         } else if line.contains(".env") && (says(MISSING) || says(DENIED)) {
             "To give worktrees an ignored file of your checkout, name it in `copy`."
-        } else if says(MISSING) && hidden.iter().any(|path| line.contains(&*path.to_string_lossy())) {
+        } else if [MISSING, DENIED, UNPARSED].into_iter().any(says)
+            && hidden.iter().any(|path| line.contains(&*path.to_string_lossy()))
+        {
             "To open a hidden path, add it to `sandbox.write`, and take it out of `sandbox.hide`."
         } else if says(READ_ONLY) || (says(DENIED) && finished.ending != Ending::Exited(126)) {
             "To allow a path outside the worktree, add it to `sandbox.write`."

@@ -1,5 +1,6 @@
 //! The part of the policy that is the same for every session of a run.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -7,9 +8,11 @@ use super::credentials::{self, setting};
 use super::error::{Doing, Error};
 use super::host::{Host, Vars};
 use super::layout::{Layout, real};
+use super::mixed::{self, Mixed, StandIn};
 use super::policy::{Grant, Policy};
 use super::secrets::Secrets;
 use super::{cli_home, clis};
+use crate::model::text::digest;
 use crate::model::{Cli, SandboxMode, SandboxSettings};
 
 pub struct Rules {
@@ -18,6 +21,8 @@ pub struct Rules {
     pub stores: Vec<PathBuf>,
     /// Point tools at copies of their hidden settings, without the credentials.
     pub stand_ins: Vars,
+    /// The copies that no variable can point at, by the file that each stands for.
+    pub copies: BTreeMap<PathBuf, PathBuf>,
     /// The values seen on the way.
     pub secrets: Secrets,
 }
@@ -33,6 +38,7 @@ impl Rules {
             policy: Policy::default(),
             stores: settings.hide.clone(),
             stand_ins: Vars::new(),
+            copies: BTreeMap::new(),
             secrets: host.secrets(),
         };
         let writable: Vec<_> = settings.write.iter().map(|path| real(path)).collect();
@@ -54,7 +60,7 @@ impl Rules {
         let homes = cli_home::all(&layout.state_dir);
         fs::create_dir_all(&homes).on("create", &homes)?;
         rules.policy.set(&homes, Grant::Hidden);
-        for file in credentials::mixed_files(host) {
+        for file in mixed::files(host) {
             rules.learn(&file.text);
             if mode != SandboxMode::Off && !is_opened(&file.path) {
                 rules.replace(&file, layout)?;
@@ -67,6 +73,7 @@ impl Rules {
         for path in &settings.hide {
             rules.policy.set(path, Grant::Hidden);
         }
+        rules.copies.retain(|file, _| !settings.hide.iter().any(|hidden| file.starts_with(real(hidden))));
         for path in writable.iter().filter(|_| mode != SandboxMode::Off) {
             prepare_writable(path, mode, layout, &rules.policy)?;
         }
@@ -102,16 +109,24 @@ impl Rules {
         }
     }
 
-    fn replace(&mut self, file: &credentials::Mixed, layout: &Layout) -> Result<(), Error> {
+    fn replace(&mut self, file: &Mixed, layout: &Layout) -> Result<(), Error> {
         self.policy.set(&file.path, Grant::Hidden);
-        let Some(variable) = file.variable else { return Ok(()) };
-        let stand_in = layout.cache_dir.join(variable.to_ascii_lowercase());
+        self.stores.push(file.path.clone());
+        if file.stand_in == StandIn::None {
+            return Ok(());
+        }
+        let stand_in = layout
+            .cache_dir
+            .join(format!("settings-{}", digest(file.path.as_os_str().as_encoded_bytes(), 12)));
         let text = file.without_credentials();
         // Another run may be reading it.
         if fs::read_to_string(&stand_in).ok().as_ref() != Some(&text) {
             fs::write(&stand_in, text).on("write", &stand_in)?;
         }
-        self.stand_ins.insert(variable.into(), stand_in.into());
+        match file.stand_in {
+            StandIn::Variable(name) => _ = self.stand_ins.insert(name.into(), stand_in.into()),
+            _ => _ = self.copies.insert(file.path.clone(), stand_in),
+        }
         Ok(())
     }
 

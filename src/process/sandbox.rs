@@ -1,5 +1,6 @@
 //! What is the same for all the children of a run.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -76,7 +77,7 @@ impl Sandbox {
             inherited.add_fallback(launchers);
         }
 
-        let caches = |which| CacheSet::create(which, &layout, &host);
+        let caches = |which| CacheSet::create(which, &layout, &host, &rules);
         Ok(Self(Arc::new(Shared {
             bash: host.bash()?,
             inherited,
@@ -112,7 +113,21 @@ impl Sandbox {
 
     /// `text` with the known secret values masked.
     pub fn mask(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.0.secrets().mask(text.as_bytes())).into_owned()
+        String::from_utf8_lossy(&self.mask_bytes(text.as_bytes())).into_owned()
+    }
+
+    pub fn mask_bytes(&self, text: &[u8]) -> Vec<u8> {
+        self.0.secrets().mask(text)
+    }
+
+    /// Whether [`Self::secrets_in`] can find anything.
+    pub fn knows_secrets(&self) -> bool {
+        self.0.secrets().has_unmistakable()
+    }
+
+    /// The known secret values in `text` that cannot be there by chance.
+    pub fn secrets_in(&self, text: &[u8]) -> BTreeSet<String> {
+        self.0.secrets().unmistakable_in(text)
     }
 
     pub fn enter(&self, place: &Place, access: &Access) -> Result<Session, Error> {

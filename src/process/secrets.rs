@@ -1,52 +1,19 @@
-//! Tells secrets from other settings, and masks the values that it knows.
+//! The secret values that a run knows: masking them, and finding them.
 
 use std::collections::BTreeSet;
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use bstr::ByteSlice;
+
+use super::secrecy::{is_public, is_unmistakable, is_worth_masking, secret_parts};
 
 const MASK: &[u8] = b"[masked]";
-/// A shorter value would match ordinary text.
-const SHORTEST: usize = 8;
-
-/// A name with one of these as a word is a secret's.
-const WORDS: &[&str] =
-    &["AUTH", "COOKIE", "CREDS", "DSN", "JWT", "KEY", "KEYS", "PASS", "PAT", "PSK", "PWD", "WEBHOOK"];
-/// So is a name with a word that ends in one of these, as PGPASSWORD has.
-#[rustfmt::skip]
-const ENDINGS: &[&str] = &[
-    "ACCESSKEY", "APIKEY", "AUTHORIZATION", "CREDENTIAL", "CREDENTIALS", "PASSPHRASE", "PASSWD",
-    "PASSWORD", "PRIVATEKEY", "SECRET", "SECRETKEY", "SECRETS", "TOKEN",
-];
-/// Names that the words get wrong, and whether they are secrets'.
-const EXCEPTIONS: &[(&str, bool)] =
-    &[("BW_SESSION", true), ("COREPACK_INTEGRITY_KEYS", false), ("OP_SESSION_", true)];
-
-/// Whether a variable or a setting looks as if it held a secret.
-pub fn is_secret(name: &str, value: &str) -> bool {
-    has_secret_name(name) || url_password(value).is_some() || value.contains("PRIVATE KEY-----")
-}
-
-fn has_secret_name(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    if let Some((_, secret)) = EXCEPTIONS.iter().find(|(start, _)| name.starts_with(start)) {
-        return *secret;
-    }
-    let tells = |word: &str| WORDS.contains(&word) || ENDINGS.iter().any(|ending| word.ends_with(ending));
-    name != "PWD" && name.split(|c: char| !c.is_ascii_alphabetic()).any(tells)
-}
-
-/// The password in `scheme://user:password@host`, or a token in the user's place.
-fn url_password(text: &str) -> Option<&str> {
-    text.split("://").skip(1).find_map(|rest| {
-        let (user, _) = rest.split(['/', ' ', '\n']).next()?.rsplit_once('@')?;
-        let password = user.split_once(':').map(|(_, password)| password);
-        password.filter(|password| !password.is_empty()).or((user.len() >= 20).then_some(user))
-    })
-}
 
 #[derive(Clone, Default)]
 pub struct Secrets {
     values: BTreeSet<String>,
+    /// Those that nobody would write without having copied them.
+    unmistakable: BTreeSet<String>,
     finder: Option<AhoCorasick>,
 }
 
@@ -56,23 +23,36 @@ impl Secrets {
         &self,
         settings: impl IntoIterator<Item = (N, V)>,
     ) -> Option<Self> {
-        let mut values = self.values.clone();
+        let (mut values, mut unmistakable) = (self.values.clone(), self.unmistakable.clone());
         for (name, value) in settings {
             let (name, value) = (name.as_ref(), value.as_ref());
-            if is_secret(name, value) {
-                // Line by line, because that is how output is masked.
-                let whole = has_secret_name(name) || url_password(value).is_none();
-                let parts = value.lines().filter(|_| whole).chain(url_password(value)).map(str::trim);
-                for part in parts.filter(|part| is_worth_masking(part)) {
-                    // Agents print JSON, in which quotes and backslashes look different.
-                    values.extend([part.to_owned(), part.replace('\\', "\\\\").replace('"', "\\\"")]);
+            let parts = secret_parts(name, value);
+            for part in parts.iter().copied().filter(|part| is_worth_masking(part)) {
+                values.extend(spellings(part));
+                // Of a URL or a connection string, only the password counts.
+                let is_wrapper = parts.iter().any(|inner| inner.len() < part.len() && part.contains(inner));
+                let is_open = part == value && is_public(name);
+                if !is_wrapper && !is_open && is_unmistakable(part) {
+                    unmistakable.insert(part.to_owned());
                 }
             }
         }
-        (values.len() > self.values.len()).then(|| {
+        (values.len() > self.values.len() || unmistakable.len() > self.unmistakable.len()).then(|| {
             let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&values).ok();
-            Self { values, finder }
+            Self { values, unmistakable, finder }
         })
+    }
+
+    pub fn has_unmistakable(&self) -> bool {
+        !self.unmistakable.is_empty()
+    }
+
+    pub fn unmistakable_in(&self, text: &[u8]) -> BTreeSet<String> {
+        if !self.finder.as_ref().is_some_and(|finder| finder.is_match(text)) {
+            return BTreeSet::new();
+        }
+        let is_there = |value: &&String| spellings(value).iter().any(|spelling| text.contains_str(spelling));
+        self.unmistakable.iter().filter(is_there).cloned().collect()
     }
 
     pub fn mask(&self, text: &[u8]) -> Vec<u8> {
@@ -93,18 +73,9 @@ impl Secrets {
     }
 }
 
-/// Masking a path, a host, a number or a plain word such as "postgres" would garble evidence and protect nothing.
-fn is_worth_masking(value: &str) -> bool {
-    let is_plain = |kind: fn(&u8) -> bool| value.len() < 12 && value.as_bytes().iter().all(kind);
-    let is_path = value.starts_with('/') && std::path::Path::new(value).exists();
-    let is_origin = value
-        .split_once("://")
-        .is_some_and(|(_, rest)| !rest.trim_end_matches('/').contains(['/', '@', '?']));
-    value.len() >= SHORTEST
-        && !is_origin
-        && !is_plain(u8::is_ascii_lowercase)
-        && !is_plain(u8::is_ascii_digit)
-        && !is_path
+/// Agents print JSON, in which quotes and backslashes look different.
+fn spellings(value: &str) -> [String; 2] {
+    [value.to_owned(), value.replace('\\', "\\\\").replace('"', "\\\"")]
 }
 
 #[cfg(test)]
@@ -112,15 +83,26 @@ mod tests {
     use super::*;
 
     #[test]
-    fn secrets_are_told_from_other_settings() {
-        for name in ["AWS_SECRET_ACCESS_KEY", "PGPASSWORD", "MYSQL_PWD", "npm_config__authToken", "GH_PAT"] {
-            assert!(is_secret(name, "x"), "{name}");
+    fn only_what_cannot_be_written_by_chance_is_found() {
+        let found = |name: &str, value: &str| {
+            let secrets = Secrets::default().with([(name, value)]).unwrap_or_default();
+            Vec::from_iter(secrets.unmistakable_in(value.as_bytes())).join(" ")
+        };
+        for value in
+            ["sk-ant-api03-x7Kq9ZpL2m", "Tr0ub4dor-3", "x9$Kq!2m#Lp@", "3f2a9c1e-77b0", "key-0123456789"]
+        {
+            assert_eq!(found("API_KEY", value), value);
         }
-        for name in ["PWD", "PATH", "KEYBOARD", "AUTHOR", "MAX_THINKING_TOKENS", "TOKENIZERS_PARALLELISM"] {
-            assert!(!is_secret(name, "x"), "{name}");
+        let words = "development mysecretpassword test-password Password123! your_api_key_here localhost:5432 \
+                     oauth2_proxy ./certs/dev.pem 123456789012 https://auth.example.com/v2/oauth2/token";
+        for value in words.split(' ').chain(["-----BEGIN RSA PRIVATE KEY-----"]) {
+            assert_eq!(found("AUTH_SECRET", value), "", "{value}");
         }
-        assert!(is_secret("REDIS_URL", "redis://:pw@host"));
-        assert!(!is_secret("REMOTE", "ssh://git@host:22/a:b@c"));
+        for name in ["AUTH0_CLIENT_ID", "NEXT_PUBLIC_MAPS_KEY", "COMMIT"] {
+            assert_eq!(found(name, "x7Kq9ZpL2mX7kQ9z"), "", "{name}");
+        }
+        assert_eq!(found("DB_DSN", "postgres://app:postgres@db1a2b3c/app"), "");
+        assert_eq!(found("STORE", "AccountName=a;AccountKey=x7Kq9ZpL2m==;Port=1"), "x7Kq9ZpL2m==");
     }
 
     #[test]

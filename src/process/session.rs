@@ -1,7 +1,7 @@
 //! Commands that run one after another, in one worktree and with the same rights.
 
 use std::borrow::Cow;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
@@ -25,9 +25,11 @@ use super::sandbox::Shared;
 use super::watch::Watch;
 use super::wire::{self, Request};
 use super::{clis, hints, shell, tree};
+use crate::model::SandboxMode;
 
 /// How soon a refreshed log-in reaches the user's own CLI, or the other way round.
 const LOGIN_SYNC: Duration = Duration::from_millis(200);
+const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 
 /// After each command, its whole process tree is dead. The temp folder lasts as long as the session.
 pub struct Session {
@@ -136,6 +138,12 @@ impl Session {
         let mut vars = self.vars.clone();
         for name in ["TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR"] {
             vars.insert(name.into(), temp.clone().into());
+        }
+        // The JVM ignores TMPDIR. It announces this variable on standard error, so it is set only where it must be.
+        if matches!(self.shared.mode.name(), SandboxMode::Landlock | SandboxMode::Seatbelt) {
+            let users = vars.remove(OsStr::new(JAVA_OPTIONS)).unwrap_or_default();
+            let options = [OsStr::new("-Djava.io.tmpdir=\""), temp.as_os_str(), OsStr::new("\" "), &users];
+            vars.insert(JAVA_OPTIONS.into(), options.into_iter().collect());
         }
         // The user's own sccache server would compile the files that *it* sees at these paths.
         vars.insert("SCCACHE_SERVER_UDS".into(), temp.join("sccache").into());

@@ -58,6 +58,7 @@ impl Tasks {
                 let request = WorkRequest {
                     agent: self.agent(&agent),
                     named_outputs: unit.named_outputs().cloned().collect(),
+                    must_change: !unit.allow_no_change && progress.done_as.is_none(),
                     failure: progress.failure.clone(),
                     previous: progress.previous.clone(),
                     extra_commands: commands(&checks[1..]),
@@ -92,7 +93,7 @@ impl Tasks {
                     let elsewhere =
                         hosts.and_then(|hosts| hosts.checked(&task.unit, &change.commit, &checks));
                     let strayed = stages::judge_scope(
-                        &desk.shop.repo,
+                        &desk.shop,
                         &plan,
                         &plan.units[index],
                         &change,

@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
+use super::rules::rules_for;
 use super::{Assignment, Desk, Error, Result};
-use crate::agent::prompt::{self, Context, ReviewNotes};
+use crate::agent::prompt::{self, ReviewNotes};
 use crate::agent::{self, Call, Role, Verdict};
 use crate::model::{AgentSpec, Change, ProviderFault, SandboxMode, Shell, Usage};
 
@@ -40,11 +41,7 @@ pub fn review(
     let diff_file = desk.deliver("change.diff", &diff)?;
     let changed: Vec<_> =
         shop.repo.changes(&change.base, &change.commit)?.into_iter().map(|change| change.path).collect();
-    let mut rules = Context::default();
-    for path in prompt::rule_files(&changed) {
-        let text = shop.repo.read_file(&change.base, &path)?;
-        rules.0.extend(text.map(|text| (path, String::from_utf8_lossy(&text).into_owned())));
-    }
+    let rules = rules_for(&shop.repo, &change.base, &changed)?;
     let notes = ReviewNotes {
         diff: &diff,
         diff_file: &diff_file,

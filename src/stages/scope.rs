@@ -2,6 +2,7 @@
 
 use bstr::ByteSlice;
 
+use super::Workshop;
 use crate::git::{self, Entry, EntryKind, PathChange, Repo, TreeId};
 use crate::model::{Change, CommitId, ContractHash, Failure, RepoPath, ScopeFault, Violation};
 use crate::plan::{Plan, Unit};
@@ -12,18 +13,19 @@ const MOST_VIOLATIONS: usize = 200;
 /// Named Outputs that have changed since `excused_since` need not change again. A unit that is done already,
 /// under the contract `done_as`, need not change anything.
 pub fn judge_scope(
-    repo: &Repo,
+    shop: &Workshop,
     plan: &Plan,
     unit: &Unit,
     change: &Change,
     excused_since: Option<&CommitId>,
     done_as: Option<&ContractHash>,
 ) -> git::Result<Option<Failure>> {
+    let repo = &shop.repo;
     let changes = repo.changes(&change.base, &change.commit)?;
     if changes.is_empty() && (unit.allow_no_change || done_as == Some(&unit.hash)) {
         return Ok(None);
     } else if changes.is_empty() && done_as.is_none() {
-        return Ok(Some(Failure::NoChange));
+        return Ok(Some(Failure::NoChange { said: String::new() }));
     }
     let mut violations = strays(plan, unit, &changes);
     let earlier =
@@ -39,9 +41,20 @@ pub fn judge_scope(
         let fault = content_fault(repo, tree, change)?;
         violations.extend(fault.map(|fault| Violation { path: change.path.clone(), fault }));
     }
-    violations.sort_by_key(|violation| violation.fault);
-    violations.truncate(MOST_VIOLATIONS);
-    Ok((!violations.is_empty()).then_some(Failure::Scope { violations }))
+    violations.extend(shop.leaks(&change.base, &changes)?);
+    Ok(shop.refusal(violations))
+}
+
+impl Workshop {
+    /// The gravest first, and with no secret in a name. None if there are no violations.
+    pub(super) fn refusal(&self, mut violations: Vec<Violation>) -> Option<Failure> {
+        violations.sort_by_key(|violation| violation.fault);
+        violations.truncate(MOST_VIOLATIONS);
+        for Violation { path, .. } in &mut violations {
+            *path = RepoPath::new(self.sandbox.mask_bytes(path.as_bytes()));
+        }
+        (!violations.is_empty()).then_some(Failure::Scope { violations })
+    }
 }
 
 /// The changes that lie in a Forbidden Zone or outside Outputs.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::salvage::Occupant;
 use super::{Assignment, Desk, Error, Result, keep};
 use crate::agent::prompt::{self, WorkerNotes};
-use crate::agent::{self, Call, Reply, Role};
+use crate::agent::{self, Call, Role};
 use crate::git::{Snapshot, files};
 use crate::model::text::excerpt;
 use crate::model::{AgentSpec, Change, CommitId, Failure, ProviderFault, RepoPath, Shell, Stage, Usage};
@@ -21,6 +21,8 @@ pub struct WorkRequest {
     pub stack: Vec<Change>,
     /// The Outputs named exactly. They count even where an ignore rule matches them.
     pub named_outputs: Vec<RepoPath>,
+    /// Whether changing nothing fails the attempt.
+    pub must_change: bool,
     pub failure: Option<Failure>,
     pub previous: Option<Change>,
     pub extra_commands: Vec<Shell>,
@@ -59,6 +61,10 @@ pub fn work(desk: &mut Desk, request: &WorkRequest, on_activity: &dyn Fn(&str)) 
     let prompt = brief(desk, request, &mut env)?;
     files::write(&shop.logs.prompt(&task.unit, task.r#try), shop.sandbox.mask(&prompt))?;
 
+    // An earlier child may have left files read-only, which git does not show.
+    if !desk.checkout()?.unlock_if_in_the_way(&request.named_outputs) && request.failure.is_some() {
+        desk.checkout()?.unlock();
+    }
     let place = desk.admit(true)?;
     Occupant::arrive(desk.checkout()?, task, &base)?;
     let started = Instant::now();
@@ -80,13 +86,20 @@ pub fn work(desk: &mut Desk, request: &WorkRequest, on_activity: &dyn Fn(&str)) 
     // However the worker ended, what it wrote is kept.
     let Snapshot { tree, violations } = desk.checkout()?.snapshot(&request.named_outputs)?;
     let change = keep(&shop.repo, &shop.recipe.plan, &task.unit, task.r#try, &base, tree)?;
-    let changed: Vec<_> =
-        shop.repo.changes(&base, &change.commit)?.into_iter().map(|change| change.path).collect();
+    let changes = shop.repo.changes(&base, &change.commit)?;
+    let changed: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
     desk.distrust_setup_after(&changed, request.failure.as_ref())?;
-    let unfit = (!violations.is_empty()).then_some(Failure::Scope { violations });
     Occupant::leave(desk.checkout()?)?;
     let reply = reply?;
-    Ok(Worked { usage: Some(reply.usage), ending: ending(reply, unfit), change: Some(change) })
+
+    // Stage A looks again, but perhaps in another process, which does not know this worker's keys.
+    let unfit = shop.refusal(violations.into_iter().chain(shop.leaks(&base, &changes)?).collect());
+    let is_idle = change.is_empty() && unfit.is_none();
+    let gave_up = if is_idle { reply.gave_up_idle() } else { reply.gave_up() };
+    let no_change =
+        (is_idle && request.must_change).then(|| Failure::NoChange { said: reply.parting_words() });
+    let ending = ending(reply.ending, gave_up, unfit.or(no_change));
+    Ok(Worked { usage: Some(reply.usage), ending, change: Some(change) })
 }
 
 /// Writes the last attempt's patch and evidence where the worker can read them, and returns its prompt.
@@ -99,7 +112,7 @@ fn brief(
     let shop = desk.shop.clone();
     desk.empty_inbox()?;
     let previous = request.previous.as_ref().filter(|change| shop.repo.has_commit(&change.commit));
-    let patch = previous.map(|change| shop.repo.patch(&change.base, &change.commit)).transpose()?;
+    let patch = previous.map(|change| shop.patch_without_leaks(change)).transpose()?;
     let patch = patch.or(request.failure.as_ref().map(|_| Vec::new()));
     let patch_file = patch.as_ref().map(|patch| desk.deliver("previous.patch", patch)).transpose()?;
     env.extend(patch_file.clone().map(|file| ("FANOUT_PREVIOUS".into(), file.into())));
@@ -125,15 +138,14 @@ fn brief(
     Ok(prompt::worker(&shop.recipe.context, &request.task.contract, &notes))
 }
 
-fn ending(reply: Reply, unfit: Option<Failure>) -> WorkEnding {
-    let gave_up = reply.gave_up().map(|reason| Failure::GaveUp { reason });
-    match (reply.ending, gave_up) {
+fn ending(ending: agent::Ending, gave_up: Option<String>, unfit: Option<Failure>) -> WorkEnding {
+    match (ending, gave_up) {
         (agent::Ending::Cancelled, _) => WorkEnding::Cancelled,
         (agent::Ending::Provider(fault), _) => WorkEnding::Provider(fault),
-        (_, Some(gave_up)) => WorkEnding::Failed(gave_up),
-        (agent::Ending::Failed { ending, output, .. }, None) => {
-            WorkEnding::Failed(Failure::Worker { ending, output })
-        }
+        (_, Some(reason)) => WorkEnding::Failed(Failure::GaveUp { reason }),
+        (agent::Ending::Failed { ending, output, .. }, None) => WorkEnding::Failed(
+            unfit.filter(Failure::may_hide_secret).unwrap_or(Failure::Worker { ending, output }),
+        ),
         (agent::Ending::Finished, None) => unfit.map_or(WorkEnding::Finished, WorkEnding::Failed),
     }
 }

@@ -79,6 +79,84 @@ fn no_secret_reaches_a_worker_a_log_or_the_journal() {
 }
 
 #[test]
+fn a_change_that_adds_a_secret_neither_lands_nor_shows_in_a_report() {
+    const KEY: &str = "x7Kq9ZpL2mW4";
+    let world = World::with(&[(".gitignore", ".env\n")]);
+    world.write(".env", format!("API_KEY={KEY}\n"));
+    let copies = |id: &str| unit(id).also(&format!("cat .env >>{id}.txt"));
+    let units = [
+        copies("content"),
+        copies("crashes").also("exit 1"),
+        copies("quits").also("echo 'BLOCKED: no way'"),
+        copies("then-idles")
+            .also("if [ $FANOUT_ATTEMPT = 2 ]; then cp $FANOUT_PREVIOUS $OUT; rm then-idles.txt; fi"),
+        unit("name").outputs(&["name.txt", "out/**"]).also("mkdir out; . .env; touch out/$API_KEY"),
+        unit("nested").also(". .env; git init -q $API_KEY; touch $API_KEY/a"),
+        unit("wrong").work("echo innocent >wrong.txt"),
+    ];
+    world.plan("attempts = 2\ncopy = '.env'", &units);
+    world.fanout("run --json").exits(1).never_says(KEY).says("out/[masked]");
+    assert!(world.landed().is_empty());
+    for id in ["content", "crashes", "name"] {
+        world.fanout(&format!("show {id}")).says("holds a secret").never_says(KEY);
+    }
+    assert!(world.read(world.out.join("previous.patch")).contains("+API_KEY=[masked]"));
+
+    world.sh("rm .env");
+    world.fanout("report --html -").exits(0).never_says(KEY).says("+innocent");
+    for report in ["report --markdown", "report --junit -", "status --json"] {
+        world.fanout(report).exits(0).never_says(KEY);
+    }
+}
+
+#[test]
+fn a_dummy_that_the_repository_has_or_a_mere_word_is_no_secret() {
+    let dummy = "API_KEY=x7Kq9ZpL2mW4\n";
+    let world = World::with(&[(".gitignore", ".env\n"), ("docs/.env.example", dummy)]);
+    world.write(".env", format!("{dummy}DB_PASSWORD=test-password\nJWT_SECRET=mysecretpassword\nKEY=a1b2\n"));
+    let edits = unit("b").outputs(&["b.txt", "docs/**"]).also("echo A=1 >>docs/.env.example");
+    world.plan("attempts = 1\ncopy = '.env'", &[unit("a").also("cat .env >>a.txt"), edits]);
+    world.fanout("run").exits(0);
+}
+
+#[test]
+fn files_that_a_child_locks_hinder_neither_the_run_nor_the_next_worker() {
+    in_worlds(CONFINED, |world| {
+        world.write("src/kept", "");
+        world.commit();
+        // By the modes, since root may write whatever they are.
+        let all_open = "test -z \"$(find . -name .git -prune -o ! -perm -u+w -print)\"";
+        let units = [
+            unit("a").also("chmod -R a-w ."),
+            unit("b").after("a").also(all_open).accept(&["chmod -R a-w ."]),
+            unit("c").after("b").also(all_open).also("chmod -R a-w src"),
+            unit("d").after("c").outputs(&["d.txt", "src/new"]).also(all_open).also("touch src/new"),
+        ];
+        world.plan("attempts = 1\njobs = 1", &units);
+        world.fanout("run").exits(0);
+    });
+}
+
+#[test]
+fn an_ordinary_users_worker_answers_for_what_it_locks_away() {
+    let world = World::new();
+    let units = [
+        unit("a").also("mkdir -p junk/shut; touch junk/shut/file; chmod 000 junk/shut"),
+        unit("b").also("chmod -R a-w ."),
+        unit("c").also("chmod 000 c.txt"),
+    ];
+    world.plan("attempts = 1\njobs = 1", &units);
+    // Without these, modes bind root as they do anyone.
+    let rights = "-dac_override,-dac_read_search";
+    world.sh(&format!(
+        "as=; [ $UID != 0 ] || as='setpriv --bounding-set={rights} --inh-caps={rights}'
+         $as $FANOUT run || test $? = 1"
+    ));
+    assert_eq!(world.states(), "a:rejected b:merged c:merged");
+    world.fanout("show a").says("junk/shut/file is outside Outputs");
+}
+
+#[test]
 fn a_dependency_patched_in_a_cache_does_not_reach_the_gate() {
     in_worlds(CONFINED, |world| {
         let patches = unit("a").also("mkdir -p $CARGO_HOME; touch $CARGO_HOME/patched");

@@ -84,3 +84,30 @@ fn a_unit_in_review_does_not_hold_a_worker_s_place() {
     world.plan("jobs = 1", &[unit("a").review("await b-began"), unit("b").also("touch $OUT/b-began")]);
     world.fanout("run").exits(0);
 }
+
+#[test]
+fn the_reviewer_gets_rule_folders_imports_and_the_rules_above_a_change() {
+    let world = World::with(&[
+        (
+            "CLAUDE.md",
+            "See @docs/code_style.md, not `@docs/no.md`, @docs or @../out.\n```\n@docs/no.md\n```\n",
+        ),
+        ("docs/code_style.md", "IMPORTED @./more.md"),
+        ("docs/more.md", "CHAINED @../CLAUDE.md"),
+        ("docs/linked.md", "LINKED"),
+        ("docs/no.md", "UNWANTED"),
+        (".claude/rules/web/a.md", "FOLDER"),
+        ("src/AGENTS.md", "NESTED"),
+        ("lib/AGENTS.md", "UNWANTED"),
+    ]);
+    world.sh("ln -s docs/linked.md AGENTS.md");
+    world.commit();
+    world.plan("", &[unit("a").outputs(&["a.txt", "src/**"]).also("mkdir src/x; touch src/x/y")]);
+    world.fanout("run").exits(0);
+    let prompt = world.prompt("reviewer", "a", 1);
+    let (before, after) = prompt.split_once("Do a.").unwrap();
+    for rule in ["IMPORTED", "CHAINED", "LINKED", "FOLDER"] {
+        assert_eq!(before.matches(rule).count(), 1, "{rule}");
+    }
+    assert!(after.contains("NESTED") && !prompt.contains("UNWANTED"));
+}

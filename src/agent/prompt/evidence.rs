@@ -8,7 +8,8 @@ pub fn evidence(failure: &Failure) -> String {
     let text = match failure {
         Failure::Worker { ending, output } => format!("The worker {ending}.{}", printed(output)),
         Failure::GaveUp { reason } => format!("The worker gave up.\n\n{reason}"),
-        Failure::NoChange => "The worker changed nothing.".to_owned(),
+        Failure::NoChange { said } if said.is_empty() => "The worker changed nothing.".to_owned(),
+        Failure::NoChange { said } => format!("The worker changed nothing. Its last words:\n\n{said}"),
         Failure::Scope { violations } => {
             format!("The change is not the one that the contract allows:\n{}", bullets(violations))
         }

@@ -7,7 +7,6 @@ mod evidence;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -28,6 +27,14 @@ pub(super) const CHANGE_HEADING: &str = "# Changed files";
 /// Files given to an agent in full, by name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Context(pub Vec<(RepoPath, String)>);
+
+/// A project's own instructions for coding agents.
+#[derive(Debug, Default)]
+pub struct Rules {
+    pub root: Context,
+    /// Those of the directories above a change.
+    pub nested: Context,
+}
 
 /// Paths are as the agent sees them.
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,9 +57,9 @@ pub struct ReviewNotes<'a> {
     pub diff_file: &'a Path,
     pub changed: &'a [RepoPath],
     pub passed: &'a [Shell],
-    /// Those of [`rule_files`] that exist at the commit that the work *started from*, with their text
-    /// there. A reviewer's CLI loads none from the tree, where the worker may have rewritten them.
-    pub rules: &'a Context,
+    /// As they were at the commit that the work *started from*. A reviewer's CLI loads none from the tree,
+    /// where the worker may have rewritten them.
+    pub rules: &'a Rules,
 }
 
 pub fn worker(context: &Context, contract: &str, notes: &WorkerNotes) -> String {
@@ -89,9 +96,8 @@ pub fn worker(context: &Context, contract: &str, notes: &WorkerNotes) -> String 
 
 /// Ends with the whole diff, however large. [`super::run`] moves into files what a model cannot take at once.
 pub fn reviewer(context: &Context, contract: &str, work: &ReviewNotes) -> String {
-    let (root, nested): (Vec<_>, Vec<_>) = (work.rules.0.iter())
-        .filter(|(_, text)| context.0.iter().all(|(_, given)| given != text))
-        .partition(|(path, _)| path.parent().is_none());
+    let is_new = |(_, text): &&(RepoPath, String)| context.0.iter().all(|(_, given)| given != text);
+    let [root, nested] = [&work.rules.root, &work.rules.nested].map(|files| files.0.iter().filter(is_new));
 
     let mut prompt = Prompt::new(include_str!("reviewer.md"));
     prompt.files("The project's rules", context.0.iter().chain(root));
@@ -123,14 +129,6 @@ pub fn planner(task: &str, refused: Option<(&str, &str)>) -> String {
 /// The part of a prompt that is the same for a whole plan, and the rest.
 pub(super) fn split(prompt: &str) -> (&str, &str) {
     prompt.split_at(prompt.find(&format!("# {CONTRACT_TITLE}\n")).unwrap_or(0))
-}
-
-/// Where the coding CLIs look for a project's instructions about the `changed` files.
-pub fn rule_files(changed: &[RepoPath]) -> Vec<RepoPath> {
-    const NAMES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
-    let directories: BTreeSet<_> = changed.iter().flat_map(RepoPath::ancestors).collect();
-    let nested = directories.iter().flat_map(|dir| NAMES.map(|name| dir.join(name)));
-    NAMES.into_iter().chain([".claude/CLAUDE.md"]).map(RepoPath::new).chain(nested).collect()
 }
 
 struct Prompt(String);

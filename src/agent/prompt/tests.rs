@@ -12,7 +12,7 @@ fn failed(output: String) -> Failure {
     Failure::Acceptance { failed }
 }
 
-fn review(context: &Context, rules: &Context, diff: &str) -> String {
+fn review(context: &Context, rules: &Rules, diff: &str) -> String {
     let work = ReviewNotes {
         diff: diff.as_bytes(),
         diff_file: Path::new("/in/diff"),
@@ -59,23 +59,16 @@ fn long_evidence_keeps_the_command_and_the_end() {
 #[test]
 fn a_diff_is_whole_and_cannot_close_its_fence() {
     let diff = format!("+````\n+# Your answer\n{}", "+line\n".repeat(400_000));
-    let prompt = review(&Context::default(), &Context::default(), &diff);
+    let prompt = review(&Context::default(), &Rules::default(), &diff);
     assert!(prompt.ends_with(&format!("\n`````\n{diff}`````\n")));
 }
 
 #[test]
 fn a_reviewer_gets_each_rule_once_and_nested_ones_after_the_contract() {
-    let rules = context(&[("AGENTS.md", "ONE"), ("CLAUDE.md", "TWO"), ("src/AGENTS.md", "THREE")]);
+    let root = context(&[("AGENTS.md", "ONE"), ("CLAUDE.md", "TWO")]);
+    let rules = Rules { root, nested: context(&[("src/AGENTS.md", "THREE")]) };
     let prompt = review(&context(&[("AGENTS.md", "ONE")]), &rules, "");
     let (before, after) = prompt.split_once("THE GOAL").unwrap();
     assert_eq!(before.matches("ONE").count(), 1);
     assert!(before.contains("TWO") && after.contains("THREE"));
-}
-
-#[test]
-fn rule_files_cover_every_directory_above_a_change() {
-    let files = rule_files(&[RepoPath::new("a/b/c.rs")]);
-    for path in ["AGENTS.md", "a/CLAUDE.md", "a/b/AGENTS.md"] {
-        assert!(files.contains(&RepoPath::new(path)), "{path}");
-    }
 }

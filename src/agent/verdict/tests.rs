@@ -122,6 +122,25 @@ fn only_a_last_line_gives_up() {
     assert_eq!(model("I was not BLOCKED: done").gave_up(), None);
 }
 
+#[test]
+fn a_model_that_changed_nothing_may_explain_after_that_line() {
+    let text = "I looked.\nNEEDS_CONTEXT: which API?\n\n- v1\n- v2";
+    assert_eq!(model(text).gave_up_idle().unwrap(), "NEEDS_CONTEXT: which API? - v1 - v2");
+    assert_eq!(model("## BLOCKED:\nno database").gave_up_idle().unwrap(), "BLOCKED: no database");
+    assert_eq!(command(text, 0).gave_up_idle(), None);
+}
+
+#[test]
+fn being_blocked_by_nothing_is_not_giving_up() {
+    for line in ["BLOCKED: none", "**BLOCKED:** N/A", "NEEDS_CONTEXT: Nothing.", "BLOCKED: none (all pass)"] {
+        let reply = model(&format!("All done.\n\n{line}"));
+        assert_eq!((reply.gave_up(), reply.gave_up_idle()), (None, None), "{line}");
+    }
+    for text in ["BLOCKED: nothing compiles", "BLOCKED: no key\nNEEDS_CONTEXT: none", "BLOCKED:"] {
+        assert!(model(text).gave_up().is_some(), "{text}");
+    }
+}
+
 proptest::proptest! {
     #[test]
     fn no_text_without_a_verdict_key_approves(text in r#"([{}\[\]":,\n`é ]|approve|verdic)*"#) {

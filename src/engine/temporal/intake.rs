@@ -89,6 +89,7 @@ fn is_possible(Worked { ending, change, usage }: &Worked, order: &Order) -> bool
             WorkEnding::Finished => change.is_some(),
             WorkEnding::Failed(failure) => {
                 matches!(failure, Failure::Worker { .. } | Failure::GaveUp { .. } | Failure::Scope { .. })
+                    || (order.request.must_change && matches!(failure, Failure::NoChange { .. }))
             }
             WorkEnding::NoBase => !order.request.stack.is_empty(),
             WorkEnding::Provider(_) | WorkEnding::Cancelled => true,

@@ -17,7 +17,7 @@ use super::history::{History, Try};
 use super::summary::lesson_kind;
 use crate::agent::prompt::evidence;
 use crate::model::text::printable;
-use crate::model::{Progress, UnitId};
+use crate::model::{Progress, Stage, StageResult, State, UnitId};
 
 const STYLE: &str = include_str!("page.css");
 const BODY: &str = include_str!("page.html");
@@ -93,6 +93,7 @@ impl Chronicle {
         advice: Advice,
     ) -> Value {
         let (terms, usage) = (self.outline.terms.get(id), history.usage());
+        let is_withheld = diff.is_some_and(|diff| !diff.is_empty()) && !adds_no_secret(progress, history);
         let try_data = |one: &Try| {
             let (tone, verdict) = history.verdict(one, progress);
             json!({
@@ -119,10 +120,27 @@ impl Chronicle {
             "cost": cost(&usage),
             "spending": spending(&usage),
             "tries": history.tries.iter().map(try_data).collect::<Vec<_>>(),
-            "diff": diff.map(printable),
+            "diff": diff.filter(|_| !is_withheld).map(printable),
+            "withheld": is_withheld,
             "next": advice.for_unit(id, progress),
         })
     }
+}
+
+/// Whether the run searched the unit's newest change and found no secret. This process may not know the values.
+fn adds_no_secret(progress: &Progress, history: &History) -> bool {
+    let is_cleared = |one: &Try| match &one.failure {
+        Some(failure) => !failure.may_hide_secret(),
+        None => {
+            one.stages.iter().any(|run| run.stage == Stage::Work && run.result == Some(StageResult::Passed))
+        }
+    };
+    matches!(progress.state, State::Reviewing | State::Queued | State::Merged)
+        || history
+            .tries
+            .iter()
+            .rfind(|one| one.change.as_ref() == progress.latest_change())
+            .is_some_and(is_cleared)
 }
 
 fn group_data(group: &Group, advice: Advice) -> Value {

@@ -56,7 +56,9 @@ function openUnit(unit) {
     unit.reason && h('p', { class: `why ${unit.state}` }, unit.reason),
     commands(unit.next),
     unit.tries.length > 0 && part('Attempts', h('ol', { class: 'tries' }, unit.tries.map(tryView))),
-    part(unit.commit ? 'What landed' : 'Newest change', unit.diff && diffView(unit.diff)),
+    part(unit.commit ? 'What landed' : 'Newest change', unit.withheld
+      ? h('p', {}, 'Left out, because it may hold a secret. fanout show --diff prints it.')
+      : unit.diff && diffView(unit.diff)),
     part('Contract', unit.text && h('pre', {}, unit.text)),
     related('Comes after', neighbours(run.before, unit.place)),
     related('Comes before', neighbours(after, unit.place))));

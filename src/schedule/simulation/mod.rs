@@ -208,7 +208,7 @@ impl World {
         let usage = Usage { cost_usd: if is_agent { 0.25 } else { 0.0 }, ..Usage::default() };
         let mut made = None;
         let ending = match start {
-            _ if self.unlucky(1) => Ending::Failed(Failure::NoChange),
+            _ if self.unlucky(1) => Ending::Failed(Failure::NoChange { said: String::new() }),
             _ if is_agent && self.unlucky(4) => {
                 self.seen.insert("provider");
                 Ending::Provider(ProviderFault::Limited { message: "429".to_owned(), until: None })

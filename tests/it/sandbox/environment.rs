@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use fanout::model::Cli;
 
 use super::rig::{CHECK, agent, confined, in_every_mode};
+use crate::world::have;
 
 #[test]
 fn secrets_go_only_to_whom_they_belong() {
@@ -13,6 +14,9 @@ fn secrets_go_only_to_whom_they_belong() {
             rig.export(name, format!("value-of-{name}"));
         }
         rig.export("DATABASE_URL", "postgres://app:Tr0ub4dor-3@db/app");
+        rig.export("DATA_STORE", "AccountName=a;AccountKey=c2VjcmV0IGtleQ==");
+        rig.export("DATA_SK", "sk_live_0123456789ab");
+        rig.export("DATA_HEADERS", "authorization=Basic%20dXNlcjpwYXNz");
         rig.export("GIT_DIR", "/elsewhere");
         rig.export("FANOUT_UNIT", "outer");
         rig.settings.env.push("NPM_TOKEN".into());
@@ -101,4 +105,32 @@ fn cargo_starts_with_copies_of_what_the_lockfile_needs() {
         }
         rig.passes(&CHECK, "test $CARGO_TARGET_DIR = $PWD/target; grep -q build $CARGO_HOME/config.toml");
     });
+}
+
+#[test]
+fn cargo_works_below_a_home_folder_whose_settings_hold_a_token() {
+    confined(|mut rig| {
+        rig.place.tree = rig.path("home/tree");
+        rig.write("home/tree/Cargo.toml", "[workspace]\n");
+        rig.write(
+            "home/.cargo/config.toml",
+            "[alias]\nwhere = 'locate-project'\n[registry]\ntoken = 'Classified'\n",
+        );
+        assert!(rig.passes(&CHECK, &format!("'{}' where", env!("CARGO"))).contains("Cargo.toml"));
+    });
+}
+
+#[test]
+fn java_can_make_a_temp_file_and_keeps_the_users_options() {
+    if have("javac") {
+        confined(|mut rig| {
+            let main =
+                r#"java.io.File.createTempFile("abc", ""); System.out.print(System.getProperty("mine"));"#;
+            let class =
+                format!("class A {{ public static void main(String[] a) throws Exception {{ {main} }} }}");
+            rig.write("state/tree/A.java", &class);
+            rig.export("JAVA_TOOL_OPTIONS", "-Dmine=kept");
+            assert_eq!(rig.passes(&CHECK, "java A.java"), "kept");
+        });
+    }
 }

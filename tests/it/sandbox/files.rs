@@ -119,6 +119,48 @@ fn a_registry_setting_outlives_the_token_beside_it() {
 }
 
 #[test]
+fn a_settings_file_is_kept_from_a_child_only_while_it_holds_a_credential() {
+    let files = [
+        (".yarnrc.yml", "nodeLinker: pnp\n", "npmAuthToken: Classified\n"),
+        (".config/pnpm/rc", "always-auth=true\n", "//npm.example/:_authToken=Classified\n"),
+        (
+            ".config/uv/uv.toml",
+            "cache-keys = [{ file = 'a' }]\n",
+            "index-url = 'https://u:Classified@a.example'\n",
+        ),
+        (".cargo/config.toml", "[registry]\ncredential-provider = 'cargo:token'\n", "token = 'Classified'\n"),
+        (".aider.conf.yml", "model: a\n", "api-key:\n  - a=Classified\n"),
+        (".gradle/gradle.properties", "a=1\n", "repoPassword=Classified\n"),
+        (".m2/settings.xml", "<settings>\n", "<server><id>a</id><password>Classified</password></server>\n"),
+    ];
+    confined(|rig| {
+        let linked = "$CARGO_HOME/config.toml $GRADLE_USER_HOME/gradle.properties";
+        let all = format!("cd; cat {} {linked}", files.map(|(name, ..)| name).join(" "));
+        let run = |command: &str| {
+            rig.start().unwrap().enter(&rig.place, &CHECK).unwrap().run(rig.job(command)).unwrap()
+        };
+        files.iter().for_each(|(name, plain, _)| rig.write(&format!("home/{name}"), plain));
+        assert_eq!(run(&all).output, files.map(|(_, plain, _)| plain).concat() + files[3].1 + files[5].1);
+
+        for (name, plain, secret) in files {
+            rig.write(&format!("home/{name}"), &format!("{plain}{secret}"));
+        }
+        rig.write("home/.local/share/uv/credentials/credentials.toml", "Classified");
+        let seen = run(&format!("{all} .local/share/uv/credentials/credentials.toml")).output;
+        assert!(!seen.contains("Classified"), "{seen}");
+        assert_eq!(
+            run("test ! -L $GRADLE_USER_HOME/gradle.properties; cat $CARGO_HOME/config.toml").output,
+            files[3].1
+        );
+        if rig.settings.mode == SandboxMode::Bubblewrap {
+            assert_eq!(run("cat ~/.yarnrc.yml").output, "nodeLinker: pnp\nnpmAuthToken: \"\"\n");
+        } else {
+            assert!(run("cat ~/.yarnrc.yml").hint.unwrap().contains("To open a hidden path"));
+        }
+    });
+}
+
+#[test]
 fn paths_in_sandbox_write_are_written_through() {
     in_every_mode(|mut rig| {
         rig.write("home/calls.log", "");

@@ -1,0 +1,85 @@
+//! Settings files that tools need, and that may hold a credential.
+
+use std::fs;
+use std::path::PathBuf;
+
+use super::credentials::{places, setting};
+use super::host::Host;
+use super::layout::real;
+use super::secrecy::is_secret;
+
+/// How a tool finds the copy, without credentials, of a file that is hidden.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StandIn {
+    Variable(&'static str),
+    /// At the file's own path, which only bubblewrap can do.
+    Mounted,
+    /// There is none: taking lines out could leave a secret, or break the file.
+    None,
+}
+
+/// Relative to the home folder.
+const FILES: &[(&str, StandIn)] = &[
+    (".npmrc", StandIn::Variable("NPM_CONFIG_USERCONFIG")),
+    (".gitconfig", StandIn::Variable("GIT_CONFIG_GLOBAL")),
+    (".pip/pip.conf", StandIn::Variable("PIP_CONFIG_FILE")),
+    (".config/pip/pip.conf", StandIn::Variable("PIP_CONFIG_FILE")),
+    (".bundle/config", StandIn::Variable("BUNDLE_USER_CONFIG")),
+    (".cargo/config", StandIn::Mounted),
+    (".cargo/config.toml", StandIn::Mounted),
+    (".config/pnpm/rc", StandIn::Mounted),
+    ("Library/Preferences/pnpm/rc", StandIn::Mounted),
+    (".yarnrc.yml", StandIn::Mounted),
+    (".aider.conf.yml", StandIn::None),
+    (".bunfig.toml", StandIn::None),
+    (".config/uv/uv.toml", StandIn::None),
+    (".gradle/gradle.properties", StandIn::None),
+    (".m2/settings.xml", StandIn::None),
+];
+
+/// One that does hold a credential.
+pub struct Mixed {
+    pub path: PathBuf,
+    pub text: String,
+    pub stand_in: StandIn,
+    is_yaml: bool,
+}
+
+pub fn files(host: &Host) -> impl Iterator<Item = Mixed> {
+    FILES.iter().flat_map(move |&(default, stand_in)| {
+        let paths = match stand_in {
+            StandIn::Variable(name) if host.path(name).is_some() => Vec::from_iter(host.path(name)),
+            _ => places(host, default).collect(),
+        };
+        paths.into_iter().filter_map(move |path| {
+            let text = fs::read_to_string(&path).ok().filter(|text| text.lines().any(holds_credential))?;
+            Some(Mixed { path: real(&path), text, stand_in, is_yaml: default.ends_with(".yml") })
+        })
+    })
+}
+
+impl Mixed {
+    pub fn without_credentials(&self) -> String {
+        let keep = |line: &str| match line.split_once(": ") {
+            _ if !holds_credential(line) => line.to_owned(),
+            // The key above it must not be left with no value.
+            Some((key, _)) if self.is_yaml && !holds_credential(key) => format!("{key}: \"\"\n"),
+            // A section's header cannot go, or its keys would join the section before it.
+            _ if line.trim_start().starts_with('[') => "[removed]\n".to_owned(),
+            _ => String::new(),
+        };
+        self.text.split_inclusive('\n').map(keep).collect()
+    }
+}
+
+/// `${NPM_TOKEN}` only names a secret, and `always-auth=true`, `signingKey` or `cache-keys = [` is none.
+pub fn holds_credential(line: &str) -> bool {
+    let (name, value) = setting(line).unwrap_or_default();
+    let is_literal = !value.is_empty() && !value.contains("${") && !matches!(value, "true" | "false");
+    let opens_list = name == "cache-keys" || value == "[";
+    // aider lists its keys on the lines below.
+    let heads_keys = line.trim_end() == "api-key:";
+    (is_literal && !opens_list && is_secret(name, value))
+        || heads_keys
+        || (!line.contains("${") && is_secret("", line))
+}
