@@ -2,8 +2,9 @@
 
 use bstr::ByteSlice;
 
+use super::objects::{commit_id, oid};
 use super::{Repo, Result};
-use crate::model::{CommitId, RepoPath};
+use crate::model::CommitId;
 
 /// A commit as `git log` shows it.
 #[derive(Clone, Debug)]
@@ -36,20 +37,10 @@ impl Repo {
         Ok(git.args([&format!("{from}..{to}"), "--"]).text()?.lines().map(CommitId::new).collect())
     }
 
-    /// The commit before the last one that changed `path`; that one itself if it has no parent.
-    pub fn before_last_change(&self, tip: &CommitId, path: &RepoPath) -> Result<Option<CommitId>> {
-        // For a path that was never there, git would walk the whole history.
-        if self.entry(self.tree_of(tip)?, path)?.is_none() {
-            return Ok(None);
-        }
-        let git = self.git().env("GIT_LITERAL_PATHSPECS", "1").args([
-            "rev-list",
-            "-1",
-            "--parents",
-            tip.as_str(),
-            "--",
-        ]);
-        Ok(git.args([path.as_path()]).text()?.split_whitespace().take(2).last().map(CommitId::new))
+    pub fn parent_of(&self, commit: &CommitId) -> Result<Option<CommitId>> {
+        self.objects(|repo| {
+            Ok(repo.find_commit(oid(repo, commit.as_str())?)?.parent_ids().next().map(commit_id))
+        })
     }
 
     /// Whether `tip` is `commit` or comes after it.

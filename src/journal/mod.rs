@@ -37,8 +37,6 @@ pub struct Header {
     pub matched_since: BTreeMap<String, CommitId>,
     /// Identifies the contracts for which the history has been read.
     pub contracts: String,
-    /// Whether the target has come from elsewhere, and no run has yet looked for work in it that no commit names.
-    pub unsearched: bool,
     /// The commit that the unit records agree with.
     pub tip: Option<CommitId>,
     /// Identifies the last commit and set of commands that passed the gate together.

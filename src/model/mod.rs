@@ -24,7 +24,7 @@ pub use failure::{BrokenChain, CommandFailure, Failure, Finding, ScopeFault, Vio
 pub use gate::GateEnding;
 pub use names::{AgentName, CommitId, ContractHash, ContractId, PlanName, Shell, UnitId};
 pub use path::RepoPath;
-pub use progress::{Candidate, Chain, Change, Origin, Progress, State};
+pub use progress::{Candidate, Chain, Change, Lost, Origin, Progress, State};
 pub use sandbox::{SandboxMode, SandboxSettings};
 pub use usage::Usage;
 pub use verification::{Baseline, Culprit, Subject, Verification};

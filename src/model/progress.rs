@@ -46,9 +46,9 @@ pub struct Progress {
     /// While a merged or unchanged unit is rerun: the contract's text under which it was done.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub done_as: Option<ContractHash>,
-    /// If it was merged until its commit vanished, as in a squash: the base that it was merged on.
+    /// If it was merged until its commit vanished, as in a squash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub lost_from: Option<CommitId>,
+    pub lost: Option<Lost>,
     /// Whether a merged unit that is being redone fails on the target, so that the gate cannot ask for its commands.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lapsed: bool,
@@ -72,6 +72,14 @@ pub enum State {
     Unchanged,
     Rejected,
     Blocked,
+}
+
+/// A unit's commit that the target no longer has.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lost {
+    pub commit: CommitId,
+    /// Where the target was when it last had it.
+    pub target: CommitId,
 }
 
 /// The difference between two commits. The two are the same commit when nothing changed.
@@ -128,7 +136,7 @@ impl Progress {
             spent: 0,
             spent_on_trust: 0,
             done_as: None,
-            lost_from: None,
+            lost: None,
             lapsed: false,
             goes_last: false,
             tries: 0,

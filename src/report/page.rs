@@ -70,7 +70,7 @@ pub fn reservations(board: &Board, advice: Advice) -> [Vec<String>; 3] {
     });
     let held = board.held.iter().map(|held| {
         format!(
-            "A merged contract does not hold on {} yet. {held} moves there once all of them do.",
+            "Units land on {} for now. {held} moves there once every merged contract is seen to hold.",
             board.target
         )
     });

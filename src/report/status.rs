@@ -107,7 +107,7 @@ pub fn status_json(board: &Board) -> String {
     let status = Status {
         version: 1,
         plan: &board.plan,
-        target: &board.target,
+        target: board.held.as_ref().unwrap_or(&board.target),
         running: board.live,
         paused: board.paused.as_deref(),
         cost_usd: board.usage.cost_usd,

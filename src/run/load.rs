@@ -53,6 +53,11 @@ impl Loaded {
         self.plan.units.iter().any(|unit| unit.item.is_some())
     }
 
+    /// Whether the history says nothing of the plan.
+    pub(super) fn is_blank(&self) -> bool {
+        !self.began && !self.progress.iter().any(Progress::was_done)
+    }
+
     /// Reads the plan's files again.
     pub(super) fn locate(&self) -> Result<Located> {
         Located::at(self.repo.clone(), &self.plan.settings.path)
@@ -102,10 +107,8 @@ impl Located {
             header.tip.as_ref().map(|seen| repo.contains(&tip, seen).map(|goes_on| goes_on.then_some(seen)));
         let seen = seen.transpose()?.flatten();
         let history = self.history(&tip, seen.filter(|_| is_same_plan))?;
-        let (goes_on, old_base) = (seen.is_some(), header.bases.first().cloned());
-        header.unsearched |=
-            !goes_on || (ahead.is_none() && seen != Some(&tip) && local.as_ref() != Some(&tip));
-        if !goes_on || !is_same_plan {
+        let (goes_on, old_tip) = (seen.is_some(), header.tip.clone());
+        if !goes_on {
             header.forget_bases();
         }
         if let Some(base) = base.as_mut().filter(|_| header.bases.is_empty() && history.bases.is_empty()) {
@@ -129,7 +132,7 @@ impl Located {
         let plan = located
             .expand(if bases_lost { &[] } else { &header.bases }, &tip, &|unit| landed.contains(unit))?;
         drop(landed);
-        let (progress, saved) = reconcile(&repo, &plan, rows, &history, goes_on, old_base.as_ref());
+        let (progress, saved) = reconcile(&repo, &plan, rows, &history, goes_on, old_tip.as_ref());
         Ok(Loaded {
             repo,
             plan: Arc::new(plan),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::trailers::{History, Landed};
 use crate::git::Repo;
-use crate::model::{CommitId, Progress, State, UnitId};
+use crate::model::{CommitId, Lost, Progress, State, UnitId};
 use crate::plan::Plan;
 use crate::schedule::UnitIx;
 
@@ -17,22 +17,22 @@ pub(super) struct Saved {
 }
 
 /// `history` holds the commits that the journal has not seen. Unless the target `goes_on` from the journal's
-/// commit, that is all of them, and what the journal says has landed, since `old_base`, counts for nothing.
+/// `old_tip`, that is all of them, and what the journal says has landed counts for nothing.
 pub(super) fn reconcile(
     repo: &Repo,
     plan: &Plan,
     rows: Vec<(UnitId, Option<usize>, Progress)>,
     history: &History,
     goes_on: bool,
-    old_base: Option<&CommitId>,
+    old_tip: Option<&CommitId>,
 ) -> (Vec<Progress>, Saved) {
     let mut landed: HashMap<_, _> = history.landed.iter().map(|landed| (&landed.unit, landed)).collect();
     let mut found = vec![None; plan.units.len()];
     let mut saved = Saved::default();
     for (id, position, mut progress) in rows {
         let (now_at, landed) = (plan.find(id.as_str()), landed.remove(&id));
-        if progress.commit.is_some() && landed.is_none() && !goes_on {
-            progress.lost_from = old_base.cloned();
+        if let (Some(commit), Some(target), None, false) = (&progress.commit, old_tip, landed, goes_on) {
+            progress.lost = Some(Lost { commit: commit.clone(), target: target.clone() });
         }
         let outdated = correct(repo, &mut progress, landed, goes_on) || position != now_at;
         match now_at {
@@ -73,7 +73,7 @@ fn correct(repo: &Repo, progress: &mut Progress, landed: Option<&Landed>, goes_o
         }
         None if progress.state.is_done() && goes_on => return false,
         None if progress.was_done() && !goes_on => {
-            *progress = Progress { lost_from: progress.lost_from.take(), ..fresh(progress) };
+            *progress = Progress { lost: progress.lost.take(), ..fresh(progress) };
         }
         None => match &mut progress.candidate {
             // Lost to a power cut, or to someone who deleted fanout's refs.

@@ -13,16 +13,28 @@ pub(super) fn in_use(
     local: Option<&CommitId>,
 ) -> Result<Option<(Branch, CommitId)>> {
     let Ok(side) = branch(plan) else { return Ok(None) };
-    Ok(match (repo.tip(&side)?, local) {
-        (Some(tip), Some(local)) if repo.contains(local, &tip)? => None,
-        (tip, _) => tip.map(|tip| (side, tip)),
-    })
+    let has = |commit: &CommitId| local.map_or(Ok(false), |local| repo.contains(local, commit));
+    let Some(tip) = repo.tip(&side)? else { return Ok(None) };
+    if has(&tip)? {
+        return Ok(None);
+    }
+    match repo.resolve(&held_ref(plan))? {
+        Some(held) if !has(&held)? => Err(Error::refused(
+            format!("{side} builds on {}, which the target no longer has", held.short()),
+            format!("put the target back, or give up what waits there: git branch -D {side}"),
+        )),
+        _ => Ok(Some((side, tip))),
+    }
 }
 
 /// Has units land on the side branch from now on.
 pub(super) fn enter(loaded: &mut Loaded) -> Result<()> {
     if loaded.held.is_none() {
         let side = branch(&loaded.plan.settings.name)?;
+        forget_held(loaded)?;
+        if let Some(local) = &loaded.local {
+            loaded.repo.set_ref(&held_ref(&loaded.plan.settings.name), local)?;
+        }
         loaded.held = Some(switch(loaded, side)?);
     }
     Ok(())
@@ -46,15 +58,28 @@ pub(super) fn leave(loaded: &mut Loaded) -> Result<Option<String>> {
     remove(loaded).map(|()| None)
 }
 
-/// The target has all of it. Left there, it would come back into use once the target is rebased or deleted.
-fn remove(Loaded { repo, plan, .. }: &Loaded) -> Result<()> {
+/// Removes it if the target has all of it. Left there, it would be in the way once the target is rebased or deleted.
+fn remove(loaded: &Loaded) -> Result<()> {
+    let Loaded { repo, plan, tip: target, .. } = loaded;
     if let Ok(side) = branch(&plan.settings.name)
         && let Some(tip) = repo.tip(&side)?
+        && repo.contains(target, &tip)?
         && repo.checkout_of(&side)?.is_none()
     {
         repo.delete_refs(&[(side.reference(), tip)])?;
+        forget_held(loaded)?;
     }
     Ok(())
+}
+
+fn forget_held(Loaded { repo, plan, .. }: &Loaded) -> Result<()> {
+    let name = held_ref(&plan.settings.name);
+    Ok(repo.resolve(&name)?.map_or(Ok(()), |held| repo.delete_refs(&[(name, held)]))?)
+}
+
+/// Holds where the target was when the side branch began.
+fn held_ref(plan: &PlanName) -> String {
+    format!("refs/fanout/{plan}/held")
 }
 
 /// Returns the branch on which units landed so far.

@@ -45,6 +45,15 @@ pub(super) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
         ));
     }
     let tree = repo.tree_of(tip)?;
+    if repo.is_shallow()
+        && loaded.is_blank()
+        && repo.entry(tree, &RepoPath::new(&loaded.header.plan_file))?.is_some()
+    {
+        notes.push(
+            "this clone is shallow. If units have landed before, stop now and `git fetch --unshallow`"
+                .to_owned(),
+        );
+    }
     if let Some((filter, program)) = repo.missing_filter(tip)? {
         return Err(Error::refused(
             format!(

@@ -37,6 +37,7 @@ const MOST_PAUSES_IN_A_ROW: u32 = 18;
 /// After so many units with no verdict, no more work is bought for a reviewer. A script's reviews cost nothing.
 const MUTE_UNITS: u32 = 3;
 const MUTE_UNITS_OF_A_COMMAND: u32 = 10;
+const FEW_UNITS: usize = 9;
 
 impl Agents {
     pub fn new(spec: &Spec) -> Self {
@@ -92,9 +93,9 @@ impl Agents {
         self.0.get(name).is_some_and(|agent| agent.rule.metered)
     }
 
-    fn has_a_mute_reviewer(&self) -> bool {
+    pub fn is_mute(&self, name: &AgentName) -> bool {
         let units = |agent: &Agent| if agent.rule.metered { MUTE_UNITS } else { MUTE_UNITS_OF_A_COMMAND };
-        self.0.values().any(|agent| agent.mute_reviews >= units(agent) * REVIEW_TRIES)
+        self.0.get(name).is_some_and(|agent| agent.mute_reviews >= units(agent) * REVIEW_TRIES)
     }
 
     fn get(&mut self, name: &AgentName) -> &mut Agent {
@@ -106,8 +107,7 @@ impl Scheduler {
     /// When the agent may next start in this stage; none if no wait alone will allow it.
     pub(super) fn agent_free_at(&self, name: &AgentName, stage: Stage) -> Option<Timestamp> {
         let agent = self.agents.0.get(name)?;
-        let no_workers =
-            self.is_halted(Halt::NoWorkers) || agent.held.is_some() || self.agents.has_a_mute_reviewer();
+        let no_workers = self.is_halted(Halt::NoWorkers) || agent.held.is_some();
         // The last of the money goes to reviewing what is paid for.
         let unreviewed = match stage {
             Stage::Work => self.lanes[Stage::Work].running + self.lanes[Stage::Check].running,
@@ -127,7 +127,12 @@ impl Scheduler {
     pub(super) fn worker_crashed(&mut self, name: &AgentName, unit: UnitIx, cause: Cause, is_witness: bool) {
         self.agents.get(name).crashes.add(unit, cause, is_witness);
         // The last units of a plan may well all be hopeless, and nothing is saved by stopping.
-        let conviction = self.agents.get(name).crashes.conviction().filter(|_| self.has_untried_units());
+        let conviction = self
+            .agents
+            .get(name)
+            .crashes
+            .conviction()
+            .filter(|_| self.untried_units().nth(FEW_UNITS).is_some());
         self.agents.get(name).held = conviction;
     }
 

@@ -51,7 +51,17 @@ impl Scheduler {
                 self.provider_failed(agent, fault.clone());
             }
             Ending::Stopped => {}
+            // What it is taken to have cost may end the run, and the next must not begin with it again.
+            Ending::Failed(_)
+                if usage.cost_usd == 0.0 && !usage.cost_complete() && self.purse.exhausted().is_some() =>
+            {
+                self.put_last(unit);
+            }
             _ => self.clear_of_suspicion(unit),
+        }
+        if running.stage == Stage::Review && !self.agents.is_mute(agent) {
+            let waiting = std::mem::take(&mut self.lanes.awaiting_reviewer);
+            self.unsettle(waiting);
         }
     }
 
@@ -116,7 +126,11 @@ impl Scheduler {
 
     pub(super) fn place_in_review(&self, unit: UnitIx) -> (State, Option<String>) {
         let candidate = self.units[unit].progress.candidate.as_ref();
-        let nothing_to_review = candidate.is_some_and(|candidate| candidate.change.is_empty());
+        // Whether old work meets a new text is for a reviewer to say.
+        let Progress { done_as, contract, .. } = &self.units[unit].progress;
+        let is_reworded = done_as.as_ref().is_some_and(|old| old != contract);
+        let nothing_to_review =
+            !is_reworded && candidate.is_some_and(|candidate| candidate.change.is_empty());
         match self.next_reviewer(unit).filter(|_| !nothing_to_review) {
             None => (State::Queued, None),
             Some(Reviewer::Human) => (State::Reviewing, Some("waits for a person's review".to_owned())),

@@ -1,6 +1,6 @@
 //! Works out where each changed unit belongs, then starts whatever there is room for.
 
-use super::suspects::MOST_PAID_FAULTS;
+use super::faults::MOST_PAID_FAULTS;
 use super::{Effect, Halt, Level, REVIEW_TRIES, Running, Scheduler, Start, UnitIx};
 use crate::model::text::count;
 use crate::model::{AgentName, Change, Event, Reviewer, Stage, State};
@@ -118,7 +118,12 @@ impl Scheduler {
             |agent| self.agents.witness(agent).filter(|_| stage == Stage::Work),
         ) {
             self.lanes.unlist(unit);
-            if stage != Stage::Work || self.take_turn(unit) {
+            let is_mute =
+                |reviewer: &Reviewer| matches!(reviewer, Reviewer::Agent(name) if self.agents.is_mute(name));
+            if stage == Stage::Work && agent.is_some() && self.spec.units[unit].reviewers.iter().any(is_mute)
+            {
+                self.lanes.awaiting_reviewer.insert(unit);
+            } else if stage != Stage::Work || self.take_turn(unit) {
                 self.start(unit, stage, agent);
                 self.settle();
             }
@@ -212,6 +217,12 @@ impl Scheduler {
             .extend((unreviewed > 0).then(|| {
                 format!("no verdict on {} after {REVIEW_TRIES} reviews", count(unreviewed, "unit"))
             }));
+        let unbought = self.lanes.awaiting_reviewer.len();
+        reasons.extend(
+            (unbought > 0).then(|| {
+                format!("no worker was started on {} with the same reviewer", count(unbought, "unit"))
+            }),
+        );
         let set_aside =
             self.open_units().filter_map(|unit| Some((unit, self.units[unit].faults.set_aside.as_ref()?)));
         reasons.extend(set_aside.take(3).map(|(unit, fault)| {

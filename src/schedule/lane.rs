@@ -14,6 +14,8 @@ pub(super) struct Lanes {
     pub turn_holders: BTreeSet<UnitIx>,
     pub awaiting_turn: BTreeSet<UnitIx>,
     pub awaiting_person: BTreeSet<UnitIx>,
+    /// Units that get no worker while their reviewer gives no verdicts.
+    pub awaiting_reviewer: BTreeSet<UnitIx>,
 }
 
 #[derive(Default)]
@@ -33,6 +35,7 @@ impl Lanes {
             turn_holders: BTreeSet::new(),
             awaiting_turn: BTreeSet::new(),
             awaiting_person: BTreeSet::new(),
+            awaiting_reviewer: BTreeSet::new(),
         }
     }
 
@@ -44,6 +47,7 @@ impl Lanes {
     pub fn unlist(&mut self, unit: UnitIx) {
         self.awaiting_turn.remove(&unit);
         self.awaiting_person.remove(&unit);
+        self.awaiting_reviewer.remove(&unit);
         if let Some((stage, agent, urgency)) = self.listed.remove(&unit) {
             self[stage].waiting.entry(agent).or_default().remove(&urgency);
         }

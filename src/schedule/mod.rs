@@ -7,6 +7,7 @@ mod agents;
 mod attempts;
 mod bisect;
 mod dispatch;
+mod faults;
 mod health;
 mod lane;
 mod messages;
@@ -19,7 +20,6 @@ mod requests;
 mod simulation;
 mod spec;
 mod streak;
-mod suspects;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -31,13 +31,13 @@ pub use spec::{AgentRule, Edge, Spec, UnitIx, UnitSpec};
 
 use crate::model::{AgentName, CommitId, Event, Outcome, Progress, Reviewer, Stage, State, UnitId, Usage};
 use agents::Agents;
+use faults::Faults;
 use lane::Lanes;
 use order::Order;
 use purse::Purse;
 use queue::Queue;
 use readiness::{Level, Readiness, Role};
 use streak::Streak;
-use suspects::Faults;
 
 pub struct Scheduler {
     spec: Spec,
@@ -185,10 +185,13 @@ impl Scheduler {
         &self.target
     }
 
-    /// Notes that a merged unit which is being redone does not hold on the target. To be saved with `step`.
-    pub fn lapse(&mut self, unit: UnitIx, step: &mut Step) {
-        self.units[unit].progress.lapsed = true;
-        step.changed.insert(unit);
+    /// Notes which of the merged units that are being redone do not hold on the target. To be saved with `step`.
+    pub fn set_lapsed(&mut self, lapsed: &[UnitIx], step: &mut Step) {
+        for (unit, Unit { progress, .. }) in self.units.iter_mut().enumerate() {
+            if std::mem::replace(&mut progress.lapsed, lapsed.contains(&unit)) != progress.lapsed {
+                step.changed.insert(unit);
+            }
+        }
     }
 
     /// The one function that changes a unit's state.

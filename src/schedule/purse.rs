@@ -16,16 +16,18 @@ pub(super) struct Purse {
     dollars: Meter,
     tokens: Meter,
     in_flight: BTreeMap<Kind, u32>,
-    /// The dollars and tokens of the runs that told both.
-    priced: (f64, f64),
+    /// Of the runs that told both.
+    priced_dollars: f64,
+    priced_tokens: f64,
 }
 
 #[derive(Default)]
 struct Meter {
     limit: Option<f64>,
     spent: f64,
-    /// How many runs did not tell, and what they are taken to have used beyond `spent`.
-    assumed: (usize, f64),
+    /// What the `silent_runs`, which did not tell, are taken to have used beyond `spent`.
+    assumed: f64,
+    silent_runs: usize,
     /// What a run is taken to use until one of its kind has told.
     guess: f64,
     known: BTreeMap<Kind, Known>,
@@ -45,7 +47,8 @@ impl Purse {
             dollars: meter(spec.cost_limit, spent.cost_usd, 5.0),
             tokens: meter(spec.token_limit.map(|limit| limit as f64), spent.tokens() as f64, 2e6),
             in_flight: BTreeMap::new(),
-            priced: (0.0, 0.0),
+            priced_dollars: 0.0,
+            priced_tokens: 0.0,
         }
     }
 
@@ -80,13 +83,14 @@ impl Purse {
         self.in_flight.entry(kind.clone()).and_modify(|runs| *runs = runs.saturating_sub(1));
         let (dollars, tokens) = (usage.cost_usd, usage.tokens() as f64);
         if usage.cost_complete() {
-            self.priced = (self.priced.0 + dollars, self.priced.1 + tokens);
+            self.priced_dollars += dollars;
+            self.priced_tokens += tokens;
             // A run that the provider refused says nothing of the next.
             if tokens > 0.0 || dollars > 0.0 {
                 self.dollars.learn(kind.clone(), dollars);
             }
         } else {
-            self.dollars.assume(&kind, dollars, tokens * self.priced.0 / self.priced.1.max(1.0));
+            self.dollars.assume(&kind, dollars, tokens * self.priced_dollars / self.priced_tokens.max(1.0));
         }
         if tokens > 0.0 {
             self.tokens.learn(kind, tokens);
@@ -108,7 +112,7 @@ impl Purse {
 
 impl Meter {
     fn left(&self) -> Option<f64> {
-        self.limit.map(|limit| limit - self.spent - self.assumed.1)
+        self.limit.map(|limit| limit - self.spent - self.assumed)
     }
 
     fn expected(&self, kind: &Kind) -> f64 {
@@ -125,19 +129,20 @@ impl Meter {
     fn assume(&mut self, kind: &Kind, used: f64, likely: f64) {
         let dearest = self.known.get(kind).map_or(self.guess, |known| known.most);
         self.spent += used;
-        self.assumed = (self.assumed.0 + 1, self.assumed.1 + (dearest.max(likely) - used).max(0.0));
+        self.assumed += (dearest.max(likely) - used).max(0.0);
+        self.silent_runs += 1;
     }
 
     fn exhausted(&self, key: &str, words: impl Fn(f64) -> String) -> Option<String> {
         let limit = self.limit.filter(|_| self.left() <= Some(0.0))?;
         let reached = format!("limits.{key} is {limit}, with {} spent", words(self.spent));
-        Some(match self.assumed {
-            _ if self.spent >= limit => reached,
-            (runs, more) => format!(
-                "{reached} and about {} more by {} that did not report it. A longer `timeout` or the agent's `prices` may help",
-                words(more),
-                count(runs, "run"),
-            ),
-        })
+        if self.spent >= limit {
+            return Some(reached);
+        }
+        let (more, runs) = (words(self.assumed), count(self.silent_runs, "run"));
+        Some(format!(
+            "{reached} and about {more} more by {runs} that did not report it. \
+             A longer `timeout` or the agent's `prices` may help"
+        ))
     }
 }

@@ -205,8 +205,7 @@ impl Scheduler {
         let moved = tip != self.target;
         for (&unit, commit) in batch.iter().zip(commits) {
             let progress = &mut self.units[unit].progress;
-            (progress.previous, progress.failure, progress.worker, progress.lost_from) =
-                (None, None, None, None);
+            (progress.previous, progress.failure, progress.worker, progress.lost) = (None, None, None, None);
             (progress.done_as, progress.lapsed, progress.spent_on_trust) = (None, false, 0);
             progress.extra_commands.clear();
             progress.contested.clear();

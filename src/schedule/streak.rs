@@ -45,7 +45,10 @@ impl Scheduler {
                 *failures += 1;
                 units.insert(unit);
                 let (failures, units) = (*failures, units.clone());
-                if failures >= FAILURES && units.len() >= UNITS && (cannot_run || self.has_untried_units()) {
+                if failures >= FAILURES
+                    && units.len() >= UNITS
+                    && (cannot_run || self.untried_units().next().is_some())
+                {
                     let reason =
                         format!("nothing has passed, and {failures} attempts failed the same way: {failure}");
                     // A program that cannot be started has tried nothing, and is mended outside any contract.
@@ -58,7 +61,7 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn has_untried_units(&self) -> bool {
-        self.open_units().any(|unit| self.units[unit].progress.tries == 0)
+    pub(super) fn untried_units(&self) -> impl Iterator<Item = UnitIx> {
+        self.open_units().filter(|&unit| self.units[unit].progress.tries == 0)
     }
 }

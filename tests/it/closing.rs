@@ -121,3 +121,40 @@ fn a_crash_at_any_point_loses_nothing() {
     assert_closed(&world);
     assert_eq!(world.landed().len(), 3);
 }
+
+#[test]
+fn the_side_branch_does_not_bring_back_what_the_user_took_from_the_target() {
+    for undo in ["git branch -qD fanout/plan", "git branch -f fanout/plan main~"] {
+        let world = with_new_files("d e");
+        world.fanout("run --sync --only src/d.js").exits(0);
+        assert_eq!(world.status()["target"], "fanout/plan");
+        world.sh(undo);
+        world.fanout("run").exits(2).says("git branch -D fanout-sync/plan");
+        world.sh("git branch -qD fanout-sync/plan; $FANOUT run --sync");
+        assert_eq!(world.runs("close"), 2);
+    }
+}
+
+#[test]
+fn a_late_commit_to_the_side_branch_is_kept() {
+    let world = with_new_files("d");
+    let at_the_last_trial = "test ! -e src/d.ts || mkdir $OUT/gated || { touch $OUT/last; until [ -e $OUT/go ]; do sleep 0.02; done; }";
+    world.write("plan.toml", format!("checks = '{at_the_last_trial}'\n{}", world.read("plan.toml")));
+    let run = world.start("run --sync");
+    world.wait_for("last");
+    let mine = world.sh("git commit-tree -p fanout-sync/plan -m mine fanout-sync/plan^{tree}");
+    world.sh(&format!("git branch -f fanout-sync/plan {mine}"));
+    world.release("go");
+    run.wait().exits(0);
+    assert_eq!(world.sh("git rev-parse fanout-sync/plan"), mine);
+}
+
+#[test]
+fn a_new_contract_does_not_drop_the_items_that_a_sync_took_in() {
+    let world = sources(&["a"]);
+    world.plan("", &[convert()]);
+    world.sh("$FANOUT run; git merge -q fanout/plan; echo // > src/d.js; git add -A; git commit -qm more");
+    world.fanout("run --sync --only src/a.js").exits(0);
+    world.plan("", &[convert(), unit("extra")]);
+    assert_eq!(world.states(), "convert:src/a.js:merged convert:src/d.js:pending extra:pending");
+}

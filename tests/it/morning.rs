@@ -311,3 +311,29 @@ fn a_fix_on_the_target_goes_before_an_opened_worktree_that_is_untouched() {
         world.fanout("submit a").exits(code).says(&format!("Submitting {source}"));
     }
 }
+
+#[test]
+fn a_contract_whose_rerun_failed_is_in_force_again_once_it_holds() {
+    let world = World::with(&[("conf", "ok\n")]);
+    let holds = unit("a").work("test ! -e a.txt; echo a > a.txt").accept(&["grep -q ok conf"]);
+    let breaks = unit("b").outputs(&["conf"]).work("echo bad > conf").accept(&["true"]);
+    world.plan("attempts = 1", &[holds, breaks]);
+    let on_target = |script| world.sh(&format!("git switch -q fanout/plan; {script}; git switch -q main"));
+    world.fanout("run --only a").exits(0);
+    on_target("echo oops > conf; git commit -qam oops");
+    world.fanout("rerun a").exits(1);
+    on_target("git revert --no-edit HEAD");
+    world.fanout("run").exits(1).says("once merged");
+    assert_eq!(world.on_target("conf"), "ok");
+}
+
+#[test]
+fn old_work_under_a_new_goal_is_reviewed() {
+    let world = World::new();
+    world.plan("", &[unit("a")]);
+    world
+        .sh("$FANOUT run; sed -i 's/Do a/Do a in French/; s/^reviewer = .*/reviewer = \"human\"/' plan.toml");
+    world.fanout("rerun a").exits(3).says("review");
+    world.sh("$FANOUT approve a; $FANOUT run");
+    assert_eq!(world.sh("git log -1 --format=%s fanout/plan"), "Do a in French");
+}

@@ -21,32 +21,51 @@ fn move_to_clone(world: &mut World, options: &str) {
 
 #[test]
 fn the_run_stops_until_the_units_are_adopted() {
-    for (merge, clone, cause) in [
-        (SQUASH, None, "squash merge"),
-        (SQUASH, Some(""), "squash merge"),
-        ("git merge -q fanout/plan; git commit -q --allow-empty -m later", Some("--depth 1"), "--unshallow"),
-    ] {
+    let world = under_way();
+    world.sh(&format!("{SQUASH}; sed -i '1i // later' README.md; git commit -qam later"));
+    for command in ["run", "run --sync", "rerun src/b.js"] {
+        world
+            .fanout(command)
+            .exits(2)
+            .says("squash merge")
+            .says("convert:src/a.js, plain")
+            .says("run --adopt");
+    }
+    world.fanout("run --adopt").exits(0).says("recorded 2 units");
+    assert_eq!(["convert:src/a.js", "convert:src/b.js", "plain"].map(|id| world.runs(id)), [1; 3]);
+
+    world.sh("rm -r .git/fanout; $FANOUT check --lock");
+    assert_eq!(world.states(), "convert:src/a.js:merged convert:src/b.js:merged plain:merged");
+    world.fanout("verify").exits(0).says("3 units");
+}
+
+#[test]
+fn a_clone_knows_from_the_lock_that_items_are_done() {
+    let real_merge = "git merge -q fanout/plan; git commit -q --allow-empty -m later";
+    for (merge, clone, cause) in [(SQUASH, "", "squash merge"), (real_merge, "--depth 1", "--unshallow")] {
         let mut world = under_way();
         world.sh(merge);
-        clone.into_iter().for_each(|options| move_to_clone(&mut world, options));
-        for command in ["run", "run --sync", "rerun src/b.js"] {
-            world.fanout(command).exits(2).says(cause).says("convert:src/a.js, plain").says("run --adopt");
-        }
-        world.fanout("run --adopt").exits(0).says("recorded 2 units");
-        assert_eq!(["convert:src/a.js", "convert:src/b.js", "plain"].map(|id| world.runs(id)), [1; 3]);
-
-        world.sh("rm -r .git/fanout; $FANOUT check --lock");
-        assert_eq!(world.states(), "convert:src/a.js:merged convert:src/b.js:merged plain:merged");
-        world.fanout("verify").exits(0).says("3 units");
+        move_to_clone(&mut world, clone);
+        world.fanout("run").exits(2).says(cause).says("1 unit is on").says("convert:src/a.js");
+        world.fanout("run --adopt --only convert").exits(0);
+        assert_eq!(world.runs("convert:src/a.js"), 1);
     }
 }
 
 #[test]
-fn a_clone_that_has_only_the_earlier_commits_stops_too() {
-    let mut world = under_way();
-    world.sh(&format!("git merge -q fanout/plan; $FANOUT run; {SQUASH}"));
-    move_to_clone(&mut world, "");
-    world.fanout("run").exits(2).says("1 unit pass").says("convert:src/b.js");
+fn only_a_unit_s_own_change_is_taken_for_its_work() {
+    let world = World::with(&[("f", "1\n2\n3\n4\n5\n6\n7\n8\n9\n")]);
+    let edits =
+        |id, line| unit(id).outputs(&["f"]).work(&format!("sed -i '{line}s/$/{id}/' f")).accept(&["true"]);
+    world.plan("", &[edits("a", 1), edits("b", 9)]);
+    let runs = || ["a", "b"].map(|id| world.runs(id));
+    world.sh("$FANOUT run; git branch -f fanout/plan fanout/plan~; $FANOUT run");
+    assert_eq!(runs(), [1, 2]);
+    world.sh("git branch -qD fanout/plan; sed -i 5s/$/mine/ f; git commit -qam mine; $FANOUT run");
+    assert_eq!(runs(), [2, 3]);
+    world.sh(&format!("{SQUASH}; sed -i 5s/$/more/ f; git commit -qam more"));
+    world.fanout("run --adopt").exits(0).says("recorded 2 units");
+    assert_eq!(runs(), [2, 3]);
 }
 
 #[test]
@@ -85,13 +104,9 @@ fn commands_that_passed_all_along_are_no_sign_of_work() {
 
 #[test]
 fn a_first_run_in_a_shallow_clone_is_not_taken_for_a_finished_one() {
-    let refactors = |id| unit(id).accept(&["true"]);
-    for (other, commit) in [(unit("b"), "git add -f plan.toml"), (refactors("b"), "true")] {
-        let mut world = World::new();
-        world.plan("", &[refactors("a"), other]);
-        world.sh(&format!("{commit}; git commit -q --allow-empty -m second"));
-        move_to_clone(&mut world, "--depth 1");
-        world.sh("cp ../repo/plan.toml .");
-        world.fanout("run").exits(0);
-    }
+    let mut world = World::new();
+    world.plan("", &[unit("a").accept(&["true"])]);
+    world.sh("git add -f plan.toml; git commit -qm plan");
+    move_to_clone(&mut world, "--depth 1");
+    world.fanout("run").exits(0).says("this clone is shallow");
 }

@@ -177,7 +177,7 @@ impl Session<'_> {
         }
         // From here on the matches are fixed.
         let Header { proven, usage, .. } = std::mem::take(&mut self.ledger.header);
-        self.ledger.header = Header { proven, usage, unsearched: false, ..self.loaded.header.clone() };
+        self.ledger.header = Header { proven, usage, ..self.loaded.header.clone() };
         if !scheduler.has_work() {
             return Ok(scheduler.outcome());
         }

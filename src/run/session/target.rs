@@ -1,11 +1,11 @@
 //! What a run does to the target apart from landing units on it.
 
-use crate::model::Outcome;
 use crate::model::text::count;
+use crate::model::{Outcome, Progress};
 use crate::run::checks::{self, InForce};
 use crate::run::signals::Signals;
 use crate::run::trial::{self, Trial, Verdict};
-use crate::run::unrecorded::{self, Suspects};
+use crate::run::unrecorded::{self, Unrecorded};
 use crate::run::{Loaded, Result, side, surroundings, sync};
 use crate::schedule::{Scheduler, Step, UnitIx};
 
@@ -32,15 +32,13 @@ impl Session<'_> {
         requested: &[UnitIx],
         signals: &mut Signals,
     ) -> Result<Option<String>> {
-        let suspects = Suspects::find(&self.loaded, requested)?;
-        if suspects.is_empty() {
+        let found = Unrecorded::find(&self.loaded, requested);
+        if found.is_empty() {
             return Ok(None);
         }
         let trial = self.trial()?;
-        let done = suspects.confirm(&self.loaded, &trial, signals).await?;
-        if done.is_empty() {
-            return Ok(None);
-        } else if !self.options.adopt {
+        let done = found.confirm(&self.loaded, &trial, signals).await?;
+        if !self.options.adopt {
             return Err(unrecorded::refusal(&self.loaded, &done));
         }
         let commit = unrecorded::adoption(&self.loaded, &done)?;
@@ -74,13 +72,15 @@ impl Session<'_> {
             |&unit: &UnitIx| self.hosts.is_none() && scheduler.progress(unit).candidate.is_none();
         let units = scheduler.open_units().filter(needs_worker).count();
         let trial = Trial { workers: self.jobs, units, ..self.trial()? };
-        let progress: Vec<_> = scheduler.all_progress().cloned().collect();
+        // What failed in an earlier run may have been mended since.
+        let progress: Vec<_> =
+            scheduler.all_progress().map(|unit| Progress { lapsed: false, ..unit.clone() }).collect();
         let Verdict { excused, broken } = trial.judge(&plan, &progress, &mut self.ledger, signals).await?;
         trial::refuse_a_red_target(&self.loaded, &broken)?;
-        self.ledger.header.proven = Some(in_force.without(&excused).proof(&tip));
+        self.ledger.header.proven = Some(InForce::new(&plan, &progress, &[]).without(&excused).proof(&tip));
         let (waiting, redone): (Vec<_>, Vec<_>) =
             excused.into_iter().partition(|&unit| progress[unit].state.is_done());
-        redone.into_iter().for_each(|unit| scheduler.lapse(unit, step));
+        scheduler.set_lapsed(&redone, step);
         Ok(waiting)
     }
 

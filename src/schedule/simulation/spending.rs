@@ -186,3 +186,32 @@ fn a_unit_that_the_provider_refuses_goes_last_in_the_next_run() {
     bench.run(work, approves).unwrap();
     assert_eq!(bench.merged(), 5);
 }
+
+#[test]
+fn a_mute_reviewer_holds_up_only_its_own_units() {
+    let mut bench = bench(60, |spec| {
+        spec.units[40..].iter_mut().for_each(|unit| unit.reviewers = vec![Reviewer::Human]);
+    });
+    let paused = bench.run(|_, _| approves(), || costs(Ending::NoVerdict("prose".to_owned()), 0.5)).unwrap();
+    assert!(
+        paused.contains("20 units to review by hand") && paused.contains("no worker was started"),
+        "{paused}"
+    );
+}
+
+#[test]
+fn the_last_few_hopeless_units_are_rejected_and_do_not_pause_the_run() {
+    let mut bench = bench(22, |_| {});
+    assert_eq!(bench.run(|unit, _| if unit >= 10 { crash() } else { approves() }, approves), None);
+}
+
+#[test]
+fn a_unit_whose_unknown_cost_ended_the_run_goes_last_in_the_next() {
+    let timed_out = Ending::Failed(Failure::Worker { ending: "timed out".to_owned(), output: String::new() });
+    let work = |unit, _: &Bench| if unit == 0 { (timed_out.clone(), Usage::UNKNOWN) } else { approves() };
+    let mut bench = bench(3, |spec| spec.cost_limit = Some(5.0));
+    bench.run(work, approves).unwrap();
+    let mut bench = bench.restarted();
+    bench.run(work, approves);
+    assert_eq!(bench.merged(), 2);
+}

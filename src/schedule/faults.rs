@@ -17,17 +17,23 @@ pub(super) const MOST_PAID_FAULTS: u32 = 4;
 
 impl Scheduler {
     pub(super) fn suspect(&mut self, unit: UnitIx, fault: &ProviderFault, usage: Usage) {
-        let super::Unit { progress, faults, .. } = &mut self.units[unit];
+        let faults = &mut self.units[unit].faults;
         match fault {
-            ProviderFault::Budget | ProviderFault::Limited { until: Some(_), .. } => return,
-            ProviderFault::Dead { .. } => progress.goes_last = true,
+            ProviderFault::Budget | ProviderFault::Limited { until: Some(_), .. } => {}
+            ProviderFault::Dead { .. } => self.put_last(unit),
             ProviderFault::Limited { message, .. } => {
                 faults.all += 1;
                 faults.paid += u32::from(usage != Usage::default());
                 faults.set_aside = (faults.paid >= MOST_PAID_FAULTS).then(|| message.clone());
-                progress.goes_last |= faults.all > 1;
+                if faults.all > 1 {
+                    self.put_last(unit);
+                }
             }
         }
+    }
+
+    pub(super) fn put_last(&mut self, unit: UnitIx) {
+        self.units[unit].progress.goes_last = true;
         self.step.changed.insert(unit);
     }
 
