@@ -171,6 +171,15 @@ impl ForEach {
                 "take those in with `fanout run --sync`; if this is a new plan, give it a `name` of its own";
             return problems.add(&self.place, format!("`for_each` matches nothing, but {behind}"), hint);
         }
+        let is_a_base = project.bases.iter().any(|base| base.commit() == project.tip.commit());
+        if !is_a_base && self.matches(project.tip, own_files).next().is_some() && self.containing.is_none() {
+            let hint = "to work on what this plan has made, write a second plan with this one's target as its `base`";
+            return problems.add(
+                &self.place,
+                "`for_each` matches nothing on the base, only on the target",
+                hint,
+            );
+        }
         let matched = project.bases.last().map_or(0, |tree| self.matches(*tree, own_files).count());
         if let Some(regex) = self.containing.as_ref().filter(|_| matched > 0) {
             let message = format!("`for_each` matches {}, and none holds this text", count(matched, "path"));

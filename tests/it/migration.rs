@@ -243,3 +243,12 @@ fn the_baseline_names_what_cannot_tell_and_what_cannot_run() {
     assert!(!baseline.contains("sound") && !baseline.contains("new.sh"), "{baseline}");
     assert_eq!((world.runs("sound"), world.sh("git branch --list 'fanout/*'")), (0, String::new()));
 }
+
+#[test]
+fn a_for_each_over_what_the_plan_itself_made_names_the_way() {
+    let world = sources(&["a"]);
+    world.plan("", &[convert()]);
+    world.fanout("run").exits(0);
+    world.plan("", &[convert(), unit("strict").key("for_each = 'src/*.ts'").outputs(&["{{item}}"])]);
+    world.fanout("check").exits(2).says("only on the target").says("a second plan");
+}
