@@ -1,16 +1,21 @@
 //! What can be told about a command without running it.
 
+mod absence;
 mod asides;
+mod line;
 mod outcome;
 mod parts;
+mod search;
 mod words;
 
-pub use asides::{directory, rules_out_what_follows, says_only_it_passes};
-pub use outcome::{
-    agrees_with, agrees_with_remark, is_about_a_result, opens_an_expectation, says_it_exits_0,
-};
+pub use asides::{directory, rules_out_what_follows};
+pub use line::{is_sentence, trailing_words};
+pub use outcome::{agrees_with, agrees_with_remark};
 pub use parts::Parts;
-pub use words::{is_sentence, says_it_passes, trailing_words};
+pub use search::Standing;
+pub use words::{
+    is_about_a_result, opens_an_expectation, says_it_exits_0, says_it_passes, says_only_it_passes,
+};
 
 use super::problem::Fault;
 use super::shell::{self, Broken};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::command;
+use super::command::{self, Standing};
 use super::entry::code_span;
 use super::for_each::ForEach;
 use super::keys::ContractKeys;
@@ -72,7 +72,6 @@ impl Contract {
     /// From a `[[contract]]` table at `place`.
     pub fn inline(
         mut keys: ContractKeys,
-
         place: &Place,
         settings: &Settings,
         reader: &mut Reader<'_>,
@@ -139,9 +138,9 @@ impl Entry {
 
     /// In TOML every criterion is a command, though it may be written like a bullet: "`make test` passes".
     fn read_command(&mut self, span: Range<usize>, problems: &mut Problems) {
-        let (line, words) = match code_span(&self.text) {
-            Some((line, length)) => (line, &self.text[length..]),
-            None => command::trailing_words(&self.text),
+        let ((line, words), standing) = match code_span(&self.text) {
+            Some((line, length)) => ((line, &self.text[length..]), Standing::Unsaid),
+            None => (command::trailing_words(&self.text), Standing::Exact),
         };
         if command::is_sentence(line) && !super::entry::is_unwritten(line) {
             problems.add(
@@ -150,7 +149,7 @@ impl Entry {
                 "put words for the reviewer in `notes`",
             );
         }
-        problems.take(&self.place, command::agrees_with(line, words));
+        problems.take(&self.place, command::agrees_with(line, words, standing));
         if self.text.starts_with('`') {
             self.text = line.to_owned();
         }

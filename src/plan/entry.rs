@@ -3,6 +3,7 @@
 mod clause;
 mod leeway;
 mod nesting;
+mod outputs;
 mod shape;
 mod subject;
 mod token;
@@ -89,15 +90,10 @@ impl Context<'_> {
         if self.field == Field::Forbidden {
             reading.continues = reading.mentions.first().is_some_and(|first| first.role == Role::Exception);
             leeway::apply(&mut reading, &tokens, &places, setting);
+            // In TOML, only `!` reaches into another string.
+            reading.continues &= !self.is_value || text.starts_with('!');
         } else if self.field == Field::Outputs {
-            let is_turn = |&at: &usize| self.turns_to_denial(&tokens, at);
-            let own = &tokens[..(0..tokens.len()).find(is_turn).unwrap_or(tokens.len())];
-            qualify_outputs(&mut reading, own, &text);
-            self.weigh_subjects(&mut reading, &tokens, &places, setting);
-            let others = tokens.iter().enumerate().filter(|(at, _)| places.binary_search(at).is_err());
-            let mut words = others.filter_map(|(_, token)| token.text());
-            reading.says_all = words.clone().any(words::says_all);
-            reading.is_only_paths = words.all(|word| words::is_filler(Field::Outputs, word));
+            self.weigh_outputs(&mut reading, &tokens, &places, &text, setting);
         }
         reading
     }
@@ -144,7 +140,9 @@ impl Context<'_> {
                 Token::Stop
                     if outer_roles.is_empty()
                         && at + 1 < tokens.len()
-                        && (self.field == Field::Forbidden || !reading.has_words) =>
+                        && (self.field == Field::Forbidden
+                            || !reading.has_words
+                            || outputs::is_an_entry(&tokens[at + 1..])) =>
                 {
                     (role, after_path) = (start, false);
                 }
@@ -177,55 +175,6 @@ impl Context<'_> {
             _ => false,
         }
     }
-
-    /// Among Outputs, the "not" in "`a.ts` (do not touch `b.ts`)", which says nothing of `a.ts`.
-    fn turns_to_denial(&self, tokens: &[Token<'_>], at: usize) -> bool {
-        if self.field != Field::Outputs || !tokens[at].word().is_some_and(words::denies) {
-            return false;
-        }
-        let is_path = |at: usize| at < tokens.len() && self.path(tokens, at, Role::Aside).is_some();
-        let says_more = |&at: &usize| {
-            is_path(at) || !tokens[at].word().is_some_and(|word| words::is_filler(Field::Forbidden, word))
-        };
-        let opens_clause = |mark: usize| tokens[mark].text().is_none() && (0..mark).any(is_path);
-        (at + 1..tokens.len()).find(says_more).is_some_and(is_path)
-            && (0..at).rfind(says_more).is_some_and(opens_clause)
-    }
-}
-
-/// Words anywhere in an entry of Outputs can say that its paths need not change, or must not.
-fn qualify_outputs(reading: &mut Reading, tokens: &[Token<'_>], text: &str) {
-    let words = || tokens.iter().filter_map(Token::word).filter(|word| !word.contains(['/', '.']));
-    let introduces = tokens.last() == Some(&Token::Pause) && reading.mentions.is_empty();
-    // "`a.ts` (behaviour unchanged)" says more than that `a.ts` stays.
-    let is_mention =
-        |code: &str| reading.mentions.iter().any(|mention| with_slashes(code).contains(&mention.path));
-    let names_code = tokens.iter().any(|token| matches!(token, Token::Code(code) if !is_mention(code)));
-    let says_no_more = !names_code
-        && words().all(|word| {
-            words::is_filler(Field::Forbidden, word) && !["delete", "remove"].contains(&word)
-                || words::says_green(word)
-        });
-    let stays = !names_code && words::says_it_stays(words().filter(|word| !is_mention(word)));
-    let mut firm: Vec<_> = reading.mentions.iter_mut().filter(|mention| mention.role == Role::Firm).collect();
-    let between_paths = firm
-        .first()
-        .zip(firm.last())
-        .and_then(|(first, last)| text.get(text.find(&first.path)?..text.rfind(&last.path)?));
-    let role = if says_no_more && words().any(words::says_green) {
-        Role::Aside
-    } else if (says_no_more || introduces) && words().any(words::denies) || stays {
-        reading.passes_on = Role::Exception;
-        firm = reading.mentions.iter_mut().collect();
-        Role::Exception
-    } else if words::says_optional(text)
-        || firm.len() > 1 && between_paths.is_some_and(|text| text.contains(" or "))
-    {
-        Role::Optional
-    } else {
-        return;
-    };
-    firm.into_iter().for_each(|mention| mention.role = role);
 }
 
 fn mention(path: &str, role: Role) -> Mention {

@@ -8,8 +8,10 @@ mod globs;
 mod graph;
 mod markdown;
 mod mutations;
+mod outcomes;
 mod scope;
 mod settings;
+mod toml;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -91,6 +91,27 @@ fn json_has_paths_and_commands_as_read() {
 }
 
 #[test]
+fn ordinary_negative_words_refuse_nothing() {
+    let world = World::with(&[("upload.ts", ""), ("old.ts", "")]);
+    let contract = "## Goal\nUploads retry.\n## Inputs\nnone\n\
+        ## Outputs\nThese files change, and no others:\n- upload.ts (no longer sleeps)\n- old.ts (delete)\n\
+        ## Forbidden Zones\n- tests/ because edits may hide a fault\n\
+        ## Acceptance Criteria\n- `grep -q retry upload.ts` passes\n  - Log messages do not change\n\
+        ### No new dependencies\n```sh\ngrep -q ./retry upload.ts\n```\n";
+    world.write("contracts/c.md", contract);
+    world.plan("contracts = 'contracts/*.md'", &[]);
+    let read = world.fanout("check --json").exits(0).json();
+    assert_eq!(
+        json!(["outputs", "forbidden", "acceptance"].map(|field| &read["units"][0][field])),
+        json!([
+            ["upload.ts", "old.ts"],
+            ["tests/"],
+            ["grep -q retry upload.ts", "grep -q ./retry upload.ts"]
+        ])
+    );
+}
+
+#[test]
 fn a_bad_plan_gets_all_its_errors_and_starts_nothing() {
     let world = World::new();
     world.write("contracts/b.md", "## Goal\nTBD\n");

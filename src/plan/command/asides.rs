@@ -1,15 +1,6 @@
-//! Words that say where a command runs, that it passes, or that it must not run.
+//! Words that say where a command runs, or that it must not run.
 
 use crate::plan::phrase::Phrase;
-
-pub fn says_only_it_passes(words: &str) -> bool {
-    static ONLY: Phrase = Phrase::new(&[
-        r"^\W*((should|must|still|all|both|now) )*",
-        r"(pass(es)?|succeeds?|works|runs|is green|is clean|green|exits?( with)?( code| status)? `?0`?|都?通过|成功)",
-        r"(\W|and|then|so does|且)*$",
-    ]);
-    ONLY.is_in(words)
-}
 
 /// The `web` of "(in `web/`)" or "passes from web/".
 pub fn directory(words: &str) -> Option<&str> {

@@ -42,6 +42,24 @@ impl<'a> Parts<'a> {
         !handles_the_code && self.searching().next().is_some()
     }
 
+    /// Whether a search reads another command's output.
+    pub fn filters(&self) -> bool {
+        self.searching().any(|pipeline| self.bare[pipeline.clone()].split('|').skip(1).any(is_search))
+    }
+
+    /// The pattern of its first search, as written.
+    pub fn sought(&self) -> &'a str {
+        static PATTERN: Phrase =
+            Phrase::new(&[r#"\b([efz]?grep|rg|ag|ack)(\s+-\S+)*\s+(?<pattern>'[^']*'|"[^"]*"|[^\s-]\S*)"#]);
+        PATTERN.find(self.command).and_then(|found| found.name("pattern")).map_or("", |it| it.as_str())
+    }
+
+    /// Whether its last pipeline holds a search that has its pattern.
+    pub fn ends_in_a_search(&self) -> bool {
+        self.searching().last().is_some_and(|it| Some(it) == self.pipelines.last())
+            && !self.sought().is_empty()
+    }
+
     /// Whether it exits 0 whatever it prints.
     pub fn only_prints(&self) -> bool {
         let last = self.last();

@@ -1,9 +1,13 @@
-//! The words that people put after a command, or in its place.
+//! What the words round a command say of its result.
 
-use crate::plan::shell;
-use crate::plan::template::Template;
+use crate::plan::phrase::Phrase;
 
-/// Whether the words after a command say no more than that it exits 0.
+pub const EXITS_0: &str =
+    r"(exits?( with)?( code| status)?\W{1,2}|exit (code|status)( is|:)?\W{1,2}|退出码[为是]?\W{0,2})0\b";
+/// "It", "each of these".
+pub const SUBJECT: &str = r"^\W*?((it|this|that|these|they|both|all|each|of|which|there|the|above|following|commands?|search|grep) )*";
+
+/// Whether the words after a command start by saying that it passes.
 pub fn says_it_passes(words: &str) -> bool {
     let words = words.trim_start_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
     let verb = ["should ", "must ", "still ", "all ", "now "]
@@ -14,40 +18,32 @@ pub fn says_it_passes(words: &str) -> bool {
         .any(|word| verb.starts_with(word))
 }
 
-/// Splits off words that follow a command with nothing between, as in `grep -c x f returns 0`.
-pub fn trailing_words(line: &str) -> (&str, &str) {
-    let marks = [
-        " returns ",
-        " should return ",
-        " must return ",
-        " prints 0",
-        " outputs 0",
-        " is 0",
-        " == 0",
-        " = 0",
-        " → ",
-        " # ",
-    ];
-    let outside_quotes = |&at: &usize| shell::scan(&mut Template::literal(&line[..at])).is_ok();
-    let may_have_words = (line.contains("grep ") || line.starts_with("rg "))
-        && !line.contains('\n')
-        && !line.starts_with("test ")
-        && !line.starts_with('[');
-    let at = marks
-        .iter()
-        .filter(|_| may_have_words)
-        .filter_map(|mark| line.rfind(mark))
-        .filter(outside_quotes)
-        .min();
-    at.map_or((line, ""), |at| line.split_at(at))
+pub fn says_only_it_passes(words: &str) -> bool {
+    static ONLY: Phrase = Phrase::new(&[
+        r"^\W*((should|must|still|all|both|now) )*",
+        r"(pass(es)?|succeeds?|works|runs|is green|is clean|green|exits?( with)?( code| status)? `?0`?|都?通过|成功)",
+        r"(\W|and|then|so does|且)*$",
+    ]);
+    ONLY.is_in(words)
 }
 
-/// Like "Log messages keep their wording", which no shell could run.
-pub fn is_sentence(line: &str) -> bool {
-    if !line.starts_with(|c: char| c.is_alphabetic() && !c.is_lowercase()) {
-        return false;
-    }
-    let words: Vec<_> = line.trim_end_matches(['.', '。']).split_whitespace().collect();
-    let is_word = |word: &&str| word.chars().all(|c| c.is_alphabetic() || ",，'".contains(c));
-    words.iter().take(3).all(is_word) && (words.len() >= 3 || !line.is_ascii()) && !line.starts_with("R CMD ")
+/// "Expected: …", "It should …", "→ …".
+pub fn opens_an_expectation(words: &str) -> bool {
+    static OPENS: Phrase =
+        Phrase::new(&[SUBJECT, r"(\W*(expect|should|must|预期|期望|应)|(result|output)s?\W*:|[-=]>|→)"]);
+    OPENS.is_in(words)
+}
+
+pub fn is_about_a_result(words: &str) -> bool {
+    static RESULT: Phrase = Phrase::new(&[
+        r"\b(outputs?|match\w*|results?|hits?|empty|nothing|anything|returns?|prints?|finds?|found|exits?|fails?)\b",
+        "|输出|结果|匹配|为空",
+    ]);
+    RESULT.is_in(words)
+}
+
+/// The one way to say beyond doubt that a search must find something.
+pub fn says_it_exits_0(words: &str) -> bool {
+    static EXITS: Phrase = Phrase::new(&[SUBJECT, r"\W*((should|must|expect(ed)?|returns?)\W+)*", EXITS_0]);
+    EXITS.is_in(words)
 }

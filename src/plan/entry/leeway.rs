@@ -10,7 +10,7 @@ use crate::plan::terms::Field;
 
 static FORBIDS: Phrase = Phrase::new(&[
     r"\b(not|no|never|cannot|nothing|none|neither|alone|leave|avoid|frozen|untouched|unchanged|off|forbidden|prohibited",
-    r"|read|reading|readonly)\b|n['’]t\b|不|禁止|别",
+    r"|read|reading|readonly|(stay|keep) out|(may|can) (break|corrupt))\b|n['’]t\b|不|禁止|别|阅读|只读",
 ]);
 static STRESSES: Phrase = Phrase::new(&[
     r"\b(especially|including|particular(ly)?|notably|e\.g|such as|above all|either|too)\b|尤其|包括",
@@ -20,6 +20,11 @@ static PERMITS: Phrase =
 /// "Made from `a`", "see `a`".
 static POINTS: Phrase =
     Phrase::new(&[r"\b(from|by|via|through|with|using|use|uses|see|run|in|of|to|for|edit|instead)\b"]);
+/// "`a` depends on it".
+static RELIES: Phrase =
+    Phrase::new(&[r"^((depends?|rel(y|ies)) on|imports?|uses?|needs?|calls?) (it|them) $"]);
+/// "Outside this task" is a reason, and no exception.
+static THE_TASK: Phrase = Phrase::new(&[r"^(of )?(this|the) (task|scope|work|contract)\b"]);
 static MEANS: Phrase = Phrase::new(&[r"\b(by|via|through|with|using)\b"]);
 
 /// The words and paths between two marks.
@@ -97,7 +102,8 @@ impl Clause<'_> {
             let rest = all.collect::<Vec<_>>().join(" ");
             let is_hole = follows_zone && !word.eq_ignore_ascii_case("unless") && !FORBIDS.is_in(&rest);
             // Without a zone before it, "outside `src/`" only repeats Outputs, or contradicts them.
-            return (!STRESSES.is_in(&rest)).then_some(if is_hole { Role::Exception } else { Role::Unclear });
+            let is_zone = STRESSES.is_in(&rest) || THE_TASK.is_in(&rest) && self.paths.is_empty();
+            return (!is_zone).then_some(if is_hole { Role::Exception } else { Role::Unclear });
         }
         if is_turn || said.trim() == "not" && !self.paths.is_empty() && (follows_zone || held.is_some()) {
             // "But `a`" and "not `a`" mean the opposite of what went before.
@@ -125,7 +131,7 @@ impl Clause<'_> {
 fn settle(mention: &mut Mention, role: Option<Role>, words: &str, length: usize) {
     let is_plain =
         words.split_whitespace().all(|word| words::is_filler(Field::Forbidden, word) || STRESSES.is_in(word));
-    let points = POINTS.is_in(&words[..length]) && !FORBIDS.is_in(words);
+    let points = POINTS.is_in(&words[..length]) && !FORBIDS.is_in(words) || RELIES.is_in(words);
     mention.role = match (mention.role, role) {
         (Role::Exception, _) => Role::Exception,
         (_, Some(Role::Exception)) if MEANS.is_in(&words[..length]) => Role::Aside,
@@ -140,6 +146,7 @@ fn settle(mention: &mut Mention, role: Option<Role>, words: &str, length: usize)
 
 fn clauses<'a>(tokens: &[Token<'a>], places: &[usize]) -> Vec<Clause<'a>> {
     let (mut clauses, mut clause) = (Vec::new(), Clause::default());
+    let names_no_more = |at| places.last() < Some(&at) && tokens.last() != Some(&Token::Pause);
     for (at, &token) in tokens.iter().enumerate() {
         let paths = places.partition_point(|&place| place < at)..places.partition_point(|&place| place <= at);
         let is_word = paths.is_empty();
@@ -149,6 +156,8 @@ fn clauses<'a>(tokens: &[Token<'a>], places: &[usize]) -> Vec<Clause<'a>> {
             Token::Word("but") if clause.words.trim_end().ends_with("thing") || clause.words == "all " => {
                 clause.words.push_str("except ")
             }
+            // A reason allows nothing: "`a` because edits may be lost".
+            Token::Word("because") if !clause.paths.is_empty() && names_no_more(at) => break,
             Token::Word(word) if is_word && !words::turns(word) => {
                 clause.words.extend([&word.to_lowercase(), " "])
             }

@@ -14,6 +14,8 @@ static GOES_ON: Phrase = Phrase::new(&[
 static MAY_STAY: Phrase =
     Phrase::new(&[MODAL, r"(not|never|\w+n['’]t|needs no|used|imported|referenced|read|depends|relies)\b"]);
 static CHANGES: Phrase = Phrase::new(&[MODAL, r"(now|gets?|gains?|becomes?|no longer|with|containing)\b"]);
+static STOPS: Phrase =
+    Phrase::new(&[r"^does( not|n['’]t) (use|call|import|depend on|contain) .* any ?more$"]);
 
 impl Context<'_> {
     /// "`a.ts` calls the helper" is an Output, and "`b.ts` must keep compiling" is none.
@@ -58,6 +60,8 @@ fn role(predicate: &[Token<'_>], setting: Setting) -> Role {
         Role::Exception
     } else if GOES_ON.is_in(&text) && !says_more {
         Role::Loose
+    } else if STOPS.is_in(&text) {
+        Role::Firm
     } else if GOES_ON.is_in(&text) || MAY_STAY.is_in(&text) || setting.is_beside_a_list && !says_change() {
         Role::Unclear
     } else {

@@ -16,12 +16,13 @@ static READING: Words = Words::new(
     "read see from input inputs source sources reference references context spec docs \
     current test tests config 参考 阅读 读取",
 );
-static WRITING: Words = Words::new(
+static CHANGING: Words = Words::new(
     "create creates created add adds added new modify modifies modified edit edits edited update \
     updates updated change changes changed delete deletes deleted remove removes removed rename renames renamed \
-    move moves moved write rewrite rewritten replace replaced only output outputs source test tests docs config \
-    code optional optionally 新建 新增 创建 修改 更新 删除 重命名",
+    move moves moved write rewrite rewritten replace replaced refactor refactored 新建 新增 创建 修改 更新 删除 重命名",
 );
+static WRITTEN: Words =
+    Words::new("only output outputs source test tests docs config code optional optionally");
 static FORBIDDING: Words = Words::new(
     "do don't don’t not never no must should may shall can cannot can't be is are you please to \
     touch touched touching modify modified modifying modification modifications edit edits edited editing change \
@@ -70,12 +71,16 @@ impl Words {
 /// Whether `word` may stand before a path without changing what the field says of it.
 pub fn is_filler(field: Field, word: &str) -> bool {
     let word = word.trim_matches(['[', ']']);
-    let own = match field {
-        Field::Outputs => &WRITING,
-        Field::Forbidden => &FORBIDDING,
-        _ => &READING,
-    };
-    is_article(word) || own.has(word)
+    is_article(word)
+        || match field {
+            Field::Outputs => changes(word) || WRITTEN.has(word),
+            Field::Forbidden => FORBIDDING.has(word),
+            _ => READING.has(word),
+        }
+}
+
+pub fn changes(word: &str) -> bool {
+    CHANGING.has(word)
 }
 
 /// Chinese puts no space between a verb and its path.

@@ -3,14 +3,16 @@
 //! The Markdown parser finds code. The rest goes by lines, since people write lists and headings in many
 //! ways that CommonMark would run together: `•`, `1、`, `##Goal`, a label straight after a bullet.
 
+mod markers;
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
-use crate::plan::entry::code_span;
 use crate::plan::problem::Problems;
 use crate::plan::source::Source;
+use markers::{after_bullet, cells, heading};
 
 #[derive(Clone, Debug)]
 pub struct Block {
@@ -51,6 +53,8 @@ pub fn split(source: &Arc<Source>, within: Range<usize>, problems: &mut Problems
     }
     let mut code = code_blocks(&text).into_iter().peekable();
     let (mut blocks, mut follows_text, mut in_table) = (Vec::<Block>::new(), false, false);
+    // The backticks so far of the bullet or paragraph.
+    let mut ticks = 0;
     let mut at = within.start;
     while let Some(line) = text[at..].split_inclusive('\n').next() {
         let span = at..at + line.trim_end().len();
@@ -86,7 +90,12 @@ pub fn split(source: &Arc<Source>, within: Range<usize>, problems: &mut Problems
             follows_text = false;
             continue;
         }
+        let is_in_code_span = follows_text && ticks % 2 == 1 && indent > 0;
         let (kind, rest) = match content {
+            // A command may wrap before an option or a pipe.
+            _ if is_in_code_span && content.starts_with(['-', '|']) && !content.starts_with("- ") => {
+                (Kind::Wrapped, content)
+            }
             _ if content.starts_with('|') || in_table && content.contains('|') => {
                 (Kind::Row { cells: cells(content), is_header: false }, content)
             }
@@ -101,6 +110,7 @@ pub fn split(source: &Arc<Source>, within: Range<usize>, problems: &mut Problems
             }
             _ => (if follows_text { Kind::Wrapped } else { Kind::Paragraph }, content),
         };
+        ticks = rest.matches('`').count() + if kind == Kind::Wrapped { ticks } else { 0 };
         follows_text = !matches!(kind, Kind::Heading(_));
         blocks.push(Block { kind, text: rest.to_owned(), span, indent });
     }
@@ -120,61 +130,6 @@ fn underline(above: Option<&mut Block>, rule: &str) {
     {
         above.kind = Kind::Heading(if rule.starts_with('=') { 1 } else { 2 });
     }
-}
-
-fn heading(line: &str) -> Option<(usize, &str)> {
-    let title = line.trim_start_matches('#');
-    let level = line.len() - title.len();
-    let starts_well = title.starts_with(|c: char| c.is_whitespace() || c.is_uppercase() || !c.is_ascii());
-    (level > 0 && (starts_well || level > 1)).then(|| (level, title.trim_end_matches('#').trim()))
-}
-
-/// What follows a bullet or number, a checkbox, or both.
-fn after_bullet(line: &str) -> Option<&str> {
-    let spaced = |rest: &&str| rest.is_empty() || rest.starts_with(char::is_whitespace);
-    let number = line.trim_start_matches(['(', '（']);
-    let after_number =
-        number.trim_start_matches(|c: char| c.is_ascii_digit() || "一二三四五六七八九十".contains(c));
-    let after_letter = number.strip_prefix(|c: char| c.is_ascii_lowercase());
-    let rest = (line.strip_prefix(['-', '*', '+', '–', '—']).filter(spaced))
-        .or_else(|| {
-            line.strip_prefix('-')
-                .filter(|rest| rest.starts_with(|c: char| c.is_alphabetic() || "`[".contains(c)))
-        })
-        .or_else(|| {
-            line.strip_prefix(|c: char| "•·◦‣▪●○・－✓✔✅❌🚫⛔".contains(c) || ('①'..='⑳').contains(&c))
-        })
-        .or_else(|| Some(line.strip_prefix(['├', '└'])?.trim_start_matches('─')))
-        .or_else(|| {
-            Some(after_number)
-                .filter(|rest| rest.len() < number.len())
-                .or(after_letter)?
-                .strip_prefix(['.', ')'])
-                .filter(spaced)
-        })
-        .or_else(|| {
-            Some(after_number).filter(|rest| rest.len() < number.len())?.strip_prefix(['、', '）', '．'])
-        });
-    let unmarked = rest.unwrap_or(line).trim_start_matches('\u{fe0f}').trim_start();
-    let ticked = ["[ ]", "[x]", "[X]", "[]", "☐", "☑", "□"]
-        .iter()
-        .find_map(|mark| unmarked.strip_prefix(mark).filter(|rest| !rest.starts_with(['/', '.', '('])));
-    ticked.map(str::trim_start).or(rest.map(|_| unmarked))
-}
-
-fn cells(row: &str) -> Vec<String> {
-    let (mut cells, mut cell, mut rest) = (Vec::new(), String::new(), row.trim_start_matches('|'));
-    while let Some(next) = rest.chars().next() {
-        let length = code_span(rest).map_or(next.len_utf8(), |(_, length)| length);
-        if next == '|' && !cell.ends_with('\\') {
-            cells.push(std::mem::take(&mut cell));
-        } else {
-            cell.push_str(&rest[..length]);
-        }
-        rest = &rest[length..];
-    }
-    cells.extend((!cell.trim().is_empty()).then_some(cell));
-    cells.iter().map(|cell| cell.trim().replace(r"\|", "|")).collect()
 }
 
 fn code_blocks(text: &str) -> Vec<Block> {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use super::blocks::{Block, Kind};
 use super::entries;
-use crate::plan::command::{self, Parts};
+use crate::plan::command::{self, Parts, Standing};
 use crate::plan::contract::Entry;
 use crate::plan::entry::undecorated;
 use crate::plan::problem::Problems;
@@ -67,6 +67,7 @@ struct Criteria<'a> {
 struct Check {
     line: String,
     place: Place,
+    standing: Standing,
     /// Its own words say that it exits 0, or have been refused already.
     is_settled: bool,
 }
@@ -118,12 +119,15 @@ impl Criteria<'_> {
     /// Running `npm publish` is as bad as dropping a check, so the text and what it stands under must agree.
     fn is_criterion(&mut self, text: &str, place: &Place) -> bool {
         let to_run_it = "if it is one, put it under \"### Checks\"";
-        match (self.purpose(), || text.contains("[ ]") || purpose::looks_like_a_check(text)) {
-            (Purpose::Checks, _) => return true,
-            (Purpose::Part, _) if !purpose::looks_like_a_deed(text) => return true,
-            (Purpose::RuledOut, _) => {}
-            (Purpose::Unknown, is_check) if is_check() => return true,
-            (Purpose::Other, is_check) if !is_check() && purpose::looks_like_a_deed(text) => {
+        let is_check = || text.contains("[ ]") || purpose::looks_like_a_check(text);
+        let is_deed = || purpose::looks_like_a_deed(text);
+        match self.purpose() {
+            Purpose::Checks => return true,
+            Purpose::Part if !is_deed() => return true,
+            Purpose::Unknown if is_check() => return true,
+            Purpose::Topic if purpose::only_asserts(text) && !is_deed() => return true,
+            Purpose::RuledOut => {}
+            Purpose::Other | Purpose::Topic if is_deed() && !is_check() => {
                 self.problems.warn(
                     place,
                     "this is not taken for a criterion, and will not be run",
@@ -140,9 +144,10 @@ impl Criteria<'_> {
     }
 
     fn check(&mut self, line: &str, words: &str, place: &Place) {
-        let is_refused = self.problems.take(place, command::agrees_with(line, words)).is_none();
+        let standing = Standing::after(words);
+        let is_refused = self.problems.take(place, command::agrees_with(line, words, standing)).is_none();
         let is_settled = is_refused || command::says_it_exits_0(words);
-        self.checks.push(Check { line: line.to_owned(), place: place.clone(), is_settled });
+        self.checks.push(Check { line: line.to_owned(), place: place.clone(), standing, is_settled });
     }
 
     /// Words about commands of several kinds count only if they speak of a result.
@@ -152,7 +157,7 @@ impl Criteria<'_> {
             || command::is_about_a_result(words)
             || checks.iter().all(|check| Parts::of(&check.line).searches());
         for check in checks.iter_mut().filter(|check| is_of_each && !check.is_settled) {
-            let agrees = command::agrees_with_remark(&Parts::of(&check.line), words);
+            let agrees = command::agrees_with_remark(&Parts::of(&check.line), words, check.standing);
             check.is_settled = self.problems.take(&check.place, agrees).is_none();
         }
     }

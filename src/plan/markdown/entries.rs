@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::blocks::{Block, Kind};
 use crate::plan::contract::Entry;
 use crate::plan::entry::{code_span, undecorated};
+use crate::plan::phrase::Phrase;
 use crate::plan::source::Source;
 use crate::plan::terms::Field;
 
@@ -43,7 +44,7 @@ pub fn read(field: Field, blocks: Vec<Block>, source: &Arc<Source>) -> Vec<Entry
 /// `blocks` with no wrapped lines left, and each table row as a bullet that starts with its key column.
 pub fn joined(field: Field, blocks: Vec<Block>) -> Vec<Block> {
     let mut joined: Vec<Block> = Vec::new();
-    let mut key_column = None;
+    let mut header = Vec::new();
     for mut block in blocks {
         match (&mut block.kind, joined.last_mut()) {
             (Kind::Wrapped, Some(above))
@@ -63,25 +64,36 @@ pub fn joined(field: Field, blocks: Vec<Block>) -> Vec<Block> {
                     .iter()
                     .any(|cell| cell.contains('`') || cell.contains(['.', '*']) && cell.contains('/')) =>
             {
-                key_column = cells
-                    .iter()
-                    .position(|cell| KEY_COLUMNS.iter().any(|name| cell.to_lowercase().contains(name)));
+                header = std::mem::take(cells);
             }
             (Kind::Row { cells, .. }, _) => {
-                let only_code =
-                    |cell: &String| code_span(cell).is_some_and(|(_, length)| length == cell.len());
-                if let Some(key) =
-                    key_column.filter(|&key| key < cells.len()).or_else(|| cells.iter().position(only_code))
-                {
-                    cells[..=key].rotate_right(1);
-                }
-                let text = cells.join(" | ").replace("<br>", ", ");
+                let text = row(field, &header, std::mem::take(cells));
                 joined.push(Block { kind: Kind::Bullet, text, ..block });
             }
             _ => joined.push(block),
         }
     }
     joined
+}
+
+/// A row as one line, its key column first.
+fn row(field: Field, header: &[String], mut cells: Vec<String>) -> String {
+    static ASKS_IF_IT_CHANGES: Phrase = Phrase::new(&[
+        r"^\W*((may|can|will|must|to|be|needs?) )*(chang|modif|edit|touch|updat|writ|allow|in scope|output)",
+    ]);
+    // Without its column's name, the "no" under "Breaking?" would say that the file does not change.
+    for (cell, name) in cells.iter_mut().zip(header) {
+        if field == Field::Outputs && cell.eq_ignore_ascii_case("no") && !ASKS_IF_IT_CHANGES.is_in(name) {
+            cell.clear();
+        }
+    }
+    let is_key = |name: &String| KEY_COLUMNS.iter().any(|key| name.to_lowercase().contains(key));
+    let only_code = |cell: &String| code_span(cell).is_some_and(|(_, length)| length == cell.len());
+    let named = header.iter().position(is_key).filter(|&key| key < cells.len());
+    if let Some(key) = named.or_else(|| cells.iter().position(only_code)) {
+        cells[..=key].rotate_right(1);
+    }
+    cells.join(" | ").replace("<br>", ", ")
 }
 
 /// Paths and commands are often listed one to a line, with no bullets. A sentence that wraps before one is no list.

@@ -1,111 +1,98 @@
-//! Commands against the words round them.
+//! Which criteria are commands.
 
 use super::entries::unit_with;
 use super::*;
 
-fn commands(text: &str) -> Result<String, String> {
+pub fn commands(text: &str) -> Result<String, String> {
     let unit = unit_with("none", "- out.txt", "none", text)?;
     Ok(unit.acceptance.iter().map(Shell::as_str).collect::<Vec<_>>().join(" ¦ "))
 }
 
-/// Where words about the command `C` may stand.
-const LAYOUTS: [&str; 16] = [
-    "- `C` W",
-    "- `C` (W)",
-    "- `C`: W",
-    "- `C`\n  Expected: W",
-    "- `C`\n  - W",
-    "- `C`\n- Expected: W",
-    "- W:\n  - `C`",
-    "| Command | Expected |\n|-|-|\n| `C` | W |",
-    "| Expected | Command |\n|-|-|\n| W | `C` |",
-    "```sh\nC  # W\n```",
-    "```sh\nC\n# W\n```",
-    "```sh\n# W\nC\n```",
-    "```sh\nC\n# Expected: W\ntrue\n```",
-    "```sh\nC\n```\nIt W.",
-    "This W:\n```sh\nC\n```",
-    "1. Search:\n   ```sh\n   C\n   ```\n   Expected: W",
-];
-
-fn assert_in_every_layout(command: &str, phrases: &[&str], expected: &str) {
-    let fill = |layout: &&str| {
-        phrases
-            .iter()
-            .map(|words| {
-                layout
-                    .replace("`C", "`\0")
-                    .replace("C\n", "\0\n")
-                    .replace("C ", "\0 ")
-                    .replace('W', words)
-                    .replace('\0', command)
-            })
-            .collect::<Vec<_>>()
-    };
-    let texts: Vec<_> = LAYOUTS.iter().flat_map(fill).collect();
-    let cases: Vec<_> = texts.iter().map(|text| (text.as_str(), expected)).collect();
-    assert_cases(&cases, |text| Ok(commands(text)?.split(['#', '¦']).next().unwrap().trim().to_owned()));
-}
-
 #[test]
-fn a_search_that_must_find_nothing_is_never_run_as_its_opposite() {
-    let nothing = [
-        "should be empty",
-        "expect no output",
-        "must not match",
-        "does not match",
-        "doesn't find anything",
-        "should not return anything",
-        "comes back empty",
-        "0 results",
-        "should be clean",
-        "结果为空",
-    ];
-    assert_in_every_layout("grep -n old a.js", &nothing, "error: `! grep -n old a.js`");
-    assert_in_every_layout("! grep -n old a.js", &nothing[..3], "! grep -n old a.js");
-    assert_in_every_layout("rg 'a|b' src 2>&1 | head", &nothing[..1], "error: `! rg 'a|b' src 2>&1 | head`");
-    let something = ["finds the call", "should match", "returns at least 1 line", "is not empty", "exits 0"];
-    assert_in_every_layout("grep -n new a.js", &something, "grep -n new a.js");
-}
-
-#[test]
-fn words_are_held_against_the_command_that_they_are_about() {
+fn criteria_are_commands_or_prose() {
     let cases = [
-        ("- `cd src && grep -r foo .` returns nothing", "error: `cd src && ! grep -r foo .`"),
-        ("- `cd src && ./cli` fails", "error: `cd src && ! ./cli`"),
-        ("- `grep a f && git grep b` find nothing", "error: `! grep a f && ! git grep b`"),
-        ("- `grep a f` and `! grep b f` find nothing", "error: `! grep a f`"),
-        ("- `ls | xargs grep a` is empty", "error: test -z"),
-        ("- `grep a f || true` is empty", "error: only prints"),
-        ("- `gofmt -l .` prints nothing", "error: only prints"),
-        ("- `grep -q a f` (no output)", "error: `! grep -q a f`"),
-        ("- `grep a f` draws a duck", "error: cannot tell"),
-        ("- `grep a f` succeeds with no matches", "error: `! grep a f`"),
-        ("```\ngrep a f\n```\nExpected output:\n```\n(none)\n```", "error: `! grep a f`"),
-        ("```console\n$ grep -c a f\n0\n```", "error: ! grep -q"),
-        ("```sh\nmake\n# should print nothing\ngrep a f\n```", "error: `! grep a f`"),
-        ("```sh\ngrep a f\n# should print nothing\nmake\n```", "error: `! grep a f`"),
-        ("These must fail:\n- `./cli a`\n- `./cli b`", "error: `! ./cli b`"),
-        ("- `./cli`\n  - Expected: exit code 2", "error: test $s = 2"),
-        ("```sh\ngit diff --stat\n# Expected: one file\n```", "error: only prints"),
-        ("- `cd src && ! grep -r foo .` returns nothing", "cd src && ! grep -r foo ."),
-        ("- `grep -n a f` (the helper is used)\n- No new warnings", "grep -n a f"),
-        ("- `grep -n a f` shows `not_found`\n- Should not log twice", "grep -n a f"),
-        ("- `grep -q a f` exits 0\n  - so there is no inline loop", "grep -q a f"),
-        ("- `make`\n  - should fail if a file is missing", "make"),
         (
-            "```sh\n# is used\ngrep -q a f\n# should find no timer\n! grep -q b f\n```",
-            "grep -q a f ¦ ! grep -q b f",
+            "- [ ] `yarn tsc --noEmit` passes\n- [x] `! grep -q x a.ts`\n- Logs keep their wording",
+            "yarn tsc --noEmit ¦ ! grep -q x a.ts",
+        ),
+        ("1. **`make test`** exits 0\n2. `$ pytest`", "make test ¦ pytest"),
+        ("- `cargo test` and `cargo clippy` pass", "cargo test ¦ cargo clippy"),
+        (
+            "- `make` builds it\n- `./check.sh`\n- `scripts/check.py` passes",
+            "make ¦ ./check.sh ¦ scripts/check.py",
+        ),
+        ("- `make a` passes and `make b` is clean; `make c` exits 0", "make a ¦ make b ¦ make c"),
+        ("- `make a` passes, and `retry` works\n- `make b` passes and `var x` is gone", "make a ¦ make b"),
+        ("- ✅ `make a`\n- ☐ `make b` passes", "make a ¦ make b"),
+        ("- `make a`\n\nDo not run:\n```sh\nmake b\n```\nThen:\n- `make c`", "make a ¦ make c"),
+        ("- Never run:\n  - `make a`\n- `make b`", "make b"),
+        ("- `make deploy` must NOT be run", "error: would be run"),
+        ("- `test -f a.js` is false", "error: `! test -f a.js`"),
+        ("- `ls a.js` → not found", "error: `test ! -e FILE`"),
+        ("- `./cli` exits 2", "error: `s=0; ./cli || s=$?; test $s = 2`"),
+        ("- ``echo `date` ``", "echo `date`"),
+        ("- `cargo test\n  --all` passes\n- `make \\\n  check`", "cargo test --all ¦ make check"),
+        (
+            "- `pytest\n  -k a` passes\n- `make\n  | tee log`\n-`make b`",
+            "pytest -k a ¦ make | tee log ¦ make b",
+        ),
+        ("- `./cli --bad` must not succeed", "error: `! ./cli --bad`"),
+        ("- `make a`: fails: 0\n- `make b` 失败数为 0", "make a ¦ make b"),
+        ("`make a`\n`make b` passes", "make a ¦ make b"),
+        ("- `make`\n- `test_retries` passes\n- `TestRetry` passes\n- `tests/a.py::test_b` passes", "make"),
+        (
+            "- `make`\n- `retry()` is exported\n- `api/upload.ts` has no timer\n- `GET /users` is 200\n- `--quiet` works",
+            "make",
+        ),
+        ("- `make`\n- `should retry twice` passes\n- `retry` is exported", "make"),
+        ("| Check | Command |\n|-|-|\n| Types | `tsc \\| tail` |", "tsc | tail"),
+        (
+            "```sh\n# build\nmake \\\n  all\n\nif true; then\n  make b\nfi\na |\n  b\n```",
+            "make \\\n  all ¦ if true; then\n  make b\nfi ¦ a |\n  b",
+        ),
+        ("```\npython3 - <<'E'\nprint(')')\nE\nmake\n```", "python3 - <<'E'\nprint(')')\nE ¦ make"),
+        (
+            "```bash\ncd web\nexport A=1\nnpm test\nB=2 npm run lint\n```",
+            "cd web\nexport A=1\nnpm test ¦ cd web\nexport A=1\nB=2 npm run lint",
+        ),
+        ("```sh\nexport A=1 && make a\nmake b\n```", "export A=1 && make a\nmake b"),
+        ("```console\n$ make test\nok\n$ make lint\n```", "make test ¦ make lint"),
+        ("- Run:\n  ```sh\n  make a\n  ```\n- ```sh\n  make b\n  ```", "make a ¦ make b"),
+        ("- `make`\n\nExpected output:\n```\nall ok\n```\n```json\n{}\n```", "make"),
+        ("Run this:\n\n    make a\n    make b", "make a ¦ make b"),
+        ("- `make a` passes\n### Manual\n- `make b`", "make a ¦ make b"),
+        ("- `git diff --exit-code a.txt` is clean", "git diff --exit-code a.txt"),
+        (
+            "- `grep -q x a.ts` exits 0\n- `grep -c x a.ts` returns at least 1",
+            "grep -q x a.ts ¦ grep -c x a.ts",
         ),
         (
-            "```sh\nmake\n# Expected: nothing\ngrep -q a f\n\n# no diffs\nlint\n```",
-            "make ¦ grep -q a f ¦ lint",
+            "- `curl -f localhost` returns 200\n- `make` fails today and passes after",
+            "curl -f localhost ¦ make",
         ),
-        ("All must pass with no errors:\n```sh\ngrep -q a f\n```\nNo other file changes.", "grep -q a f"),
-        ("```sh\nmake\n```\nAll pass, none skipped.\n\n```sh\ngrep a f\n```", "make ¦ grep a f"),
-        ("No regressions:\n- `make`\n- `grep -q a f`", "make ¦ grep -q a f"),
-        ("- No new packages\n\n```sh\ngrep -q a f\n```", "grep -q a f"),
-        ("```sh\n! grep a f\n```\nShould print nothing.\n```sh\ngrep b f\n```", "! grep a f ¦ grep b f"),
+        ("- `grep -q x a.ts` exits 0 (no output)\n- `grep '“x”' a.ts`", "grep -q x a.ts ¦ grep '“x”' a.ts"),
+        ("- `! grep -q “x” a.ts`", "error: straight quote"),
+        ("- `tsc –noEmit`", "error: plain hyphen"),
+        ("- `grep -L x a.ts` is empty", "error: test -z"),
+        ("- `cargo clippy` reports no warnings", "cargo clippy"),
+        ("- `grep -c setTimeout a.ts` returns 0", "error: ! grep -q"),
+        ("- `grep -c setTimeout a.ts` 返回 0", "error: ! grep -q"),
+        ("- `grep -c setTimeout a.ts` returns `0`", "error: ! grep -q"),
+        ("- `grep -c setTimeout a.ts` → 0", "error: ! grep -q"),
+        ("- `grep -c setTimeout a.ts` = 3", "error: only prints"),
+        ("```\ngrep -c x a.ts  # returns 0\n```", "error: ! grep -q"),
+        ("- `grep -rn foo src` finds nothing", "error: `! grep -rn foo src`"),
+        ("- `./cli --bad` exits with code 2", "error: should not"),
+        ("- `git diff --stat` shows only api/upload.ts", "error: only prints"),
+        ("- `git diff --stat` 只涉及 1 个文件", "error: only prints"),
+        ("- `make a` or `make b`", "error: cannot tell"),
+        ("- `test -f \"$FANOUT_ITEM\"`", "error: only agents"),
+        ("- `grep 'x a.ts`", "error: closing '"),
+        ("```\nAll tests pass\n```", "error: sentence"),
+        ("- All tests pass", "error: has no command"),
+        ("- `<command>`", "error: is empty"),
+        ("- [ ] TODO", "error: is empty"),
+        ("- [ ]", "error: is empty"),
     ];
     assert_cases(&cases, commands);
 }
@@ -145,6 +132,13 @@ fn commands_for_another_purpose_are_not_run() {
         ("### Going live\n```sh\nnpm publish\n```", "error: cannot tell"),
         ("### Release\n```sh\nnpm test && npm publish\n```", "error: cannot tell"),
         ("### Shipping costs\n- `./quote 3kg`", "error: cannot tell"),
+        (
+            "### Cleanup\n- `test ! -e old.js`\n### Release notes\n```sh\ngrep -q a NEWS\n```",
+            "make ¦ test ! -e old.js ¦ grep -q a NEWS",
+        ),
+        ("### Cleanup\n```sh\ntest -d tmp\nrm -r tmp\n```", "error: cannot tell"),
+        ("### Cleanup\n- `test -d tmp && rm -r tmp`", "error: cannot tell"),
+        ("### Rollback\n- `test -e old.js`", "error: cannot tell"),
         ("### Frontend\n```sh\nnpm test\n```", "make ¦ npm test"),
         ("### Frontend\n- [ ] `./run`\n- `./go` exits 0", "make ¦ ./run ¦ ./go"),
         ("---\n### Verification\n```sh\n./run\n```", "make ¦ ./run"),

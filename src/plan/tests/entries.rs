@@ -90,7 +90,26 @@ fn outputs_take_the_paths_that_lead_and_no_others() {
             "- `src/a.js` (no `any`)\n- src/b.js (do not delete)\n- src/c.js (keep exports)",
             "src/a.js, src/b.js, src/c.js",
         ),
+        ("- `src/a.js` — remove the helper; `src/c.js` (new)", "src/a.js, src/c.js"),
+        ("- `src/a.js` does not use the helper any more", "src/a.js"),
+        ("| File | Action | Breaking |\n|-|-|-|\n| src/a.js | Modify | No |", "src/a.js"),
+        // A denial in an introduction may be of something other than its list.
+        ("The following files change, and no others:\n- src/a.js", "src/a.js"),
+        ("Files to change (do not touch anything else):\n- src/a.js", "src/a.js"),
+        (
+            "### Modified (no API changes)\n- src/a.js\n### No longer needed (delete)\n- src/b.js",
+            "src/a.js, src/b.js",
+        ),
+        ("- Refactor, behaviour unchanged:\n  - src/a.js", "src/a.js"),
+        ("修改以下文件（其他文件不要动）：\n- src/a.js", "src/a.js"),
         // Prose never widens.
+        ("- src/a.js\n\nChanges (not allowed):\n- src/b.js", "src/a.js"),
+        ("- src/a.js\n\nNever reformat, edit or delete:\n- src/b.js", "src/a.js"),
+        ("- src/a.js\n### Tests (must not be weakened)\n- tests/", "src/a.js"),
+        ("- src/a.js\n\n不要修改以下文件：\n- src/b.js\n### 不变的文件\n- api/", "src/a.js"),
+        ("- `src/a.js` — calls it; `src/b.js` (update not needed)", "src/a.js"),
+        ("- `src/a.js` — calls it; `src/b.js` (the helper)", "src/a.js"),
+        ("| File | Changes? |\n|-|-|\n| src/a.js | yes |\n| src/b.js | no |", "src/a.js"),
         ("- src/a.js\n- `src/b.js` stays as is\n- Makefile — no change needed", "src/a.js"),
         ("- src/a.js\n- src/b.js (for reference only)\n- api/ is out of scope", "src/a.js"),
         ("- src/a.js\n- src/b.js doesn't need to change\n- api/（无需修改）", "src/a.js"),
@@ -196,6 +215,13 @@ fn no_forbidden_path_is_dropped() {
         ("- `src/a.js`\n  - and the types in `src/b.js`", "src/a.js, src/b.js"),
         ("- Do not edit `src/gen/`; edit `src/a.js` instead", "src/gen/"),
         ("- Do not add files to src/gen, tests, or docs", "src/gen/, tests/, docs/"),
+        ("- `src/gen/` because edits may be overwritten", "src/gen/"),
+        ("- `tests/` because they are the spec, except:\n  - `tests/unit/`", "tests/ !tests/unit/"),
+        ("- `src/gen/` — `src/a.js` depends on it", "src/gen/"),
+        ("- `src/gen/`（可以阅读，不能修改）", "src/gen/"),
+        ("Changing these may break clients:\n- `src/gen/`", "src/gen/"),
+        ("### Outside this task\n- `src/gen/`", "src/gen/"),
+        ("Beyond the usual rules, stay out of:\n- `src/gen/`", "src/gen/"),
         ("- Nothing but comments may change in `api/upload.ts`", ""),
         ("- Nothing but comments may change in `src/b.js`", "error: cannot tell whether `src/b.js`"),
         ("- Only the generator may change `src/gen/`", "error: cannot tell"),
@@ -241,130 +267,4 @@ fn inputs_are_paths_only_where_they_look_it() {
         ("- API/retry.ts", "error: spells it `api`"),
     ];
     assert_cases(&cases, |text| Ok(joined(&unit_with(text, "- out.txt", "none", "- `true`")?.inputs)));
-}
-
-#[test]
-fn criteria_are_commands_or_prose() {
-    let cases = [
-        (
-            "- [ ] `yarn tsc --noEmit` passes\n- [x] `! grep -q x a.ts`\n- Logs keep their wording",
-            "yarn tsc --noEmit ¦ ! grep -q x a.ts",
-        ),
-        ("1. **`make test`** exits 0\n2. `$ pytest`", "make test ¦ pytest"),
-        ("- `cargo test` and `cargo clippy` pass", "cargo test ¦ cargo clippy"),
-        (
-            "- `make` builds it\n- `./check.sh`\n- `scripts/check.py` passes",
-            "make ¦ ./check.sh ¦ scripts/check.py",
-        ),
-        ("- `make a` passes and `make b` is clean; `make c` exits 0", "make a ¦ make b ¦ make c"),
-        ("- `make a` passes, and `retry` works\n- `make b` passes and `var x` is gone", "make a ¦ make b"),
-        ("- ✅ `make a`\n- ☐ `make b` passes", "make a ¦ make b"),
-        ("- `make a`\n\nDo not run:\n```sh\nmake b\n```\nThen:\n- `make c`", "make a ¦ make c"),
-        ("- Never run:\n  - `make a`\n- `make b`", "make b"),
-        ("- `make deploy` must NOT be run", "error: would be run"),
-        ("- `test -f a.js` is false", "error: `! test -f a.js`"),
-        ("- `ls a.js` → not found", "error: `test ! -e FILE`"),
-        ("- `./cli` exits 2", "error: `s=0; ./cli || s=$?; test $s = 2`"),
-        ("- ``echo `date` ``", "echo `date`"),
-        ("- `cargo test\n  --all` passes\n- `make \\\n  check`", "cargo test --all ¦ make check"),
-        ("`make a`\n`make b` passes", "make a ¦ make b"),
-        ("- `make`\n- `test_retries` passes\n- `TestRetry` passes\n- `tests/a.py::test_b` passes", "make"),
-        (
-            "- `make`\n- `retry()` is exported\n- `api/upload.ts` has no timer\n- `GET /users` is 200\n- `--quiet` works",
-            "make",
-        ),
-        ("- `make`\n- `should retry twice` passes\n- `retry` is exported", "make"),
-        ("| Check | Command |\n|-|-|\n| Types | `tsc \\| tail` |", "tsc | tail"),
-        (
-            "```sh\n# build\nmake \\\n  all\n\nif true; then\n  make b\nfi\na |\n  b\n```",
-            "make \\\n  all ¦ if true; then\n  make b\nfi ¦ a |\n  b",
-        ),
-        ("```\npython3 - <<'E'\nprint(')')\nE\nmake\n```", "python3 - <<'E'\nprint(')')\nE ¦ make"),
-        (
-            "```bash\ncd web\nexport A=1\nnpm test\nB=2 npm run lint\n```",
-            "cd web\nexport A=1\nnpm test ¦ cd web\nexport A=1\nB=2 npm run lint",
-        ),
-        ("```sh\nexport A=1 && make a\nmake b\n```", "export A=1 && make a\nmake b"),
-        ("```console\n$ make test\nok\n$ make lint\n```", "make test ¦ make lint"),
-        ("- Run:\n  ```sh\n  make a\n  ```\n- ```sh\n  make b\n  ```", "make a ¦ make b"),
-        ("- `make`\n\nExpected output:\n```\nall ok\n```\n```json\n{}\n```", "make"),
-        ("Run this:\n\n    make a\n    make b", "make a ¦ make b"),
-        ("- `make a` passes\n### Manual\n- `make b`", "make a ¦ make b"),
-        ("- `git diff --exit-code a.txt` is clean", "git diff --exit-code a.txt"),
-        (
-            "- `grep -q x a.ts` exits 0\n- `grep -c x a.ts` returns at least 1",
-            "grep -q x a.ts ¦ grep -c x a.ts",
-        ),
-        (
-            "- `curl -f localhost` returns 200\n- `make` fails today and passes after",
-            "curl -f localhost ¦ make",
-        ),
-        ("- `grep -q x a.ts` exits 0 (no output)\n- `grep '“x”' a.ts`", "grep -q x a.ts ¦ grep '“x”' a.ts"),
-        ("- `! grep -q “x” a.ts`", "error: straight quote"),
-        ("- `tsc –noEmit`", "error: plain hyphen"),
-        ("- `grep -L x a.ts` is empty", "error: test -z"),
-        ("- `cargo clippy` reports no warnings", "cargo clippy"),
-        ("- `grep -c setTimeout a.ts` returns 0", "error: ! grep -q"),
-        ("- `grep -c setTimeout a.ts` 返回 0", "error: ! grep -q"),
-        ("- `grep -c setTimeout a.ts` returns `0`", "error: ! grep -q"),
-        ("- `grep -c setTimeout a.ts` → 0", "error: ! grep -q"),
-        ("- `grep -c setTimeout a.ts` = 3", "error: only prints"),
-        ("```\ngrep -c x a.ts  # returns 0\n```", "error: ! grep -q"),
-        ("- `grep -rn foo src` finds nothing", "error: `! grep -rn foo src`"),
-        ("- `./cli --bad` exits with code 2", "error: should not"),
-        ("- `git diff --stat` shows only api/upload.ts", "error: only prints"),
-        ("- `git diff --stat` 只涉及 1 个文件", "error: only prints"),
-        ("- `make a` or `make b`", "error: cannot tell"),
-        ("- `test -f \"$FANOUT_ITEM\"`", "error: only agents"),
-        ("- `grep 'x a.ts`", "error: closing '"),
-        ("```\nAll tests pass\n```", "error: sentence"),
-        ("- All tests pass", "error: has no command"),
-        ("- `<command>`", "error: is empty"),
-        ("- [ ] TODO", "error: is empty"),
-        ("- [ ]", "error: is empty"),
-    ];
-    let commands = |unit: Unit| unit.acceptance.iter().map(Shell::as_str).collect::<Vec<_>>().join(" ¦ ");
-    assert_cases(&cases, |text| unit_with("none", "- out.txt", "none", text).map(commands));
-}
-
-#[test]
-fn toml_strings_are_read_alike() {
-    let cases = [
-        (
-            "outputs = ['Newfile', 'a,b.txt', 'docs/user guide.md', 'my dir/x y.md', 'My Notes.md']",
-            "in: ; out: Newfile, a,b.txt, docs/user guide.md, my dir/x y.md, My Notes.md; not: ; run: true",
-        ),
-        (
-            "outputs = 'src/a.js (rewritten)'\nforbidden = ['no new dependencies', 'vendor', 'None']",
-            "in: ; out: src/a.js; not: vendor; run: true",
-        ),
-        ("forbidden = '不得改动package.json'", "in: ; out: out/c.txt; not: package.json; run: true"),
-        ("outputs = ['src/', '!src/gen/']", "in: ; out: src/; not: src/gen/; run: true"),
-        (
-            "outputs = '.'\nforbidden = ['tests/', '!tests/unit/']",
-            "in: ; out: ./; not: tests/ !tests/unit/; run: true",
-        ),
-        (
-            "inputs = ['the design notes', 'src/']\nacceptance = '`make` passes'",
-            "in: src/; out: out/c.txt; not: ; run: make",
-        ),
-        ("acceptance = 'grep -c x f returns 0'", "error: ! grep -q"),
-        (
-            "acceptance = 'test $(grep -c x f) = 0'",
-            "in: ; out: out/c.txt; not: ; run: test $(grep -c x f) = 0",
-        ),
-        (
-            "acceptance = 'make && [ \"$(grep -c x f)\" = 0 ] || grep -q x f && test $n = 0'",
-            "in: ; out: out/c.txt; not: ; run: make && [ \"$(grep -c x f)\" = 0 ] || grep -q x f && test $n = 0",
-        ),
-        ("acceptance = 'Log messages keep their wording'", "error: notes"),
-        ("acceptance = ['# later']", "error: empty"),
-        ("acceptance = ['make', '']", "in: ; out: out/c.txt; not: ; run: make"),
-        ("inputs = 'Makefle'", "error: did you mean `Makefile`"),
-        ("inputs = []", "error: is empty"),
-        ("goal = ' TBD '", "error: is empty"),
-        ("outputs = 'C:\\x\\a.js'", "error: absolute"),
-        ("outputs = '.git/config'", "error: .git"),
-    ];
-    assert_cases(&cases, |keys| Ok(summary(&Fixture::new().load(&contract("c", keys))?.units[0])));
 }

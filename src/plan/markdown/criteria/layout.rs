@@ -40,7 +40,7 @@ pub fn gives_result(block: &Block, before: Option<&Block>, above: usize) -> bool
     let says_expected = block.text.trim_start_matches(['*', '_']).to_lowercase().starts_with("expect");
     let tells = command::opens_an_expectation(&block.text)
         || command::is_about_a_result(&block.text)
-        || block.text.contains(" pass");
+        || [" pass", "通过"].iter().any(|word| block.text.contains(word));
     match block.kind {
         Kind::Heading(_) | Kind::Rule => false,
         Kind::Code { .. } => before.is_some_and(announces_output),

@@ -10,6 +10,8 @@ pub enum Purpose {
     RuledOut,
     /// "Rollback", "To deploy afterwards:".
     Other,
+    /// "Cleanup", "Release notes": another purpose, or what the criteria are about.
+    Topic,
     /// "Backend", in a section whose criteria all stand under titles.
     Part,
     /// A title or a rule that follows the criteria, and does not say.
@@ -24,10 +26,14 @@ impl Purpose {
             r"(roll\w* ?(back|out)|revert|undo|deploy|releas|publish|ship|clean ?up|tear ?down|reproduc|usage|troubleshoot",
             r"|(something|anything|it|this) (goes wrong|breaks|fails)|on failure|debug|afterwards|(after|post|once)\W+(it is |the )?(merg|land|deploy|releas)|follow.up|next steps|回滚|部署|发布)",
         ]);
+        static TOPIC: Phrase =
+            Phrase::new(&[r"^[^a-z]*(deploy|releas|publish|ship|clean ?up|usage|debug|部署|发布)"]);
         if command::rules_out_what_follows(title) {
             Some(Self::RuledOut)
+        } else if OTHER.is_in(title) && names_checks(title) {
+            Some(Self::Unknown)
         } else if OTHER.is_in(title) {
-            Some(if names_checks(title) { Self::Unknown } else { Self::Other })
+            Some(if TOPIC.is_in(title) { Self::Topic } else { Self::Other })
         } else {
             (names_checks(title) || title.to_lowercase().contains("manual")).then_some(Self::Checks)
         }
@@ -49,6 +55,12 @@ pub fn looks_like_a_check(text: &str) -> bool {
         r"|\b(build|tsc|rg|diff|cmp|curl|vet|clippy|fmt|mypy|ruff|jest|pass(es)?|succeeds?|exits?|prints|returns)\b",
     ]);
     CHECK.is_in(text)
+}
+
+/// Whether each line is a command that prints nothing, and so has no use but as a check.
+pub fn only_asserts(text: &str) -> bool {
+    static ASSERTS: Phrase = Phrase::new(&[r"^\s*(#|$)|^([^`]*`)?\s*(! |test |\[ |(git )?(grep|rg) -\w*q)"]);
+    text.lines().all(|line| line.is_empty() || ASSERTS.is_in(line) && !line.contains(['&', ';', '|']))
 }
 
 /// Whether a command changes something that a check has no business with.
