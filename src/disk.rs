@@ -17,6 +17,27 @@ pub fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
+/// Leaves `dir` a directory that holds only the empty directories `below`, which are listed parents first.
+///
+/// Those that are there already stay, since on an SSD the removal of each can wait for the disk.
+pub fn clear(dir: &Path, below: &[&str]) -> io::Result<()> {
+    let wanted: Vec<_> =
+        [dir.to_owned()].into_iter().chain(below.iter().map(|name| dir.join(name))).collect();
+    for dir in &wanted {
+        let is_usable = |found: fs::Metadata| found.is_dir() && found.permissions().mode() & 0o700 == 0o700;
+        if fs::symlink_metadata(dir).is_ok_and(is_usable) {
+            entries(dir)
+                .map(|entry| entry.path())
+                .filter(|path| !wanted.contains(path))
+                .try_for_each(|path| remove(&path))?;
+        } else {
+            remove(dir)?;
+            fs::create_dir(dir)?;
+        }
+    }
+    Ok(())
+}
+
 /// Lets the owner into `dir` and every directory below it.
 pub fn make_writable(dir: &Path) {
     let _ = fs::set_permissions(dir, Permissions::from_mode(0o700));

@@ -10,7 +10,6 @@ use std::sync::Arc;
 
 use super::command::Git;
 use super::files::{self, at};
-use super::objects::oid;
 use super::{EntryKind, Error, PathChange, Repo, Result, TreeId, freshness};
 use crate::model::{CommitId, RepoPath};
 
@@ -174,9 +173,11 @@ impl Checkout {
         self.home.join("notes")
     }
 
+    /// This only reads the index, where `git write-tree` would write all of it again.
     pub(super) fn write_tree(&self) -> Result<TreeId> {
-        let tree = self.git().args(["write-tree", "--missing-ok"]).text()?;
-        self.repo.objects(|repo| oid(repo, &tree)).map(TreeId)
+        self.repo.objects(|repo| {
+            Ok(TreeId(git2::Index::open_ext(&self.index(), repo.object_format())?.write_tree_to(repo)?))
+        })
     }
 
     pub(super) fn index(&self) -> PathBuf {

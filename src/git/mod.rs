@@ -1,7 +1,7 @@
 //! Objects, refs and the worktree pool. The only user of git2 and of the `git` program.
 //!
 //! git2 reads and writes objects in-process. It skips filters, merge drivers and signing without a word, so
-//! `git` does all that touches files, an index, a content merge or a signature. `git` also writes every ref:
+//! `git` does all that writes files or an index, every content merge and every signature. `git` also writes every ref:
 //! a child finishes when fanout is killed, and so leaves no lock in the user's repository.
 
 mod checkout;

@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use super::files::{self, at};
 use super::{Checkout, Repo, Result};
+use crate::disk;
 use crate::model::CommitId;
 
 /// The files that every scratch git directory of a run starts with.
@@ -79,10 +80,7 @@ impl Checkout {
         }
         self.unlock_if_in_the_way([]);
         let dir = self.files.join(".git");
-        files::remove(&dir)?;
-        for subdir in ["objects/info", "refs", "info"] {
-            files::create_dir(&dir.join(subdir))?;
-        }
+        disk::clear(&dir, &["objects", "objects/info", "refs", "info"]).map_err(at(&dir))?;
         files::write(&dir.join("HEAD"), format!("{head}\n"))?;
         for (name, contents) in &template.files {
             files::write(&dir.join(name), contents)?;

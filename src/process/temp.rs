@@ -128,7 +128,7 @@ impl Temp {
             let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
             let stays = self.mirror.as_ref().is_some_and(|mirror| {
                 let is_link = || fs::read_link(&path).is_ok_and(|to| to == mirror.view.join(&name));
-                mirror.mount_points.contains(&name) || (is_link() && missing.remove(&name))
+                name == OWN || mirror.mount_points.contains(&name) || (is_link() && missing.remove(&name))
             });
             if !stays {
                 disk::remove(&path)?;
@@ -136,7 +136,7 @@ impl Temp {
         }
         let Some(mirror) = &self.mirror else { return Ok(()) };
         missing.iter().try_for_each(|name| symlink(mirror.view.join(name), self.folder.join(name)))?;
-        fs::create_dir(self.folder.join(OWN))
+        disk::clear(&self.folder.join(OWN), &[])
     }
 }
 

@@ -40,9 +40,8 @@ impl Desk {
     }
 
     pub(super) fn is_first_copy(&mut self) -> Result<bool> {
-        let note = self.note(COPIED)?;
         Ok(!self.shop.recipe.copy.is_empty()
-            && fs::read_to_string(note).ok().as_ref() != Some(&self.shop.token))
+            && fs::read_to_string(self.note(COPIED)?).ok().as_ref() != Some(&self.shop.token))
     }
 
     pub(super) fn forget_copies(&mut self) -> Result<()> {

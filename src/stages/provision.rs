@@ -123,7 +123,9 @@ impl Desk {
     }
 
     fn provision(&mut self) -> Result<Option<Provision>> {
-        Ok(fs::read(self.note("setup")?).ok().and_then(|note| serde_json::from_slice(&note).ok()))
+        Ok(fs::read(self.checkout()?.notes().join("setup"))
+            .ok()
+            .and_then(|note| serde_json::from_slice(&note).ok()))
     }
 
     fn record(&mut self, provision: &Provision) -> Result<()> {

@@ -415,3 +415,19 @@ fn a_worker_s_shallow_fetch_does_not_make_the_repository_shallow() {
     world.fanout("run").exits(0);
     assert_eq!(world.sh("git rev-parse --is-shallow-repository; git rev-list --count main"), "false\n2");
 }
+
+#[test]
+fn many_files() {
+    assert_same_result(&after("git config feature.manyFiles true; git config index.threads 4"));
+}
+
+#[test]
+fn a_snapshot_is_the_tree_that_git_would_make() {
+    let world = World::with(&[("d/a", ""), ("d.x", ""), ("e/f/g", ""), ("file", "")]);
+    let work = r"rm -r d file e/f; mkdir -p file/in d0 'a\b' con; touch d d- file/in/x d0/y 'a\b/c:d' 'con/aux. '
+        ln -s d e/f; chmod +x d.x; git add -A; git write-tree > $OUT/tree";
+    let outputs = ["d*", "d*/**", "e/**", "file", "file/**", "a*/**", "con/**"];
+    world.plan("attempts = 1", &[unit("a").outputs(&outputs).work(work).accept(&["true"])]);
+    world.fanout("run").exits(0);
+    assert_eq!(world.sh("git rev-parse fanout/plan^{tree}"), world.sh("cat $OUT/tree"));
+}
