@@ -17,9 +17,14 @@ const tools = fileURLToPath(new URL("../../.tools", import.meta.url));
 const system = ["/bin", "/usr/bin"].flatMap((dir) => fs.readdirSync(dir).map((name) => [name, path.join(dir, name)]));
 const programs = new Map([...system.filter(([name]) => !Object.hasOwn(clis, name)), ["node", process.execPath]]);
 
+// Gemini CLI skips fanout's settings file if others may write to a folder above it, as they may to /tmp.
+const isGuarded = (dir) => dir === "" || (!(fs.statSync(dir).mode & 0o022) && fs.statSync(dir).uid === 0 && isGuarded(dir.replace(/\/[^/]*$/, "")));
+const isRoot = fs.statSync("/").uid === 0;
+const scratch = isRoot && !isGuarded(fs.realpathSync(tools)) ? "/var/cache/fanout-tests" : `${tools}/scratch`;
+
 export async function world(t, cli, script) {
-  fs.mkdirSync(`${tools}/scratch`, { recursive: true });
-  const root = fs.mkdtempSync(`${tools}/scratch/${cli}-`);
+  fs.mkdirSync(scratch, { recursive: true });
+  const root = fs.mkdtempSync(`${scratch}/${cli}-`);
   const model = await serve(script);
   t.after(() => {
     model.close();
