@@ -22,7 +22,8 @@ test-agents:
 	grep -qxsF '$(AGENT_CLIS)' .tools/installed || npm install --global --prefix .tools --no-audit --no-fund $(AGENT_CLIS)
 	echo '$(AGENT_CLIS)' > .tools/installed
 	cargo build --locked
-	tests/agents/run "$${CARGO_TARGET_DIR:-target}/debug/fanout"
+	tests/agents/run "$${CARGO_TARGET_DIR:-target}/debug/fanout" nobody
+	tests/agents/run "$${CARGO_TARGET_DIR:-target}/debug/fanout" root --test-name-pattern='works and reviews'
 
 # Runs on three hosts and a real Temporal server, in network namespaces. Needs Linux, and micromamba or `temporal`.
 TEMPORAL ?= $(CURDIR)/.tools/temporal/bin/temporal

@@ -68,7 +68,7 @@ fn run_command(call: &Call, inbox: &Inbox, line: &CommandLine) -> Result<Reply, 
         ControlFlow::Continue(())
     };
     let stdin = inbox.stdin(call.prompt).map_err(unprepared)?;
-    let finished = call.start(None, program, Vec::new(), &stdin, &mut on_line)?;
+    let finished = call.start(AgentAccess::default(), program, Vec::new(), &stdin, &mut on_line)?;
 
     let Exit { code, words, .. } = call.exit(&finished);
     let ending = match finished.ending {
@@ -115,10 +115,15 @@ fn run_cli(call: &Call, inbox: &Inbox, cli: Cli) -> Result<Reply, process::Error
         },
         budget_usd: call.budget_usd.filter(|_| spec.prices.is_none()),
         confined: call.sandbox.mode() != SandboxMode::Off,
+        users_settings: &|| call.sandbox.users_settings(cli, &spec.env).map_err(io::Error::other),
     };
     let launch = adapter.launch(&brief).map_err(unprepared)?;
     let stdin = inbox.stdin(&launch.stdin).map_err(unprepared)?;
     let argv = [executable.into()].into_iter().chain(launch.args).chain(spec.args.iter().map(Into::into));
+
+    let own_env = launch.env.into_iter().filter(|(name, _)| !spec.env.contains_key(*name));
+    let env = own_env.chain(launch.merged_env).map(|(name, value)| (name.into(), value)).collect();
+    let agent = AgentAccess { cli: Some(cli), settings: launch.settings, ..AgentAccess::default() };
 
     let mut transcript = Transcript::default();
     let tree_prefix = format!("{}/", tree.display());
@@ -133,7 +138,7 @@ fn run_cli(call: &Call, inbox: &Inbox, cli: Cli) -> Result<Reply, process::Error
         }
         if transcript.abandoned { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    let finished = call.start(Some(cli), Program::Argv(argv.collect()), launch.env, &stdin, &mut on_line)?;
+    let finished = call.start(agent, Program::Argv(argv.collect()), env, &stdin, &mut on_line)?;
 
     let mut ending = match finished.ending {
         process::Ending::Cancelled => Ending::Cancelled,
@@ -150,7 +155,7 @@ fn run_cli(call: &Call, inbox: &Inbox, cli: Cli) -> Result<Reply, process::Error
 impl Call<'_> {
     fn start(
         &self,
-        cli: Option<Cli>,
+        agent: AgentAccess,
         program: Program,
         mut env: Vec<(OsString, OsString)>,
         stdin: &Path,
@@ -162,7 +167,7 @@ impl Call<'_> {
             Role::Planner => "planner",
         };
         env.extend(self.env.iter().cloned().chain([("FANOUT_ROLE".into(), role.into())]));
-        let agent = Some(AgentAccess { cli, env: self.spec.env.clone() });
+        let agent = Some(AgentAccess { env: self.spec.env.clone(), ..agent });
         let access = Access { write_tree: self.role == Role::Worker, caches: Caches::Workers, agent };
         self.sandbox.enter(self.place, &access)?.run(Job {
             program,

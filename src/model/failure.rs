@@ -166,7 +166,9 @@ impl fmt::Display for Violation {
 impl fmt::Display for ScopeFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Secret => "holds a secret value from a variable, a `.env` file or a log-in",
+            Self::Secret => {
+                "holds a secret value from a variable, a `.env` file, or a tool's settings or log-in"
+            }
             Self::Forbidden => "is in a Forbidden Zone",
             Self::DriveBy => "is outside Outputs (a drive-by edit)",
             Self::NotProduced => "is named in Outputs but was not changed",

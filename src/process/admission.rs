@@ -27,24 +27,21 @@ pub fn admit(
     readable.extend(pointers.filter_map(|name| host.path(name)));
     readable.retain(|path| shared.rules.policy.grant(&real(path)) == Grant::Hidden);
     grants.extend(readable.into_iter().map(|path| (path, Grant::Read)));
-    match shared.mode {
-        Mode::Off => Ok(None),
-        // The Keychain files a log-in under its folder's path, so the folder cannot move. Seatbelt can
-        // guard a name that does not exist yet, so it need not.
-        Mode::Seatbelt => {
-            for folder in needs.folders {
-                let path = folder.path(host);
-                grants.extend(folder.seed_paths(host).map(|seed| (seed, Grant::Read)));
-                grants.extend(folder.settings.iter().map(|name| (path.join(name), Grant::Read)));
-                grants.extend([(path.with_added_extension("lock"), Grant::Write), (path, Grant::Write)]);
-            }
-            grants.push((host.home().join("Library/Keychains"), Grant::Write));
-            Ok(None)
-        }
-        Mode::Bubblewrap(_) | Mode::Landlock => {
-            let home = CliHome::prepare(cli, access.write_tree, &shared.layout, host)?;
-            grants.push((home.root.clone(), Grant::Write));
-            Ok(Some(home))
-        }
+    let is_seatbelt = matches!(shared.mode, Mode::Seatbelt);
+    grants.extend(is_seatbelt.then(|| (host.home().join("Library/Keychains"), Grant::Write)));
+
+    if matches!(shared.mode, Mode::Bubblewrap(_) | Mode::Landlock) || access.cli_settings().is_some() {
+        let home = CliHome::prepare(cli, access, &shared.layout, host)?;
+        grants.push((home.root.clone(), Grant::Write));
+        return Ok(Some(home));
     }
+    // The Keychain files a log-in under its folder's path, so the folder cannot move. Seatbelt can
+    // guard a name that does not exist yet, so it need not.
+    for folder in needs.folders.iter().filter(|_| is_seatbelt) {
+        let path = folder.path(host);
+        grants.extend(folder.seed_paths(host).map(|seed| (seed, Grant::Read)));
+        grants.extend(folder.settings.iter().map(|name| (path.join(name), Grant::Read)));
+        grants.extend([(path.with_added_extension("lock"), Grant::Write), (path, Grant::Write)]);
+    }
+    Ok(None)
 }

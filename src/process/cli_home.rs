@@ -16,14 +16,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, Mode, OFlags, mkdirat, openat, readlinkat, renameat, symlinkat};
+use rustix::fs::{CWD, Dir, Mode, OFlags, mkdirat, openat, readlinkat, renameat, symlinkat};
 use sha2::{Digest, Sha256};
 
+use super::cli_settings;
 use super::clis::{self, Folder};
 use super::error::{Doing, Error};
 use super::host::{Host, Vars};
-use super::layout::Layout;
-use super::login::Twin;
+use super::layout::{Access, Layout};
+use super::login::{Twin, staged};
 use crate::disk;
 use crate::disk::entries;
 use crate::model::Cli;
@@ -48,14 +49,14 @@ pub struct CliHome {
 }
 
 impl CliHome {
-    pub fn prepare(cli: Cli, is_worker: bool, layout: &Layout, host: &Host) -> Result<Self, Error> {
+    pub fn prepare(cli: Cli, access: &Access, layout: &Layout, host: &Host) -> Result<Self, Error> {
         let folders = clis::needs(cli).folders;
         // Two agents of one kind may be set up with two accounts.
         let account = folders
             .iter()
             .fold(Sha256::new(), |hash, folder| hash.chain_update(folder.path(host).as_os_str().as_bytes()));
         let account: String = account.finalize().iter().take(4).map(|byte| format!("{byte:02x}")).collect();
-        let role = if is_worker { "workers" } else { "reviewers" };
+        let role = if access.write_tree { "workers" } else { "reviewers" };
         let records = all(&layout.state_dir).join(format!("{}-{account}-{role}", cli.name()));
         let root = records.join(ROOT);
         DirBuilder::new().recursive(true).mode(0o700).create(&root).on("create", &root)?;
@@ -64,7 +65,7 @@ impl CliHome {
         let mut home = Self { root, vars: Vars::new(), records, logins: Vec::new(), _in_use: Lock(in_use) };
         let _lock = home.lock().on("lock", &home.records)?;
         for folder in folders {
-            home.fill(folder, host).on("prepare", &home.root)?;
+            home.fill(folder, access.cli_settings(), host).on("prepare", &home.root)?;
         }
         Ok(home)
     }
@@ -88,7 +89,7 @@ impl CliHome {
         file.lock().map(|()| Lock(file))
     }
 
-    fn fill(&mut self, folder: &Folder, host: &Host) -> io::Result<()> {
+    fn fill(&mut self, folder: &Folder, settings: Option<&str>, host: &Host) -> io::Result<()> {
         let name = folder.name_in_home();
         self.vars.insert(folder.variable.into(), self.root.join(&name).into());
         let outer = self.open(&fs::File::open(&self.root)?.into(), &name)?;
@@ -101,16 +102,18 @@ impl CliHome {
                 }
             }
         }
+        for name in folder.beside {
+            self.link(&outer, name.as_ref(), &host.folder(folder.variable, folder.default).join(name))?;
+        }
         let own = if folder.inner.is_empty() { outer } else { self.open(&outer, folder.inner)? };
 
-        let mut settings: Vec<_> = folder.settings.iter().map(Into::into).collect();
-        for ending in folder.settings.iter().filter_map(|name| name.strip_prefix('*')) {
-            let names = entries(&users).map(|entry| entry.file_name());
-            settings.extend(names.filter(|name| name.as_bytes().ends_with(ending.as_bytes())));
+        for name in folder.setting_names(host) {
+            match settings.filter(|_| name == cli_settings::FILE) {
+                Some(text) => self.write(&own, &name, text)?,
+                None => self.link(&own, &name, &users.join(&name))?,
+            }
         }
-        for name in &settings {
-            self.link(&own, name, &users.join(name))?;
-        }
+        self.forget(&own, folder.memory)?;
         for seed in folder.seed_paths(host) {
             Twin::new(seed, own.try_clone()?, &self.records).seed()?;
         }
@@ -135,13 +138,36 @@ impl CliHome {
         Ok(())
     }
 
+    /// In one step, since another run may be about to read the file.
+    fn write(&self, folder: &OwnedFd, name: &OsStr, text: &str) -> io::Result<()> {
+        let file = staged(text.as_bytes(), &self.root)?;
+        let replace = || Ok(renameat(CWD, file.path(), folder, name)?);
+        replace().or_else(|_: io::Error| self.discard(folder, name).and_then(|()| replace()))
+    }
+
+    /// Discards what lies at `steps`: one agent's notes must not instruct the next.
+    fn forget(&self, folder: &OwnedFd, steps: &[&str]) -> io::Result<()> {
+        let Some((step, rest)) = steps.split_first() else { return Ok(()) };
+        for entry in Dir::read_from(folder)?.collect::<Result<Vec<_>, _>>()? {
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            if name == "." || name == ".." || (name != *step && *step != "*") {
+                continue;
+            }
+            if rest.is_empty() {
+                self.discard(folder, name)?;
+            } else if let Ok(inner) = enter(folder, name) {
+                self.forget(&inner, rest)?;
+            }
+        }
+        Ok(())
+    }
+
     fn open(&self, parent: &OwnedFd, name: &str) -> io::Result<OwnedFd> {
-        let open =
-            || openat(parent, name, OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty());
+        let open = || enter(parent, name.as_ref());
         open().or_else(|_| {
             self.discard(parent, name.as_ref())?;
             mkdirat(parent, name, Mode::RWXU)?;
-            Ok(open()?)
+            open()
         })
     }
 
@@ -152,6 +178,10 @@ impl CliHome {
             moved => disk::remove(&bin).and(moved.map_err(Into::into)),
         }
     }
+}
+
+fn enter(parent: &OwnedFd, name: &OsStr) -> io::Result<OwnedFd> {
+    Ok(openat(parent, name, OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?)
 }
 
 /// Unlocks by a call, since a child that is just being forked may share the open file.

@@ -1,9 +1,12 @@
 //! What each coding CLI needs from its surroundings.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use super::host::Host;
 use super::layout::real;
+use crate::disk::entries;
 use crate::model::Cli;
 
 pub struct Needs {
@@ -12,8 +15,18 @@ pub struct Needs {
     /// When one of these variables is set, it logs in through that cloud and needs its credentials.
     pub clouds: &'static [(&'static str, Cloud)],
     pub folders: &'static [Folder],
+    pub variables: Variables,
     /// Whether it loses output that a pipe cannot take at once.
     pub spool: bool,
+}
+
+/// Where in its first folder the user can set variables for it.
+pub enum Variables {
+    None,
+    /// Under `env` in `settings.json`.
+    InSettings,
+    /// In `.env`, which it skips where it distrusts the tree. So fanout passes them on.
+    InEnvFile,
 }
 
 /// A folder of the CLI's, at `$variable/inner`, by default `~/default/inner`.
@@ -28,6 +41,10 @@ pub struct Folder {
     pub seeds: &'static [&'static str],
     /// Settings, instructions and programs: read, and never written.
     pub settings: &'static [&'static str],
+    /// More of those, in `$variable` itself.
+    pub beside: &'static [&'static str],
+    /// Where it keeps notes for its later runs, if no setting stops that. `*` is any folder.
+    pub memory: &'static [&'static str],
 }
 
 #[derive(Clone, Copy)]
@@ -41,7 +58,16 @@ const AWS: Cloud = Cloud { keys: &["AWS_"], folder: ".aws" };
 const AZURE: Cloud = Cloud { keys: &["AZURE_"], folder: ".azure" };
 const GOOGLE: Cloud = Cloud { keys: &["GOOGLE_", "CLOUDSDK_"], folder: ".config/gcloud" };
 
-const PLAIN: Folder = Folder { variable: "", default: "", inner: "", logins: &[], seeds: &[], settings: &[] };
+const PLAIN: Folder = Folder {
+    variable: "",
+    default: "",
+    inner: "",
+    logins: &[],
+    seeds: &[],
+    settings: &[],
+    beside: &[],
+    memory: &[],
+};
 
 #[rustfmt::skip]
 const CLAUDE: Needs = Needs {
@@ -62,6 +88,7 @@ const CLAUDE: Needs = Needs {
         ],
         ..PLAIN
     }],
+    variables: Variables::InSettings,
     spool: false,
 };
 
@@ -79,6 +106,7 @@ const CODEX: Needs = Needs {
         ],
         ..PLAIN
     }],
+    variables: Variables::None,
     spool: false,
 };
 
@@ -91,11 +119,14 @@ const GEMINI: Needs = Needs {
         inner: ".gemini",
         logins: &["google_accounts.json", "oauth_creds.json"],
         settings: &[
-            ".env", "GEMINI.md", "agents", "commands", "extensions", "gemini-credentials.json", "hooks",
-            "policies", "settings.json", "skills", "trustedFolders.json",
+            ".env", "AGENTS.md", "GEMINI.md", "agents", "commands", "extensions", "gemini-credentials.json",
+            "policies", "settings.json", "skills",
         ],
+        beside: &[".agents", ".env"],
+        memory: &["tmp", "*", "memory"],
         ..PLAIN
     }],
+    variables: Variables::InEnvFile,
     spool: true,
 };
 
@@ -122,6 +153,7 @@ const OPENCODE: Needs = Needs {
             ..OPENCODE_FOLDER
         },
     ],
+    variables: Variables::None,
     spool: true,
 };
 
@@ -155,6 +187,21 @@ impl Folder {
     /// Where the user's own is.
     pub fn path(&self, host: &Host) -> PathBuf {
         real(&host.folder(self.variable, self.default).join(self.inner))
+    }
+
+    /// Whether it may hold a key.
+    pub fn is_private(&self) -> bool {
+        !self.logins.is_empty() || !self.settings.is_empty()
+    }
+
+    /// The names of the settings, and of the user's files that a `*` among them stands for.
+    pub fn setting_names(&self, host: &Host) -> Vec<OsString> {
+        let mut names: Vec<_> = self.settings.iter().map(Into::into).collect();
+        for ending in self.settings.iter().filter_map(|name| name.strip_prefix('*')) {
+            let users = entries(&self.path(host)).map(|entry| entry.file_name());
+            names.extend(users.filter(|name| name.as_bytes().ends_with(ending.as_bytes())));
+        }
+        names
     }
 
     /// The user's own copy of each seed.

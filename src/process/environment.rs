@@ -16,7 +16,9 @@ const DROPPED: &[&str] = &[
     // Ways to programs that run outside the sandbox, and to the terminal
     "DBUS_", "DISPLAY", "GPG_AGENT_INFO", "GPG_TTY", "KITTY_LISTEN_ON", "NVIM", "SSH_", "SUDO_ASKPASS",
     "TMUX", "VSCODE_", "WAYLAND_DISPLAY", "WEZTERM_UNIX_SOCKET", "WSL_INTEROP", "XAUTHORITY", "ZELLIJ",
-    "CLAUDECODE", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_MESSAGING_",
+    // Traces of an agent or an editor from which fanout was started
+    "CLAUDECODE", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_MESSAGING_", "GEMINI_CLI_IDE_", "GEMINI_CLI_IN_SHELL",
+    "GEMINI_CLI_NESTED_SESSION",
     // Files through which a CI step changes the steps after it
     "GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY",
     // These would change what a command means

@@ -55,6 +55,9 @@ pub struct AgentAccess {
     pub cli: Option<Cli>,
     /// The agent's `env` from the plan.
     pub env: BTreeMap<String, String>,
+    /// Takes the place of the user's `settings.json`, for a CLI that can be configured in no other way.
+    /// All workers of a CLI share one file, and so do all its reviewers.
+    pub settings: Option<String>,
 }
 
 impl Layout {
@@ -81,6 +84,10 @@ impl Layout {
 }
 
 impl Access {
+    pub(super) fn cli_settings(&self) -> Option<&str> {
+        self.agent.as_ref()?.settings.as_deref()
+    }
+
     pub(super) fn cli(&self) -> Option<Cli> {
         self.agent.as_ref()?.cli
     }

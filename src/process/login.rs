@@ -14,6 +14,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
+use super::cli_settings;
 use super::layout::real;
 
 const LARGEST_LOGIN: u64 = 1 << 20;
@@ -60,20 +61,8 @@ impl Twin {
     }
 
     /// Each string in the copy, with its key.
-    pub fn values(&self) -> Vec<(String, String)> {
-        let mut found = Vec::new();
-        let mut objects = Vec::from_iter(self.read_copy().and_then(|copy| parse(&copy)));
-        while let Some(Value::Object(object)) = objects.pop() {
-            for (key, value) in object {
-                match value {
-                    Value::String(text) if text.len() >= 20 => found.push((format!("{key} token"), text)),
-                    Value::String(text) => found.push((key, text)),
-                    Value::Object(_) => objects.push(value),
-                    _ => {}
-                }
-            }
-        }
-        found
+    pub fn values(&self) -> impl Iterator<Item = (String, String)> + use<> {
+        cli_settings::tokens(self.read_copy().and_then(|copy| parse(&copy)).unwrap_or_default())
     }
 
     fn read_users(&self) -> io::Result<Option<Vec<u8>>> {
@@ -112,7 +101,7 @@ impl Twin {
 }
 
 /// A file that only its owner can read, ready to be moved to `target` or beside it.
-fn staged(content: &[u8], target: &Path) -> io::Result<NamedTempFile> {
+pub fn staged(content: &[u8], target: &Path) -> io::Result<NamedTempFile> {
     let mut file = NamedTempFile::new_in(target.parent().unwrap_or(target))?;
     file.write_all(content)?;
     file.as_file().sync_all().map(|()| file)

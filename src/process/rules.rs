@@ -11,7 +11,7 @@ use super::layout::{Layout, real};
 use super::mixed::{self, Mixed, StandIn};
 use super::policy::{Grant, Policy};
 use super::secrets::Secrets;
-use super::{cli_home, clis};
+use super::{cli_home, cli_settings, clis};
 use crate::model::text::digest;
 use crate::model::{Cli, SandboxMode, SandboxSettings};
 
@@ -45,7 +45,7 @@ impl Rules {
         let is_opened = |path: &Path| writable.contains(&real(path));
 
         let folders = Cli::ALL.iter().flat_map(|&cli| clis::needs(cli).folders);
-        let folders = folders.filter(|folder| !folder.logins.is_empty() || !folder.settings.is_empty());
+        let folders = folders.filter(|folder| folder.is_private());
         let logins = folders.flat_map(|folder| folder.seed_paths(host).chain([folder.path(host)]));
         for path in credentials::stores(host).into_iter().chain(logins).filter(|path| path.exists()) {
             rules.policy.set(&path, Grant::Hidden);
@@ -60,8 +60,9 @@ impl Rules {
         let homes = cli_home::all(&layout.state_dir);
         fs::create_dir_all(&homes).on("create", &homes)?;
         rules.policy.set(&homes, Grant::Hidden);
+        rules.learn(Cli::ALL.into_iter().flat_map(|cli| cli_settings::values(cli, host)));
         for file in mixed::files(host) {
-            rules.learn(&file.text);
+            rules.learn(file.text.lines().filter_map(setting));
             if mode != SandboxMode::Off && !is_opened(&file.path) {
                 rules.replace(&file, layout)?;
             }
@@ -95,7 +96,7 @@ impl Rules {
                 continue;
             }
             for file in credentials::env_files(checkout) {
-                self.learn(&fs::read_to_string(&file).unwrap_or_default());
+                self.learn(fs::read_to_string(&file).unwrap_or_default().lines().filter_map(setting));
                 let is_copied = layout.copied.iter().any(|copied| real(&file).starts_with(copied));
                 if !is_copied && !file.starts_with(&layout.state_dir) {
                     self.policy.set(&file, Grant::Hidden);
@@ -130,8 +131,8 @@ impl Rules {
         Ok(())
     }
 
-    fn learn(&mut self, text: &str) {
-        if let Some(more) = self.secrets.with(text.lines().filter_map(setting)) {
+    fn learn<N: AsRef<str>, V: AsRef<str>>(&mut self, settings: impl IntoIterator<Item = (N, V)>) {
+        if let Some(more) = self.secrets.with(settings) {
             self.secrets = more;
         }
     }

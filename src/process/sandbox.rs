@@ -1,15 +1,17 @@
 //! What is the same for all the children of a run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use super::bubblewrap::Views;
 use super::caches::CacheSet;
 use super::cell::{Cell, Rights};
+use super::cli_settings;
 use super::environment::Inherited;
 use super::error::{Doing, Error};
 use super::host::Host;
@@ -21,7 +23,7 @@ use super::rules::Rules;
 use super::secrets::Secrets;
 use super::session::Session;
 use super::temp::SHARED;
-use crate::model::{SandboxMode, SandboxSettings};
+use crate::model::{Cli, SandboxMode, SandboxSettings};
 
 /// Clones share everything. The last one to go, sessions included, ends the idle supervisors.
 #[derive(Clone)]
@@ -128,6 +130,13 @@ impl Sandbox {
     /// The known secret values in `text` that cannot be there by chance.
     pub fn secrets_in(&self, text: &[u8]) -> BTreeSet<String> {
         self.0.secrets().unmistakable_in(text)
+    }
+
+    /// The `settings.json` that the user keeps for `cli`, or null. `env` can name another folder for it.
+    pub fn users_settings(&self, cli: Cli, env: &BTreeMap<String, String>) -> Result<Value, Error> {
+        let mut host = self.0.host.clone();
+        host.vars.extend(env.iter().map(|(name, value)| (name.into(), value.into())));
+        cli_settings::read(cli, &host)
     }
 
     pub fn enter(&self, place: &Place, access: &Access) -> Result<Session, Error> {

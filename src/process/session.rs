@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use super::admission::admit;
 use super::cell::{Cell, Rights};
 use super::cli_home::CliHome;
+use super::clis::Variables;
 use super::error::{Doing, Error};
 use super::host::Vars;
 use super::job::{Ending, Finished, Job, OnLine, Program};
@@ -24,7 +25,7 @@ use super::ports::Ports;
 use super::sandbox::Shared;
 use super::watch::Watch;
 use super::wire::{self, Request};
-use super::{clis, hints, shell, tree};
+use super::{cli_settings, clis, hints, shell, tree};
 use crate::model::SandboxMode;
 
 /// How soon a refreshed log-in reaches the user's own CLI, or the other way round.
@@ -52,13 +53,21 @@ impl Session {
         shared.learn(own_vars.clone());
         let own_vars = own_vars.map(|(name, value)| (OsString::from(name), OsString::from(value)));
         let mut host = Cow::Borrowed(&shared.host);
-        if access.cli().is_some() {
+        let mut vars = Vars::new();
+        if let Some(cli) = access.cli() {
             host.to_mut().vars.extend(own_vars.clone());
+            shared.learn(cli_settings::values(cli, &host));
+            let mut filed = cli_settings::variables(cli, &host);
+            filed.retain(|name, _| !host.vars.contains_key(name));
+            if matches!(clis::needs(cli).variables, Variables::InEnvFile) {
+                vars.clone_from(&filed);
+            }
+            host.to_mut().vars.extend(filed);
         }
 
         let caches = shared.caches(access.caches);
         let ports = Ports::reserve()?;
-        let mut vars = shared.inherited.vars(&dir, access, &host);
+        vars.extend(shared.inherited.vars(&dir, access, &host));
         vars.extend(caches.vars.clone().into_iter().chain(shared.rules.stand_ins.clone()).chain(own_vars));
         vars.insert("FANOUT_PLAN_DIR".into(), shared.view(&shared.layout.plan_dir).into());
         vars.insert("FANOUT_SLOT".into(), ports.slot.to_string().into());

@@ -19,7 +19,8 @@ export async function serve(script) {
     const results = protocol.results(body).map((result) => strings(result).join("\n"));
     // `prompt` is what a provider's cache sees, in its order.
     const prompt = strings(protocol.prompt(body), ["id", "cache_control"]).join("\n");
-    const request = { text: strings(body).join("\n"), prompt, results, tools: protocol.tools(body) };
+    const headers = incoming.rawHeaders.join("\n");
+    const request = { text: strings(body).join("\n"), prompt, results, tools: protocol.tools(body), headers };
     requests.push(request);
     const step = script(request);
     if (step.fail) {

@@ -17,12 +17,10 @@ const tools = fileURLToPath(new URL("../../.tools", import.meta.url));
 const system = ["/bin", "/usr/bin"].flatMap((dir) => fs.readdirSync(dir).map((name) => [name, path.join(dir, name)]));
 const programs = new Map([...system.filter(([name]) => !Object.hasOwn(clis, name)), ["node", process.execPath]]);
 
-// Gemini CLI skips fanout's settings file if others may write to a folder above it, as they may to /tmp.
-const isGuarded = (dir) => dir === "" || (!(fs.statSync(dir).mode & 0o022) && fs.statSync(dir).uid === 0 && isGuarded(dir.replace(/\/[^/]*$/, "")));
-const isRoot = fs.statSync("/").uid === 0;
-const scratch = isRoot && !isGuarded(fs.realpathSync(tools)) ? "/var/cache/fanout-tests" : `${tools}/scratch`;
+const scratch = `${tools}/scratch`;
 
-export async function world(t, cli, script) {
+/** `habits` may change the files and variables that `clis` gives the user. */
+export async function world(t, cli, script, habits = () => {}) {
   fs.mkdirSync(scratch, { recursive: true });
   const root = fs.mkdtempSync(`${scratch}/${cli}-`);
   const model = await serve(script);
@@ -37,6 +35,7 @@ export async function world(t, cli, script) {
   fs.symlinkSync(`${tools}/bin/${cli}`, path.join(bin, cli));
 
   const setup = clis[cli](model.url, repo);
+  habits(setup);
   write(home, { ...setup.files, ".gitconfig": "[user]\nname = test\nemail = test@example.invalid\n" });
   const env = { PATH: bin, HOME: home, ...setup.env };
   const git = (...args) => execFileSync("git", args, { cwd: repo, env, encoding: "utf8" });
@@ -50,6 +49,7 @@ export async function world(t, cli, script) {
     );
   return {
     repo,
+    home,
     git,
     requests: model.requests,
     /** The plan's table for the agent named `it`. */

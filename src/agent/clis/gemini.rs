@@ -1,8 +1,8 @@
 //! Gemini CLI.
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::io;
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::{Adapter, Brief, Facts, Launch, number, overlay, text, tool_call};
@@ -32,9 +32,6 @@ decision = "allow"
 priority = 900
 "#;
 
-const SYSTEM_DIR: &str =
-    if cfg!(target_os = "macos") { "/Library/Application Support/GeminiCli" } else { "/etc/gemini-cli" };
-
 impl Adapter for Gemini {
     fn facts(&self) -> Facts {
         Facts {
@@ -48,45 +45,28 @@ impl Adapter for Gemini {
 
     fn launch(&self, brief: &Brief) -> io::Result<Launch> {
         let mut launch = Launch::new(escaped(brief.prompt), "-o stream-json");
-        let mut settings = json!({
-            "hooksConfig": {"enabled": false},
-            "general": {"enableAutoUpdate": false},
-            "tools": {"sandbox": false},
-            // The listing would come before the prompt, and spoil the cache.
-            "context": {"includeDirectoryTree": false},
-        });
+        launch.settings = Some(settings((brief.users_settings)()?, brief.role).to_string());
         if brief.role == Role::Worker {
-            let defaults = json!({"context": {"fileName": ["GEMINI.md", "AGENTS.md"]}});
-            system_file(
-                &mut launch,
-                brief,
-                "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
-                "system-defaults.json",
-                defaults,
-            )?;
+            // It reads settings before arguments. So the tree's settings, which would overrule fanout's, are
+            // distrusted, and its instructions and skills trusted.
+            launch.var("GEMINI_CLI_TRUST_WORKSPACE", "false").words("--skip-trust");
             // Any `--policy` takes the place of the user's own, so those are named too.
             launch
-                .words("--skip-trust --approval-mode yolo --policy ~/.gemini/policies")
+                .words("--approval-mode yolo --policy ~/.gemini/policies")
                 .flag("--policy", brief.inbox.put("policy.toml", WORKER_POLICY)?);
         } else {
-            // Nothing is loaded from an untrusted folder. Headless, it refuses to start in one, unless the
-            // trust check is off and the distrust comes from the environment.
-            let reader = json!({
-                "security": {"folderTrust": {"enabled": false}},
-                "context": {"fileFiltering": {"respectGeminiIgnore": false}},
-            });
-            overlay(&mut settings, reader);
+            // Nothing is loaded from a folder that it distrusts.
             launch
                 .var("GEMINI_RESTRICTED_MODE", "true")
                 .flag("--policy", brief.inbox.put("policy.toml", READER_POLICY)?);
         }
-        system_file(&mut launch, brief, "GEMINI_CLI_SYSTEM_SETTINGS_PATH", "settings.json", settings)?;
         // The inbox's path differs between worktrees, so it too is left out unless the prompt points there.
         let inbox = Some(brief.inbox.seen()).filter(|inbox| brief.prompt.contains(&*inbox.to_string_lossy()));
         launch
             .flag_if("--include-directories", inbox)
             .flag_if("-m", brief.spec.model.as_ref())
             .var("GEMINI_CLI_NO_RELAUNCH", "true")
+            .var("GEMINI_SANDBOX", "false")
             .var("NO_BROWSER", "true");
         Ok(launch)
     }
@@ -113,8 +93,12 @@ impl Adapter for Gemini {
 
     fn diagnose(&self, transcript: &Transcript, code: Option<i32>, output: &str) -> Option<ProviderFault> {
         const NOT_LOGGED_IN: i32 = 41;
+        const BAD_SETTINGS: i32 = 52;
+        const DISTRUSTED: i32 = 55;
         match &transcript.end {
-            None if code == Some(NOT_LOGGED_IN) => Some(fault::dead(output)),
+            None if matches!(code, Some(NOT_LOGGED_IN | BAD_SETTINGS | DISTRUSTED)) => {
+                Some(fault::dead(output))
+            }
             Some(End::Error(message)) if message.starts_with("[API Error") => {
                 // The exit code is the HTTP status modulo 256.
                 let status = (400..=529).find(|status| i32::try_from(status % 256).ok() == code);
@@ -132,22 +116,32 @@ fn escaped(prompt: &str) -> String {
     if prompt.contains('@') { format!("{}\n{NOTE}\n", prompt.replace('@', "\\@")) } else { prompt.to_owned() }
 }
 
-/// Settings for one run can only be passed as a system file. An administrator's own stay in force.
-fn system_file(
-    launch: &mut Launch,
-    brief: &Brief,
-    variable: &str,
-    name: &str,
-    ours: Value,
-) -> io::Result<()> {
-    let path = brief.users_var(variable).map_or_else(|| Path::new(SYSTEM_DIR).join(name), PathBuf::from);
-    let mut settings = match fs::read(&path) {
-        Ok(bytes) => serde_json::from_slice(&bytes)
-            .map_err(|error| io::Error::other(format!("{} is not plain JSON: {error}", path.display())))?,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Value::Null,
-        Err(error) => return Err(error),
+/// The user's settings with fanout's over them. A system file would need no copy, but Gemini CLI reads
+/// one only if root owns it and every folder above it.
+fn settings(mut users: Value, role: Role) -> Value {
+    let for_role = if role == Role::Worker {
+        let own = &users["context"]["fileName"];
+        let own = own.as_array().map_or(std::slice::from_ref(own), Vec::as_slice);
+        let names: IndexSet<_> =
+            own.iter().filter_map(Value::as_str).chain(["GEMINI.md", "AGENTS.md"]).collect();
+        json!({"context": {"fileName": Vec::from_iter(names)}})
+    } else {
+        // Headless, it refuses to start in a folder that it distrusts, unless this check is off.
+        json!({
+            "security": {"folderTrust": {"enabled": false}},
+            "context": {"fileFiltering": {"respectGeminiIgnore": false}},
+            "advanced": {"ignoreLocalEnv": true},
+        })
     };
-    overlay(&mut settings, ours);
-    launch.var(variable, brief.inbox.put(name, &settings.to_string())?);
-    Ok(())
+    let for_all = json!({
+        "hooksConfig": {"enabled": false},
+        "general": {"enableAutoUpdate": false, "checkpointing": {"enabled": false}},
+        "experimental": {"autoMemory": false},
+        "ide": {"enabled": false},
+        // The listing would come before the prompt, and spoil the cache.
+        "context": {"includeDirectoryTree": false},
+    });
+    overlay(&mut users, for_all);
+    overlay(&mut users, for_role);
+    users
 }

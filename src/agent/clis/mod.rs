@@ -73,13 +73,20 @@ pub(super) struct Brief<'a> {
     pub budget_usd: Option<f64>,
     /// Whether fanout's sandbox is around the CLI.
     pub confined: bool,
+    /// Reads the `settings.json` in the user's folder for this CLI.
+    pub users_settings: &'a dyn Fn() -> io::Result<Value>,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Launch {
     pub stdin: String,
     pub args: Vec<OsString>,
-    pub env: Vec<(OsString, OsString)>,
+    /// The agent's `env` overrules these.
+    pub env: Vec<(&'static str, OsString)>,
+    /// These already hold what the agent's `env` says.
+    pub merged_env: Vec<(&'static str, OsString)>,
+    /// Takes the place of the user's `settings.json`.
+    pub settings: Option<String>,
 }
 
 impl Launch {
@@ -106,8 +113,8 @@ impl Launch {
         }
     }
 
-    fn var(&mut self, name: &str, value: impl Into<OsString>) -> &mut Self {
-        self.env.push((name.into(), value.into()));
+    fn var(&mut self, name: &'static str, value: impl Into<OsString>) -> &mut Self {
+        self.env.push((name, value.into()));
         self
     }
 }

@@ -29,8 +29,8 @@ impl Adapter for Opencode {
         let mut launch =
             Launch::new(brief.prompt, "run --format json --title fanout --print-logs --log-level ERROR");
         let mut config = match brief.users_var(CONFIG) {
-            Some(own) => serde_json::from_str(&own)
-                .map_err(|error| io::Error::other(format!("{CONFIG} is not plain JSON: {error}")))?,
+            Some(own) => jsonc_parser::parse_to_serde_value(&own, &Default::default())
+                .map_err(|error| io::Error::other(format!("{CONFIG} is not JSON: {error}")))?,
             None => Value::Null,
         };
         overlay(&mut config, json!({"snapshot": false, "autoupdate": false, "share": "disabled"}));
@@ -60,8 +60,8 @@ impl Adapter for Opencode {
         launch
             .flag_if("-m", brief.spec.model.as_ref())
             .flag_if("--variant", brief.spec.effort.as_ref())
-            .var(CONFIG, config.to_string())
             .var("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
+        launch.merged_env.push((CONFIG, config.to_string().into()));
         Ok(launch)
     }
 

@@ -77,6 +77,25 @@ fn only_its_own_cli_reads_a_log_in() {
 }
 
 #[test]
+fn a_cloud_that_a_clis_own_files_name_is_open_to_it_alone() {
+    confined(|mut rig| {
+        rig.export("AWS_SECRET_ACCESS_KEY", "dummy");
+        rig.write("home/.aws/credentials", "");
+        rig.write("home/.config/gcloud/credentials.db", "");
+        let (claude, gemini) = (agent(Some(Cli::Claude)), agent(Some(Cli::Gemini)));
+        let aws = "cat ~/.aws/credentials && test -n \"$AWS_SECRET_ACCESS_KEY\"";
+        rig.is_refused(&claude, aws);
+
+        rig.write("home/.claude/settings.json", r#"{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}"#);
+        rig.write("home/.gemini/.env", "\u{feff}GOOGLE_GENAI_USE_VERTEXAI=true # work\n");
+
+        rig.passes(&claude, aws);
+        rig.passes(&gemini, "cat ~/.config/gcloud/credentials.db");
+        rig.is_refused(&gemini, aws);
+    });
+}
+
+#[test]
 fn settings_and_hooks_are_read_and_never_changed() {
     confined(|rig| {
         rig.write("home/.claude/settings.json", "theirs");
