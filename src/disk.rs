@@ -1,6 +1,6 @@
 //! Listing and removing what a child has left on disk. Removal follows no symlink.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -10,7 +10,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
     match fs::symlink_metadata(path) {
         Err(_) => Ok(()),
         Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            make_writable(path);
+            unlock(path, Unlock::Directories);
             fs::remove_dir_all(path)
         }),
         Ok(_) => fs::remove_file(path),
@@ -24,8 +24,7 @@ pub fn clear(dir: &Path, below: &[&str]) -> io::Result<()> {
     let wanted: Vec<_> =
         [dir.to_owned()].into_iter().chain(below.iter().map(|name| dir.join(name))).collect();
     for dir in &wanted {
-        let is_usable = |found: fs::Metadata| found.is_dir() && found.permissions().mode() & 0o700 == 0o700;
-        if fs::symlink_metadata(dir).is_ok_and(is_usable) {
+        if fs::symlink_metadata(dir).is_ok_and(|found| found.is_dir() && unlocked(&found).is_none()) {
             entries(dir)
                 .map(|entry| entry.path())
                 .filter(|path| !wanted.contains(path))
@@ -38,14 +37,32 @@ pub fn clear(dir: &Path, below: &[&str]) -> io::Result<()> {
     Ok(())
 }
 
-/// Lets the owner into `dir` and every directory below it.
-pub fn make_writable(dir: &Path) {
-    let _ = fs::set_permissions(dir, Permissions::from_mode(0o700));
-    for entry in entries(dir) {
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            make_writable(&entry.path());
-        }
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unlock {
+    /// Enough to remove anything. A file may be a hard link, whose mode is also another file's.
+    Directories,
+    Everything,
+}
+
+/// Gives the owner back the rights to `path` and what is below it.
+pub fn unlock(path: &Path, what: Unlock) {
+    let Ok(found) = fs::symlink_metadata(path) else { return };
+    if let Some(permissions) = unlocked(&found).filter(|_| found.is_dir() || what == Unlock::Everything) {
+        let _ = fs::set_permissions(path, permissions);
     }
+    if found.is_dir() {
+        entries(path).for_each(|entry| unlock(&entry.path(), what));
+    }
+}
+
+pub fn is_locked(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|found| unlocked(&found).is_some())
+}
+
+/// None if the owner lacks nothing.
+fn unlocked(found: &Metadata) -> Option<Permissions> {
+    let (mode, needed) = (found.permissions().mode(), if found.is_dir() { 0o700 } else { 0o600 });
+    (!found.is_symlink() && mode & needed != needed).then(|| Permissions::from_mode(mode | needed))
 }
 
 /// What is in `dir`: nothing, if it cannot be read.

@@ -90,7 +90,7 @@ impl Checkout {
                 && files::is_reachable(&self.files, &path)
             {
                 files::remove(&self.on_disk(&path)).or_else(|_| {
-                    disk::make_writable(&self.files);
+                    disk::unlock(&self.files, disk::Unlock::Directories);
                     files::remove(&self.on_disk(&path))
                 })?;
                 had_leftovers = true;

@@ -9,9 +9,9 @@ use super::base::{self, Base, Start};
 use super::reconcile::{Saved, reconcile};
 use super::trailers::{self, History};
 use super::{Dirs, Error, Result, dirs, order_by};
-use crate::git::{self, Branch, Repo};
+use crate::git::{self, Branch, Patience, Repo, TreeId};
 use crate::journal::{Header, Journal};
-use crate::model::{CommitId, Progress, RepoPath, Shell, UnitId};
+use crate::model::{Cancel, CommitId, Progress, RepoPath, Shell, UnitId};
 use crate::plan::{self, Draft, Plan, Project, Tree};
 
 /// A plan's file, and the repository that it is for.
@@ -56,6 +56,17 @@ impl Loaded {
     /// Whether the history says nothing of the plan.
     pub(super) fn is_blank(&self) -> bool {
         !self.began && !self.progress.iter().any(Progress::was_done)
+    }
+
+    /// A signer, if there is one, gets as long as the plan gives a command.
+    pub(super) fn commit_to_land(
+        &self,
+        tree: TreeId,
+        parents: &[&CommitId],
+        message: &str,
+    ) -> git::Result<CommitId> {
+        let patience = Patience::new(self.plan.settings.timeout, &Cancel::default());
+        self.repo.commit_to_land(tree, parents, message, &patience)
     }
 
     /// Reads the plan's files again.

@@ -5,6 +5,7 @@ use super::sync::move_target;
 use super::{Error, Loaded, Result};
 use crate::git::{Branch, Repo};
 use crate::model::{CommitId, PlanName};
+use crate::schedule::UnitIx;
 
 /// The side branch and its tip, if it has anything that the target, at `local`, lacks.
 pub(super) fn in_use(
@@ -25,6 +26,15 @@ pub(super) fn in_use(
         )),
         _ => Ok(Some((side, tip))),
     }
+}
+
+/// Moves the target to a commit of no unit's, or the side branch if units that fail there are `excused`. Returns why
+/// not, if it cannot.
+pub(super) fn land(loaded: &mut Loaded, commit: &CommitId, excused: &[UnitIx]) -> Result<Option<String>> {
+    if !excused.is_empty() {
+        enter(loaded)?;
+    }
+    move_target(loaded, commit)
 }
 
 /// Has units land on the side branch from now on.

@@ -8,9 +8,9 @@ use bytesize::ByteSize;
 use super::base::Base;
 use super::trailers::History;
 use super::{Dirs, Error, Loaded, Result};
-use crate::git::{Patience, Repo};
+use crate::git::Repo;
+use crate::model::RepoPath;
 use crate::model::text::{shell_word, some_of};
-use crate::model::{Cancel, RepoPath};
 use crate::schedule::UnitIx;
 
 const FEWEST_INODES: u64 = 2000;
@@ -62,8 +62,7 @@ pub(super) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
             format!("install it, or correct filter.{filter} in git's config"),
         ));
     }
-    let patience = Patience::new(plan.settings.timeout, &Cancel::default());
-    repo.commit_to_land(tree, &[tip], "A test of the signer\n", &patience).map_err(|error| {
+    loaded.commit_to_land(tree, &[tip], "A test of the signer\n").map_err(|error| {
         Error::refused(
             format!("commit.gpgSign is set, and signing fails: {error}"),
             "unlock or mend the signing key, or turn commit.gpgSign off for this repository",

@@ -6,9 +6,9 @@ use super::signals::Signals;
 use super::trial::{Trial, Verdict};
 use super::{Error, Loaded, Result, base, side, trailers};
 use crate::agent::prompt;
-use crate::git::{Merged, Moved, Patience};
+use crate::git::{Merged, Moved};
 use crate::model::text::some_of;
-use crate::model::{BrokenChain, Cancel, CommitId, Failure};
+use crate::model::{BrokenChain, CommitId, Failure};
 
 /// Merges a base that has moved into the target, through the gate. Returns why not, if it cannot.
 pub(super) async fn sync(
@@ -37,8 +37,7 @@ pub(super) async fn sync(
             }
         };
         let message = trailers::sync_message(&plan.settings.name, name, &plan.settings.target, &base.commit);
-        let patience = Patience::new(plan.settings.timeout, &Cancel::default());
-        let commit = repo.commit_to_land(tree, &[tip, &base.commit], &message, &patience)?;
+        let commit = loaded.commit_to_land(tree, &[tip, &base.commit], &message)?;
         let merged = loaded.locate()?.load_ahead(Some(&commit))?;
         let trial = Trial { commit: commit.clone(), ..trial };
         let Verdict { excused, broken } =
@@ -61,10 +60,7 @@ pub(super) async fn sync(
             ledger.note(prompt::evidence(&Failure::Acceptance { failed }))?;
             return Ok(Some(format!("{why}, then run --sync again")));
         }
-        if !excused.is_empty() {
-            side::enter(loaded)?;
-        }
-        if let Some(reason) = move_target(loaded, &commit)? {
+        if let Some(reason) = side::land(loaded, &commit, &excused)? {
             return Ok(Some(reason));
         }
         ledger.note(format!("merged {name} ({}) into {}", base.commit.short(), loaded.target))?;

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::signals::Signals;
 use super::trial::Trial;
 use super::{Error, Loaded, Result, checks, trailers};
-use crate::git::{Merged, PathChange, Patience, Repo};
+use crate::git::{Merged, PathChange, Repo};
 use crate::model::text::{count, shell_word, some_of};
 use crate::model::{Cancel, Change, CommitId, Lost, State};
 use crate::schedule::UnitIx;
@@ -32,9 +32,9 @@ impl Unrecorded {
         let is_present = |unit: &UnitIx| {
             progress[*unit].lost.as_ref().is_some_and(|lost| has_change(repo, tip, lost).unwrap_or(false))
         };
-        let present: BTreeSet<_> = (0..progress.len()).filter(is_present).filter(is_open).collect();
-        let gone =
-            plan.only_locked().filter(|unit| loaded.is_blank() && is_open(unit) && !present.contains(unit));
+        let present: BTreeSet<_> = (0..progress.len()).filter(is_open).filter(is_present).collect();
+        let is_blank = loaded.is_blank();
+        let gone = plan.only_locked().filter(|unit| is_blank && is_open(unit) && !present.contains(unit));
         Self { gone: gone.collect(), present }
     }
 
@@ -97,8 +97,7 @@ pub(super) fn adoption(loaded: &Loaded, done: &BTreeSet<UnitIx>) -> Result<Commi
     };
     let units: Vec<_> = done.iter().map(|&unit| (&plan.units[unit].id, hash(unit))).collect();
     let message = trailers::adoption_message(&plan.settings.name, &units, header);
-    let patience = Patience::new(plan.settings.timeout, &Cancel::default());
-    Ok(repo.commit_to_land(repo.tree_of(tip)?, &[tip], &message, &patience)?)
+    Ok(loaded.commit_to_land(repo.tree_of(tip)?, &[tip], &message)?)
 }
 
 /// Whether `tip` has the change of the lost commit: as it was, as later units left it, or with edits beside it.

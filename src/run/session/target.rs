@@ -45,10 +45,7 @@ impl Session<'_> {
         let Loaded { plan, progress, .. } = self.loaded.locate()?.load_ahead(Some(&commit))?;
         let verdict = trial.judge(&plan, &progress, &mut self.ledger, signals).await?;
         trial::refuse_a_red_target(&self.loaded, &verdict.broken)?;
-        if !verdict.excused.is_empty() {
-            side::enter(&mut self.loaded)?;
-        }
-        let trouble = sync::move_target(&mut self.loaded, &commit)?;
+        let trouble = side::land(&mut self.loaded, &commit, &verdict.excused)?;
         if trouble.is_none() {
             self.ledger.note(format!("recorded {} as merged", count(done.len(), "unit")))?;
             self.reload()?;
