@@ -10,6 +10,7 @@ mod lessons;
 mod preflight;
 pub mod prompt;
 mod reply;
+mod story;
 mod transcript;
 mod verdict;
 
@@ -19,4 +20,5 @@ pub use draft::{Draft, DraftContract};
 pub use lessons::distinct_lessons;
 pub use preflight::{Error, first_on_path, is_installed, keeps_to_plan, locate, preflight};
 pub use reply::{Ending, Reply};
+pub use story::retell;
 pub use verdict::Verdict;

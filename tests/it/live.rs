@@ -122,6 +122,29 @@ fn the_view_says_how_to_review() {
 }
 
 #[test]
+fn a_clis_log_is_shown_in_words() {
+    if !have("tmux") {
+        return;
+    }
+    let capture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agents/captures/codex-success.jsonl");
+    let world = World::new();
+    world.write(world.out.join("events"), std::fs::read(capture).unwrap());
+    world.plan("", &[unit("a").also("cat \"$OUT/events\"; await go")]);
+    let terminal = Terminal::run(&world, "run");
+    terminal.shows("working   a");
+
+    terminal.press(&["l"]);
+
+    terminal.shows(
+        "> edit /repo/new.txt\n> run git add -A && git commit -qm work && echo committed\nAll done.\n",
+    );
+    world.fanout("show a --log").exits(0).says(r#"{"type":"turn.started"}"#);
+    world.release("go");
+    terminal.press(&["q"]);
+    terminal.is_restored_with(0);
+}
+
+#[test]
 fn ctrl_c_stops_the_run_and_gives_the_terminal_back() {
     if !have("tmux") {
         return;

@@ -59,6 +59,10 @@ impl Adapter for Claude {
         Ok(launch)
     }
 
+    fn is_own(&self, event: &Value) -> bool {
+        event["type"] == "system" && event["session_id"].is_string()
+    }
+
     fn read(&self, event: &Value, transcript: &mut Transcript) {
         match (text(&event["type"]), text(&event["subtype"])) {
             ("assistant", _) if event["error"].is_string() => {

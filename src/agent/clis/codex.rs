@@ -51,6 +51,10 @@ impl Adapter for Codex {
         Ok(launch)
     }
 
+    fn is_own(&self, event: &Value) -> bool {
+        event["type"] == "thread.started"
+    }
+
     fn read(&self, event: &Value, transcript: &mut Transcript) {
         let item = &event["item"];
         match (text(&event["type"]), text(&item["type"])) {

@@ -71,6 +71,10 @@ impl Adapter for Gemini {
         Ok(launch)
     }
 
+    fn is_own(&self, event: &Value) -> bool {
+        event["type"] == "init" && event["session_id"].is_string()
+    }
+
     fn read(&self, event: &Value, transcript: &mut Transcript) {
         match text(&event["type"]) {
             "message" if event["role"] == "assistant" => transcript.said_more(text(&event["content"])),

@@ -26,6 +26,9 @@ pub(super) trait Adapter: Sync {
 
     fn launch(&self, brief: &Brief) -> io::Result<Launch>;
 
+    /// Whether a log that holds this event is this CLI's.
+    fn is_own(&self, event: &Value) -> bool;
+
     /// Takes in one line of standard output. Unknown events change nothing.
     fn read(&self, event: &Value, transcript: &mut Transcript);
 

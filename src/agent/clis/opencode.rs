@@ -65,6 +65,10 @@ impl Adapter for Opencode {
         Ok(launch)
     }
 
+    fn is_own(&self, event: &Value) -> bool {
+        event["sessionID"].is_string()
+    }
+
     fn read(&self, event: &Value, transcript: &mut Transcript) {
         let part = &event["part"];
         match text(&event["type"]) {

@@ -150,3 +150,14 @@ fn codex_says_when_a_limit_lifts_in_local_time() {
     assert_eq!(reset("try again at 7:00 AM."), None);
     assert_eq!(reset("try again later."), None);
 }
+
+#[test]
+fn a_log_is_retold_as_what_the_model_said_and_did() {
+    let names = Cli::ALL.map(|cli| ["success", "401"].map(|case| format!("{}-{case}", cli.name())));
+    let stories = names.as_flattened().iter().map(|name| {
+        format!("# {name}\n{}", crate::agent::retell(&format!("a warning\n{}", capture(name).1)))
+    });
+    insta::assert_snapshot!(stories.collect::<String>());
+    let own = "{\"type\":\"result\",\"passed\":3}\n";
+    assert_eq!(crate::agent::retell(own), own);
+}

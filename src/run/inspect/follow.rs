@@ -63,7 +63,7 @@ impl Follower {
         let unit = self.archive.dossier(id, progress)?;
         let text = match topic {
             Topic::Why => show(&unit, &self.plan_argument),
-            Topic::Log => LogReader::default().gained(&self.archive, &unit, unit.progress.tries, false)?,
+            Topic::Log => LogReader::story(&self.archive, &unit, unit.progress.tries)?,
             Topic::Diff => String::from_utf8_lossy(&self.archive.diff(&unit, None)?).into_owned(),
         };
         Ok(excerpt(&text, MOST_SHEET_BYTES))

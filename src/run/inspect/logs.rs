@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use indexmap::IndexSet;
 
 use super::Archive;
+use crate::agent;
 use crate::model::text::printable;
 use crate::model::{Failure, Stage};
 use crate::report::Dossier;
@@ -19,9 +20,15 @@ pub struct LogReader {
     read: HashMap<PathBuf, u64>,
     /// The log that the last heading was for.
     current: Option<PathBuf>,
+    retells: bool,
 }
 
 impl LogReader {
+    /// The try's logs so far, with a CLI's events put into words.
+    pub fn story(archive: &Archive, unit: &Dossier, r#try: u32) -> io::Result<String> {
+        Self { retells: true, ..Self::default() }.gained(archive, unit, r#try, false)
+    }
+
     /// What the try's logs have gained, under a heading for each. If more `may_follow`, only whole lines.
     pub fn gained(
         &mut self,
@@ -48,7 +55,8 @@ impl LogReader {
                 text += &format!("==> {name}, try {try} <==\n");
             }
             // A progress bar redraws its line after a lone CR.
-            text += &printable(&bytes.to_str_lossy().replace("\r\n", "\n").replace('\r', "\n"));
+            let lines = bytes.to_str_lossy().replace("\r\n", "\n").replace('\r', "\n");
+            text += &printable(&if self.retells { agent::retell(&lines) } else { lines });
             text.extend((!text.is_empty() && !text.ends_with('\n')).then_some('\n'));
         }
         Ok(text)
