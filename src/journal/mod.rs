@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use lock::RunLock;
 
 use crate::crash;
-use crate::model::{CommitId, Progress, Record, UnitId, Usage};
+use crate::model::{Assumed, CommitId, Progress, Record, Spent, UnitId, Usage};
 
 pub struct Journal {
     db: Connection,
@@ -43,8 +43,15 @@ pub struct Header {
     pub proven: Option<String>,
     /// The sum over all runs.
     pub usage: Usage,
+    pub assumed: Assumed,
     /// Why the last run paused, if it did.
     pub paused: Option<String>,
+}
+
+impl Header {
+    pub fn spent(&self) -> Spent {
+        Spent { reported: self.usage, assumed: self.assumed }
+    }
 }
 
 /// Writes that are saved together or not at all.

@@ -26,5 +26,5 @@ pub use names::{AgentName, CommitId, ContractHash, ContractId, PlanName, Shell, 
 pub use path::RepoPath;
 pub use progress::{Candidate, Chain, Change, Lost, Origin, Progress, State};
 pub use sandbox::{SandboxMode, SandboxSettings};
-pub use usage::Usage;
+pub use usage::{Assumed, Estimate, Spent, Usage};
 pub use verification::{Baseline, Culprit, Subject, Verification};

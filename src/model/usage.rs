@@ -16,6 +16,28 @@ pub struct Usage {
     pub unpriced_runs: u32,
 }
 
+/// What runs that did not report their usage are taken to have used. It counts only towards the limits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Assumed {
+    pub dollars: Estimate,
+    pub tokens: Estimate,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Estimate {
+    pub amount: f64,
+    pub runs: usize,
+}
+
+/// All that earlier runs have used of the limits.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Spent {
+    pub reported: Usage,
+    pub assumed: Assumed,
+}
+
 impl Usage {
     /// One agent run of which nothing is known.
     pub const UNKNOWN: Self =

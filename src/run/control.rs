@@ -49,7 +49,7 @@ fn carry_out(mut loaded: Loaded) -> Result<()> {
     let Loaded { plan, progress, tip, header, .. } = loaded;
     let (requests, handled) = left_requests(&plan, &ledger.journal)?;
     let spec = cast::spec(&plan, &vec![true; progress.len()], 1);
-    let mut scheduler = Scheduler::new(spec, progress, tip, header.usage, Timestamp::now());
+    let mut scheduler = Scheduler::new(spec, progress, tip, header.spent(), Timestamp::now());
     let mut step = scheduler.prepare(requests);
     ledger.step(&scheduler, &mut step, handled)
 }

@@ -51,6 +51,7 @@ impl<'a> Ledger<'a> {
 
     /// Saves a step of the scheduler in one piece with the requests, up to `handled`, that caused it.
     pub fn step(&mut self, scheduler: &Scheduler, step: &mut Step, handled: Option<i64>) -> Result<()> {
+        self.header.assumed = scheduler.assumed();
         if step.changed.is_empty() && step.events.is_empty() && handled.is_none() {
             return Ok(());
         }

@@ -1,6 +1,6 @@
 //! The life of an attempt: what follows when a stage ends, and what a failure costs.
 
-use super::{Effect, Ending, Level, REVIEW_TRIES, Running, Scheduler, Streak, UnitIx};
+use super::{Effect, Ending, Halt, Level, REVIEW_TRIES, Running, Scheduler, Streak, UnitIx};
 use crate::model::text::one_line;
 use crate::model::{
     Candidate, Cause, Change, Event, Failure, Origin, Progress, ProviderFault, Reviewer, Stage, State, Usage,
@@ -41,7 +41,10 @@ impl Scheduler {
         let Some(agent) = &running.agent else { return };
         self.agents.ended(agent, running.stage, ending, self.now);
         if self.agents.is_metered(agent) {
-            self.purse.ended((agent.clone(), running.stage), usage);
+            // A guess for each run that Ctrl-C cuts short would soon use up a small limit.
+            let is_interrupted = matches!(self.halt, Some((Halt::Interrupt, _)));
+            self.purse
+                .ended((agent.clone(), running.stage), if is_interrupted { Usage::default() } else { usage });
         }
         match ending {
             // What was held for other runs may be free by the time of its next.

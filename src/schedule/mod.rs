@@ -29,7 +29,9 @@ use jiff::Timestamp;
 pub use messages::{Effect, Ending, GateOrder, Halt, Input, Landing, Request, Start, Step};
 pub use spec::{AgentRule, Edge, Spec, UnitIx, UnitSpec};
 
-use crate::model::{AgentName, CommitId, Event, Outcome, Progress, Reviewer, Stage, State, UnitId, Usage};
+use crate::model::{
+    AgentName, Assumed, CommitId, Event, Outcome, Progress, Reviewer, Spent, Stage, State, UnitId,
+};
 use agents::Agents;
 use faults::Faults;
 use lane::Lanes;
@@ -90,7 +92,7 @@ const REVIEW_TRIES: u32 = 3;
 
 impl Scheduler {
     /// `saved` has one record for each of the spec's units.
-    pub fn new(spec: Spec, saved: Vec<Progress>, target: CommitId, spent: Usage, now: Timestamp) -> Self {
+    pub fn new(spec: Spec, saved: Vec<Progress>, target: CommitId, spent: Spent, now: Timestamp) -> Self {
         let order = Order::new(&spec);
         let unit = |progress| Unit {
             progress,
@@ -175,6 +177,10 @@ impl Scheduler {
 
     pub fn id(&self, unit: UnitIx) -> &UnitId {
         &self.spec.units[unit].id
+    }
+
+    pub fn assumed(&self) -> Assumed {
+        self.purse.assumed()
     }
 
     pub fn spec(&self) -> &Spec {

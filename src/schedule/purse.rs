@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::Spec;
 use crate::model::text::count;
-use crate::model::{AgentName, Stage, Usage};
+use crate::model::{AgentName, Assumed, Estimate, Spent, Stage, Usage};
 
 /// Runs of one agent in one stage use about the same.
 pub(super) type Kind = (AgentName, Stage);
@@ -25,9 +25,8 @@ pub(super) struct Purse {
 struct Meter {
     limit: Option<f64>,
     spent: f64,
-    /// What the `silent_runs`, which did not tell, are taken to have used beyond `spent`.
-    assumed: f64,
-    silent_runs: usize,
+    /// What the runs that did not tell are taken to have used beyond `spent`.
+    assumed: Estimate,
     /// What a run is taken to use until one of its kind has told.
     guess: f64,
     known: BTreeMap<Kind, Known>,
@@ -41,11 +40,12 @@ struct Known {
 }
 
 impl Purse {
-    pub fn new(spec: &Spec, spent: Usage) -> Self {
-        let meter = |limit, spent, guess| Meter { limit, spent, guess, ..Meter::default() };
+    pub fn new(spec: &Spec, Spent { reported, assumed }: Spent) -> Self {
+        let meter = |limit, spent, assumed, guess| Meter { limit, spent, assumed, guess, ..Meter::default() };
+        let token_limit = spec.token_limit.map(|limit| limit as f64);
         Self {
-            dollars: meter(spec.cost_limit, spent.cost_usd, 5.0),
-            tokens: meter(spec.token_limit.map(|limit| limit as f64), spent.tokens() as f64, 2e6),
+            dollars: meter(spec.cost_limit, reported.cost_usd, assumed.dollars, 5.0),
+            tokens: meter(token_limit, reported.tokens() as f64, assumed.tokens, 2e6),
             in_flight: BTreeMap::new(),
             priced_dollars: 0.0,
             priced_tokens: 0.0,
@@ -99,6 +99,10 @@ impl Purse {
         }
     }
 
+    pub fn assumed(&self) -> Assumed {
+        Assumed { dollars: self.dollars.assumed, tokens: self.tokens.assumed }
+    }
+
     /// Says which limit is reached, if one is.
     pub fn exhausted(&self) -> Option<String> {
         let dollars = self.dollars.exhausted("cost_usd", |amount| format!("${amount:.2}"));
@@ -112,7 +116,7 @@ impl Purse {
 
 impl Meter {
     fn left(&self) -> Option<f64> {
-        self.limit.map(|limit| limit - self.spent - self.assumed)
+        self.limit.map(|limit| limit - self.spent - self.assumed.amount)
     }
 
     fn expected(&self, kind: &Kind) -> f64 {
@@ -129,8 +133,11 @@ impl Meter {
     fn assume(&mut self, kind: &Kind, used: f64, likely: f64) {
         let dearest = self.known.get(kind).map_or(self.guess, |known| known.most);
         self.spent += used;
-        self.assumed += (dearest.max(likely) - used).max(0.0);
-        self.silent_runs += 1;
+        // With no limit, an agent need not have prices, and a guess for each of its runs would stop the first run with one.
+        if self.limit.is_some() {
+            self.assumed.amount += (dearest.max(likely) - used).max(0.0);
+            self.assumed.runs = self.assumed.runs.saturating_add(1);
+        }
     }
 
     fn exhausted(&self, key: &str, words: impl Fn(f64) -> String) -> Option<String> {
@@ -139,10 +146,10 @@ impl Meter {
         if self.spent >= limit {
             return Some(reached);
         }
-        let (more, runs) = (words(self.assumed), count(self.silent_runs, "run"));
+        let (more, runs) = (words(self.assumed.amount), count(self.assumed.runs, "run"));
         Some(format!(
             "{reached} and about {more} more by {runs} that did not report it. \
-             A longer `timeout` or the agent's `prices` may help"
+             Raise it to go on; a longer `timeout` or the agent's `prices` may keep that from recurring"
         ))
     }
 }

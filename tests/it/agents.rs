@@ -1,5 +1,7 @@
 //! Runs whose "CLI" is a script that replays what the real one printed. tests/agents runs the real ones.
 
+use rustix::process::Signal;
+
 use crate::world::{World, unit};
 
 /// Puts a script on PATH under a CLI's name.
@@ -162,6 +164,28 @@ fn cost_and_token_limits_hold_across_a_restart() {
         world.fanout("run").exits(3).says("limits.");
         assert_eq!((world.states(), world.runs("c")), ("a:merged b:merged c:pending".to_owned(), 0));
     }
+}
+
+#[test]
+fn a_run_that_reports_nothing_uses_up_the_limit_for_good_unless_it_was_interrupted() {
+    let world = with_claude(r#"[ -e "$OUT/began" ] || { touch "$OUT/began"; sleep 600; }; replay sigterm"#);
+    let plan = |limit: u32| {
+        let settings = format!("worker = 'claude'\nreviewer = 'human'\n[limits]\ncost_usd = {limit}");
+        world.plan(&settings, &[unit("a")]);
+    };
+    plan(4);
+    let run = world.start("run");
+    world.wait_for("began");
+    run.signal(Signal::INT);
+    run.wait().exits(130);
+
+    for _ in 0..2 {
+        world.fanout("run").exits(3).says("$5.00 more by 1 run that did not report it");
+        assert_eq!(world.runs("a"), 2);
+    }
+    plan(6);
+    world.fanout("run").exits(3).says("$10.00 more by 2 runs");
+    assert_eq!(world.status()["cost_usd"], 0.0);
 }
 
 #[test]

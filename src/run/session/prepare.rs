@@ -35,7 +35,7 @@ impl Session<'_> {
         }
         let (left, handled) = control::left_requests(plan, &self.ledger.journal)?;
         let mut scheduler =
-            Scheduler::new(spec, progress.clone(), tip.clone(), self.ledger.header.usage, Timestamp::now());
+            Scheduler::new(spec, progress.clone(), tip.clone(), self.ledger.header.spent(), Timestamp::now());
         let step = scheduler.prepare(left.into_iter().chain(requests));
 
         let cast = Cast::of(scheduler.spec(), scheduler.all_progress());

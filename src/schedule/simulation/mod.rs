@@ -49,7 +49,7 @@ fn the_longest_path_starts_first() {
     let saved = spec.units.iter().map(|unit| Progress::new(unit.contract.clone())).collect();
     let now = Timestamp::UNIX_EPOCH;
     let step =
-        Scheduler::new(spec, saved, CommitId::new("root"), Usage::default(), now).step(now, Input::Tick);
+        Scheduler::new(spec, saved, CommitId::new("root"), Spent::default(), now).step(now, Input::Tick);
     assert!(matches!(step.effects[..], [Effect::Start(2, Start::Work { .. })]), "{:?}", step.effects);
 }
 
@@ -103,8 +103,9 @@ impl World {
         for (unit, _) in self.commits[&self.target].clone() {
             self.saved[unit].state = State::Merged;
         }
+        let spent = Spent { reported: self.spent, ..Spent::default() };
         let mut scheduler =
-            Scheduler::new(self.spec.clone(), self.saved.clone(), self.target.clone(), self.spent, self.now);
+            Scheduler::new(self.spec.clone(), self.saved.clone(), self.target.clone(), spent, self.now);
         let mut inputs = vec![Input::Tick];
         for _ in 0..5000 {
             let input = inputs.pop().expect("an input");

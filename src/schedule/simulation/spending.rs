@@ -26,7 +26,7 @@ fn bench(units: usize, adjust: impl Fn(&mut Spec)) -> Bench {
         .into();
     adjust(&mut spec);
     let saved = spec.units.iter().map(|unit| Progress::new(unit.contract.clone())).collect();
-    Bench::on(spec, saved)
+    Bench::on(spec, saved, Spent::default())
 }
 
 fn costs(ending: Ending, cost_usd: f64) -> Act {
@@ -45,14 +45,15 @@ fn approves() -> Act {
 }
 
 impl Bench {
-    fn on(spec: Spec, saved: Vec<Progress>) -> Self {
-        let scheduler =
-            Scheduler::new(spec, saved, CommitId::new("root"), Usage::default(), Timestamp::UNIX_EPOCH);
+    fn on(spec: Spec, saved: Vec<Progress>, spent: Spent) -> Self {
+        let scheduler = Scheduler::new(spec, saved, CommitId::new("root"), spent, Timestamp::UNIX_EPOCH);
         Self { scheduler, worked: Vec::new(), reviews: 0, spent: 0.0, most_at_once: 0 }
     }
 
     fn restarted(self) -> Self {
-        Self::on(self.scheduler.spec.clone(), self.scheduler.all_progress().cloned().collect())
+        let reported = Usage { cost_usd: self.spent, ..Usage::default() };
+        let spent = Spent { reported, assumed: self.scheduler.assumed() };
+        Self::on(self.scheduler.spec.clone(), self.scheduler.all_progress().cloned().collect(), spent)
     }
 
     fn merged(&self) -> usize {
@@ -211,6 +212,7 @@ fn a_unit_whose_unknown_cost_ended_the_run_goes_last_in_the_next() {
     let work = |unit, _: &Bench| if unit == 0 { (timed_out.clone(), Usage::UNKNOWN) } else { approves() };
     let mut bench = bench(3, |spec| spec.cost_limit = Some(5.0));
     bench.run(work, approves).unwrap();
+    bench.scheduler.spec.cost_limit = Some(10.0);
     let mut bench = bench.restarted();
     bench.run(work, approves);
     assert_eq!(bench.merged(), 2);
