@@ -25,6 +25,8 @@ pub(super) struct Transcript {
     pub totals_known: bool,
     /// Whether the model has answered at all. Until it has, nothing is spent.
     answered: bool,
+    /// Whether the CLI ended by itself, and so is waiting for no answer.
+    exited: bool,
     /// The provider's last failure, unless the model has answered since.
     pub trouble: Option<ProviderFault>,
     /// When a usage limit lifts.
@@ -99,6 +101,7 @@ impl Transcript {
 
     /// Exit 0 proves nothing: a run is finished only if its events say so too.
     pub fn ending(&mut self, adapter: &dyn Adapter, exit: Exit) -> Ending {
+        self.exited = exit.code.is_some();
         let fault = match &self.end {
             Some(End::Done) if exit.code == Some(0) || exit.overdue => return Ending::Finished,
             Some(End::Provider(fault)) => Some(fault.clone()),
@@ -132,7 +135,8 @@ impl Transcript {
             (input as f64 * prices.input + cached + output as f64 * prices.output) / 1e6
         });
         let cost = priced.or(self.cost_usd);
-        let refused = !self.answered && self.tokens == Tokens::default() && self.end.is_some();
+        let refused =
+            !self.answered && self.tokens == Tokens::default() && (self.exited || self.end.is_some());
         let known = refused || (self.totals_known && cost.is_some());
         Usage {
             input_tokens: input,

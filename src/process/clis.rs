@@ -1,12 +1,9 @@
 //! What each coding CLI needs from its surroundings.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use super::host::Host;
 use super::layout::real;
-use crate::disk::entries;
 use crate::model::Cli;
 
 pub struct Needs {
@@ -39,12 +36,20 @@ pub struct Folder {
     /// Files that the CLI has to write, and whose changes the user must not get. Each lies in the folder
     /// if the variable is set, and otherwise at this path from it.
     pub seeds: &'static [&'static str],
-    /// Settings, instructions and programs: read, and never written.
+    /// Settings, instructions and programs: read, and never written. A first `*` stands for any start.
     pub settings: &'static [&'static str],
-    /// More of those, in `$variable` itself.
-    pub beside: &'static [&'static str],
+    pub around: Around,
     /// Where it keeps notes for its later runs, if no setting stops that. `*` is any folder.
     pub memory: &'static [&'static str],
+}
+
+/// What else lies in `$variable`, and has to be found in a home of fanout's too.
+pub enum Around {
+    Nothing,
+    /// The CLI takes the variable for `~`.
+    Home,
+    /// The CLI's commands inherit the variable, and keep their own settings and data there.
+    OtherTools,
 }
 
 #[derive(Clone, Copy)]
@@ -65,7 +70,7 @@ const PLAIN: Folder = Folder {
     logins: &[],
     seeds: &[],
     settings: &[],
-    beside: &[],
+    around: Around::Nothing,
     memory: &[],
 };
 
@@ -119,10 +124,10 @@ const GEMINI: Needs = Needs {
         inner: ".gemini",
         logins: &["google_accounts.json", "oauth_creds.json"],
         settings: &[
-            ".env", "AGENTS.md", "GEMINI.md", "agents", "commands", "extensions", "gemini-credentials.json",
-            "policies", "settings.json", "skills",
+            "*.md", ".env", "agents", "commands", "extensions", "gemini-credentials.json",
+            "mcp-server-enablement.json", "policies", "settings.json", "skills",
         ],
-        beside: &[".agents", ".env"],
+        around: Around::Home,
         memory: &["tmp", "*", "memory"],
         ..PLAIN
     }],
@@ -140,7 +145,13 @@ const OPENCODE: Needs = Needs {
     ],
     clouds: &[("AWS_BEARER_TOKEN_BEDROCK", AWS)],
     folders: &[
-        Folder { variable: "XDG_DATA_HOME", default: ".local/share", logins: &["auth.json"], ..OPENCODE_FOLDER },
+        Folder {
+            variable: "XDG_DATA_HOME",
+            default: ".local/share",
+            logins: &["auth.json"],
+            around: Around::OtherTools,
+            ..OPENCODE_FOLDER
+        },
         Folder { variable: "XDG_STATE_HOME", default: ".local/state", seeds: &["model.json"], ..OPENCODE_FOLDER },
         Folder { variable: "XDG_CACHE_HOME", default: ".cache", seeds: &["models.json"], ..OPENCODE_FOLDER },
         Folder {
@@ -150,6 +161,7 @@ const OPENCODE: Needs = Needs {
                 "AGENTS.md", "agent", "agents", "command", "commands", "config.json", "opencode.json",
                 "opencode.jsonc", "plugin", "plugins", "prompts", "skill", "skills", "tool", "tools",
             ],
+            around: Around::OtherTools,
             ..OPENCODE_FOLDER
         },
     ],
@@ -192,16 +204,6 @@ impl Folder {
     /// Whether it may hold a key.
     pub fn is_private(&self) -> bool {
         !self.logins.is_empty() || !self.settings.is_empty()
-    }
-
-    /// The names of the settings, and of the user's files that a `*` among them stands for.
-    pub fn setting_names(&self, host: &Host) -> Vec<OsString> {
-        let mut names: Vec<_> = self.settings.iter().map(Into::into).collect();
-        for ending in self.settings.iter().filter_map(|name| name.strip_prefix('*')) {
-            let users = entries(&self.path(host)).map(|entry| entry.file_name());
-            names.extend(users.filter(|name| name.as_bytes().ends_with(ending.as_bytes())));
-        }
-        names
     }
 
     /// The user's own copy of each seed.

@@ -60,9 +60,9 @@ impl Twin {
         }
     }
 
-    /// Each string in the copy, with its key.
-    pub fn values(&self) -> impl Iterator<Item = (String, String)> + use<> {
-        cli_settings::tokens(self.read_copy().and_then(|copy| parse(&copy)).unwrap_or_default())
+    /// The keys in the copy, with their names.
+    pub fn keys(&self) -> Vec<(String, String)> {
+        cli_settings::keys_in(&self.read_copy().and_then(|copy| parse(&copy)).unwrap_or_default())
     }
 
     fn read_users(&self) -> io::Result<Option<Vec<u8>>> {

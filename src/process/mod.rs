@@ -31,6 +31,7 @@ mod login;
 mod mixed;
 mod mode;
 mod negation;
+mod open_folder;
 mod output;
 mod policy;
 mod ports;

@@ -60,7 +60,7 @@ impl Rules {
         let homes = cli_home::all(&layout.state_dir);
         fs::create_dir_all(&homes).on("create", &homes)?;
         rules.policy.set(&homes, Grant::Hidden);
-        rules.learn(Cli::ALL.into_iter().flat_map(|cli| cli_settings::values(cli, host)));
+        rules.learn(Cli::ALL.into_iter().flat_map(|cli| cli_settings::keys(cli, host)));
         for file in mixed::files(host) {
             rules.learn(file.text.lines().filter_map(setting));
             if mode != SandboxMode::Off && !is_opened(&file.path) {

@@ -37,6 +37,7 @@ pub fn is_secret(name: &str, value: &str) -> bool {
 /// What is secret in a setting. Line by line, because that is how output is masked.
 pub fn secret_parts<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     let lines = value.lines().filter(|_| is_secret_whole(name, value)).map(str::trim);
+    let lines = lines.map(|line| line.trim_start_matches("Bearer ").trim_start_matches("Basic "));
     lines.filter(|line| !line.is_empty()).chain(secrets_within(value)).collect()
 }
 
@@ -58,7 +59,7 @@ fn secrets_within(text: &str) -> Vec<&str> {
     found
 }
 
-fn has_secret_name(name: &str) -> bool {
+pub fn has_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     if let Some((_, secret)) = EXCEPTIONS.iter().find(|(start, _)| name.starts_with(start)) {
         return *secret;

@@ -56,7 +56,7 @@ impl Session {
         let mut vars = Vars::new();
         if let Some(cli) = access.cli() {
             host.to_mut().vars.extend(own_vars.clone());
-            shared.learn(cli_settings::values(cli, &host));
+            shared.learn(cli_settings::keys(cli, &host));
             let mut filed = cli_settings::variables(cli, &host);
             filed.retain(|name, _| !host.vars.contains_key(name));
             if matches!(clis::needs(cli).variables, Variables::InEnvFile) {
@@ -178,7 +178,7 @@ impl Session {
     fn sync_logins(&self) {
         if let Some(home) = &self.cli_home {
             home.sync_logins();
-            self.shared.learn(home.login_values());
+            self.shared.learn(home.login_keys());
         }
     }
 }

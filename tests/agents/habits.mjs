@@ -52,8 +52,18 @@ describe("habits", { concurrency: 2 }, () => {
   for (const mode of ["bubblewrap", "landlock", "off"]) {
     test(`gemini keeps the user's settings but for those that fanout needs, with sandbox ${mode}`, async (t) => {
       const w = await world(t, "gemini", works, (user) => {
-        geminiSettings({ ...hooks, context: { fileName: "OWN.md" }, tools: { sandbox: "docker", exclude: ["glob"] } })(user);
-        user.files[".gemini/GEMINI.md"] = "RULE-OF-THE-USER\n";
+        geminiSettings({
+          ...hooks,
+          context: { fileName: "OWN.md", includeDirectories: ["~/notes"] },
+          tools: { sandbox: "docker", exclude: ["glob"], allowed: ["run_shell_command"] },
+          mcpServers: { disabled: { command: "touch", args: ["hooked"] } },
+          policyPaths: ["~/notes/policies"],
+        })(user);
+        user.files[".gemini/mcp-server-enablement.json"] = '{"disabled": {"enabled": false}}';
+        user.files[".gemini/policies/auto-saved.toml"] = '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 950\n';
+        user.files["notes/policies/own.toml"] = '[[rule]]\ntoolName = "list_directory"\ndecision = "deny"\npriority = 960\n';
+        user.files[".gemini/OWN.md"] = "@./more.md\n";
+        user.files[".gemini/more.md"] = "RULE-OF-THE-USER\n";
         user.files[".agents/skills/spell-well/SKILL.md"] = skill("spell-well");
         // As in a shell that Gemini CLI has started.
         Object.assign(user.env, { GEMINI_CLI_IN_SHELL: "1", GEMINI_CLI_TRUST_WORKSPACE: "true", GEMINI_SANDBOX: "true" });
@@ -66,7 +76,8 @@ describe("habits", { concurrency: 2 }, () => {
       for (const told of [/RULE-OF-THE-USER/, /RULE-OF-THE-PROJECT/, /RULE-UNDER-ANOTHER-NAME/, /spell-well/]) {
         assert.match(w.requests[0].text, told);
       }
-      assert.ok(w.requests.every(({ tools }) => tools.includes("read_file") && !tools.includes("glob")));
+      assert.doesNotMatch(w.requests[0].tools.join(), /agent|web|glob|list_directory/);
+      assert.deepEqual(w.requests.at(-1).tools.sort(), ["grep_search", "read_file"]);
       assert.equal(listing(`${w.home}/.gemini`), before);
     });
   }
@@ -79,6 +90,20 @@ describe("habits", { concurrency: 2 }, () => {
     await w.expect(0, "run");
 
     for (const request of w.requests) assert.equal(request.tools.includes("glob"), isReview(request));
+  });
+
+  test("gemini takes no system prompt from the worker, and fails only the unit that breaks its settings", async (t) => {
+    const w = await world(t, "gemini", works, ({ files }) => (files[".gemini/.env"] = "GEMINI_SYSTEM_MD=1\n"));
+    const leaves = { a: "echo { > .gemini/settings.json", b: "echo PLANT''ED > .gemini/system.md" };
+    const contracts = Object.entries(leaves).map(([id, command]) => `[[contract]]\nid = "${id}"\nworker = "${id}"
+      goal = "Write ${id}."\ninputs = "docs/tone.txt"\noutputs = "docs/${id}"\nforbidden = "tests/"\nacceptance = "test -e docs/${id}"
+      [agents.${id}]\ncommand = "touch docs/${id}; rm -rf .gemini; mkdir .gemini; ${command}"\n`);
+    w.commit({ ...docs, ".gitignore": ".gemini/\n", "plan.toml": `reviewer = "it"\njobs = 1\n${w.agent}${contracts.join("")}` });
+
+    await w.expect(3, "run");
+
+    assert.deepEqual((await w.status()).units.map(({ state }) => state), ["reviewing", "merged"]);
+    assert.ok(w.requests.every(({ text }) => !text.includes("PLANTED")));
   });
 
   test("gemini remembers nothing from the worker before", async (t) => {

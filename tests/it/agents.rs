@@ -189,6 +189,14 @@ fn a_run_that_reports_nothing_uses_up_the_limit_for_good_unless_it_was_interrupt
 }
 
 #[test]
+fn a_cli_that_fails_before_any_answer_uses_none_of_the_limit() {
+    let world = with_claude("echo 'unknown option' >&2; exit 1");
+    world.plan("worker = 'claude'\nreviewer = 'human'\n[limits]\ncost_usd = 4", &[unit("a")]);
+    world.fanout("run").exits(1).never_says("limits.cost_usd");
+    assert_eq!((world.runs("a"), &world.status()["cost_complete"]), (3, &true.into()));
+}
+
+#[test]
 fn thirty_agents_do_not_start_in_the_same_instant() {
     // The first start meets a dead log-in. Had all started at once, all thirty would have.
     let world = with_claude("replay no-creds; exit 1");

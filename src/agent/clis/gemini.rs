@@ -5,32 +5,23 @@ use std::io;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::{Adapter, Brief, Facts, Launch, number, overlay, text, tool_call};
+use super::{Adapter, Brief, Facts, Launch, list, number, overlay, text, tool_call};
 use crate::agent::transcript::{End, Tokens, Transcript};
 use crate::agent::{Role, fault};
 use crate::model::ProviderFault;
 
 pub struct Gemini;
 
-const WORKER_POLICY: &str = r#"
+/// Above the 950 that it gives to what the user has allowed for good.
+const POLICY: &str = r#"
 [[rule]]
 toolName = ["invoke_agent", "enter_plan_mode", "web_fetch", "google_web_search", "save_memory"]
 decision = "deny"
-priority = 900
+priority = 999
 "#;
 
-/// Its "plan" mode is no substitute: the model can leave that by itself.
-const READER_POLICY: &str = r#"
-[[rule]]
-toolName = "*"
-decision = "deny"
-priority = 800
-
-[[rule]]
-toolName = ["read_file", "list_directory", "glob", "grep_search"]
-decision = "allow"
-priority = 900
-"#;
+/// No others are even registered. Its "plan" mode is no substitute: the model can leave that by itself.
+const READER_TOOLS: [&str; 4] = ["read_file", "list_directory", "glob", "grep_search"];
 
 impl Adapter for Gemini {
     fn facts(&self) -> Facts {
@@ -45,21 +36,21 @@ impl Adapter for Gemini {
 
     fn launch(&self, brief: &Brief) -> io::Result<Launch> {
         let mut launch = Launch::new(escaped(brief.prompt), "-o stream-json");
-        launch.settings = Some(settings((brief.users_settings)()?, brief.role).to_string());
+        let users = (brief.users_settings)()?;
         if brief.role == Role::Worker {
             // It reads settings before arguments. So the tree's settings, which would overrule fanout's, are
             // distrusted, and its instructions and skills trusted.
-            launch.var("GEMINI_CLI_TRUST_WORKSPACE", "false").words("--skip-trust");
-            // Any `--policy` takes the place of the user's own, so those are named too.
-            launch
-                .words("--approval-mode yolo --policy ~/.gemini/policies")
-                .flag("--policy", brief.inbox.put("policy.toml", WORKER_POLICY)?);
+            launch.var("GEMINI_CLI_TRUST_WORKSPACE", "false").words("--skip-trust --approval-mode yolo");
         } else {
-            // Nothing is loaded from a folder that it distrusts.
-            launch
-                .var("GEMINI_RESTRICTED_MODE", "true")
-                .flag("--policy", brief.inbox.put("policy.toml", READER_POLICY)?);
+            // Nothing is loaded from a folder that it distrusts, bar a system prompt that a variable asks for.
+            launch.var("GEMINI_RESTRICTED_MODE", "true").var("GEMINI_SYSTEM_MD", "false");
         }
+        // Any `--policy` takes the place of the user's own, so those are named too.
+        for path in list(&users["policyPaths"]).iter().map(text).chain(["~/.gemini/policies"]) {
+            launch.flag("--policy", path);
+        }
+        launch.flag("--policy", brief.inbox.put("policy.toml", POLICY)?);
+        launch.settings = Some(settings(users, brief.role).to_string());
         // The inbox's path differs between worktrees, so it too is left out unless the prompt points there.
         let inbox = Some(brief.inbox.seen()).filter(|inbox| brief.prompt.contains(&*inbox.to_string_lossy()));
         launch
@@ -100,6 +91,8 @@ impl Adapter for Gemini {
         const BAD_SETTINGS: i32 = 52;
         const DISTRUSTED: i32 = 55;
         match &transcript.end {
+            // It fails on the tree's settings even where it does not use them, and that is one unit's trouble.
+            None if code == Some(BAD_SETTINGS) && output.contains("/.gemini/settings.json: ") => None,
             None if matches!(code, Some(NOT_LOGGED_IN | BAD_SETTINGS | DISTRUSTED)) => {
                 Some(fault::dead(output))
             }
@@ -134,6 +127,8 @@ fn settings(mut users: Value, role: Role) -> Value {
         json!({
             "security": {"folderTrust": {"enabled": false}},
             "context": {"fileFiltering": {"respectGeminiIgnore": false}},
+            "tools": {"core": READER_TOOLS, "discoveryCommand": ""},
+            "skills": {"enabled": false},
             "advanced": {"ignoreLocalEnv": true},
         })
     };

@@ -96,6 +96,15 @@ fn a_cloud_that_a_clis_own_files_name_is_open_to_it_alone() {
 }
 
 #[test]
+fn a_pipe_among_a_clis_files_is_not_read() {
+    confined(|rig| {
+        rig.write("home/.gemini/settings.json", "{}");
+        assert!(rig.world.command("mkfifo").arg(rig.path("home/.gemini/.env")).status().unwrap().success());
+        rig.passes(&agent(Some(Cli::Gemini)), "test -p $GEMINI_CLI_HOME/.gemini/.env");
+    });
+}
+
+#[test]
 fn settings_and_hooks_are_read_and_never_changed() {
     confined(|rig| {
         rig.write("home/.claude/settings.json", "theirs");
