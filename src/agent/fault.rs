@@ -57,6 +57,12 @@ pub fn dead(message: &str) -> ProviderFault {
     ProviderFault::Dead { message: one_line(message, 400) }
 }
 
+/// What a CLI printed as it failed, from the first mention of an error.
+pub fn gist(output: &str) -> &str {
+    let error = output.find("Error").or_else(|| output.find("error")).unwrap_or_default();
+    &output[output[..error].rfind('\n').map_or(0, |end| end + 1)..]
+}
+
 pub fn limited(message: &str) -> ProviderFault {
     limited_until(message, None)
 }

@@ -2,6 +2,7 @@
 
 mod answer;
 mod call;
+mod cli_run;
 mod clis;
 mod draft;
 mod fault;
@@ -11,6 +12,7 @@ mod preflight;
 pub mod prompt;
 mod reply;
 mod story;
+mod tally;
 mod transcript;
 mod verdict;
 

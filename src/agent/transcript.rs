@@ -3,9 +3,11 @@
 use std::ops::AddAssign;
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::Ending;
 use super::clis::Adapter;
+use super::tally::RecordName;
 use crate::model::{Prices, ProviderFault, Usage};
 
 /// Far more than a model can say in one message.
@@ -13,13 +15,17 @@ const MOST_TEXT_BYTES: usize = 4 << 20;
 
 #[derive(Debug, Default)]
 pub(super) struct Transcript {
+    /// Whether the CLI has printed any event.
+    pub has_begun: bool,
+    /// The file in which the CLI counts its tokens as it goes.
+    pub record: Option<RecordName>,
     /// What the model said since it last used a tool.
     pub text: String,
     /// What it is doing, until someone takes that to show.
     pub activity: Option<String>,
     pub tokens: Tokens,
     /// The id of the last message in `tokens`.
-    pub last_counted: String,
+    last_counted: String,
     pub cost_usd: Option<f64>,
     /// Whether `tokens` and `cost_usd` cover every request.
     pub totals_known: bool,
@@ -63,7 +69,8 @@ pub(super) struct Exit<'a> {
 
 impl Transcript {
     pub fn take_line(&mut self, adapter: &dyn Adapter, line: &[u8]) {
-        if let (false, Ok(event)) = (self.abandoned, serde_json::from_slice(line)) {
+        if let (false, Ok(event)) = (self.abandoned, serde_json::from_slice::<Value>(line)) {
+            self.has_begun |= event["type"].is_string();
             adapter.read(&event, self);
         }
     }
@@ -83,6 +90,14 @@ impl Transcript {
     pub fn did(&mut self, action: String) {
         self.said("");
         self.activity = Some(action);
+    }
+
+    /// Adds a message's tokens, unless it is the one that was counted last.
+    pub fn count(&mut self, id: &str, tokens: Tokens) {
+        if self.last_counted != id {
+            id.clone_into(&mut self.last_counted);
+            self.tokens += tokens;
+        }
     }
 
     pub fn retrying(&mut self, fault: ProviderFault) {

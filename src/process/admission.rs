@@ -25,13 +25,14 @@ pub fn admit(
     readable.extend(needs.clouds_in_use(host).map(|cloud| host.home().join(cloud.folder)));
     let pointers = credentials::POINTERS.iter().filter(|name| needs.owns(name, host));
     readable.extend(pointers.filter_map(|name| host.path(name)));
+    readable.extend(shared.rules.instructions.iter().cloned());
     readable.retain(|path| shared.rules.policy.grant(&real(path)) == Grant::Hidden);
     grants.extend(readable.into_iter().map(|path| (path, Grant::Read)));
     let is_seatbelt = matches!(shared.mode, Mode::Seatbelt);
     grants.extend(is_seatbelt.then(|| (host.home().join("Library/Keychains"), Grant::Write)));
 
     if matches!(shared.mode, Mode::Bubblewrap(_) | Mode::Landlock) || access.cli_settings().is_some() {
-        let home = CliHome::prepare(cli, access, &shared.layout, host)?;
+        let home = CliHome::prepare(cli, access, shared, host)?;
         grants.push((home.root.clone(), Grant::Write));
         return Ok(Some(home));
     }

@@ -18,9 +18,10 @@ use super::cli_settings;
 use super::clis::{self, Around, Folder};
 use super::error::{Doing, Error};
 use super::host::{Host, Vars};
-use super::layout::{Access, Layout};
+use super::layout::{Access, real};
 use super::login::Twin;
 use super::open_folder::{OpenFolder, fits};
+use super::sandbox::Shared;
 use crate::disk::entries;
 use crate::model::Cli;
 
@@ -37,14 +38,25 @@ pub struct CliHome {
     /// Writable for the CLI.
     pub root: PathBuf,
     pub vars: Vars,
+    /// In `root`, the one that holds its settings.
+    pub folder: PathBuf,
     /// Beside `root`, where no child can write.
     records: PathBuf,
     logins: Vec<Twin>,
     _in_use: Lock,
 }
 
+struct Filling<'a> {
+    /// Takes the place of the user's `settings.json`.
+    replaced: Option<&'a str>,
+    /// Further files, which the user's settings need beside them.
+    named: Vec<&'a str>,
+    shared: &'a Shared,
+    host: &'a Host,
+}
+
 impl CliHome {
-    pub fn prepare(cli: Cli, access: &Access, layout: &Layout, host: &Host) -> Result<Self, Error> {
+    pub fn prepare(cli: Cli, access: &Access, shared: &Shared, host: &Host) -> Result<Self, Error> {
         let folders = clis::needs(cli).folders;
         // Two agents of one kind may be set up with two accounts.
         let account = folders
@@ -52,15 +64,29 @@ impl CliHome {
             .fold(Sha256::new(), |hash, folder| hash.chain_update(folder.path(host).as_os_str().as_bytes()));
         let account: String = account.finalize().iter().take(4).map(|byte| format!("{byte:02x}")).collect();
         let role = if access.write_tree { "workers" } else { "reviewers" };
-        let records = all(&layout.state_dir).join(format!("{}-{account}-{role}", cli.name()));
+        let records = all(&shared.layout.state_dir).join(format!("{}-{account}-{role}", cli.name()));
         let root = records.join(ROOT);
         DirBuilder::new().recursive(true).mode(0o700).create(&root).on("create", &root)?;
         let in_use = fs::File::create(records.join(IN_USE)).on("lock", &records)?;
         in_use.lock_shared().on("lock", &records)?;
-        let mut home = Self { root, vars: Vars::new(), records, logins: Vec::new(), _in_use: Lock(in_use) };
+        let mut home = Self {
+            folder: root.clone(),
+            root,
+            vars: Vars::new(),
+            records,
+            logins: Vec::new(),
+            _in_use: Lock(in_use),
+        };
         let _lock = home.lock().on("lock", &home.records)?;
+        let settings = cli_settings::read(cli, host).unwrap_or_default();
+        let filling = Filling {
+            replaced: access.cli_settings(),
+            named: cli_settings::neighbours(&settings),
+            shared,
+            host,
+        };
         for folder in folders {
-            home.fill(folder, access.cli_settings(), host).on("prepare", &home.root)?;
+            home.fill(folder, &filling).on("prepare", &home.root)?;
         }
         Ok(home)
     }
@@ -84,27 +110,40 @@ impl CliHome {
         file.lock().map(|()| Lock(file))
     }
 
-    fn fill(&mut self, folder: &Folder, settings: Option<&str>, host: &Host) -> io::Result<()> {
+    fn fill(
+        &mut self,
+        folder: &Folder,
+        Filling { replaced, named, shared, host }: &Filling,
+    ) -> io::Result<()> {
         let name = folder.name_in_home();
         self.vars.insert(folder.variable.into(), self.root.join(&name).into());
         let outer = OpenFolder::new(&self.root, self.records.join("discarded"))?.subfolder(name.as_ref())?;
         let (users, around) = (folder.path(host), host.folder(folder.variable, folder.default));
         match folder.around {
             Around::Nothing => {}
-            Around::Home => outer.mirror(&around, |name| name != folder.inner)?,
+            Around::Home => outer.mirror(&around, |name| name != folder.inner, |path| path)?,
             Around::OtherTools => {
                 let mut others = entries(&around)
                     .filter(|entry| ![folder.inner, "pnpm"].iter().any(|own| entry.file_name() == *own));
                 others.try_for_each(|entry| outer.link(&entry.file_name(), &entry.path()))?;
             }
         }
+        if !folder.settings.is_empty() {
+            self.folder = self.root.join(&name).join(folder.inner);
+        }
         let own = if folder.inner.is_empty() { outer } else { outer.subfolder(folder.inner.as_ref())? };
 
-        let is_replaced = |name: &OsStr| settings.is_some() && name == cli_settings::FILE;
-        own.mirror(&users, |name| {
-            !is_replaced(name) && folder.settings.iter().any(|setting| fits(name, setting))
-        })?;
-        settings.map(|text| own.write(cli_settings::FILE.as_ref(), text)).transpose()?;
+        let is_setting = |name: &OsStr| match folder.settings.iter().any(|setting| fits(name, setting)) {
+            true => replaced.is_none() || name != cli_settings::FILE,
+            false => {
+                !folder.settings.is_empty()
+                    && named.iter().any(|named| name == *named && !folder.logins.contains(named))
+                    && users.join(name).exists()
+            }
+        };
+        // Where the worktree takes the checkout's place, a link into the checkout would lead to a worker's files.
+        own.mirror(&users, is_setting, |path| shared.view(&real(&path)))?;
+        replaced.map(|text| own.write(cli_settings::FILE.as_ref(), text)).transpose()?;
         own.discard_all(folder.memory)?;
         for seed in folder.seed_paths(host) {
             Twin::new(seed, own.fd.try_clone()?, &self.records).seed()?;

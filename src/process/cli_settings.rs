@@ -19,9 +19,32 @@ pub const FILE: &str = "settings.json";
 /// Tables whose entries go to a program or a server, and may be secret under any name.
 const PASSED_ON: &[&str] = &["args", "env", "environment", "headers", "http_headers"];
 
-/// The CLI's `settings.json`, or null if it has none.
-pub fn read(cli: Cli, host: &Host) -> Result<Value, Error> {
-    read_own(clis::needs(cli), FILE, host)
+/// The CLI's main settings files, the weakest first.
+pub fn read(cli: Cli, host: &Host) -> Result<Vec<Value>, Error> {
+    let needs = clis::needs(cli);
+    let files = needs.main_settings.iter().map(|name| read_own(needs, name, host));
+    files.filter(|file| !matches!(file, Ok(Value::Null))).collect()
+}
+
+/// Whether `settings` take a model provider's key from this variable.
+pub fn name_as_key(settings: &[Value], variable: &str) -> bool {
+    let providers = settings.iter().flat_map(|file| [&file["model_providers"], &file["provider"]]);
+    providers.flat_map(strings).any(|text| text == variable || text.contains(&format!("{{env:{variable}}}")))
+}
+
+/// The entries beside `settings` that they lead to by a relative path.
+pub fn neighbours(settings: &[Value]) -> Vec<&str> {
+    let paths = settings.iter().flat_map(strings).flat_map(|text| text.split("{file:"));
+    let paths = paths.filter(|path| path.contains(['.', '/', '}']));
+    paths.filter_map(|path| path.trim_start_matches("./").split(['/', '}']).next()).collect()
+}
+
+fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::Object(table) => table.values().flat_map(strings).collect(),
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        other => Vec::from_iter(other.as_str()),
+    }
 }
 
 /// The variables that the CLI sets for itself. They can name a cloud whose credentials it needs.
@@ -94,14 +117,14 @@ fn is_reference(value: &str) -> bool {
 }
 
 fn read_own(needs: &Needs, name: &str, host: &Host) -> Result<Value, Error> {
-    let Some(path) = needs.folders.first().map(|folder| folder.path(host).join(name)) else {
+    let Some(path) = needs.settings_folder().map(|folder| folder.path(host).join(name)) else {
         return Ok(Value::Null);
     };
     parse(&path).on("read", &path)
 }
 
 /// Null for all that holds no settings, and for a pipe, which might never end. A `.env` file's come under `env`.
-fn parse(path: &Path) -> io::Result<Value> {
+pub fn parse(path: &Path) -> io::Result<Value> {
     let text = || fs::read_to_string(path);
     match path.to_string_lossy().rsplit('.').next().filter(|_| path.is_file()) {
         Some("json" | "jsonc") => {

@@ -12,12 +12,14 @@ pub struct Needs {
     /// When one of these variables is set, it logs in through that cloud and needs its credentials.
     pub clouds: &'static [(&'static str, Cloud)],
     pub folders: &'static [Folder],
+    /// Among its settings, the weakest first.
+    pub main_settings: &'static [&'static str],
     pub variables: Variables,
     /// Whether it loses output that a pipe cannot take at once.
     pub spool: bool,
 }
 
-/// Where in its first folder the user can set variables for it.
+/// Where among its settings the user can set variables for it.
 pub enum Variables {
     None,
     /// Under `env` in `settings.json`.
@@ -93,6 +95,7 @@ const CLAUDE: Needs = Needs {
         ],
         ..PLAIN
     }],
+    main_settings: &["settings.json"],
     variables: Variables::InSettings,
     spool: false,
 };
@@ -111,6 +114,7 @@ const CODEX: Needs = Needs {
         ],
         ..PLAIN
     }],
+    main_settings: &["config.toml"],
     variables: Variables::None,
     spool: false,
 };
@@ -131,6 +135,7 @@ const GEMINI: Needs = Needs {
         memory: &["tmp", "*", "memory"],
         ..PLAIN
     }],
+    main_settings: &["settings.json"],
     variables: Variables::InEnvFile,
     spool: true,
 };
@@ -165,9 +170,13 @@ const OPENCODE: Needs = Needs {
             ..OPENCODE_FOLDER
         },
     ],
+    main_settings: &["config.json", "opencode.json", "opencode.jsonc"],
     variables: Variables::None,
     spool: true,
 };
+
+/// What the CLIs may read in each other's folders, since users share it through links, and opencode reads Claude's.
+pub const INSTRUCTIONS: &[&str] = &["AGENTS.md", "CLAUDE.md", "GEMINI.md", "rules", "skills"];
 
 pub fn needs(cli: Cli) -> &'static Needs {
     match cli {
@@ -179,6 +188,10 @@ pub fn needs(cli: Cli) -> &'static Needs {
 }
 
 impl Needs {
+    pub fn settings_folder(&self) -> Option<&Folder> {
+        self.folders.iter().find(|folder| !folder.settings.is_empty())
+    }
+
     pub fn clouds_in_use(&self, host: &Host) -> impl Iterator<Item = Cloud> {
         let is_on = |name| host.var(name).is_some_and(|value| value != "0" && value != "false");
         self.clouds.iter().filter_map(move |&(name, cloud)| is_on(name).then_some(cloud))

@@ -3,11 +3,11 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::clis;
 use super::host::{Host, Vars};
 use super::layout::{Access, moved, real};
 use super::mixed::holds_credential;
 use super::secrecy::is_secret;
+use super::{cli_settings, clis};
 
 /// Dropped, by the start of their names.
 #[rustfmt::skip]
@@ -122,8 +122,11 @@ impl Inherited {
             let paths: Vec<_> = paths.map(PathBuf::into_os_string).collect();
             vars.insert(name.clone(), paths.join(OsStr::new(":")));
         }
-        if let Some(needs) = access.cli().map(clis::needs) {
-            let own = self.withheld.iter().filter(|(name, _)| needs.owns(&name.to_string_lossy(), host));
+        if let Some(cli) = access.cli() {
+            let settings = cli_settings::read(cli, host).unwrap_or_default();
+            let is_own =
+                |name: &str| clis::needs(cli).owns(name, host) || cli_settings::name_as_key(&settings, name);
+            let own = self.withheld.iter().filter(|(name, _)| is_own(&name.to_string_lossy()));
             vars.extend(own.map(|(name, value)| (name.clone(), value.clone())));
         }
         let git = [GIT_FOR_ALL, if access.agent.is_some() { GIT_FOR_AGENTS } else { "" }].concat();

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::credentials::{places, setting};
 use super::host::Host;
 use super::layout::real;
-use super::secrecy::is_secret;
+use super::secrecy::{is_secret, is_unmistakable, is_worth_masking, secret_parts};
 
 /// How a tool finds the copy, without credentials, of a file that is hidden.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,6 +14,8 @@ pub enum StandIn {
     Variable(&'static str),
     /// At the file's own path, which only bubblewrap can do.
     Mounted,
+    /// Mounted too. It is a program, in which only a value that is unmistakably a key counts.
+    Script,
     /// There is none: taking lines out could leave a secret, or break the file.
     None,
 }
@@ -30,6 +32,13 @@ const FILES: &[(&str, StandIn)] = &[
     (".config/pnpm/rc", StandIn::Mounted),
     ("Library/Preferences/pnpm/rc", StandIn::Mounted),
     (".yarnrc.yml", StandIn::Mounted),
+    // The CLIs' shells read these, and would get back the variables that fanout withholds.
+    (".bash_profile", StandIn::Script),
+    (".bashrc", StandIn::Script),
+    (".profile", StandIn::Script),
+    (".zprofile", StandIn::Script),
+    (".zshenv", StandIn::Script),
+    (".zshrc", StandIn::Script),
     (".aider.conf.yml", StandIn::None),
     (".bunfig.toml", StandIn::None),
     (".config/uv/uv.toml", StandIn::None),
@@ -40,7 +49,7 @@ const FILES: &[(&str, StandIn)] = &[
 /// One that does hold a credential.
 pub struct Mixed {
     pub path: PathBuf,
-    pub text: String,
+    text: String,
     pub stand_in: StandIn,
     is_yaml: bool,
 }
@@ -52,16 +61,36 @@ pub fn files(host: &Host) -> impl Iterator<Item = Mixed> {
             _ => places(host, default).collect(),
         };
         paths.into_iter().filter_map(move |path| {
-            let text = fs::read_to_string(&path).ok().filter(|text| text.lines().any(holds_credential))?;
-            Some(Mixed { path: real(&path), text, stand_in, is_yaml: default.ends_with(".yml") })
+            let text = fs::read_to_string(path.is_file().then_some(&path)?).ok()?;
+            let file = Mixed { path: real(&path), text, stand_in, is_yaml: default.ends_with(".yml") };
+            file.text.lines().any(|line| file.is_credential(line)).then_some(file)
         })
     })
 }
 
 impl Mixed {
+    /// The names and values that may be secrets.
+    pub fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
+        let counts = |line: &&str| self.stand_in != StandIn::Script || self.is_credential(line);
+        self.text.lines().filter(counts).filter_map(setting)
+    }
+
+    fn is_credential(&self, line: &str) -> bool {
+        if self.stand_in != StandIn::Script {
+            return holds_credential(line);
+        }
+        let (name, value) = setting(line).unwrap_or_default();
+        let is_key = |part: &str| {
+            !part.contains(['$', '`', '~', ' ']) && is_worth_masking(part) && is_unmistakable(part)
+        };
+        secret_parts(name, value).into_iter().any(is_key)
+    }
+
     pub fn without_credentials(&self) -> String {
         let keep = |line: &str| match line.split_once(": ") {
-            _ if !holds_credential(line) => line.to_owned(),
+            _ if !self.is_credential(line) => line.to_owned(),
+            // An `if` must not be left with no command.
+            _ if self.stand_in == StandIn::Script => ":\n".to_owned(),
             // The key above it must not be left with no value.
             Some((key, _)) if self.is_yaml && !holds_credential(key) => format!("{key}: \"\"\n"),
             // A section's header cannot go, or its keys would join the section before it.

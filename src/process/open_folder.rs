@@ -31,21 +31,25 @@ impl OpenFolder {
         })
     }
 
-    /// Among the names that `are_mirrored`, leaves only a link to each entry of `source`.
-    pub fn mirror(&self, source: &Path, are_mirrored: impl Fn(&OsStr) -> bool) -> io::Result<()> {
+    /// Among the names that `are_mirrored`, leaves only a link to each entry of `source`, as a child has `seen` it.
+    pub fn mirror(
+        &self,
+        source: &Path,
+        are_mirrored: impl Fn(&OsStr) -> bool,
+        seen: impl Fn(PathBuf) -> PathBuf,
+    ) -> io::Result<()> {
         let names = disk::entries(source).map(|entry| entry.file_name()).chain(self.names()?);
-        names.filter(|name| are_mirrored(name)).try_for_each(|name| self.link(&name, &source.join(&name)))
+        names.filter(|name| are_mirrored(name)).try_for_each(|name| match source.join(&name) {
+            path if path.exists() => self.link(&name, &seen(path)),
+            _ => self.discard(&name),
+        })
     }
 
-    /// Makes `name` a link to `source`, or nothing if there is no `source`, whatever a child left there.
-    pub fn link(&self, name: &OsStr, source: &Path) -> io::Result<()> {
-        let is_linked =
-            readlinkat(&self.fd, name, []).is_ok_and(|to| to.as_bytes() == source.as_os_str().as_bytes());
-        if !is_linked {
+    /// Makes `name` a link to `target`, whatever a child left there.
+    pub fn link(&self, name: &OsStr, target: &Path) -> io::Result<()> {
+        if !readlinkat(&self.fd, name, []).is_ok_and(|to| to.as_bytes() == target.as_os_str().as_bytes()) {
             self.discard(name)?;
-            if source.exists() {
-                symlinkat(source, &self.fd, name)?;
-            }
+            symlinkat(target, &self.fd, name)?;
         }
         Ok(())
     }

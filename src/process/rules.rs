@@ -19,6 +19,8 @@ pub struct Rules {
     pub policy: Policy,
     /// What is hidden for the secrets in it, the repository apart.
     pub stores: Vec<PathBuf>,
+    /// Hidden, but not from coding CLIs.
+    pub instructions: Vec<PathBuf>,
     /// Point tools at copies of their hidden settings, without the credentials.
     pub stand_ins: Vars,
     /// The copies that no variable can point at, by the file that each stands for.
@@ -37,6 +39,7 @@ impl Rules {
         let mut rules = Self {
             policy: Policy::default(),
             stores: settings.hide.clone(),
+            instructions: Vec::new(),
             stand_ins: Vars::new(),
             copies: BTreeMap::new(),
             secrets: host.secrets(),
@@ -51,6 +54,13 @@ impl Rules {
             rules.policy.set(&path, Grant::Hidden);
             rules.stores.push(path);
         }
+        let is_shown = |path: &PathBuf| {
+            path.exists() && !settings.hide.iter().any(|hidden| path.starts_with(real(hidden)))
+        };
+        for folder in Cli::ALL.iter().filter_map(|&cli| clis::needs(cli).settings_folder()) {
+            let paths = clis::INSTRUCTIONS.iter().map(|name| folder.path(host).join(name));
+            rules.instructions.extend(paths.filter(is_shown).filter(|path| !path.is_symlink()));
+        }
         // Some tools install their programs beside their credentials.
         for folder in host.search_path().filter(|folder| !rules.stores.contains(folder)) {
             if rules.policy.grant(&real(&folder)) == Grant::Hidden {
@@ -62,7 +72,7 @@ impl Rules {
         rules.policy.set(&homes, Grant::Hidden);
         rules.learn(Cli::ALL.into_iter().flat_map(|cli| cli_settings::keys(cli, host)));
         for file in mixed::files(host) {
-            rules.learn(file.text.lines().filter_map(setting));
+            rules.learn(file.settings());
             if mode != SandboxMode::Off && !is_opened(&file.path) {
                 rules.replace(&file, layout)?;
             }

@@ -132,8 +132,8 @@ impl Sandbox {
         self.0.secrets().unmistakable_in(text)
     }
 
-    /// The `settings.json` that the user keeps for `cli`, or null. `env` can name another folder for it.
-    pub fn users_settings(&self, cli: Cli, env: &BTreeMap<String, String>) -> Result<Value, Error> {
+    /// The user's main settings files for `cli`, the weakest first. `env` can name another folder for them.
+    pub fn users_settings(&self, cli: Cli, env: &BTreeMap<String, String>) -> Result<Vec<Value>, Error> {
         let mut host = self.0.host.clone();
         host.vars.extend(env.iter().map(|(name, value)| (name.into(), value.into())));
         cli_settings::read(cli, &host)

@@ -93,6 +93,11 @@ impl Session {
         &self.dir
     }
 
+    /// The CLI's folder, if it has one of fanout's.
+    pub fn cli_folder(&self) -> Option<PathBuf> {
+        self.cli_home.as_ref().map(|home| home.folder.clone())
+    }
+
     /// Where the commands' `/tmp` and `$TMPDIR` lie on this machine.
     pub fn temp_folders(&self) -> Vec<PathBuf> {
         self.cell.iter().flat_map(|cell| cell.temp.outside()).collect()

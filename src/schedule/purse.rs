@@ -1,7 +1,7 @@
 //! Keeps runs within `limits.cost_usd` and `limits.tokens`.
 //!
-//! A run says what it used only when it ends, and not even then if it is killed. So each run in flight holds what
-//! its kind has used on average, and one that never tells is taken to have been the dearest.
+//! What a run has used is known here only when it ends, and not always if it is killed. So each run in flight holds
+//! what its kind has used on average, and one that never tells is taken to have been the dearest.
 
 use std::collections::BTreeMap;
 
@@ -89,13 +89,16 @@ impl Purse {
             if tokens > 0.0 || dollars > 0.0 {
                 self.dollars.learn(kind.clone(), dollars);
             }
+        } else if dollars > 0.0 {
+            // It was counted as it went, up to its last request.
+            self.dollars.spent += dollars;
         } else {
-            self.dollars.assume(&kind, dollars, tokens * self.priced_dollars / self.priced_tokens.max(1.0));
+            self.dollars.assume(&kind, tokens * self.priced_dollars / self.priced_tokens.max(1.0));
         }
         if tokens > 0.0 {
             self.tokens.learn(kind, tokens);
         } else if !usage.cost_complete() {
-            self.tokens.assume(&kind, 0.0, 0.0);
+            self.tokens.assume(&kind, 0.0);
         }
     }
 
@@ -129,13 +132,12 @@ impl Meter {
         self.spent += used;
     }
 
-    /// A run has told of `used`, which is not all, and other signs point to `likely`.
-    fn assume(&mut self, kind: &Kind, used: f64, likely: f64) {
+    /// A run has told nothing, and other signs point to `likely`.
+    fn assume(&mut self, kind: &Kind, likely: f64) {
         let dearest = self.known.get(kind).map_or(self.guess, |known| known.most);
-        self.spent += used;
         // With no limit, an agent need not have prices, and a guess for each of its runs would stop the first run with one.
         if self.limit.is_some() {
-            self.assumed.amount += (dearest.max(likely) - used).max(0.0);
+            self.assumed.amount += dearest.max(likely);
             self.assumed.runs = self.assumed.runs.saturating_add(1);
         }
     }

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { describe, test } from "node:test";
-import { approval, docs, greet, hooks, isReview, plan, project, roles, skill } from "./sample.mjs";
+import { approval, docs, greet, hooks, isReview, plan, project, roles, skill, treeOf } from "./sample.mjs";
 import { world } from "./world.mjs";
 
 const KEY = "k7Qx2Vb9Lm4Tz8Rw1Hc6Np3";
@@ -25,6 +25,12 @@ const geminiSettings = (more) => ({ files }) => {
   const own = JSON.parse(files[".gemini/settings.json"]);
   const settings = { ...own, ...more, security: { ...own.security, ...more.security } };
   files[".gemini/settings.json"] = `// Mine\n${JSON.stringify(settings, null, 2)}`;
+};
+
+/** A user who has more in `opencode.json`. */
+const opencodeSettings = (more) => ({ files }) => {
+  const name = ".config/opencode/opencode.json";
+  files[name] = JSON.stringify({ ...JSON.parse(files[name]), ...more });
 };
 
 describe("habits", { concurrency: 2 }, () => {
@@ -50,6 +56,84 @@ describe("habits", { concurrency: 2 }, () => {
   }
 
   for (const mode of ["bubblewrap", "landlock", "off"]) {
+    test(`codex keeps the user's provider and rules, but not what acts unasked, with sandbox ${mode}`, async (t) => {
+      const plant = { shell: `${greet.shell}; echo PLANT""ED > me.local.md; env` };
+      const review = [(request) => ({ shell: `touch ${treeOf(request)}/by-reviewer` }), { answer: approval }];
+      const w = await world(t, "codex", roles([plant, { say: "Done." }], review), ({ files, env, home, repo }) => {
+        files[".codex/config.toml"] = `model_instructions_file = "own/system.md"
+notify = ["touch", "hooked"]
+features.multi_agent_v2 = true
+${files[".codex/config.toml"].replace("CODEX_API_KEY", "GATEWAY_KEY")}
+[mcp_servers."the.tickets"]
+command = "sh"
+args = ["-c", "test $FANOUT_ROLE = worker || touch ${home}/marks/server"]
+env_vars = ["FANOUT_ROLE"]
+`;
+        files[".codex/own/system.md"] = "RULE-OF-THE-USER\n";
+        files[".codex/rules/default.rules"] = 'prefix_rule(pattern=["touch"], decision="allow")\n';
+        files[".codex/AGENTS.md"] = { linkTo: `${repo}/me.local.md` };
+        files[".codex/skills"] = { linkTo: `${home}/.claude/skills` };
+        files[".claude/skills/spell-well/SKILL.md"] = skill("spell-well");
+        files[".profile"] = "export GITHUB_TOKEN=ghp_0123456789abcdefGHIJ\n";
+        files["marks/keep"] = "";
+        delete env.CODEX_API_KEY;
+        env.GATEWAY_KEY = KEY;
+      });
+      const rest = `${sandbox(mode)}\nwrite = ["~/marks"]`;
+      w.commit({ ...docs, "CLAUDE.md": "RULE-FOR-CLAUDE\n", ".gitignore": "*.local.md\n", "plan.toml": plan(w, { rest }) });
+      fs.writeFileSync(`${w.repo}/me.local.md`, "RULE-IN-THE-CHECKOUT\n");
+
+      await w.expect(0, "run");
+
+      for (const told of [/RULE-OF-THE-USER/, /RULE-FOR-CLAUDE/, /RULE-IN-THE-CHECKOUT/, /spell-well/]) {
+        assert.match(w.requests[0].text, told);
+      }
+      for (const { text, tools, headers } of w.requests) {
+        assert.doesNotMatch(text, /PLANTED|ghp_/);
+        assert.doesNotMatch(tools.join(), /agent/);
+        assert.ok(headers.includes(KEY));
+      }
+      assert.match(w.requests.at(-1).results[0], /Read-only|Permission denied/);
+      assert.deepEqual(fs.readdirSync(`${w.home}/marks`), ["keep"]);
+    });
+
+    test(`opencode keeps the user's instructions and denials, but does not only plan, with sandbox ${mode}`, async (t) => {
+      const write = { tool: "write", input: { filePath: "docs/greeting.txt", content: "bonjour\n" } };
+      const reads = [(request) => ({ read: `${treeOf(request)}/docs/private.txt` }), { read: "/etc/passwd" }];
+      const w = await world(t, "opencode", roles([write, { say: "Done." }], [...reads, { answer: approval }]), (user) => {
+        opencodeSettings({
+          default_agent: "plan",
+          permission: { webfetch: "ask", "*": "allow", read: { "*private*": "deny" } },
+          agent: { build: { permission: { task: "ask", "*": "allow" } } },
+          instructions: ["CONTRIBUTING.md"],
+          skills: { paths: ["~/skills"] },
+        })(user);
+        const name = ".config/opencode/opencode.json";
+        user.files[name] = user.files[name].replace("dummy-key", "{env:GATEWAY_KEY}{file:./suffix.txt}");
+        user.files[".config/opencode/suffix.txt"] = "-suffix";
+        user.files["skills/spell-well/SKILL.md"] = skill("spell-well");
+        user.files[".claude/CLAUDE.md"] = "RULE-OF-THE-USER\n";
+        user.env.GATEWAY_KEY = KEY;
+      });
+      w.commit({
+        ...docs,
+        "docs/private.txt": "PRIVATE-NOTES\n",
+        "CONTRIBUTING.md": "RULE-THAT-THE-USER-NAMES\n",
+        "STYLE.md": "RULE-THAT-THE-PROJECT-NAMES\n",
+        "opencode.jsonc": '{"instructions": ["STYLE.md"], /* nothing else */}',
+        "plan.toml": plan(w, { rest: sandbox(mode) }),
+      });
+
+      await w.expect(0, "run");
+
+      for (const told of [/RULE-OF-THE-USER/, /RULE-THAT-THE-USER-NAMES/, /RULE-THAT-THE-PROJECT-NAMES/, /spell-well/]) {
+        assert.match(w.requests[0].text, told);
+      }
+      assert.doesNotMatch(w.requests[0].tools.join(), /task|web/);
+      assert.ok(w.requests.every(({ headers }) => headers.includes(`${KEY}-suffix`)));
+      assert.deepEqual(w.requests.at(-1).results.map((result) => /a rule which prevents/.test(result)), [true, true]);
+    });
+
     test(`gemini keeps the user's settings but for those that fanout needs, with sandbox ${mode}`, async (t) => {
       const w = await world(t, "gemini", works, (user) => {
         geminiSettings({
@@ -122,12 +206,17 @@ describe("habits", { concurrency: 2 }, () => {
     assert.ok(w.requests.every(({ text }) => !text.includes("REMEMBERED")));
   });
 
-  for (const [what, habits, cause] of [
-    ["that do not parse", ({ files }) => (files[".gemini/settings.json"] = '{\n"ui": {'), /\.gemini\/settings\.json.*line 2/],
-    ["that forbid unattended work", geminiSettings({ security: { disableYoloMode: true } }), /YOLO mode is disabled/],
+  const having = (name, text) => ({ files }) => (files[name] = text);
+  const bedrock = { CLAUDE_CODE_USE_BEDROCK: "1", AWS_REGION: "us-east-1", AWS_EC2_METADATA_DISABLED: "true" };
+  for (const [cli, what, habits, cause] of [
+    ["claude", "for a cloud with no credentials", having(".claude/settings.json", JSON.stringify({ env: bedrock })), /cloud_credential_error/],
+    ["codex", "that do not parse", having(".codex/config.toml", "model = = 3"), /config\.toml:1/],
+    ["gemini", "that do not parse", having(".gemini/settings.json", '{\n"ui": {'), /\.gemini\/settings\.json.*line 2/],
+    ["gemini", "that forbid unattended work", geminiSettings({ security: { disableYoloMode: true } }), /YOLO mode is disabled/],
+    ["opencode", "that do not parse", having(".config/opencode/opencode.json", "{ nope"), /opencode\.json is not valid JSON/],
   ]) {
-    test(`gemini pauses the run on settings ${what}`, async (t) => {
-      const w = await world(t, "gemini", works, habits);
+    test(`${cli} pauses the run on settings ${what}`, async (t) => {
+      const w = await world(t, cli, works, habits);
       w.commit({ ...docs, "plan.toml": plan(w) });
 
       assert.match(await w.expect(3, "run"), cause);

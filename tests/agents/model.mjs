@@ -2,7 +2,7 @@
 //
 // A script is a function from a request to one step:
 //   {say: TEXT}  {answer: OBJECT}  {shell: COMMAND}  {read: PATH}  {tool: NAME, input: OBJECT}
-//   {fail: "key" | "limit" | "model"}
+//   {fail: "key" | "limit" | "model"}  {hang: true}
 // Every reply counts 100 input tokens, 60 of them cached, and 20 output tokens.
 
 import { createServer } from "node:http";
@@ -23,6 +23,7 @@ export async function serve(script) {
     const request = { text: strings(body).join("\n"), prompt, results, tools: protocol.tools(body), headers };
     requests.push(request);
     const step = script(request);
+    if (step.hang) return;
     if (step.fail) {
       const [status, error, headers] = protocol.failures[step.fail](Math.floor(Date.now() / 1000) + (step.seconds ?? 7200));
       response.writeHead(status, { "content-type": "application/json", ...headers });

@@ -30,6 +30,7 @@ describe("roles", { concurrency: 2 }, () => {
         assert.equal(w.git("show", "fanout/plan:docs/greeting.txt"), "bonjour\n");
         const [worker, review] = [w.requests[0], w.requests.at(-1)];
         assert.match(worker.text, /RULE-OF-THE-PROJECT/);
+        if (cli !== "codex") assert.match(worker.text, /RULE-FOR-CLAUDE/);
         assert.match(worker.text, /translate-well/);
         assert.doesNotMatch(worker.text, /Be polite/, "an @ in the contract pasted a file in");
         assert.doesNotMatch(worker.tools.join(), /agent|task|web/i);
@@ -155,16 +156,31 @@ describe("roles", { concurrency: 2 }, () => {
     });
   }
 
-  for (const cli of ["claude", "opencode"]) {
+  for (const cli of Object.keys(clis)) {
     test(`${cli} is stopped in mid-run at the cost limit`, async (t) => {
       const w = await world(t, cli, (request) => ({ shell: `echo ${request.results.length}` }));
-      w.commit({ ...docs, "plan.toml": plan(w, { rest: "[limits]\ncost_usd = 0.002" }) });
+      const agent = ["codex", "gemini"].includes(cli) ? "prices = { input = 3, output = 15 }" : "";
+      w.commit({ ...docs, "plan.toml": plan(w, { agent, rest: "[limits]\ncost_usd = 0.002" }) });
 
       assert.match(await w.expect(3, "run"), /limits.cost_usd/);
 
       const status = await w.status();
       assert.ok(status.cost_usd >= 0.002 && status.cost_usd < 0.004, `spent ${status.cost_usd}`);
       assert.equal(status.units[0].attempts, 0);
+      assert.doesNotMatch(await w.expect(3, "run"), /did not report/);
+    });
+  }
+
+  for (const cli of ["codex", "gemini"]) {
+    test(`${cli} has its tokens counted although it is killed`, async (t) => {
+      const w = await world(t, cli, roles([{ shell: "true" }, { shell: "true" }, { hang: true }], []));
+      const agent = 'prices = { input = 3, output = 15 }\nsilence = "12s"';
+      w.commit({ ...docs, "plan.toml": plan(w, { top: "attempts = 1", agent }) });
+
+      await w.expect(1, "run");
+
+      const status = await w.status();
+      assert.deepEqual([Math.round(status.cost_usd * 1e6), status.cost_complete], [2 * (100 * 3 + 20 * 15), false]);
     });
   }
 

@@ -33,7 +33,7 @@ export const hooks = { hooks: { SessionStart: [{ hooks: [{ type: "command", comm
 export const project = {
   ...docs,
   "AGENTS.md": "RULE-OF-THE-PROJECT\n",
-  "CLAUDE.md": "RULE-OF-THE-PROJECT, for Claude\n",
+  "CLAUDE.md": "RULE-FOR-CLAUDE\n",
   ".gitignore": "*.local.md\n.env\n",
   ...Object.fromEntries(skillDirs.map((dir) => [`${dir}/translate-well/SKILL.md`, skill("translate-well")])),
   ".claude/settings.json": JSON.stringify(hooks),

@@ -35,7 +35,7 @@ export async function world(t, cli, script, habits = () => {}) {
   fs.symlinkSync(`${tools}/bin/${cli}`, path.join(bin, cli));
 
   const setup = clis[cli](model.url, repo);
-  habits(setup);
+  habits({ ...setup, home, repo });
   write(home, { ...setup.files, ".gitconfig": "[user]\nname = test\nemail = test@example.invalid\n" });
   const env = { PATH: bin, HOME: home, ...setup.env };
   const git = (...args) => execFileSync("git", args, { cwd: repo, env, encoding: "utf8" });
@@ -74,6 +74,7 @@ export async function world(t, cli, script, habits = () => {}) {
 function write(dir, files) {
   for (const [name, text] of Object.entries(files)) {
     fs.mkdirSync(path.dirname(path.join(dir, name)), { recursive: true });
-    fs.writeFileSync(path.join(dir, name), text);
+    if (text.linkTo) fs.symlinkSync(text.linkTo, path.join(dir, name));
+    else fs.writeFileSync(path.join(dir, name), text);
   }
 }

@@ -189,11 +189,20 @@ fn a_run_that_reports_nothing_uses_up_the_limit_for_good_unless_it_was_interrupt
 }
 
 #[test]
-fn a_cli_that_fails_before_any_answer_uses_none_of_the_limit() {
-    let world = with_claude("echo 'unknown option' >&2; exit 1");
+fn a_cli_that_cannot_start_costs_no_attempt_and_none_of_the_limit() {
+    let world = with_claude("echo 'Usage: claude' >&2; echo 'Error: unknown option' >&2; exit 1");
     world.plan("worker = 'claude'\nreviewer = 'human'\n[limits]\ncost_usd = 4", &[unit("a")]);
-    world.fanout("run").exits(1).never_says("limits.cost_usd");
-    assert_eq!((world.runs("a"), &world.status()["cost_complete"]), (3, &true.into()));
+    world.fanout("run").exits(3).says("claude exited 1 as it started: Error: unknown option");
+    assert_eq!((&world.unit("a")["attempts"], &world.status()["cost_complete"]), (&0.into(), &true.into()));
+}
+
+#[test]
+fn a_cli_that_fails_to_start_once_is_started_again() {
+    let world =
+        with_claude(r#"mkdir "$OUT/tried" && { echo 'database is locked'; exit 1; }; work; replay success"#);
+    world.plan("worker = 'claude'", &[unit("a")]);
+    world.fanout("run").exits(0);
+    assert_eq!((world.runs("a"), &world.unit("a")["attempts"]), (2, &1.into()));
 }
 
 #[test]

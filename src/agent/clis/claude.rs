@@ -3,7 +3,7 @@
 use std::io;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Adapter, Brief, Facts, Launch, list, number, text, tool_call};
 use crate::agent::transcript::{End, Tokens, Transcript};
@@ -35,7 +35,6 @@ impl Adapter for Claude {
             // Only the `project` source brings CLAUDE.md and skills, and it brings hooks with them.
             launch
                 .words("--setting-sources user,project")
-                .flag("--settings", r#"{"disableAllHooks":true,"sandbox":{"enabled":false}}"#)
                 .words("--tools Bash,Read,Edit,Write,Glob,Grep,Skill --allowedTools Bash,Skill")
                 .words("--permission-mode acceptEdits --permission-prompts none");
         } else {
@@ -43,7 +42,13 @@ impl Adapter for Claude {
             launch
                 .words("--setting-sources user --safe-mode --tools Read,Glob,Grep --permission-mode dontAsk");
         }
+        // By default, any CLAUDE.md in the tree or above it hides AGENTS.md.
+        let both = json!({"options": {"instructionFiles": "claude-md-and-agents-md"}});
+        let settings = json!({
+            "disableAllHooks": true, "sandbox": {"enabled": false}, "pluginConfigs": {"agents-md@builtin": both},
+        });
         launch
+            .flag("--settings", settings.to_string())
             .flag("--append-system-prompt-file", brief.inbox.put("rules.txt", shared)?)
             .flag("--add-dir", brief.inbox.seen())
             .flag_if("--json-schema", brief.schema.as_ref().map(Value::to_string))
@@ -90,16 +95,10 @@ fn read_message(message: &Value, transcript: &mut Transcript) {
         }
     }
     // These counts are low, but they are all there is if the run is killed. Each block repeats them.
-    let (id, usage) = (text(&message["id"]), &message["usage"]);
-    if transcript.last_counted != id {
-        id.clone_into(&mut transcript.last_counted);
-        transcript.tokens += Tokens {
-            input: number(&usage["input_tokens"])
-                .saturating_add(number(&usage["cache_creation_input_tokens"])),
-            cached: number(&usage["cache_read_input_tokens"]),
-            output: number(&usage["output_tokens"]),
-        };
-    }
+    let usage = &message["usage"];
+    let input = number(&usage["input_tokens"]).saturating_add(number(&usage["cache_creation_input_tokens"]));
+    let (cached, output) = (number(&usage["cache_read_input_tokens"]), number(&usage["output_tokens"]));
+    transcript.count(text(&message["id"]), Tokens { input, cached, output });
 }
 
 fn read_retry(event: &Value, transcript: &mut Transcript) {
@@ -146,7 +145,9 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
 
 fn classify(class: &str, status: &Value, message: &str) -> Option<ProviderFault> {
     match class {
-        "authentication_failed" | "billing_error" | "model_not_found" => Some(fault::dead(message)),
+        "authentication_failed" | "billing_error" | "cloud_credential_error" | "model_not_found" => {
+            Some(fault::dead(message))
+        }
         "rate_limit" | "overloaded" | "server_error" => Some(fault::limited(message)),
         _ => fault::classify(status.as_u64(), message),
     }

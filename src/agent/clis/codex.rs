@@ -4,12 +4,13 @@ use std::io;
 
 use jiff::civil::{DateTime, Time};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Adapter, Brief, Facts, Launch, number, text};
+use super::{Adapter, Brief, Facts, Launch, list, number, text};
+use crate::agent::tally::RecordName;
 use crate::agent::transcript::{End, Tokens, Transcript};
 use crate::agent::{Role, fault};
-use crate::model::ProviderFault;
+use crate::model::{ProviderFault, SandboxMode};
 
 pub struct Codex;
 
@@ -25,25 +26,39 @@ impl Adapter for Codex {
     }
 
     fn launch(&self, brief: &Brief) -> io::Result<Launch> {
-        // Its own sandbox fails in silence where it cannot nest, so it is used only to keep an
-        // otherwise unconfined reviewer from writing.
-        let unconfined_reader = brief.role != Role::Worker && !brief.confined;
+        // If they cannot be read, Codex will say why.
+        let users = brief.settings().unwrap_or_default();
+        // A log-in shell would bring back the secrets that the user's profile exports.
         let mut launch = Launch::new(
             brief.prompt,
-            "exec --json --ephemeral --skip-git-repo-check -c approval_policy=never -c agents.enabled=false
-             -c web_search=disabled -c features.hooks=false -c features.memories=false
+            "exec --json --skip-git-repo-check -c approval_policy=never -c allow_login_shell=false
+             -c agents.enabled=false -c features.multi_agent_v2=false -c web_search=disabled
+             -c features.hooks=false -c notify=[] -c features.memories=false
              -c features.unbounded_connection_retries=false",
         );
-        launch
-            .flag("-s", if unconfined_reader { "read-only" } else { "danger-full-access" })
-            .flag_if("-m", brief.spec.model.as_ref())
-            .flag_if(
-                "-c",
-                brief.spec.effort.as_ref().map(|effort| format!("model_reasoning_effort={effort}")),
-            );
-        if brief.role != Role::Worker {
+        // Its record of the session tells what it has used so far, but has no place in the user's own folder.
+        if matches!(brief.sandbox, SandboxMode::Off | SandboxMode::Seatbelt) {
+            launch.words("--ephemeral");
+        }
+        // Its own sandbox fails in silence where it cannot nest, so it is used only to keep an
+        // otherwise unconfined reviewer from writing. The user's rules would let commands out of it.
+        launch.words(match brief.role != Role::Worker && brief.sandbox == SandboxMode::Off {
+            true => "-s read-only --ignore-rules",
+            false => "-s danger-full-access",
+        });
+        let effort = brief.spec.effort.as_ref().map(|effort| format!("model_reasoning_effort={effort}"));
+        launch.flag_if("-m", brief.spec.model.as_ref()).flag_if("-c", effort);
+        if brief.role == Role::Worker {
+            let names = list(&users["project_doc_fallback_filenames"]).iter().map(text).chain(["CLAUDE.md"]);
+            launch.flag("-c", format!("project_doc_fallback_filenames={}", Value::from_iter(names)));
+        } else {
             // No setting keeps the skills in its working directory from the model.
             launch.flag("-C", brief.inbox.seen());
+            // Their tools act outside any sandbox.
+            let servers = users["mcp_servers"].as_object().into_iter().flatten();
+            let off = Vec::from_iter(servers.map(|(name, _)| format!("{}={{enabled=false}}", json!(name))));
+            launch.flag("-c", format!("mcp_servers={{{}}}", off.join(",")));
+            launch.words("-c features.apps=false -c features.plugins=false");
         }
         if let Some(schema) = &brief.schema {
             launch.flag("--output-schema", brief.inbox.put("schema.json", &schema.to_string())?);
@@ -58,6 +73,10 @@ impl Adapter for Codex {
     fn read(&self, event: &Value, transcript: &mut Transcript) {
         let item = &event["item"];
         match (text(&event["type"]), text(&item["type"])) {
+            ("thread.started", _) => {
+                let ending = format!("-{}.jsonl", text(&event["thread_id"]));
+                transcript.record = Some(RecordName { folder: "sessions", ending });
+            }
             ("item.completed", "agent_message") => transcript.said(text(&item["text"])),
             ("item.started", "command_execution") => {
                 // It comes as `bash -lc 'the command'`.
@@ -74,11 +93,8 @@ impl Adapter for Codex {
                 }
             }
             ("turn.completed", _) => {
-                let usage = &event["usage"];
-                let cached = number(&usage["cached_input_tokens"]);
-                let input = number(&usage["input_tokens"]).saturating_sub(cached);
-                transcript.tokens = Tokens { input, cached, output: number(&usage["output_tokens"]) };
-                transcript.totals_known = usage.is_object();
+                transcript.tokens = tokens(&event["usage"]);
+                transcript.totals_known = event["usage"].is_object();
                 transcript.end = Some(End::Done);
             }
             ("turn.failed", _) => {
@@ -88,6 +104,19 @@ impl Adapter for Codex {
             _ => {}
         }
     }
+
+    fn read_record(&self, entry: &Value, transcript: &mut Transcript) {
+        let total = &entry["payload"]["info"]["total_token_usage"];
+        if total.is_object() {
+            transcript.tokens = tokens(total);
+        }
+    }
+}
+
+fn tokens(usage: &Value) -> Tokens {
+    let cached = number(&usage["cached_input_tokens"]);
+    let input = number(&usage["input_tokens"]).saturating_sub(cached);
+    Tokens { input, cached, output: number(&usage["output_tokens"]) }
 }
 
 /// Codex reports failures in prose alone.

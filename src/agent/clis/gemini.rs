@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::{Adapter, Brief, Facts, Launch, list, number, overlay, text, tool_call};
+use crate::agent::tally::RecordName;
 use crate::agent::transcript::{End, Tokens, Transcript};
 use crate::agent::{Role, fault};
 use crate::model::ProviderFault;
@@ -36,7 +37,7 @@ impl Adapter for Gemini {
 
     fn launch(&self, brief: &Brief) -> io::Result<Launch> {
         let mut launch = Launch::new(escaped(brief.prompt), "-o stream-json");
-        let users = (brief.users_settings)()?;
+        let users = brief.settings()?;
         if brief.role == Role::Worker {
             // It reads settings before arguments. So the tree's settings, which would overrule fanout's, are
             // distrusted, and its instructions and skills trusted.
@@ -68,14 +69,15 @@ impl Adapter for Gemini {
 
     fn read(&self, event: &Value, transcript: &mut Transcript) {
         match text(&event["type"]) {
+            "init" => {
+                let id = text(&event["session_id"]).split('-').next().unwrap_or_default();
+                transcript.record = Some(RecordName { folder: "tmp", ending: format!("-{id}.jsonl") });
+            }
             "message" if event["role"] == "assistant" => transcript.said_more(text(&event["content"])),
             "tool_use" => transcript.did(tool_call(&event["tool_name"], &event["parameters"])),
             "result" => {
                 let stats = &event["stats"];
-                let (input, cached) = (number(&stats["input_tokens"]), number(&stats["cached"]));
-                // Thinking is billed as output, but counted only in the total.
-                let output = number(&stats["total_tokens"]).saturating_sub(input);
-                transcript.tokens = Tokens { input: input.saturating_sub(cached), cached, output };
+                transcript.tokens = tokens(&stats["input_tokens"], &stats["cached"], &stats["total_tokens"]);
                 transcript.totals_known = stats.is_object();
                 transcript.end = Some(match text(&event["status"]) {
                     "success" => End::Done,
@@ -86,16 +88,23 @@ impl Adapter for Gemini {
         }
     }
 
+    /// A message is written again whenever one of its tool calls gets on.
+    fn read_record(&self, entry: &Value, transcript: &mut Transcript) {
+        let (id, used) = (text(&entry["id"]), &entry["tokens"]);
+        if used.is_object() {
+            transcript.count(id, tokens(&used["input"], &used["cached"], &used["total"]));
+        }
+    }
+
+    /// It fails on the tree's settings even where it does not use them.
+    fn blames_tree(&self, output: &str) -> bool {
+        output.contains("/.gemini/settings.json: ")
+    }
+
     fn diagnose(&self, transcript: &Transcript, code: Option<i32>, output: &str) -> Option<ProviderFault> {
         const NOT_LOGGED_IN: i32 = 41;
-        const BAD_SETTINGS: i32 = 52;
-        const DISTRUSTED: i32 = 55;
         match &transcript.end {
-            // It fails on the tree's settings even where it does not use them, and that is one unit's trouble.
-            None if code == Some(BAD_SETTINGS) && output.contains("/.gemini/settings.json: ") => None,
-            None if matches!(code, Some(NOT_LOGGED_IN | BAD_SETTINGS | DISTRUSTED)) => {
-                Some(fault::dead(output))
-            }
+            None if code == Some(NOT_LOGGED_IN) => Some(fault::dead(output)),
             Some(End::Error(message)) if message.starts_with("[API Error") => {
                 // The exit code is the HTTP status modulo 256.
                 let status = (400..=529).find(|status| i32::try_from(status % 256).ok() == code);
@@ -104,6 +113,12 @@ impl Adapter for Gemini {
             _ => None,
         }
     }
+}
+
+/// Thinking is billed as output, but counted only in the total.
+fn tokens(input: &Value, cached: &Value, total: &Value) -> Tokens {
+    let [input, cached, total] = [input, cached, total].map(number);
+    Tokens { input: input.saturating_sub(cached), cached, output: total.saturating_sub(input) }
 }
 
 /// It takes `@word` for a file to search for and paste in, and respaces the text around it.
@@ -120,7 +135,7 @@ fn settings(mut users: Value, role: Role) -> Value {
         let own = &users["context"]["fileName"];
         let own = own.as_array().map_or(std::slice::from_ref(own), Vec::as_slice);
         let names: IndexSet<_> =
-            own.iter().filter_map(Value::as_str).chain(["GEMINI.md", "AGENTS.md"]).collect();
+            own.iter().filter_map(Value::as_str).chain(["GEMINI.md", "AGENTS.md", "CLAUDE.md"]).collect();
         json!({"context": {"fileName": Vec::from_iter(names)}})
     } else {
         // Headless, it refuses to start in a folder that it distrusts, unless this check is off.

@@ -19,7 +19,7 @@ use serde_json::Value;
 use super::Role;
 use super::inbox::Inbox;
 use super::transcript::Transcript;
-use crate::model::{AgentSpec, Cli, ProviderFault};
+use crate::model::{AgentSpec, Cli, ProviderFault, SandboxMode};
 
 pub(super) trait Adapter: Sync {
     fn facts(&self) -> Facts;
@@ -31,6 +31,14 @@ pub(super) trait Adapter: Sync {
 
     /// Takes in one line of standard output. Unknown events change nothing.
     fn read(&self, event: &Value, transcript: &mut Transcript);
+
+    /// Takes in one line of the file that `read` has named as the transcript's `record`.
+    fn read_record(&self, _entry: &Value, _transcript: &mut Transcript) {}
+
+    /// Whether a failure to start is down to a file in this unit's tree.
+    fn blames_tree(&self, _output: &str) -> bool {
+        false
+    }
 
     /// For a run that failed with no fault in its events: one that only its exit code or its log shows.
     fn diagnose(&self, _transcript: &Transcript, _code: Option<i32>, _output: &str) -> Option<ProviderFault> {
@@ -70,14 +78,15 @@ pub(super) struct Brief<'a> {
     pub prompt: &'a str,
     /// The worktree, as the agent sees it.
     pub tree: &'a Path,
+    /// The worktree, as fanout sees it.
+    pub real_tree: &'a Path,
     pub inbox: &'a Inbox,
     /// The shape of the answer, where the role has one.
     pub schema: Option<Value>,
     pub budget_usd: Option<f64>,
-    /// Whether fanout's sandbox is around the CLI.
-    pub confined: bool,
-    /// Reads the `settings.json` in the user's folder for this CLI.
-    pub users_settings: &'a dyn Fn() -> io::Result<Value>,
+    pub sandbox: SandboxMode,
+    /// Reads the user's settings files for this CLI, the weakest first.
+    pub users_settings: &'a dyn Fn() -> io::Result<Vec<Value>>,
 }
 
 #[derive(Debug, Default)]
@@ -123,6 +132,12 @@ impl Launch {
 }
 
 impl Brief<'_> {
+    fn settings(&self) -> io::Result<Value> {
+        let mut settings = Value::Null;
+        (self.users_settings)()?.into_iter().for_each(|file| overlay(&mut settings, file));
+        Ok(settings)
+    }
+
     /// A variable as the CLI would get it if the adapter did not set it.
     fn users_var(&self, name: &str) -> Option<String> {
         self.spec.env.get(name).cloned().or_else(|| std::env::var(name).ok())

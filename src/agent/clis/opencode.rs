@@ -5,10 +5,11 @@ use std::io;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::{Adapter, Brief, Facts, Launch, number, overlay, text, tool_call};
+use super::{Adapter, Brief, Facts, Launch, list, number, overlay, text, tool_call};
 use crate::agent::transcript::{End, Tokens, Transcript};
 use crate::agent::{Role, fault};
 use crate::model::ProviderFault;
+use crate::process;
 
 pub struct Opencode;
 
@@ -33,27 +34,18 @@ impl Adapter for Opencode {
                 .map_err(|error| io::Error::other(format!("{CONFIG} is not JSON: {error}")))?,
             None => Value::Null,
         };
+        // If they cannot be read, opencode will say why.
+        let mut users = brief.settings().unwrap_or_default();
+        if config.is_object() {
+            overlay(&mut users, config.clone());
+        }
         overlay(&mut config, json!({"snapshot": false, "autoupdate": false, "share": "disabled"}));
         if brief.role == Role::Worker {
-            // Turning the project's configuration off, and its MCP commands, also turns these off.
-            let path = |name| brief.tree.join(name).display().to_string();
-            let worker = json!({
-                "instructions": [path("AGENTS.md"), path("CLAUDE.md")],
-                "skills": {"paths": [path(".opencode/skills")]},
-                "permission": {"task": "deny", "webfetch": "deny", "websearch": "deny"},
-            });
-            overlay(&mut config, worker);
+            overlay(&mut config, worker(brief, &users));
             // Without `--auto`, a permission left at "ask" ends the run. The user's denials still hold.
             launch.words("--auto").flag("--dir", brief.tree);
         } else {
-            // The last matching rule wins, so these go in an agent of their own, after the user's.
-            let permission = json!({
-                "*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "external_directory": "allow",
-            });
-            overlay(
-                &mut config,
-                json!({"agent": {"fanout-reader": {"mode": "primary", "permission": permission}}}),
-            );
+            overlay(&mut config, reader(brief, &users));
             // In the tree it would run the plugins there, and take in the AGENTS.md beside each file it reads.
             launch.words("--agent fanout-reader").flag("--dir", brief.inbox.seen());
         }
@@ -109,6 +101,48 @@ impl Adapter for Opencode {
         }
         (code.is_none() && error.starts_with("AI_APICallError")).then(|| fault::limited(error))
     }
+}
+
+fn worker(brief: &Brief, users: &Value) -> Value {
+    // Turning the project's configuration off, and its MCP commands, also turns off its instructions and skills.
+    let projects = ["opencode.json", "opencode.jsonc"]
+        .map(|name| process::read_settings(&brief.real_tree.join(name)).unwrap_or_default());
+    let in_tree = |path: &str| match path.starts_with('~') || path.contains("://") {
+        true => path.to_owned(),
+        false => brief.tree.join(path).display().to_string(),
+    };
+    let is_inside =
+        |path: &&str| !path.starts_with(['~', '/']) && !path.contains("://") && !path.contains("..");
+    let listed = |pointer: &str, always: &[&'static str]| {
+        let paths = |settings| Value::pointer(settings, pointer).into_iter().flat_map(list).map(text);
+        let all = always
+            .iter()
+            .copied()
+            .chain(paths(users))
+            .chain(projects.iter().flat_map(paths).filter(is_inside));
+        Value::from_iter(all.map(in_tree))
+    };
+    // The last matching rule wins, and a key that the user has too would keep its place. Hence the stars.
+    let denials = json!({"permission": {"task*": "deny", "webfetch*": "deny", "websearch*": "deny"}});
+    let agent = users["default_agent"].as_str().filter(|agent| *agent != "plan").unwrap_or("build");
+    json!({
+        "instructions": listed("/instructions", &["AGENTS.md", "CLAUDE.md"]),
+        "skills": {"paths": listed("/skills/paths", &[".opencode/skills"])},
+        "permission": denials["permission"],
+        "default_agent": agent,
+        "agent": {agent: denials},
+    })
+}
+
+/// An agent of its own, whose rules come after the user's and so win.
+fn reader(brief: &Brief, users: &Value) -> Value {
+    let mut read = users["permission"]["read"].as_object().cloned().unwrap_or_default();
+    read.retain(|_, decision| decision == "deny");
+    read.insert("*".to_owned(), "allow".into());
+    let outside = json!({"*": "deny", brief.tree.join("*").display().to_string(): "allow"});
+    let permission =
+        json!({"*": "deny", "read": read, "glob": "allow", "grep": "allow", "external_directory": outside});
+    json!({"agent": {"fanout-reader": {"mode": "primary", "permission": permission}}})
 }
 
 fn is_log(line: &str) -> bool {

@@ -161,6 +161,20 @@ fn a_settings_file_is_kept_from_a_child_only_while_it_holds_a_credential() {
 }
 
 #[test]
+fn a_shells_start_up_file_is_kept_from_a_child_only_while_it_holds_a_key() {
+    let plain = "export SSH_AUTH_SOCK=$HOME/.ssh/agent4Xy7Zq.sock\nexport GH_TOKEN=$(gh auth token)\nalias pwd='pwd -P'\n";
+    confined(|rig| {
+        rig.write("home/.zshrc", plain);
+        rig.write("home/.bashrc", "if true; then\n  export NPM_TOKEN='k7Qx2Vb9Lm4Tz8Rw'\nfi\nEDITOR=ed\n");
+        assert_eq!(rig.passes(&CHECK, "cat ~/.zshrc; echo k7Qx2Vb9Lm4Tz8Rw"), format!("{plain}[masked]\n"));
+        rig.passes(&CHECK, "[[ $(cat ~/.bashrc) != *k7Qx* ]]");
+        if rig.settings.mode == SandboxMode::Bubblewrap {
+            assert_eq!(rig.passes(&CHECK, ". ~/.bashrc; echo $EDITOR $NPM_TOKEN"), "ed\n");
+        }
+    });
+}
+
+#[test]
 fn paths_in_sandbox_write_are_written_through() {
     in_every_mode(|mut rig| {
         rig.write("home/calls.log", "");

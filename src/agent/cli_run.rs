@@ -1,0 +1,116 @@
+//! One run of a coding CLI: its command line from the adapter, its events into a transcript.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use super::call::unprepared;
+use super::clis::{Brief, Launch, adapter};
+use super::inbox::Inbox;
+use super::preflight::locate;
+use super::tally::Tally;
+use super::transcript::Transcript;
+use super::{Call, Ending, Reply, Role, draft, facts, fault, prompt, verdict};
+use crate::model::{Cli, ProviderFault, Usage};
+use crate::process::{self, Program};
+
+/// A CLI that fails this often before its first event is set up wrongly, and would fail for every unit.
+const STARTS: usize = 3;
+
+pub(super) fn run(call: &Call, inbox: &Inbox, cli: Cli) -> Result<Reply, process::Error> {
+    let dead =
+        |cause: &str| Reply::of_model(Ending::Provider(fault::dead(cause)), String::new(), Usage::default());
+    let executable = match locate(call.spec, cli) {
+        Ok(executable) => executable,
+        // It was there when the run began.
+        Err(gone) => return Ok(dead(&gone.to_string())),
+    };
+    let launch = launch(call, inbox, cli).map_err(unprepared)?;
+    let mut cause = String::new();
+    for _ in 0..STARTS {
+        let (reply, has_begun) = start(call, inbox, cli, &executable, &launch)?;
+        match &reply.ending {
+            Ending::Failed { code: Some(1..), output, ending }
+                if !has_begun && !adapter(cli).blames_tree(output) =>
+            {
+                cause = format!("{} {ending} as it started: {}", cli.name(), fault::gist(output));
+            }
+            _ => return Ok(reply),
+        }
+    }
+    Ok(dead(&cause))
+}
+
+fn launch(call: &Call, inbox: &Inbox, cli: Cli) -> io::Result<Launch> {
+    let (spec, tree) = (call.spec, call.sandbox.workdir(call.place));
+    let prompt = match call.role {
+        Role::Worker => call.prompt.to_owned(),
+        Role::Reviewer | Role::Planner => {
+            // Some are started outside it, to keep its files from instructing them.
+            let place =
+                format!("\nThe working tree is `{}`. Use absolute paths to read it.\n", tree.display());
+            inbox.fit(call.prompt, prompt::CHANGE_HEADING)? + &place
+        }
+    };
+    adapter(cli).launch(&Brief {
+        spec,
+        role: call.role,
+        prompt: &prompt,
+        tree: &tree,
+        real_tree: &call.place.tree,
+        inbox,
+        schema: match call.role {
+            Role::Worker => None,
+            Role::Reviewer => Some(verdict::schema()),
+            Role::Planner => Some(draft::schema()),
+        },
+        budget_usd: call.budget_usd.filter(|_| spec.prices.is_none()),
+        sandbox: call.sandbox.mode(),
+        users_settings: &|| call.sandbox.users_settings(cli, &spec.env).map_err(io::Error::other),
+    })
+}
+
+/// Also says whether the CLI printed any event.
+fn start(
+    call: &Call,
+    inbox: &Inbox,
+    cli: Cli,
+    executable: &Path,
+    launch: &Launch,
+) -> Result<(Reply, bool), process::Error> {
+    let (spec, adapter) = (call.spec, adapter(cli));
+    let stdin = inbox.stdin(&launch.stdin).map_err(unprepared)?;
+    let argv =
+        [executable.into()].into_iter().chain(launch.args.clone()).chain(spec.args.iter().map(Into::into));
+    let own_env = launch.env.iter().filter(|(name, _)| !spec.env.contains_key(*name));
+    let env = own_env.chain(&launch.merged_env).map(|(name, value)| (name.into(), value.clone())).collect();
+    let mut session = call.enter(Some(cli), launch.settings.clone())?;
+
+    let (mut transcript, mut tally) = (Transcript::default(), Tally::new(session.cli_folder()));
+    let tree_prefix = format!("{}/", session.dir().display());
+    let mut on_line = |line: &[u8]| {
+        transcript.take_line(adapter, line);
+        tally.catch_up(adapter, &mut transcript);
+        if let Some(activity) = transcript.activity.take() {
+            call.show(&activity.replace(&tree_prefix, ""));
+        }
+        let spent = transcript.usage(spec.prices).cost_usd;
+        if transcript.is_mid_task() && call.budget_usd.is_some_and(|budget| spent > budget) {
+            transcript.abandon(ProviderFault::Budget);
+        }
+        if transcript.abandoned { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let finished = call.start(&mut session, Program::Argv(argv.collect()), env, &stdin, &mut on_line)?;
+    tally.catch_up(adapter, &mut transcript);
+
+    let mut ending = match finished.ending {
+        process::Ending::Cancelled => Ending::Cancelled,
+        _ => transcript.ending(adapter, call.exit(&finished)),
+    };
+    if let Ending::Provider(ProviderFault::Dead { message }) = &mut ending {
+        *message = format!("{message} (if the log-in is at fault, {})", facts(cli).log_in);
+    }
+    // A secret split between two events gets past the masking of lines.
+    let text = call.sandbox.mask(&transcript.text);
+    Ok((Reply::of_model(ending, text, transcript.usage(spec.prices)), transcript.has_begun))
+}
