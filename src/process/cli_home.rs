@@ -46,15 +46,6 @@ pub struct CliHome {
     _in_use: Lock,
 }
 
-struct Filling<'a> {
-    /// Takes the place of the user's `settings.json`.
-    replaced: Option<&'a str>,
-    /// Further files, which the user's settings need beside them.
-    named: Vec<&'a str>,
-    shared: &'a Shared,
-    host: &'a Host,
-}
-
 impl CliHome {
     pub fn prepare(cli: Cli, access: &Access, shared: &Shared, host: &Host) -> Result<Self, Error> {
         let folders = clis::needs(cli).folders;
@@ -78,15 +69,12 @@ impl CliHome {
             _in_use: Lock(in_use),
         };
         let _lock = home.lock().on("lock", &home.records)?;
-        let settings = cli_settings::read(cli, host).unwrap_or_default();
-        let filling = Filling {
-            replaced: access.cli_settings(),
-            named: cli_settings::neighbours(&settings),
-            shared,
-            host,
-        };
         for folder in folders {
-            home.fill(folder, &filling).on("prepare", &home.root)?;
+            let own = home.fill(folder, host).on("prepare", &home.root)?;
+            if !folder.settings.is_empty() {
+                home.folder = home.root.join(folder.name_in_home()).join(folder.inner);
+                link_settings(&own, cli, folder, access, shared, host).on("prepare", &home.folder)?;
+            }
         }
         Ok(home)
     }
@@ -110,11 +98,8 @@ impl CliHome {
         file.lock().map(|()| Lock(file))
     }
 
-    fn fill(
-        &mut self,
-        folder: &Folder,
-        Filling { replaced, named, shared, host }: &Filling,
-    ) -> io::Result<()> {
+    /// All but the settings.
+    fn fill(&mut self, folder: &Folder, host: &Host) -> io::Result<OpenFolder> {
         let name = folder.name_in_home();
         self.vars.insert(folder.variable.into(), self.root.join(&name).into());
         let outer = OpenFolder::new(&self.root, self.records.join("discarded"))?.subfolder(name.as_ref())?;
@@ -128,22 +113,7 @@ impl CliHome {
                 others.try_for_each(|entry| outer.link(&entry.file_name(), &entry.path()))?;
             }
         }
-        if !folder.settings.is_empty() {
-            self.folder = self.root.join(&name).join(folder.inner);
-        }
         let own = if folder.inner.is_empty() { outer } else { outer.subfolder(folder.inner.as_ref())? };
-
-        let is_setting = |name: &OsStr| match folder.settings.iter().any(|setting| fits(name, setting)) {
-            true => replaced.is_none() || name != cli_settings::FILE,
-            false => {
-                !folder.settings.is_empty()
-                    && named.iter().any(|named| name == *named && !folder.logins.contains(named))
-                    && users.join(name).exists()
-            }
-        };
-        // Where the worktree takes the checkout's place, a link into the checkout would lead to a worker's files.
-        own.mirror(&users, is_setting, |path| shared.view(&real(&path)))?;
-        replaced.map(|text| own.write(cli_settings::FILE.as_ref(), text)).transpose()?;
         own.discard_all(folder.memory)?;
         for seed in folder.seed_paths(host) {
             Twin::new(seed, own.fd.try_clone()?, &self.records).seed()?;
@@ -153,8 +123,31 @@ impl CliHome {
             twin.sync()?;
             self.logins.push(twin);
         }
-        Ok(())
+        Ok(own)
     }
+}
+
+fn link_settings(
+    own: &OpenFolder,
+    cli: Cli,
+    folder: &Folder,
+    access: &Access,
+    shared: &Shared,
+    host: &Host,
+) -> io::Result<()> {
+    let (users, settings) = (folder.path(host), cli_settings::read(cli, host).unwrap_or_default());
+    let named = cli_settings::neighbours(&settings, &users);
+    let mut copied = folder.logins.to_vec();
+    if let Some(text) = access.cli_settings() {
+        own.write(cli_settings::FILE.as_ref(), text)?;
+        copied.push(cli_settings::FILE);
+    }
+    let is_among = |name: &OsStr, patterns: &[&str]| patterns.iter().any(|pattern| fits(name, pattern));
+    let is_linked = |name: &OsStr| {
+        (is_among(name, folder.settings) || is_among(name, &named)) && !is_among(name, &copied)
+    };
+    // Where the worktree takes the checkout's place, a link into the checkout would lead to a worker's files.
+    own.mirror(&users, is_linked, |path| shared.view(&real(&path)))
 }
 
 /// Unlocks by a call, since a child that is just being forked may share the open file.

@@ -14,7 +14,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::cli_settings;
+use super::cli_keys;
 use super::layout::real;
 
 const LARGEST_LOGIN: u64 = 1 << 20;
@@ -62,7 +62,7 @@ impl Twin {
 
     /// The keys in the copy, with their names.
     pub fn keys(&self) -> Vec<(String, String)> {
-        cli_settings::keys_in(&self.read_copy().and_then(|copy| parse(&copy)).unwrap_or_default())
+        cli_keys::within(&self.read_copy().and_then(|copy| parse(&copy)).unwrap_or_default())
     }
 
     fn read_users(&self) -> io::Result<Option<Vec<u8>>> {

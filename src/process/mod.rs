@@ -13,6 +13,7 @@ mod bubblewrap;
 mod caches;
 mod cell;
 mod cli_home;
+mod cli_keys;
 mod cli_settings;
 mod clis;
 mod credentials;

@@ -11,7 +11,7 @@ use super::layout::{Layout, real};
 use super::mixed::{self, Mixed, StandIn};
 use super::policy::{Grant, Policy};
 use super::secrets::Secrets;
-use super::{cli_home, cli_settings, clis};
+use super::{cli_home, cli_keys, clis};
 use crate::model::text::digest;
 use crate::model::{Cli, SandboxMode, SandboxSettings};
 
@@ -70,7 +70,7 @@ impl Rules {
         let homes = cli_home::all(&layout.state_dir);
         fs::create_dir_all(&homes).on("create", &homes)?;
         rules.policy.set(&homes, Grant::Hidden);
-        rules.learn(Cli::ALL.into_iter().flat_map(|cli| cli_settings::keys(cli, host)));
+        rules.learn(Cli::ALL.into_iter().flat_map(|cli| cli_keys::of(cli, host)));
         for file in mixed::files(host) {
             rules.learn(file.settings());
             if mode != SandboxMode::Off && !is_opened(&file.path) {

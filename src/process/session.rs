@@ -25,7 +25,7 @@ use super::ports::Ports;
 use super::sandbox::Shared;
 use super::watch::Watch;
 use super::wire::{self, Request};
-use super::{cli_settings, clis, hints, shell, tree};
+use super::{cli_keys, cli_settings, clis, hints, shell, tree};
 use crate::model::SandboxMode;
 
 /// How soon a refreshed log-in reaches the user's own CLI, or the other way round.
@@ -56,7 +56,7 @@ impl Session {
         let mut vars = Vars::new();
         if let Some(cli) = access.cli() {
             host.to_mut().vars.extend(own_vars.clone());
-            shared.learn(cli_settings::keys(cli, &host));
+            shared.learn(cli_keys::of(cli, &host));
             let mut filed = cli_settings::variables(cli, &host);
             filed.retain(|name, _| !host.vars.contains_key(name));
             if matches!(clis::needs(cli).variables, Variables::InEnvFile) {
