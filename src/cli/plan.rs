@@ -12,7 +12,7 @@ use crate::run::{self, DraftRequest, Drafted, Result};
 pub struct Args {
     /// What is to be done, as you would tell a colleague
     task: String,
-    /// The plan to write; its contracts go in contracts/NAME/ beside it
+    /// The plan to write; its contracts go in contracts/NAME/ beside it. A starter only gets contracts
     #[arg(short, long, value_name = "NAME.toml", default_value = "plan.toml")]
     out: PathBuf,
     /// The agent that drafts [default: the first of claude, codex, gemini and opencode on PATH]
@@ -33,23 +33,33 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if let Some(spending) = report::spending(&usage) {
         out::aside(format!("Drafting: {spending}"));
     }
-    let (why, code) = match drafted {
-        Drafted::Written(plan) => {
-            out::say(report::plan(&plan, false));
-            let argument = context.plan_argument(&file);
-            let run =
-                shlex::try_join(["fanout", "run", &argument].into_iter().filter(|word| !word.is_empty()));
-            out::say(format!(
-                "\nWrote {} and its contracts. A model chose the commands above, so read them before `{}`.",
-                file.display(),
-                run.unwrap_or_default()
-            ));
-            return Ok(ExitCode::SUCCESS);
-        }
-        Drafted::Failed(why) => (why, 1),
-        Drafted::Paused(why) => (why, 3),
-        Drafted::Interrupted => ("interrupted".to_owned(), 130),
+    let succeed = |plan, written: String| {
+        let argument = context.plan_argument(&file);
+        let run = shlex::try_join(["fanout", "run", &argument].into_iter().filter(|word| !word.is_empty()));
+        out::say(report::plan(plan, false));
+        out::say(format!(
+            "\n{written} A model chose the commands above, so read them before `{}`.",
+            run.unwrap_or_default()
+        ));
+        Ok(ExitCode::SUCCESS)
     };
-    out::aside(format!("Nothing was written: {}", printable(&why)));
+    let (why, code) = match &drafted {
+        Drafted::Written(plan) => {
+            return succeed(plan, format!("Wrote {} and its contracts.", file.display()));
+        }
+        Drafted::Filled(plan, settings) => {
+            if !settings.is_empty() {
+                out::say(format!(
+                    "The planner suggests these settings. They were not applied:\n{}",
+                    printable(settings)
+                ));
+            }
+            return succeed(plan, format!("Wrote contracts for {}, which is unchanged.", file.display()));
+        }
+        Drafted::Failed(why) => (why.as_str(), 1),
+        Drafted::Paused(why) => (why.as_str(), 3),
+        Drafted::Interrupted => ("interrupted", 130),
+    };
+    out::aside(format!("Nothing was written: {}", printable(why)));
     Ok(ExitCode::from(code))
 }

@@ -33,6 +33,8 @@ pub struct Draft {
     pub(super) spared: Vec<PathBuf>,
     /// Found so far, and carried on so that all are shown together.
     pub(super) problems: Problems,
+    /// Whether the lack of contracts is its only problem.
+    only_lacks_contracts: bool,
     pub(super) renews_lock: bool,
     pub(super) matching: Matching,
 }
@@ -103,17 +105,34 @@ impl Draft {
         };
         let contracts = inline.into_iter().map(contract).collect();
         let (searches, spared, matching) = Default::default();
-        let mut draft =
-            Self { settings, mentioned, contracts, searches, spared, problems, renews_lock: false, matching };
+        let mut draft = Self {
+            settings,
+            mentioned,
+            contracts,
+            searches,
+            spared,
+            problems,
+            only_lacks_contracts: false,
+            renews_lock: false,
+            matching,
+        };
         draft.read_files(&listed);
         if draft.contracts.is_empty() && (listed.is_empty() || draft.problems.is_empty()) && !lost_contracts {
             let hint = match listed.is_empty() {
                 true => "add contracts = [\"contracts/*.md\"], or a [[contract]] table",
-                false => "copy the template to a file such as first-task.md beside it, and fill that in",
+                false => {
+                    "copy the template to a file such as first-task.md beside it, and fill that in; or run `fanout plan TASK`"
+                }
             };
+            draft.only_lacks_contracts = draft.problems.is_empty();
             draft.problems.add_unplaced(format!("{} has no contracts", source.name), hint);
         }
         Ok(draft)
+    }
+
+    /// Whether it is sound but for having no contracts yet, as `fanout init` leaves it.
+    pub fn is_a_starter(&self) -> bool {
+        self.only_lacks_contracts
     }
 
     fn read_files(&mut self, listed: &[At<String>]) {

@@ -97,6 +97,22 @@ fn nothing_is_overwritten_even_if_it_appears_meanwhile() {
 }
 
 #[test]
+fn a_starter_gets_contracts_and_stays_as_it_is() {
+    let world = planning("", &[draft("hello", &contract("", "README.md"))]);
+    world.sh("rm plan.toml");
+    world.fanout("init").exits(0);
+    let starter = world.read("plan.toml") + "[agents.planner]\ncommand = 'cat \"$OUT/answer.1\"'\n";
+    world.write("plan.toml", &starter);
+
+    world.fanout("plan Greet --agent planner").exits(0).says("which is unchanged").says("setup = [");
+
+    assert_eq!(world.read("plan.toml"), starter);
+    assert!(world.read("contracts/hello.md").contains("Greet."));
+    world.fanout("check").exits(0).says("hello");
+    world.fanout("plan Greet --agent planner").exits(2).says("plan.toml exists already");
+}
+
+#[test]
 fn ctrl_c_leaves_nothing_behind() {
     let world = planning("touch \"$OUT/began\"; sleep 600", &[json!({})]);
     let running = world.start(PLAN);

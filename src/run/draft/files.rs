@@ -11,12 +11,21 @@ use crate::agent::Draft;
 use crate::git::files::at;
 use crate::model::AgentName;
 use crate::model::text::one_line;
+use crate::plan;
 use crate::run::{Error, Result};
 
 /// `NAME.toml`, and `contracts/NAME/` beside it, where no other plan's glob is likely to reach.
 pub struct Destination {
     dir: PathBuf,
     name: String,
+    starter: Option<Starter>,
+}
+
+/// A plan that is there already, and waits for contracts. It stays as it is.
+struct Starter {
+    text: String,
+    /// Where it looks for them.
+    folder: String,
 }
 
 pub struct Files {
@@ -40,7 +49,11 @@ impl Destination {
                 hint,
             )
         })?;
-        let destination = Self { dir: plan.with_file_name(""), name: name.to_owned() };
+        let destination =
+            Self { dir: plan.with_file_name(""), name: name.to_owned(), starter: Starter::at(plan) };
+        if destination.is_a_starter() {
+            return Ok(destination);
+        }
         for path in [plan, &destination.dir.join(destination.contracts())] {
             match path.symlink_metadata() {
                 Ok(_) => return Err(Error::refused(format!("{} exists already", path.display()), hint)),
@@ -53,8 +66,24 @@ impl Destination {
         Ok(destination)
     }
 
+    pub fn is_a_starter(&self) -> bool {
+        self.starter.is_some()
+    }
+
     fn contracts(&self) -> String {
-        format!("contracts/{}", self.name)
+        self.starter
+            .as_ref()
+            .map_or_else(|| format!("contracts/{}", self.name), |starter| starter.folder.clone())
+    }
+}
+
+impl Starter {
+    fn at(plan: &Path) -> Option<Self> {
+        plan::read(plan).ok().filter(plan::Draft::is_a_starter)?;
+        let text = fs::read_to_string(plan).ok()?;
+        let table: Table = text.parse().ok()?;
+        let folder = table.get("contracts")?.get(0)?.as_str()?.strip_suffix("/*.md")?.to_owned();
+        folder.split('/').all(is_plain).then_some(Self { text, folder })
     }
 }
 
@@ -81,12 +110,13 @@ impl Files {
             return Err("the draft has no contracts".to_owned());
         }
         let plan = PathBuf::from(format!("{}.toml", to.name));
-        written.push((plan.clone(), plan_text(draft, to, task, cast)));
+        let drafted = plan_text(draft, to, task, cast);
+        written.push((plan.clone(), to.starter.as_ref().map_or(drafted, |starter| starter.text.clone())));
 
         let dir =
             tempfile::Builder::new().prefix("fanout-draft-").tempdir().map_err(|error| error.to_string())?;
         let files = Self { dir, written, plan };
-        files.write_in(files.dir.path()).map_err(|error| error.to_string())?;
+        files.write_in(files.dir.path(), true).map_err(|error| error.to_string())?;
         Ok(files)
     }
 
@@ -102,15 +132,15 @@ impl Files {
     pub fn copy_to(&self, destination: &Destination) -> Result<()> {
         // The agent took a while, and the place may have been taken since.
         Destination::claim(&destination.dir.join(&self.plan))?;
-        self.write_in(&destination.dir)
+        self.write_in(&destination.dir, !destination.is_a_starter())
     }
 
     pub fn keep(self) -> PathBuf {
         self.dir.keep()
     }
 
-    fn write_in(&self, dir: &Path) -> Result<()> {
-        for (path, text) in &self.written {
+    fn write_in(&self, dir: &Path, with_plan: bool) -> Result<()> {
+        for (path, text) in self.written.iter().filter(|(path, _)| with_plan || *path != self.plan) {
             let path = dir.join(path);
             let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
             folder.and_then(|()| File::create_new(&path)?.write_all(text.as_bytes())).map_err(at(&path))?;
@@ -120,20 +150,24 @@ impl Files {
 }
 
 fn plan_text(draft: &Draft, to: &Destination, task: &str, cast: Option<&AgentName>) -> String {
-    let contracts = vec![format!("{}/*.md", to.contracts())];
-    let lists = [
-        ("contracts", &contracts),
-        ("setup", &draft.setup),
-        ("checks", &draft.checks),
-        ("shared", &draft.shared),
-    ];
-    let lists =
-        lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(key, list)| (key, list.clone().into()));
-    let roles =
-        cast.into_iter().flat_map(|name| ["worker", "reviewer"].map(|key| (key, Value::from(name.as_str()))));
-    let lines =
-        lists.chain(roles).map(|(key, value)| Table::from_iter([(key.to_owned(), value)]).to_string());
-    format!("# Drafted by a model for: {}\n\n{}", one_line(task, 300), lines.collect::<String>())
+    let contracts = line("contracts", vec![format!("{}/*.md", to.contracts())]);
+    let roles = cast.into_iter().flat_map(|name| ["worker", "reviewer"].map(|key| line(key, name.as_str())));
+    let (settings, roles) = (settings_text(draft), String::from_iter(roles));
+    format!("# Drafted by a model for: {}\n\n{contracts}{settings}{roles}", one_line(task, 300))
+}
+
+/// What the planner would set, as lines of a plan.
+pub fn settings_text(draft: &Draft) -> String {
+    let lists = [("setup", &draft.setup), ("checks", &draft.checks), ("shared", &draft.shared)];
+    lists
+        .into_iter()
+        .filter(|(_, list)| !list.is_empty())
+        .map(|(key, list)| line(key, list.clone()))
+        .collect()
+}
+
+fn line(key: &str, value: impl Into<Value>) -> String {
+    Table::from_iter([(key.to_owned(), value.into())]).to_string()
 }
 
 /// Safe as a file name and inside a glob.

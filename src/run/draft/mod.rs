@@ -29,6 +29,8 @@ pub struct DraftRequest {
 
 pub enum Drafted {
     Written(Box<Plan>),
+    /// A starter got its contracts. With the settings that the planner would have given it, as lines of a plan.
+    Filled(Box<Plan>, String),
     /// No draft was valid, or the agent failed.
     Failed(String),
     /// The provider refused.
@@ -61,9 +63,9 @@ pub fn draft(dir: &Path, request: DraftRequest, tell: fn(&str)) -> Result<(Draft
     let base = repo.resolve("HEAD")?.ok_or_else(no_commit)?;
     let destination = Destination::claim(&request.out)?;
 
+    let using = request.using.as_deref().or(destination.is_a_starter().then_some(&request.out));
     // Reading files needs no dependencies.
-    let settings =
-        Settings { setup: Vec::new(), copy: Vec::new(), ..settings(&repo, request.using.as_deref())? };
+    let settings = Settings { setup: Vec::new(), copy: Vec::new(), ..settings(&repo, using)? };
     let agent = planner(&request, &settings)?;
     let cast = request.agent.filter(|_| request.using.is_none());
     let drafting = Drafting { repo, base, settings, agent, task: request.task, destination, cast, tell };
@@ -79,7 +81,10 @@ fn settings(repo: &Arc<Repo>, using: Option<&Path>) -> Result<Settings> {
         let empty = plan::read(tempfile::NamedTempFile::new()?.path())?;
         return Ok(Settings { path: repo.root().join("plan.toml"), ..empty.settings().clone() });
     };
-    Ok(Located::at(repo.clone(), using)?.load()?.plan.settings.clone())
+    match Located::at(repo.clone(), using)? {
+        starter if starter.draft.is_a_starter() => Ok(starter.draft.settings().clone()),
+        located => Ok(located.load()?.plan.settings.clone()),
+    }
 }
 
 /// The agent asked for, else the strongest rung of the plan's ladder, else the first on PATH.
@@ -126,7 +131,7 @@ impl Drafting {
             }
             let errors = match self.stage(&reply) {
                 Ok(files) => match self.validate(&files)? {
-                    Ok(plan) => return Ok((self.deliver(files, plan), usage)),
+                    Ok(plan) => return Ok((self.deliver(files, plan, &reply), usage)),
                     Err(errors) => {
                         last_files = Some(files);
                         errors
@@ -158,8 +163,12 @@ impl Drafting {
         }
     }
 
-    fn deliver(&self, files: Files, plan: Plan) -> Drafted {
+    fn deliver(&self, files: Files, plan: Plan, reply: &Reply) -> Drafted {
         match files.copy_to(&self.destination) {
+            Ok(()) if self.destination.is_a_starter() => {
+                let settings = reply.draft().map(|draft| files::settings_text(&draft));
+                Drafted::Filled(Box::new(plan), settings.unwrap_or_default())
+            }
             Ok(()) => Drafted::Written(Box::new(plan)),
             Err(error) => Drafted::Failed(format!("{error}{}", kept(Some(files)))),
         }
