@@ -12,10 +12,13 @@ use super::tally::Tally;
 use super::transcript::Transcript;
 use super::{Call, Ending, Reply, Role, draft, facts, fault, prompt, verdict};
 use crate::model::{Cli, ProviderFault, Usage};
-use crate::process::{self, Program};
+use crate::process::{self, CliFolders, Program};
 
 /// A CLI that fails this often before its first event is set up wrongly, and would fail for every unit.
 const STARTS: usize = 3;
+
+const UNPRICED: &str =
+    "it knows no price for its model, so `limits.cost_usd` cannot hold; give the agent `prices` in the plan";
 
 pub(super) fn run(call: &Call, inbox: &Inbox, cli: Cli) -> Result<Reply, process::Error> {
     let dead =
@@ -26,13 +29,13 @@ pub(super) fn run(call: &Call, inbox: &Inbox, cli: Cli) -> Result<Reply, process
         Err(gone) => return Ok(dead(&gone.to_string())),
     };
     let launch = launch(call, inbox, cli).map_err(unprepared)?;
+    // If it names a file in there, the fault may be this unit's alone.
+    let tree = format!("{}/", call.sandbox.workdir(call.place).display());
     let mut cause = String::new();
     for _ in 0..STARTS {
         let (reply, has_begun) = start(call, inbox, cli, &executable, &launch)?;
         match &reply.ending {
-            Ending::Failed { code: Some(1..), output, ending }
-                if !has_begun && !adapter(cli).blames_tree(output) =>
-            {
+            Ending::Failed { code: Some(1..), output, ending } if !has_begun && !output.contains(&tree) => {
                 cause = format!("{} {ending} as it started: {}", cli.name(), fault::gist(output));
             }
             _ => return Ok(reply),
@@ -86,7 +89,9 @@ fn start(
     let env = own_env.chain(&launch.merged_env).map(|(name, value)| (name.into(), value.clone())).collect();
     let mut session = call.enter(Some(cli), launch.settings.clone())?;
 
-    let (mut transcript, mut tally) = (Transcript::default(), Tally::new(session.cli_folder()));
+    let folders = session.cli_folders();
+    let (mut transcript, mut tally) =
+        (Transcript::default(), Tally::new(folders.as_ref().map(|folders| folders.own.clone())));
     let tree_prefix = format!("{}/", session.dir().display());
     let mut on_line = |line: &[u8]| {
         transcript.take_line(adapter, line);
@@ -98,17 +103,28 @@ fn start(
         if transcript.is_mid_task() && call.budget_usd.is_some_and(|budget| spent > budget) {
             transcript.abandon(ProviderFault::Budget);
         }
+        if call.budget_usd.is_some() && transcript.is_unpriced(spec.prices) {
+            transcript.abandon(fault::dead(UNPRICED));
+        }
         if transcript.abandoned { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    let finished = call.start(&mut session, Program::Argv(argv.collect()), env, &stdin, &mut on_line)?;
+    let mut finished = call.start(&mut session, Program::Argv(argv.collect()), env, &stdin, &mut on_line)?;
     tally.catch_up(adapter, &mut transcript);
 
+    if let Some(CliFolders { own, users }) = &folders {
+        finished.output = finished.output.replace(&*own.to_string_lossy(), &users.to_string_lossy());
+    }
     let mut ending = match finished.ending {
         process::Ending::Cancelled => Ending::Cancelled,
         _ => transcript.ending(adapter, call.exit(&finished)),
     };
-    if let Ending::Provider(ProviderFault::Dead { message }) = &mut ending {
-        *message = format!("{message} (if the log-in is at fault, {})", facts(cli).log_in);
+    if let Ending::Provider(ProviderFault::Dead { message }) = &mut ending
+        && message != UNPRICED
+    {
+        *message = match message.to_lowercase().contains("model") {
+            true => format!("{message} (see the agent's `model` in the plan, or {})", facts(cli).log_in),
+            false => format!("{message} (if the log-in is at fault, {})", facts(cli).log_in),
+        };
     }
     // A secret split between two events gets past the masking of lines.
     let text = call.sandbox.mask(&transcript.text);

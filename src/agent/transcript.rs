@@ -114,6 +114,11 @@ impl Transcript {
         self.end.is_none() && self.text.is_empty()
     }
 
+    /// Whether the CLI has counted its tokens, and nobody knows what they cost.
+    pub fn is_unpriced(&self, prices: Option<Prices>) -> bool {
+        self.totals_known && self.tokens != Tokens::default() && self.cost_usd.is_none() && prices.is_none()
+    }
+
     /// Exit 0 proves nothing: a run is finished only if its events say so too.
     pub fn ending(&mut self, adapter: &dyn Adapter, exit: Exit) -> Ending {
         self.exited = exit.code.is_some();

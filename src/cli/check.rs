@@ -55,6 +55,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     }
     let yellow = AnsiColor::Yellow.on_default().bold();
     plan.warnings.iter().for_each(|warning| out::aside(format!("{yellow}warning{yellow:#}: {warning}")));
+    run::unkept_settings(plan).iter().for_each(|fault| out::aside(report::warning(fault)));
     let advice = Advice { plan: &context.plan_argument(&plan.settings.path), live: false };
     let units = plan.units.iter().zip(&loaded.progress);
     let outdated: Vec<_> =

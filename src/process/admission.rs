@@ -10,6 +10,7 @@ use super::mode::Mode;
 use super::policy::Grant;
 use super::sandbox::Shared;
 use super::{clis, credentials};
+use crate::disk::entries;
 use crate::model::Cli;
 
 /// Adds what `cli` needs to `grants`, and returns its home where it gets one.
@@ -26,6 +27,10 @@ pub fn admit(
     let pointers = credentials::POINTERS.iter().filter(|name| needs.owns(name, host));
     readable.extend(pointers.filter_map(|name| host.path(name)));
     readable.extend(shared.rules.instructions.iter().cloned());
+    // Settings may be links into a repository of dotfiles, which may be this one.
+    let linked = needs.settings_folder().into_iter().flat_map(|folder| entries(&folder.path(host)));
+    let targets = linked.filter(|entry| entry.path().is_symlink()).map(|entry| real(&entry.path()));
+    readable.extend(targets.filter(|target| shared.layout.checkouts().any(|root| target.starts_with(root))));
     readable.retain(|path| shared.rules.policy.grant(&real(path)) == Grant::Hidden);
     grants.extend(readable.into_iter().map(|path| (path, Grant::Read)));
     let is_seatbelt = matches!(shared.mode, Mode::Seatbelt);

@@ -38,12 +38,19 @@ pub struct CliHome {
     /// Writable for the CLI.
     pub root: PathBuf,
     pub vars: Vars,
-    /// In `root`, the one that holds its settings.
-    pub folder: PathBuf,
+    pub folders: CliFolders,
     /// Beside `root`, where no child can write.
     records: PathBuf,
     logins: Vec<Twin>,
     _in_use: Lock,
+}
+
+/// Where a CLI's settings are.
+#[derive(Clone, Default)]
+pub struct CliFolders {
+    /// In fanout's home for it.
+    pub own: PathBuf,
+    pub users: PathBuf,
 }
 
 impl CliHome {
@@ -61,7 +68,7 @@ impl CliHome {
         let in_use = fs::File::create(records.join(IN_USE)).on("lock", &records)?;
         in_use.lock_shared().on("lock", &records)?;
         let mut home = Self {
-            folder: root.clone(),
+            folders: CliFolders::default(),
             root,
             vars: Vars::new(),
             records,
@@ -72,8 +79,9 @@ impl CliHome {
         for folder in folders {
             let own = home.fill(folder, host).on("prepare", &home.root)?;
             if !folder.settings.is_empty() {
-                home.folder = home.root.join(folder.name_in_home()).join(folder.inner);
-                link_settings(&own, cli, folder, access, shared, host).on("prepare", &home.folder)?;
+                let path = home.root.join(folder.name_in_home()).join(folder.inner);
+                link_settings(&own, cli, folder, access, shared, host).on("prepare", &path)?;
+                home.folders = CliFolders { own: path, users: folder.path(host) };
             }
         }
         Ok(home)
@@ -114,7 +122,7 @@ impl CliHome {
             }
         }
         let own = if folder.inner.is_empty() { outer } else { outer.subfolder(folder.inner.as_ref())? };
-        own.discard_all(folder.memory)?;
+        folder.discarded.iter().try_for_each(|path| own.discard_all(path))?;
         for seed in folder.seed_paths(host) {
             Twin::new(seed, own.fd.try_clone()?, &self.records).seed()?;
         }

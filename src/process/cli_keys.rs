@@ -5,9 +5,13 @@ use serde_json::Value;
 use super::cli_settings::parse;
 use super::clis;
 use super::host::Host;
-use super::secrecy::has_secret_name;
+use super::open_folder::fits;
+use super::secrecy::{has_marked_key, has_secret_name};
 use crate::disk::entries;
 use crate::model::Cli;
+
+const MCP_LOGINS: &[&str] =
+    &[".credentials.json", "a2a-oauth-tokens.json", "mcp-auth.json", "mcp-oauth-tokens.json"];
 
 /// Tables whose entries go to a program or a server, and may be secret under any name.
 const PASSED_ON: &[&str] = &["args", "env", "environment", "headers", "http_headers"];
@@ -18,12 +22,15 @@ pub fn of(cli: Cli, host: &Host) -> Vec<(String, String)> {
     let files = folders.flat_map(|folder| {
         let own = folder.path(host);
         let extensions = entries(&own.join("extensions")).map(|extension| extension.path().join(".env"));
-        entries(&own).map(|entry| entry.path()).chain(extensions).chain(folder.seed_paths(host))
+        let names = [folder.settings, folder.logins, MCP_LOGINS].concat();
+        let known =
+            entries(&own).filter(move |entry| names.iter().any(|name| fits(&entry.file_name(), name)));
+        known.map(|entry| entry.path()).chain(extensions).chain(folder.seed_paths(host))
     });
     files.flat_map(|file| within(&parse(&file).unwrap_or_default())).collect()
 }
 
-/// Only where a key belongs: elsewhere these files hold past prompts and commands, which may look like anything.
+/// Only where a key belongs, or if its issuer has marked it: elsewhere these files hold past prompts and commands, which may look like anything.
 pub fn within(document: &Value) -> Vec<(String, String)> {
     let (mut found, mut open) = (Vec::new(), vec![("", document, false)]);
     while let Some((name, value, is_passed_on)) = open.pop() {
@@ -33,7 +40,7 @@ pub fn within(document: &Value) -> Vec<(String, String)> {
         let may_be_key =
             || is_passed_on || has_secret_name(name) || name.to_ascii_lowercase().ends_with("url");
         match value {
-            Value::String(text) if may_be_key() && !is_reference(text) => {
+            Value::String(text) if (may_be_key() || has_marked_key(text)) && !is_reference(text) => {
                 found.push((name.to_owned(), text.clone()))
             }
             Value::Object(table) if !name.starts_with("cached") => {
@@ -97,6 +104,7 @@ mod tests {
             "cachedFeatures": {"new_auth": ordinary[7]},
             "args": ["--auth", ordinary[8], "--api-key", key(3), format!("--token={}", key(4))],
             "env": {"HEADERS": format!(r#"{{"Authorization": "Bearer {}"}}"#, key(5))},
+            "identity": format!("eyJhbGciOi.eyJzdWIiOi.{}", key(7)),
             "anthropic": {"refresh": key(6)},
         });
 
@@ -105,7 +113,7 @@ mod tests {
         for text in ordinary {
             assert_eq!(secrets.mask(text.as_bytes()), text.as_bytes(), "{text}");
         }
-        for key in (0..7).map(key) {
+        for key in (0..7).map(key).chain([format!("eyJhbGciOi.eyJzdWIiOi.{}", key(7))]) {
             assert_eq!(Vec::from_iter(secrets.unmistakable_in(key.as_bytes())), [key]);
         }
     }

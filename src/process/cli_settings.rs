@@ -6,10 +6,12 @@ use std::{fs, io};
 use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
-use super::clis::{self, Needs, Variables};
+use super::clis::{self, Variables};
 use super::credentials::setting;
 use super::error::{Doing, Error};
 use super::host::{Host, Vars};
+use super::open_folder::fits;
+use crate::disk::entries;
 use crate::model::Cli;
 
 pub const FILE: &str = "settings.json";
@@ -17,8 +19,19 @@ pub const FILE: &str = "settings.json";
 /// The CLI's main settings files, the weakest first.
 pub fn read(cli: Cli, host: &Host) -> Result<Vec<Value>, Error> {
     let needs = clis::needs(cli);
-    let files = needs.main_settings.iter().map(|name| read_own(needs, name, host));
-    files.filter(|file| !matches!(file, Ok(Value::Null))).collect()
+    let folder = needs.settings_folder().map(|folder| folder.path(host));
+    let mut files = Vec::new();
+    for pattern in needs.main_settings {
+        let found = folder
+            .iter()
+            .flat_map(|folder| entries(folder))
+            .filter(|entry| fits(&entry.file_name(), pattern));
+        for path in found.map(|entry| entry.path()) {
+            files.push(parse(&path).on("read", &path)?);
+        }
+    }
+    files.retain(Value::is_object);
+    Ok(files)
 }
 
 /// Whether `settings` take a model provider's key from this variable.
@@ -53,16 +66,12 @@ pub fn variables(cli: Cli, host: &Host) -> Vars {
     // Readers of `.env` files differ on these characters, so such a value is left to the CLI.
     let is_plain =
         |value: &&str| !value.is_empty() && !value.contains(['#', '`', '\\', '"', '\'', '=', '\0']);
-    let settings = read_own(needs, file, host).unwrap_or_default();
+    let settings = needs
+        .settings_folder()
+        .and_then(|folder| parse(&folder.path(host).join(file)).ok())
+        .unwrap_or_default();
     let set = settings["env"].as_object().into_iter().flatten();
     set.filter_map(|(name, value)| Some((name.into(), value.as_str().filter(is_plain)?.into()))).collect()
-}
-
-fn read_own(needs: &Needs, name: &str, host: &Host) -> Result<Value, Error> {
-    let Some(path) = needs.settings_folder().map(|folder| folder.path(host).join(name)) else {
-        return Ok(Value::Null);
-    };
-    parse(&path).on("read", &path)
 }
 
 /// Null for all that holds no settings, and for a pipe, which might never end. A `.env` file's come under `env`.

@@ -41,8 +41,8 @@ pub struct Folder {
     /// Settings, instructions and programs: read, and never written. A first `*` stands for any start.
     pub settings: &'static [&'static str],
     pub around: Around,
-    /// Where it keeps notes for its later runs, if no setting stops that. `*` is any folder.
-    pub memory: &'static [&'static str],
+    /// The paths, step by step, of what one run must not leave to the next. `*` is any folder.
+    pub discarded: &'static [&'static [&'static str]],
 }
 
 /// What else lies in `$variable`, and has to be found in a home of fanout's too.
@@ -73,7 +73,7 @@ const PLAIN: Folder = Folder {
     seeds: &[],
     settings: &[],
     around: Around::Nothing,
-    memory: &[],
+    discarded: &[],
 };
 
 #[rustfmt::skip]
@@ -114,7 +114,7 @@ const CODEX: Needs = Needs {
         ],
         ..PLAIN
     }],
-    main_settings: &["config.toml"],
+    main_settings: &["config.toml", "*.config.toml"],
     variables: Variables::None,
     spool: false,
 };
@@ -132,7 +132,8 @@ const GEMINI: Needs = Needs {
             "mcp-server-enablement.json", "policies", "settings.json", "skills",
         ],
         around: Around::Home,
-        memory: &["tmp", "*", "memory"],
+        // Its notes to itself, and a lock that it leaves at times, which would hold up the next for ten seconds.
+        discarded: &[&["tmp", "*", "memory"], &["projects.json.lock"]],
         ..PLAIN
     }],
     main_settings: &["settings.json"],
@@ -176,7 +177,7 @@ const OPENCODE: Needs = Needs {
 };
 
 /// What the CLIs may read in each other's folders, since users share it through links, and opencode reads Claude's.
-pub const INSTRUCTIONS: &[&str] = &["AGENTS.md", "CLAUDE.md", "GEMINI.md", "rules", "skills"];
+pub const INSTRUCTIONS: &[&str] = &["AGENTS.md", "CLAUDE.md", "GEMINI.md", "skills"];
 
 pub fn needs(cli: Cli) -> &'static Needs {
     match cli {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::credentials::{places, setting};
 use super::host::Host;
 use super::layout::real;
-use super::secrecy::{is_secret, is_unmistakable, is_worth_masking, secret_parts};
+use super::secrecy::{is_public, is_secret, is_unmistakable, is_worth_masking, secret_parts};
 
 /// How a tool finds the copy, without credentials, of a file that is hidden.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,26 +71,26 @@ pub fn files(host: &Host) -> impl Iterator<Item = Mixed> {
 impl Mixed {
     /// The names and values that may be secrets.
     pub fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
-        let counts = |line: &&str| self.stand_in != StandIn::Script || self.is_credential(line);
-        self.text.lines().filter(counts).filter_map(setting)
+        self.text.lines().flat_map(|line| match self.stand_in {
+            StandIn::Script => keys_in_script(line).into_iter().map(|key| ("KEY", key)).collect(),
+            _ => Vec::from_iter(setting(line)),
+        })
     }
 
     fn is_credential(&self, line: &str) -> bool {
-        if self.stand_in != StandIn::Script {
-            return holds_credential(line);
+        match self.stand_in {
+            StandIn::Script => !keys_in_script(line).is_empty(),
+            _ => holds_credential(line),
         }
-        let (name, value) = setting(line).unwrap_or_default();
-        let is_key = |part: &str| {
-            !part.contains(['$', '`', '~', ' ']) && is_worth_masking(part) && is_unmistakable(part)
-        };
-        secret_parts(name, value).into_iter().any(is_key)
     }
 
     pub fn without_credentials(&self) -> String {
         let keep = |line: &str| match line.split_once(": ") {
             _ if !self.is_credential(line) => line.to_owned(),
-            // An `if` must not be left with no command.
-            _ if self.stand_in == StandIn::Script => ":\n".to_owned(),
+            // The rest of the line may be needed for the syntax.
+            _ if self.stand_in == StandIn::Script => {
+                keys_in_script(line).iter().fold(line.to_owned(), |line, key| line.replace(key, ""))
+            }
             // The key above it must not be left with no value.
             Some((key, _)) if self.is_yaml && !holds_credential(key) => format!("{key}: \"\"\n"),
             // A section's header cannot go, or its keys would join the section before it.
@@ -99,6 +99,14 @@ impl Mixed {
         };
         self.text.split_inclusive('\n').map(keep).collect()
     }
+}
+
+fn keys_in_script(line: &str) -> Vec<&str> {
+    let settings =
+        line.split(';').filter_map(setting).filter(|(name, _)| !is_public(name) && !name.contains("GPG"));
+    let is_literal = |part: &str| !part.starts_with(['/', '.']) && !part.contains(['$', '`', '~', ' ']);
+    let parts = settings.flat_map(|(name, value)| secret_parts(name, value));
+    parts.filter(|part| is_literal(part) && is_worth_masking(part) && is_unmistakable(part)).collect()
 }
 
 /// `${NPM_TOKEN}` only names a secret, and `always-auth=true`, `signingKey` or `cache-keys = [` is none.

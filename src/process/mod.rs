@@ -54,6 +54,7 @@ mod watch;
 mod wire;
 
 pub use awake::{Awake, keep_awake};
+pub use cli_home::CliFolders;
 pub use cli_settings::parse as read_settings;
 pub use error::Error;
 pub use host::Host;

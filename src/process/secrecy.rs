@@ -59,6 +59,10 @@ fn secrets_within(text: &str) -> Vec<&str> {
     found
 }
 
+pub fn has_marked_key(text: &str) -> bool {
+    SHAPES.as_ref().is_some_and(|(marked, _)| marked.is_match(text))
+}
+
 pub fn has_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     if let Some((_, secret)) = EXCEPTIONS.iter().find(|(start, _)| name.starts_with(start)) {

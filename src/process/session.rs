@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::admission::admit;
 use super::cell::{Cell, Rights};
-use super::cli_home::CliHome;
+use super::cli_home::{CliFolders, CliHome};
 use super::clis::Variables;
 use super::error::{Doing, Error};
 use super::host::Vars;
@@ -93,9 +93,9 @@ impl Session {
         &self.dir
     }
 
-    /// The CLI's folder, if it has one of fanout's.
-    pub fn cli_folder(&self) -> Option<PathBuf> {
-        self.cli_home.as_ref().map(|home| home.folder.clone())
+    /// None if the CLI works in the user's own folder.
+    pub fn cli_folders(&self) -> Option<CliFolders> {
+        self.cli_home.as_ref().map(|home| home.folders.clone())
     }
 
     /// Where the commands' `/tmp` and `$TMPDIR` lie on this machine.

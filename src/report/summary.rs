@@ -77,10 +77,7 @@ fn lessons(tally: &Tally, advice: Advice) -> Vec<String> {
     let rows = shown.map(|lesson| format!("  {}: {}", lesson_kind(lesson.kind), one_line(&lesson.text, 400)));
     let all = (!lessons.is_empty()).then(|| {
         let command = advice.with_plan("report --lessons");
-        Tone::Quiet.paint(format_args!(
-            "  `{command}` prints {} as a file for `context`",
-            count(lessons.len(), "lesson")
-        ))
+        Tone::Quiet.paint(format_args!("  `{command}` prints all of the plan's as a file for `context`"))
     });
     section("Lessons", rows.chain(all))
 }

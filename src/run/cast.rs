@@ -153,6 +153,19 @@ impl Cast {
     }
 }
 
+/// Why a run would refuse the plan's agents, on whatever machine.
+pub fn unkept_settings(plan: &Plan) -> Vec<String> {
+    let (limits, units) = (plan.settings.limits, spec(plan, &vec![true; plan.units.len()], 1).units);
+    let is_used = |name: &AgentName| {
+        let reviewer = Reviewer::Agent(name.clone());
+        units.iter().any(|unit| unit.workers.contains(name) || unit.reviewers.contains(&reviewer))
+    };
+    let faults = plan.settings.agents.values().filter_map(|agent| {
+        agent::keeps_to_plan(agent, limits.cost_usd.is_some(), limits.tokens.is_some()).err()
+    });
+    faults.filter(|fault| is_used(&fault.agent)).map(|fault| fault.to_string()).collect()
+}
+
 fn add_new<T: Clone + PartialEq>(list: &mut Vec<T>, more: &[T]) {
     for item in more {
         if !list.contains(item) {

@@ -37,6 +37,7 @@ mod workshop;
 
 pub use base::resolve;
 pub use baseline::baseline;
+pub use cast::unkept_settings;
 pub use clean::{Cleaned, clean};
 pub use cluster::{HostOptions, host};
 pub use control::ask;

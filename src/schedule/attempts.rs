@@ -41,10 +41,11 @@ impl Scheduler {
         let Some(agent) = &running.agent else { return };
         self.agents.ended(agent, running.stage, ending, self.now);
         if self.agents.is_metered(agent) {
-            // A guess for each run that Ctrl-C cuts short would soon use up a small limit.
-            let is_interrupted = matches!(self.halt, Some((Halt::Interrupt, _)));
-            self.purse
-                .ended((agent.clone(), running.stage), if is_interrupted { Usage::default() } else { usage });
+            // These were cut short at any point, and a guess for each would soon use up a small limit.
+            let is_cut_short = matches!(self.halt, Some((Halt::Interrupt, _)))
+                || matches!(ending, Ending::Provider(ProviderFault::Budget | ProviderFault::Dead { .. }));
+            let counted = if is_cut_short { Usage { unpriced_runs: 0, ..usage } } else { usage };
+            self.purse.ended((agent.clone(), running.stage), counted);
         }
         match ending {
             // What was held for other runs may be free by the time of its next.

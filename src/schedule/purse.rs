@@ -89,16 +89,13 @@ impl Purse {
             if tokens > 0.0 || dollars > 0.0 {
                 self.dollars.learn(kind.clone(), dollars);
             }
-        } else if dollars > 0.0 {
-            // It was counted as it went, up to its last request.
-            self.dollars.spent += dollars;
         } else {
-            self.dollars.assume(&kind, tokens * self.priced_dollars / self.priced_tokens.max(1.0));
+            self.dollars.assume(&kind, dollars, tokens * self.priced_dollars / self.priced_tokens.max(1.0));
         }
         if tokens > 0.0 {
             self.tokens.learn(kind, tokens);
         } else if !usage.cost_complete() {
-            self.tokens.assume(&kind, 0.0);
+            self.tokens.assume(&kind, 0.0, 0.0);
         }
     }
 
@@ -132,12 +129,13 @@ impl Meter {
         self.spent += used;
     }
 
-    /// A run has told nothing, and other signs point to `likely`.
-    fn assume(&mut self, kind: &Kind, likely: f64) {
+    /// A run has told of `used`, which is not all, and other signs point to `likely`.
+    fn assume(&mut self, kind: &Kind, used: f64, likely: f64) {
         let dearest = self.known.get(kind).map_or(self.guess, |known| known.most);
+        self.spent += used;
         // With no limit, an agent need not have prices, and a guess for each of its runs would stop the first run with one.
         if self.limit.is_some() {
-            self.assumed.amount += dearest.max(likely);
+            self.assumed.amount += (dearest.max(likely) - used).max(0.0);
             self.assumed.runs = self.assumed.runs.saturating_add(1);
         }
     }
@@ -146,12 +144,12 @@ impl Meter {
         let limit = self.limit.filter(|_| self.left() <= Some(0.0))?;
         let reached = format!("limits.{key} is {limit}, with {} spent", words(self.spent));
         if self.spent >= limit {
-            return Some(reached);
+            return Some(format!("{reached}; raise it to go on"));
         }
         let (more, runs) = (words(self.assumed.amount), count(self.assumed.runs, "run"));
         Some(format!(
             "{reached} and about {more} more by {runs} that did not report it. \
-             Raise it to go on; a longer `timeout` or the agent's `prices` may keep that from recurring"
+             Raise it to go on, and `timeout` too if they ran out of time"
         ))
     }
 }

@@ -69,6 +69,7 @@ command = "sh"
 args = ["-c", "test $FANOUT_ROLE = worker || touch ${home}/marks/server"]
 env_vars = ["FANOUT_ROLE"]
 `;
+        files[".codex/unused.config.toml"] = '[mcp_servers.other]\nurl = "http://127.0.0.1:1/mcp"\n';
         files[".codex/own/system.md"] = "RULE-OF-THE-USER\n";
         files[".codex/rules/default.rules"] = 'prefix_rule(pattern=["touch"], decision="allow")\n';
         files[".codex/AGENTS.md"] = { linkTo: `${repo}/me.local.md` };
@@ -103,7 +104,7 @@ env_vars = ["FANOUT_ROLE"]
       const w = await world(t, "opencode", roles([write, { say: "Done." }], [...reads, { answer: approval }]), (user) => {
         opencodeSettings({
           default_agent: "plan",
-          permission: { webfetch: "ask", "*": "allow", read: { "*private*": "deny" } },
+          permission: { webfetch: "ask", "*": "allow", read: { "docs/private*": "deny" } },
           agent: { build: { permission: { task: "ask", "*": "allow" } } },
           instructions: ["CONTRIBUTING.md"],
           skills: { paths: ["~/skills"] },
@@ -166,6 +167,30 @@ env_vars = ["FANOUT_ROLE"]
     });
   }
 
+  test("opencode works as the user's own agent, but with no sub-agents or web tools", async (t) => {
+    const agents = { build: { disable: true }, mine: { mode: "primary", prompt: "RULE-OF-THE-USER", permission: "allow" } };
+    const w = await world(t, "opencode", works, opencodeSettings({ agent: agents }));
+    const rest = '[agents.yes]\ncommand = "true"';
+    w.commit({ ...docs, "plan.toml": plan(w, { agent: 'args = ["--agent", "mine"]', rest }).replace('reviewer = "it"', 'reviewer = "yes"') });
+
+    await w.expect(0, "run");
+
+    assert.match(w.requests[0].text, /RULE-OF-THE-USER/);
+    assert.doesNotMatch(w.requests[0].tools.join(), /task|web/);
+  });
+
+  test("opencode pauses the run under a cost limit if it knows no price", async (t) => {
+    const name = ".config/opencode/opencode.json";
+    const w = await world(t, "opencode", works, ({ files }) => (files[name] = files[name].replace(/"cost":\{.*?\}/, "")));
+    const limited = (agent) => ({ ...docs, "plan.toml": plan(w, { agent, rest: "[limits]\ncost_usd = 1" }) });
+    w.commit(limited(""));
+
+    assert.match(await w.expect(3, "run"), /knows no price.*`prices`/);
+
+    w.commit(limited("prices = { input = 3, output = 15 }"));
+    await w.expect(0, "run");
+  });
+
   test("gemini loads the repository's settings if the plan trusts them", async (t) => {
     const w = await world(t, "gemini", works);
     const agent = 'env = { GEMINI_CLI_TRUST_WORKSPACE = "true" }';
@@ -209,6 +234,7 @@ env_vars = ["FANOUT_ROLE"]
   const having = (name, text) => ({ files }) => (files[name] = text);
   const bedrock = { CLAUDE_CODE_USE_BEDROCK: "1", AWS_REGION: "us-east-1", AWS_EC2_METADATA_DISABLED: "true" };
   for (const [cli, what, habits, cause] of [
+    ["gemini", "with no log-in", having(".gemini/settings.json", "{}"), /(auth|Auth) method/],
     ["claude", "for a cloud with no credentials", having(".claude/settings.json", JSON.stringify({ env: bedrock })), /cloud_credential_error/],
     ["codex", "that do not parse", having(".codex/config.toml", "model = = 3"), /config\.toml:1/],
     ["gemini", "that do not parse", having(".gemini/settings.json", '{\n"ui": {'), /\.gemini\/settings\.json.*line 2/],

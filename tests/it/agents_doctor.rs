@@ -22,6 +22,7 @@ fn one_working_cli_is_enough_unless_the_plan_needs_another() {
     world.fanout("doctor").exits(2).says("FAULT  gemini");
 
     world.plan("worker = 'codex'\nreviewer = 'human'\n[limits]\ncost_usd = 5", &[unit("a")]);
+    world.fanout("check").exits(0).says("agent `codex` reports no cost").never_says("gemini");
     world.fanout("doctor").exits(2).says("FAULT  codex").says("prices");
 }
 

@@ -42,10 +42,11 @@ impl Adapter for Codex {
         }
         // Its own sandbox fails in silence where it cannot nest, so it is used only to keep an
         // otherwise unconfined reviewer from writing. The user's rules would let commands out of it.
-        launch.words(match brief.role != Role::Worker && brief.sandbox == SandboxMode::Off {
-            true => "-s read-only --ignore-rules",
-            false => "-s danger-full-access",
-        });
+        let is_unconfined_reader = brief.role != Role::Worker && brief.sandbox == SandboxMode::Off;
+        launch.flag("-s", if is_unconfined_reader { "read-only" } else { "danger-full-access" });
+        if is_unconfined_reader && !brief.spec.args.iter().any(|word| word == "--ignore-rules") {
+            launch.words("--ignore-rules");
+        }
         let effort = brief.spec.effort.as_ref().map(|effort| format!("model_reasoning_effort={effort}"));
         launch.flag_if("-m", brief.spec.model.as_ref()).flag_if("-c", effort);
         if brief.role == Role::Worker {
@@ -56,7 +57,7 @@ impl Adapter for Codex {
             launch.flag("-C", brief.inbox.seen());
             // Their tools act outside any sandbox.
             let servers = users["mcp_servers"].as_object().into_iter().flatten();
-            let off = Vec::from_iter(servers.map(|(name, _)| format!("{}={{enabled=false}}", json!(name))));
+            let off = Vec::from_iter(servers.map(|(name, server)| disabled(name, server)));
             launch.flag("-c", format!("mcp_servers={{{}}}", off.join(",")));
             launch.words("-c features.apps=false -c features.plugins=false");
         }
@@ -111,6 +112,12 @@ impl Adapter for Codex {
             transcript.tokens = tokens(total);
         }
     }
+}
+
+/// It needs an address of the right kind, in case the profile that defines the server is not in use.
+fn disabled(name: &str, server: &Value) -> String {
+    let address = if server["url"].is_string() { "url='http://disabled.invalid'" } else { "command='false'" };
+    format!("{}={{enabled=false,{address}}}", json!(name))
 }
 
 fn tokens(usage: &Value) -> Tokens {

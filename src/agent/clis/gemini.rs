@@ -96,11 +96,6 @@ impl Adapter for Gemini {
         }
     }
 
-    /// It fails on the tree's settings even where it does not use them.
-    fn blames_tree(&self, output: &str) -> bool {
-        output.contains("/.gemini/settings.json: ")
-    }
-
     fn diagnose(&self, transcript: &Transcript, code: Option<i32>, output: &str) -> Option<ProviderFault> {
         const NOT_LOGGED_IN: i32 = 41;
         match &transcript.end {

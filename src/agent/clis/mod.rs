@@ -35,11 +35,6 @@ pub(super) trait Adapter: Sync {
     /// Takes in one line of the file that `read` has named as the transcript's `record`.
     fn read_record(&self, _entry: &Value, _transcript: &mut Transcript) {}
 
-    /// Whether a failure to start is down to a file in this unit's tree.
-    fn blames_tree(&self, _output: &str) -> bool {
-        false
-    }
-
     /// For a run that failed with no fault in its events: one that only its exit code or its log shows.
     fn diagnose(&self, _transcript: &Transcript, _code: Option<i32>, _output: &str) -> Option<ProviderFault> {
         None

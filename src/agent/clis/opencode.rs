@@ -122,23 +122,31 @@ fn worker(brief: &Brief, users: &Value) -> Value {
             .chain(projects.iter().flat_map(paths).filter(is_inside));
         Value::from_iter(all.map(in_tree))
     };
-    // The last matching rule wins, and a key that the user has too would keep its place. Hence the stars.
-    let denials = json!({"permission": {"task*": "deny", "webfetch*": "deny", "websearch*": "deny"}});
-    let agent = users["default_agent"].as_str().filter(|agent| *agent != "plan").unwrap_or("build");
-    json!({
+    // The last matching rule wins, and a key that the user has too would keep its place. Hence the wildcards.
+    let denials = json!({"permission": {"tas?": "deny", "webfetc?": "deny", "websearc?": "deny"}});
+    let asked_for = brief.spec.args.iter().skip_while(|word| *word != "--agent").nth(1).map(String::as_str);
+    let agents = ["build"].into_iter().chain(users["default_agent"].as_str()).chain(asked_for);
+    let mut worker = json!({
         "instructions": listed("/instructions", &["AGENTS.md", "CLAUDE.md"]),
         "skills": {"paths": listed("/skills/paths", &[".opencode/skills"])},
         "permission": denials["permission"],
-        "default_agent": agent,
-        "agent": {agent: denials},
-    })
+        "agent": Value::from_iter(agents.map(|agent| (agent, denials.clone()))),
+    });
+    if users["default_agent"] == "plan" {
+        overlay(&mut worker, json!({"default_agent": "build"}));
+    }
+    worker
 }
 
 /// An agent of its own, whose rules come after the user's and so win.
 fn reader(brief: &Brief, users: &Value) -> Value {
-    let mut read = users["permission"]["read"].as_object().cloned().unwrap_or_default();
-    read.retain(|_, decision| decision == "deny");
-    read.insert("*".to_owned(), "allow".into());
+    let rules = users["permission"]["read"].as_object().into_iter().flatten();
+    let denied = rules.filter(|(_, decision)| *decision == "deny").map(|(pattern, _)| pattern);
+    // It starts outside the tree, so a path in the tree has more in front.
+    let denials = denied
+        .flat_map(|pattern| [pattern.clone(), format!("*/{pattern}")])
+        .filter(|pattern| pattern != "*/*");
+    let read = Value::from_iter(denials.map(|pattern| (pattern, "deny")).chain([("*".to_owned(), "allow")]));
     let outside = json!({"*": "deny", brief.tree.join("*").display().to_string(): "allow"});
     let permission =
         json!({"*": "deny", "read": read, "glob": "allow", "grep": "allow", "external_directory": outside});

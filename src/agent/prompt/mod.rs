@@ -86,6 +86,9 @@ pub fn worker(context: &Context, contract: &str, notes: &WorkerNotes) -> String 
         }
     }
     if let Some(patch) = notes.previous_patch {
+        if notes.failure.is_none() {
+            prompt.section("An earlier attempt", "It was not judged wrong. You start from a clean tree.");
+        }
         prompt.paragraph(&format!(
             "The last attempt's patch is in `{}`. It is not applied; reuse what was right in it.",
             patch.display()

@@ -138,6 +138,14 @@ fn runs_that_report_nothing_count_too() {
 }
 
 #[test]
+fn a_run_that_reports_only_its_start_is_taken_to_have_cost_more() {
+    let mut bench = bench(40, |spec| spec.cost_limit = Some(4.0));
+    let timed_out = Ending::Failed(Failure::Worker { ending: "timed out".to_owned(), output: String::new() });
+    let work = |_, _: &Bench| (timed_out.clone(), Usage { cost_usd: 0.2, ..Usage::UNKNOWN });
+    assert!(bench.run(work, approves).unwrap().contains("$0.20 spent and about $4.80 more"));
+}
+
+#[test]
 fn a_worker_that_dies_in_the_midst_of_a_run_burns_few_units() {
     let mut bench = bench(200, |_| {});
     let paused =

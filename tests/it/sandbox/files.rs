@@ -162,10 +162,11 @@ fn a_settings_file_is_kept_from_a_child_only_while_it_holds_a_credential() {
 
 #[test]
 fn a_shells_start_up_file_is_kept_from_a_child_only_while_it_holds_a_key() {
-    let plain = "export SSH_AUTH_SOCK=$HOME/.ssh/agent4Xy7Zq.sock\nexport GH_TOKEN=$(gh auth token)\nalias pwd='pwd -P'\n";
+    let plain = "export SSH_AUTH_SOCK=$HOME/.ssh/agent4Xy7Zq.sock\nexport GH_TOKEN=$(gh auth token)\nalias pwd='pwd -P'\n\
+                 export GPG_KEY=3AA5C34371567BD2 \nAUTH0_CLIENT_ID=x7Kq9ZpL2mX7kQ9z\nAPP_CREDENTIALS=/no/key-3f2a9c1e77b0.json\n";
     confined(|rig| {
         rig.write("home/.zshrc", plain);
-        rig.write("home/.bashrc", "if true; then\n  export NPM_TOKEN='k7Qx2Vb9Lm4Tz8Rw'\nfi\nEDITOR=ed\n");
+        rig.write("home/.bashrc", "case a in\n  a) export NPM_TOKEN=k7Qx2Vb9Lm4Tz8Rw;;\nesac\nEDITOR=ed\n");
         assert_eq!(rig.passes(&CHECK, "cat ~/.zshrc; echo k7Qx2Vb9Lm4Tz8Rw"), format!("{plain}[masked]\n"));
         rig.passes(&CHECK, "[[ $(cat ~/.bashrc) != *k7Qx* ]]");
         if rig.settings.mode == SandboxMode::Bubblewrap {

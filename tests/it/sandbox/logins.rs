@@ -96,6 +96,31 @@ fn a_cloud_that_a_clis_own_files_name_is_open_to_it_alone() {
 }
 
 #[test]
+fn a_setting_that_is_a_link_into_the_checkout_is_the_users_and_not_the_workers() {
+    for plan_dir in ["repo", "out"] {
+        confined(|mut rig| {
+            rig.layout.plan_dir = rig.path(plan_dir);
+            rig.write("repo/claude.md", "theirs");
+            rig.write("state/tree/claude.md", "the worker's");
+            rig.write("home/.claude/settings.json", "{}");
+            std::os::unix::fs::symlink(rig.path("repo/claude.md"), rig.path("home/.claude/CLAUDE.md"))
+                .unwrap();
+            assert_eq!(rig.passes(&agent(Some(Cli::Claude)), "cat $CLAUDE_CONFIG_DIR/CLAUDE.md"), "theirs");
+        });
+    }
+}
+
+#[test]
+fn a_clis_other_files_are_neither_secrets_nor_shown_to_other_clis() {
+    confined(|rig| {
+        rig.write("home/.gemini/keybindings.json", r#"[{"key": "ctrl+shift+k"}]"#);
+        rig.write("home/.codex/rules/default.rules", "");
+        assert_eq!(rig.passes(&agent(Some(Cli::Gemini)), "printf ctrl+shift+k"), "ctrl+shift+k");
+        rig.is_refused(&agent(Some(Cli::Gemini)), "cat ~/.codex/rules/default.rules");
+    });
+}
+
+#[test]
 fn a_pipe_among_a_clis_files_is_not_read() {
     confined(|rig| {
         rig.write("home/.gemini/settings.json", "{}");
