@@ -121,7 +121,7 @@ env_vars = ["FANOUT_ROLE"]
         "docs/private.txt": "PRIVATE-NOTES\n",
         "CONTRIBUTING.md": "RULE-THAT-THE-USER-NAMES\n",
         "STYLE.md": "RULE-THAT-THE-PROJECT-NAMES\n",
-        "opencode.jsonc": '{"instructions": ["STYLE.md"], /* nothing else */}',
+        "opencode.jsonc": '{"instructions": ["STYLE.md", "{file:missing}"], /* nothing else */}',
         "plan.toml": plan(w, { rest: sandbox(mode) }),
       });
 

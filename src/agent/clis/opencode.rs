@@ -105,14 +105,16 @@ impl Adapter for Opencode {
 
 fn worker(brief: &Brief, users: &Value) -> Value {
     // Turning the project's configuration off, and its MCP commands, also turns off its instructions and skills.
-    let projects = ["opencode.json", "opencode.jsonc"]
-        .map(|name| process::read_settings(&brief.real_tree.join(name)).unwrap_or_default());
+    let files = ["opencode.json", "opencode.jsonc"].map(|name| brief.real_tree.join(name));
+    let files = files.iter().filter(|file| !file.is_symlink());
+    let projects = Vec::from_iter(files.filter_map(|file| process::read_settings(file).ok()));
     let in_tree = |path: &str| match path.starts_with('~') || path.contains("://") {
         true => path.to_owned(),
         false => brief.tree.join(path).display().to_string(),
     };
+    // With a colon it would be a URL, or a `{file:…}` that opencode pastes in.
     let is_inside =
-        |path: &&str| !path.starts_with(['~', '/']) && !path.contains("://") && !path.contains("..");
+        |path: &&str| !path.starts_with(['~', '/']) && !path.contains(':') && !path.contains("..");
     let listed = |pointer: &str, always: &[&'static str]| {
         let paths = |settings| Value::pointer(settings, pointer).into_iter().flat_map(list).map(text);
         let all = always
