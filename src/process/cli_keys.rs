@@ -30,7 +30,8 @@ pub fn of(cli: Cli, host: &Host) -> Vec<(String, String)> {
     files.flat_map(|file| within(&parse(&file).unwrap_or_default())).collect()
 }
 
-/// Only where a key belongs, or if its issuer has marked it: elsewhere these files hold past prompts and commands, which may look like anything.
+/// Only where a key belongs, or if its issuer has marked it: elsewhere these files hold past prompts and commands,
+/// which may look like anything.
 pub fn within(document: &Value) -> Vec<(String, String)> {
     let (mut found, mut open) = (Vec::new(), vec![("", document, false)]);
     while let Some((name, value, is_passed_on)) = open.pop() {

@@ -76,7 +76,7 @@ pub fn variables(cli: Cli, host: &Host) -> Vars {
 
 /// Null for all that holds no settings, and for a pipe, which might never end. A `.env` file's come under `env`.
 pub fn parse(path: &Path) -> io::Result<Value> {
-    let text = || fs::read_to_string(path);
+    let text = || fs::read_to_string(path).map(|text| text.trim_start_matches('\u{feff}').to_owned());
     match path.to_string_lossy().rsplit('.').next().filter(|_| path.is_file()) {
         Some("json" | "jsonc") => {
             jsonc_parser::parse_to_serde_value(&text()?, &ParseOptions::default()).map_err(io::Error::other)
@@ -92,6 +92,28 @@ pub fn parse(path: &Path) -> io::Result<Value> {
 fn assignment(line: &str) -> Option<(&str, &str)> {
     let is_name =
         |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    setting(line.trim_start_matches('\u{feff}').trim_start().trim_start_matches("export "))
-        .filter(|(name, _)| is_name(name))
+    setting(line.trim_start().trim_start_matches("export ")).filter(|(name, _)| is_name(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_read_as_people_save_it_and_no_nesting_is_too_deep() {
+        let dir = tempfile::tempdir().unwrap();
+        let parsed = |name: &str, text: &str| {
+            fs::write(dir.path().join(name), text).unwrap();
+            parse(&dir.path().join(name))
+        };
+        for (name, text) in [
+            ("a.json", "\u{feff}// Mine\r\n{\"env\": {\"A\": \"b\",},}"),
+            ("a.toml", "\u{feff}[env]\r\nA = 'b'"),
+            (".env", "\u{feff}export A=\"b\" # mine\r\n# B=c\r\n"),
+        ] {
+            assert_eq!(parsed(name, text).unwrap(), serde_json::json!({"env": {"A": "b"}}), "{name}");
+        }
+        assert!(parsed("deep.json", &"[".repeat(1 << 20)).is_err());
+        assert!(parsed("deep.toml", &format!("a = {}", "[".repeat(1 << 20))).is_err());
+    }
 }

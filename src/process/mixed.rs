@@ -47,14 +47,16 @@ const FILES: &[(&str, StandIn)] = &[
 ];
 
 /// One that does hold a credential.
-pub struct Mixed {
+pub struct Mixed<'a> {
     pub path: PathBuf,
     text: String,
     pub stand_in: StandIn,
     is_yaml: bool,
+    /// The variables that the plan passes on, which a script may set.
+    passed: &'a [String],
 }
 
-pub fn files(host: &Host) -> impl Iterator<Item = Mixed> {
+pub fn files<'a>(host: &Host, passed: &'a [String]) -> impl Iterator<Item = Mixed<'a>> {
     FILES.iter().flat_map(move |&(default, stand_in)| {
         let paths = match stand_in {
             StandIn::Variable(name) if host.path(name).is_some() => Vec::from_iter(host.path(name)),
@@ -62,24 +64,27 @@ pub fn files(host: &Host) -> impl Iterator<Item = Mixed> {
         };
         paths.into_iter().filter_map(move |path| {
             let text = fs::read_to_string(path.is_file().then_some(&path)?).ok()?;
-            let file = Mixed { path: real(&path), text, stand_in, is_yaml: default.ends_with(".yml") };
+            let file =
+                Mixed { path: real(&path), text, stand_in, is_yaml: default.ends_with(".yml"), passed };
             file.text.lines().any(|line| file.is_credential(line)).then_some(file)
         })
     })
 }
 
-impl Mixed {
+impl Mixed<'_> {
     /// The names and values that may be secrets.
     pub fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
         self.text.lines().flat_map(|line| match self.stand_in {
-            StandIn::Script => keys_in_script(line).into_iter().map(|key| ("KEY", key)).collect(),
+            StandIn::Script => {
+                keys_in_script(line, self.passed).into_iter().map(|key| ("KEY", key)).collect()
+            }
             _ => Vec::from_iter(setting(line)),
         })
     }
 
     fn is_credential(&self, line: &str) -> bool {
         match self.stand_in {
-            StandIn::Script => !keys_in_script(line).is_empty(),
+            StandIn::Script => !keys_in_script(line, self.passed).is_empty(),
             _ => holds_credential(line),
         }
     }
@@ -88,9 +93,9 @@ impl Mixed {
         let keep = |line: &str| match line.split_once(": ") {
             _ if !self.is_credential(line) => line.to_owned(),
             // The rest of the line may be needed for the syntax.
-            _ if self.stand_in == StandIn::Script => {
-                keys_in_script(line).iter().fold(line.to_owned(), |line, key| line.replace(key, ""))
-            }
+            _ if self.stand_in == StandIn::Script => keys_in_script(line, self.passed)
+                .iter()
+                .fold(line.to_owned(), |line, key| line.replace(key, "")),
             // The key above it must not be left with no value.
             Some((key, _)) if self.is_yaml && !holds_credential(key) => format!("{key}: \"\"\n"),
             // A section's header cannot go, or its keys would join the section before it.
@@ -101,9 +106,12 @@ impl Mixed {
     }
 }
 
-fn keys_in_script(line: &str) -> Vec<&str> {
-    let settings =
-        line.split(';').filter_map(setting).filter(|(name, _)| !is_public(name) && !name.contains("GPG"));
+fn keys_in_script<'a>(line: &'a str, passed: &[String]) -> Vec<&'a str> {
+    let is_passed = |name: &str| passed.iter().any(|passed| name.rsplit(' ').next() == Some(passed));
+    let settings = line
+        .split(';')
+        .filter_map(setting)
+        .filter(|(name, _)| !is_public(name) && !name.contains("GPG") && !is_passed(name));
     let is_literal = |part: &str| !part.starts_with(['/', '.']) && !part.contains(['$', '`', '~', ' ']);
     let parts = settings.flat_map(|(name, value)| secret_parts(name, value));
     parts.filter(|part| is_literal(part) && is_worth_masking(part) && is_unmistakable(part)).collect()

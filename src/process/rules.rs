@@ -71,7 +71,7 @@ impl Rules {
         fs::create_dir_all(&homes).on("create", &homes)?;
         rules.policy.set(&homes, Grant::Hidden);
         rules.learn(Cli::ALL.into_iter().flat_map(|cli| cli_keys::of(cli, host)));
-        for file in mixed::files(host) {
+        for file in mixed::files(host, &settings.env) {
             rules.learn(file.settings());
             if mode != SandboxMode::Off && !is_opened(&file.path) {
                 rules.replace(&file, layout)?;

@@ -1,5 +1,6 @@
 //! Tells the scheduler about a plan: who works, who reviews, and how long each unit is likely to take.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
@@ -155,7 +156,8 @@ impl Cast {
 
 /// Why a run would refuse the plan's agents, on whatever machine.
 pub fn unkept_settings(plan: &Plan) -> Vec<String> {
-    let (limits, units) = (plan.settings.limits, spec(plan, &vec![true; plan.units.len()], 1).units);
+    let limits = plan.settings.limits;
+    let units = LazyCell::new(|| spec(plan, &vec![true; plan.units.len()], 1).units);
     let is_used = |name: &AgentName| {
         let reviewer = Reviewer::Agent(name.clone());
         units.iter().any(|unit| unit.workers.contains(name) || unit.reviewers.contains(&reviewer))

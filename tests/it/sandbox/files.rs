@@ -164,10 +164,13 @@ fn a_settings_file_is_kept_from_a_child_only_while_it_holds_a_credential() {
 fn a_shells_start_up_file_is_kept_from_a_child_only_while_it_holds_a_key() {
     let plain = "export SSH_AUTH_SOCK=$HOME/.ssh/agent4Xy7Zq.sock\nexport GH_TOKEN=$(gh auth token)\nalias pwd='pwd -P'\n\
                  export GPG_KEY=3AA5C34371567BD2 \nAUTH0_CLIENT_ID=x7Kq9ZpL2mX7kQ9z\nAPP_CREDENTIALS=/no/key-3f2a9c1e77b0.json\n";
-    confined(|rig| {
+    confined(|mut rig| {
+        rig.settings.env = vec!["PYPI_TOKEN".to_owned()];
+        rig.write("home/.profile", "export PYPI_TOKEN=p7Qx2Vb9Lm4Tz8Rw\n");
         rig.write("home/.zshrc", plain);
         rig.write("home/.bashrc", "case a in\n  a) export NPM_TOKEN=k7Qx2Vb9Lm4Tz8Rw;;\nesac\nEDITOR=ed\n");
         assert_eq!(rig.passes(&CHECK, "cat ~/.zshrc; echo k7Qx2Vb9Lm4Tz8Rw"), format!("{plain}[masked]\n"));
+        rig.passes(&CHECK, ". ~/.profile; [[ $PYPI_TOKEN == p7Qx* ]]");
         rig.passes(&CHECK, "[[ $(cat ~/.bashrc) != *k7Qx* ]]");
         if rig.settings.mode == SandboxMode::Bubblewrap {
             assert_eq!(rig.passes(&CHECK, ". ~/.bashrc; echo $EDITOR $NPM_TOKEN"), "ed\n");
