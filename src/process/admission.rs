@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use super::cli_home::CliHome;
 use super::error::Error;
 use super::host::Host;
@@ -13,10 +15,11 @@ use super::{clis, credentials};
 use crate::disk::entries;
 use crate::model::Cli;
 
-/// Adds what `cli` needs to `grants`, and returns its home where it gets one.
+/// Adds what `cli` needs with these `settings` to `grants`, and returns its home where it gets one.
 pub fn admit(
     cli: Cli,
     access: &Access,
+    settings: &[Value],
     shared: &Shared,
     host: &Host,
     grants: &mut Vec<(PathBuf, Grant)>,
@@ -37,7 +40,7 @@ pub fn admit(
     grants.extend(is_seatbelt.then(|| (host.home().join("Library/Keychains"), Grant::Write)));
 
     if matches!(shared.mode, Mode::Bubblewrap(_) | Mode::Landlock) || access.cli_settings().is_some() {
-        let home = CliHome::prepare(cli, access, shared, host)?;
+        let home = CliHome::prepare(cli, access, settings, shared, host)?;
         grants.push((home.root.clone(), Grant::Write));
         return Ok(Some(home));
     }

@@ -12,6 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::cli_settings;
@@ -54,7 +55,13 @@ pub struct CliFolders {
 }
 
 impl CliHome {
-    pub fn prepare(cli: Cli, access: &Access, shared: &Shared, host: &Host) -> Result<Self, Error> {
+    pub fn prepare(
+        cli: Cli,
+        access: &Access,
+        settings: &[Value],
+        shared: &Shared,
+        host: &Host,
+    ) -> Result<Self, Error> {
         let folders = clis::needs(cli).folders;
         // Two agents of one kind may be set up with two accounts.
         let account = folders
@@ -79,9 +86,10 @@ impl CliHome {
         for folder in folders {
             let own = home.fill(folder, host).on("prepare", &home.root)?;
             if !folder.settings.is_empty() {
-                let path = home.root.join(folder.name_in_home()).join(folder.inner);
-                link_settings(&own, cli, folder, access, shared, host).on("prepare", &path)?;
-                home.folders = CliFolders { own: path, users: folder.path(host) };
+                let (path, users) =
+                    (home.root.join(folder.name_in_home()).join(folder.inner), folder.path(host));
+                link_settings(&own, folder, &users, settings, access, shared).on("prepare", &path)?;
+                home.folders = CliFolders { own: path, users };
             }
         }
         Ok(home)
@@ -137,14 +145,13 @@ impl CliHome {
 
 fn link_settings(
     own: &OpenFolder,
-    cli: Cli,
     folder: &Folder,
+    users: &Path,
+    settings: &[Value],
     access: &Access,
     shared: &Shared,
-    host: &Host,
 ) -> io::Result<()> {
-    let (users, settings) = (folder.path(host), cli_settings::read(cli, host).unwrap_or_default());
-    let named = cli_settings::neighbours(&settings, &users);
+    let named = cli_settings::neighbours(settings, users);
     let mut copied = folder.logins.to_vec();
     if let Some(text) = access.cli_settings() {
         own.write(cli_settings::FILE.as_ref(), text)?;
@@ -155,7 +162,7 @@ fn link_settings(
         (is_among(name, folder.settings) || is_among(name, &named)) && !is_among(name, &copied)
     };
     // Where the worktree takes the checkout's place, a link into the checkout would lead to a worker's files.
-    own.mirror(&users, is_linked, |path| shared.view(&real(&path)))
+    own.mirror(users, is_linked, |path| shared.view(&real(&path)))
 }
 
 /// Unlocks by a call, since a child that is just being forked may share the open file.

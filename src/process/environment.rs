@@ -3,6 +3,8 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use super::host::{Host, Vars};
 use super::layout::{Access, moved, real};
 use super::mixed::holds_credential;
@@ -111,8 +113,8 @@ impl Inherited {
         }
     }
 
-    /// For a child that sees its worktree at `dir`. `host` includes the agent's own `env`.
-    pub fn vars(&self, dir: &Path, access: &Access, host: &Host) -> Vars {
+    /// For a child that sees its worktree at `dir`. `host` includes the agent's own `env`, and `settings` are its CLI's.
+    pub fn vars(&self, dir: &Path, access: &Access, host: &Host, settings: &[Value]) -> Vars {
         let mut vars = self.plain.clone();
         for (name, entries) in &self.into_checkout {
             let paths = entries.iter().map(|entry| match entry {
@@ -122,10 +124,8 @@ impl Inherited {
             let paths: Vec<_> = paths.map(PathBuf::into_os_string).collect();
             vars.insert(name.clone(), paths.join(OsStr::new(":")));
         }
-        if let Some(cli) = access.cli() {
-            let settings = cli_settings::read(cli, host).unwrap_or_default();
-            let is_own =
-                |name: &str| clis::needs(cli).owns(name, host) || cli_settings::name_as_key(&settings, name);
+        if let Some(needs) = access.cli().map(clis::needs) {
+            let is_own = |name: &str| needs.owns(name, host) || cli_settings::name_as_key(settings, name);
             let own = self.withheld.iter().filter(|(name, _)| is_own(&name.to_string_lossy()));
             vars.extend(own.map(|(name, value)| (name.clone(), value.clone())));
         }

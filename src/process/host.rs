@@ -26,6 +26,13 @@ impl Host {
         Self { program, vars: std::env::vars_os().collect(), landlock_abi: None }
     }
 
+    /// With an agent's `env` on top.
+    pub(super) fn with(&self, env: &BTreeMap<String, String>) -> Self {
+        let mut host = self.clone();
+        host.vars.extend(env.iter().map(|(name, value)| (name.into(), value.into())));
+        host
+    }
+
     pub(super) fn var(&self, name: &str) -> Option<&OsStr> {
         self.vars.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
     }

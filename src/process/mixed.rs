@@ -14,8 +14,6 @@ pub enum StandIn {
     Variable(&'static str),
     /// At the file's own path, which only bubblewrap can do.
     Mounted,
-    /// Mounted too. It is a program, in which only a value that is unmistakably a key counts.
-    Script,
     /// There is none: taking lines out could leave a secret, or break the file.
     None,
 }
@@ -32,13 +30,6 @@ const FILES: &[(&str, StandIn)] = &[
     (".config/pnpm/rc", StandIn::Mounted),
     ("Library/Preferences/pnpm/rc", StandIn::Mounted),
     (".yarnrc.yml", StandIn::Mounted),
-    // The CLIs' shells read these, and would get back the variables that fanout withholds.
-    (".bash_profile", StandIn::Script),
-    (".bashrc", StandIn::Script),
-    (".profile", StandIn::Script),
-    (".zprofile", StandIn::Script),
-    (".zshenv", StandIn::Script),
-    (".zshrc", StandIn::Script),
     (".aider.conf.yml", StandIn::None),
     (".bunfig.toml", StandIn::None),
     (".config/uv/uv.toml", StandIn::None),
@@ -46,27 +37,42 @@ const FILES: &[(&str, StandIn)] = &[
     (".m2/settings.xml", StandIn::None),
 ];
 
+/// The CLIs' shells read these, and would get back the variables that fanout withholds.
+const SCRIPTS: &[&str] = &[".bash_profile", ".bashrc", ".profile", ".zprofile", ".zshenv", ".zshrc"];
+
 /// One that does hold a credential.
 pub struct Mixed<'a> {
     pub path: PathBuf,
     text: String,
     pub stand_in: StandIn,
-    is_yaml: bool,
-    /// The variables that the plan passes on, which a script may set.
-    passed: &'a [String],
+    syntax: Syntax<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Syntax<'a> {
+    Lines,
+    Yaml,
+    /// Only a value that is unmistakably a key counts, and not under a name that the plan has `passed` on.
+    Script {
+        passed: &'a [String],
+    },
 }
 
 pub fn files<'a>(host: &Host, passed: &'a [String]) -> impl Iterator<Item = Mixed<'a>> {
-    FILES.iter().flat_map(move |&(default, stand_in)| {
+    let settings = FILES.iter().map(|&(default, stand_in)| {
+        (default, stand_in, if default.ends_with(".yml") { Syntax::Yaml } else { Syntax::Lines })
+    });
+    let scripts = SCRIPTS.iter().map(move |&default| (default, StandIn::Mounted, Syntax::Script { passed }));
+    settings.chain(scripts).flat_map(move |(default, stand_in, syntax)| {
         let paths = match stand_in {
             StandIn::Variable(name) if host.path(name).is_some() => Vec::from_iter(host.path(name)),
             _ => places(host, default).collect(),
         };
-        paths.into_iter().filter_map(move |path| {
-            let text = fs::read_to_string(path.is_file().then_some(&path)?).ok()?;
-            let file =
-                Mixed { path: real(&path), text, stand_in, is_yaml: default.ends_with(".yml"), passed };
-            file.text.lines().any(|line| file.is_credential(line)).then_some(file)
+        paths.into_iter().filter(|path| path.is_file()).filter_map(move |path| {
+            let text = fs::read_to_string(&path)
+                .ok()
+                .filter(|text| text.lines().any(|line| syntax.is_credential(line)))?;
+            Some(Mixed { path: real(&path), text, stand_in, syntax })
         })
     })
 }
@@ -74,35 +80,37 @@ pub fn files<'a>(host: &Host, passed: &'a [String]) -> impl Iterator<Item = Mixe
 impl Mixed<'_> {
     /// The names and values that may be secrets.
     pub fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.text.lines().flat_map(|line| match self.stand_in {
-            StandIn::Script => {
-                keys_in_script(line, self.passed).into_iter().map(|key| ("KEY", key)).collect()
+        self.text.lines().flat_map(|line| match self.syntax {
+            Syntax::Script { passed } => {
+                keys_in_script(line, passed).into_iter().map(|key| ("KEY", key)).collect()
             }
-            _ => Vec::from_iter(setting(line)),
+            Syntax::Lines | Syntax::Yaml => Vec::from_iter(setting(line)),
         })
     }
 
-    fn is_credential(&self, line: &str) -> bool {
-        match self.stand_in {
-            StandIn::Script => !keys_in_script(line, self.passed).is_empty(),
-            _ => holds_credential(line),
-        }
-    }
-
     pub fn without_credentials(&self) -> String {
-        let keep = |line: &str| match line.split_once(": ") {
-            _ if !self.is_credential(line) => line.to_owned(),
+        let keep = |line: &str| match (self.syntax, line.split_once(": ")) {
             // The rest of the line may be needed for the syntax.
-            _ if self.stand_in == StandIn::Script => keys_in_script(line, self.passed)
-                .iter()
-                .fold(line.to_owned(), |line, key| line.replace(key, "")),
+            (Syntax::Script { passed }, _) => {
+                keys_in_script(line, passed).iter().fold(line.to_owned(), |line, key| line.replace(key, ""))
+            }
+            _ if !holds_credential(line) => line.to_owned(),
             // The key above it must not be left with no value.
-            Some((key, _)) if self.is_yaml && !holds_credential(key) => format!("{key}: \"\"\n"),
+            (Syntax::Yaml, Some((key, _))) if !holds_credential(key) => format!("{key}: \"\"\n"),
             // A section's header cannot go, or its keys would join the section before it.
             _ if line.trim_start().starts_with('[') => "[removed]\n".to_owned(),
             _ => String::new(),
         };
         self.text.split_inclusive('\n').map(keep).collect()
+    }
+}
+
+impl Syntax<'_> {
+    fn is_credential(self, line: &str) -> bool {
+        match self {
+            Self::Script { passed } => !keys_in_script(line, passed).is_empty(),
+            Self::Lines | Self::Yaml => holds_credential(line),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! A folder that children are changing while fanout works in it. It is held open, and no link in it is followed.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
@@ -38,8 +39,9 @@ impl OpenFolder {
         are_mirrored: impl Fn(&OsStr) -> bool,
         seen: impl Fn(PathBuf) -> PathBuf,
     ) -> io::Result<()> {
-        let names = disk::entries(source).map(|entry| entry.file_name()).chain(self.names()?);
-        names.filter(|name| are_mirrored(name)).try_for_each(|name| match source.join(&name) {
+        let names: BTreeSet<_> =
+            disk::entries(source).map(|entry| entry.file_name()).chain(self.names()?).collect();
+        names.into_iter().filter(|name| are_mirrored(name)).try_for_each(|name| match source.join(&name) {
             path if path.exists() => self.link(&name, &seen(path)),
             _ => self.discard(&name),
         })

@@ -46,6 +46,7 @@ impl Rules {
         };
         let writable: Vec<_> = settings.write.iter().map(|path| real(path)).collect();
         let is_opened = |path: &Path| writable.contains(&real(path));
+        let is_hidden = |path: &Path| settings.hide.iter().any(|hidden| path.starts_with(real(hidden)));
 
         let folders = Cli::ALL.iter().flat_map(|&cli| clis::needs(cli).folders);
         let folders = folders.filter(|folder| folder.is_private());
@@ -54,12 +55,11 @@ impl Rules {
             rules.policy.set(&path, Grant::Hidden);
             rules.stores.push(path);
         }
-        let is_shown = |path: &PathBuf| {
-            path.exists() && !settings.hide.iter().any(|hidden| path.starts_with(real(hidden)))
-        };
         for folder in Cli::ALL.iter().filter_map(|&cli| clis::needs(cli).settings_folder()) {
             let paths = clis::INSTRUCTIONS.iter().map(|name| folder.path(host).join(name));
-            rules.instructions.extend(paths.filter(is_shown).filter(|path| !path.is_symlink()));
+            rules
+                .instructions
+                .extend(paths.filter(|path| path.exists() && !path.is_symlink() && !is_hidden(path)));
         }
         // Some tools install their programs beside their credentials.
         for folder in host.search_path().filter(|folder| !rules.stores.contains(folder)) {
@@ -84,7 +84,7 @@ impl Rules {
         for path in &settings.hide {
             rules.policy.set(path, Grant::Hidden);
         }
-        rules.copies.retain(|file, _| !settings.hide.iter().any(|hidden| file.starts_with(real(hidden))));
+        rules.copies.retain(|file, _| !is_hidden(file));
         for path in writable.iter().filter(|_| mode != SandboxMode::Off) {
             prepare_writable(path, mode, layout, &rules.policy)?;
         }

@@ -134,9 +134,7 @@ impl Sandbox {
 
     /// The user's main settings files for `cli`, the weakest first. `env` can name another folder for them.
     pub fn users_settings(&self, cli: Cli, env: &BTreeMap<String, String>) -> Result<Vec<Value>, Error> {
-        let mut host = self.0.host.clone();
-        host.vars.extend(env.iter().map(|(name, value)| (name.into(), value.into())));
-        cli_settings::read(cli, &host)
+        cli_settings::read(cli, &self.0.host.with(env))
     }
 
     pub fn enter(&self, place: &Place, access: &Access) -> Result<Session, Error> {

@@ -16,7 +16,7 @@ use super::clis::Variables;
 use super::error::{Doing, Error};
 use super::host::Vars;
 use super::job::{Ending, Finished, Job, OnLine, Program};
-use super::layout::{Access, Place, moved, real};
+use super::layout::{Access, AgentAccess, Place, moved, real};
 use super::log::Log;
 use super::mode::Mode;
 use super::output::Output;
@@ -53,9 +53,9 @@ impl Session {
         shared.learn(own_vars.clone());
         let own_vars = own_vars.map(|(name, value)| (OsString::from(name), OsString::from(value)));
         let mut host = Cow::Borrowed(&shared.host);
-        let mut vars = Vars::new();
-        if let Some(cli) = access.cli() {
-            host.to_mut().vars.extend(own_vars.clone());
+        let (mut vars, mut settings) = (Vars::new(), Vec::new());
+        if let Some(AgentAccess { cli: Some(cli), ref env, .. }) = access.agent {
+            host = Cow::Owned(shared.host.with(env));
             shared.learn(cli_keys::of(cli, &host));
             let mut filed = cli_settings::variables(cli, &host);
             filed.retain(|name, _| !host.vars.contains_key(name));
@@ -63,11 +63,13 @@ impl Session {
                 vars.clone_from(&filed);
             }
             host.to_mut().vars.extend(filed);
+            // If they cannot be read, the CLI will say why.
+            settings = cli_settings::read(cli, &host).unwrap_or_default();
         }
 
         let caches = shared.caches(access.caches);
         let ports = Ports::reserve()?;
-        vars.extend(shared.inherited.vars(&dir, access, &host));
+        vars.extend(shared.inherited.vars(&dir, access, &host, &settings));
         vars.extend(caches.vars.clone().into_iter().chain(shared.rules.stand_ins.clone()).chain(own_vars));
         vars.insert("FANOUT_PLAN_DIR".into(), shared.view(&shared.layout.plan_dir).into());
         vars.insert("FANOUT_SLOT".into(), ports.slot.to_string().into());
@@ -76,7 +78,7 @@ impl Session {
         let mut grants = vec![(caches.root.clone(), Grant::Write), (place.inbox.clone(), Grant::Read)];
         grants.push((tree.clone(), if access.write_tree { Grant::Write } else { Grant::Read }));
         let cli_home = match access.cli() {
-            Some(cli) => admit(cli, access, &shared, &host, &mut grants)?,
+            Some(cli) => admit(cli, access, &settings, &shared, &host, &mut grants)?,
             None => None,
         };
         vars.extend(cli_home.iter().flat_map(|home| home.vars.clone()));
