@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use super::{Context, out};
 use crate::model::AgentName;
 use crate::model::text::printable;
-use crate::report;
+use crate::report::{self, Advice};
 use crate::run::{self, DraftRequest, Drafted, Result};
 
 /// Have an agent explore the repository and draft a plan. Runs nothing, and overwrites nothing
@@ -34,13 +34,9 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         out::aside(format!("Drafting: {spending}"));
     }
     let succeed = |plan, written: String| {
-        let argument = context.plan_argument(&file);
-        let run = shlex::try_join(["fanout", "run", &argument].into_iter().filter(|word| !word.is_empty()));
+        let run = Advice { plan: &context.plan_argument(&file), live: false }.with_plan("run");
         out::say(report::plan(plan, false));
-        out::say(format!(
-            "\n{written} A model chose the commands above, so read them before `{}`.",
-            run.unwrap_or_default()
-        ));
+        out::say(format!("\n{written} A model chose the commands above, so read them before `{run}`."));
         Ok(ExitCode::SUCCESS)
     };
     let (why, code) = match &drafted {

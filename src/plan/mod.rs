@@ -42,6 +42,7 @@ pub use draft::{Draft, read};
 pub use for_each::Matching;
 pub use graph::{Edge, Graph, Reason};
 pub use keys::schema;
+pub use lock::MEND as RENEW_THE_LOCK;
 pub use pattern::{Pattern, Patterns, Zone};
 pub use problem::Problems;
 pub use project::{Project, Tree};

@@ -1,6 +1,5 @@
 //! Tells the scheduler about a plan: who works, who reviews, and how long each unit is likely to take.
 
-use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
@@ -16,8 +15,7 @@ const STAGGER: Duration = Duration::from_millis(750);
 
 pub(super) fn spec(plan: &Plan, wanted: &[bool], jobs: usize) -> Spec {
     let settings = &plan.settings;
-    let needs_default = plan.units.iter().any(|unit| unit.worker.is_empty() || unit.reviewer.is_empty());
-    let default = needs_default.then(agent::first_on_path).flatten().unwrap_or(Cli::Claude);
+    let default = needs_default(plan).then(agent::first_on_path).flatten().unwrap_or(Cli::Claude);
     let default = AgentName::new(default.name());
     let units = plan.units.iter().zip(wanted).map(|(unit, &wanted)| UnitSpec {
         id: unit.id.clone(),
@@ -135,13 +133,11 @@ impl Cast {
                 )
             };
             let spec = settings.agents.get(name).ok_or_else(unknown)?;
-            let leaves_it_open =
-                |unit: &crate::plan::Unit| unit.worker.is_empty() || unit.reviewer.is_empty();
             let runs_here =
                 settings.engine.is_none() || self.reviewers.contains(&Reviewer::Agent(name.clone()));
             let preflight = if runs_here { agent::preflight } else { agent::keeps_to_plan };
             match preflight(spec, settings.limits.cost_usd.is_some(), settings.limits.tokens.is_some()) {
-                Err(_) if plan.units.iter().any(leaves_it_open) && agent::first_on_path().is_none() => {
+                Err(_) if needs_default(plan) && agent::first_on_path().is_none() => {
                     return Err(Error::refused(
                         "the plan leaves `worker` or `reviewer` open, and none of claude, codex, gemini and opencode is on PATH",
                         "install one of them, or name a `command` agent or `reviewer = \"human\"` in the plan",
@@ -157,15 +153,21 @@ impl Cast {
 /// Why a run would refuse the plan's agents, on whatever machine.
 pub fn unkept_settings(plan: &Plan) -> Vec<String> {
     let limits = plan.settings.limits;
-    let units = LazyCell::new(|| spec(plan, &vec![true; plan.units.len()], 1).units);
-    let is_used = |name: &AgentName| {
-        let reviewer = Reviewer::Agent(name.clone());
-        units.iter().any(|unit| unit.workers.contains(name) || unit.reviewers.contains(&reviewer))
-    };
     let faults = plan.settings.agents.values().filter_map(|agent| {
         agent::keeps_to_plan(agent, limits.cost_usd.is_some(), limits.tokens.is_some()).err()
     });
-    faults.filter(|fault| is_used(&fault.agent)).map(|fault| fault.to_string()).collect()
+    faults.filter(|fault| employs(plan, &fault.agent)).map(|fault| fault.to_string()).collect()
+}
+
+/// Whether a unit names the agent, or gets it as the first on PATH.
+pub(super) fn employs(plan: &Plan, name: &AgentName) -> bool {
+    let reviewer = Reviewer::Agent(name.clone());
+    plan.units.iter().any(|unit| unit.worker.contains(name) || unit.reviewer.contains(&reviewer))
+        || (needs_default(plan) && agent::first_on_path().is_some_and(|cli| cli.name() == name.as_str()))
+}
+
+pub(super) fn needs_default(plan: &Plan) -> bool {
+    plan.units.iter().any(|unit| unit.worker.is_empty() || unit.reviewer.is_empty())
 }
 
 fn add_new<T: Clone + PartialEq>(list: &mut Vec<T>, more: &[T]) {

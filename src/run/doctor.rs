@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 
-use super::{Error, Result, open_repository};
+use super::{Error, Result, cast, open_repository};
 use crate::model::text::one_line;
-use crate::model::{AgentKind, AgentName, AgentSpec, Cli, Reviewer, SandboxMode, Shell};
+use crate::model::{AgentKind, AgentName, AgentSpec, Cli, SandboxMode, Shell};
 use crate::plan::Plan;
 use crate::process::{self, Sandbox};
 use crate::{agent, engine, git};
@@ -73,14 +73,8 @@ fn agents(dir: &Path, plan: Option<&Plan>) -> Vec<Diagnosis> {
     let ready_made = Cli::ALL.map(|cli| AgentSpec::new(AgentName::new(cli.name()), AgentKind::Cli(cli)));
     let specs: Vec<_> =
         plan.map_or(ready_made.iter().collect(), |plan| plan.settings.agents.values().collect());
-    let units = plan.map_or(&[][..], |plan| &plan.units);
-    let needs_default = units.iter().any(|unit| unit.worker.is_empty() || unit.reviewer.is_empty());
-    let default = agent::first_on_path();
-
     let check = |spec: &&AgentSpec| {
-        let reviewer = Reviewer::Agent(spec.name.clone());
-        let is_used = (needs_default && default.is_some_and(|cli| cli.name() == spec.name.as_str()))
-            || units.iter().any(|unit| unit.worker.contains(&spec.name) || unit.reviewer.contains(&reviewer));
+        let is_used = plan.is_some_and(|plan| cast::employs(plan, &spec.name));
         let limits = plan.filter(|_| is_used).map(|plan| plan.settings.limits);
         let (cost, tokens) =
             limits.map_or((false, false), |limits| (limits.cost_usd.is_some(), limits.tokens.is_some()));
@@ -91,7 +85,7 @@ fn agents(dir: &Path, plan: Option<&Plan>) -> Vec<Diagnosis> {
     };
     let mut found: Vec<_> = specs.par_iter().map(check).collect();
     let none_works = found.iter().all(|agent| agent.health != Health::Good);
-    if plan.map_or(none_works, |_| needs_default && default.is_none()) {
+    if plan.map_or(none_works, |plan| cast::needs_default(plan) && agent::first_on_path().is_none()) {
         let none = Error::refused(
             "no coding CLI works here",
             "Install one of the above, or name `command` agents in the plan.",

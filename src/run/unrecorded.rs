@@ -10,6 +10,7 @@ use super::{Error, Loaded, Result, checks, trailers};
 use crate::git::{Merged, PathChange, Repo};
 use crate::model::text::{count, shell_word, some_of};
 use crate::model::{Cancel, Change, CommitId, Lost, State};
+use crate::plan::RENEW_THE_LOCK;
 use crate::schedule::UnitIx;
 use crate::stages::{self, Desk, Side, Thoroughness};
 
@@ -54,7 +55,7 @@ impl Unrecorded {
         if done.is_empty() {
             let gone = some_of(self.gone.iter().map(|&unit| &plan.units[unit].id), 3);
             let message = format!("the lock has {gone}, which `for_each` no longer matches");
-            return Err(Error::refused(message, "write it again with `fanout check --lock`"));
+            return Err(Error::refused(message, RENEW_THE_LOCK));
         }
         let retired: HashSet<_> = done.iter().flat_map(|&unit| &plan.units[unit].supersedes).collect();
         let is_retired =

@@ -110,8 +110,11 @@ impl Files {
             return Err("the draft has no contracts".to_owned());
         }
         let plan = PathBuf::from(format!("{}.toml", to.name));
-        let drafted = plan_text(draft, to, task, cast);
-        written.push((plan.clone(), to.starter.as_ref().map_or(drafted, |starter| starter.text.clone())));
+        let text = match &to.starter {
+            Some(starter) => starter.text.clone(),
+            None => plan_text(draft, to, task, cast),
+        };
+        written.push((plan.clone(), text));
 
         let dir =
             tempfile::Builder::new().prefix("fanout-draft-").tempdir().map_err(|error| error.to_string())?;
