@@ -8,7 +8,10 @@ pub fn point() {
         static PASSED: AtomicU64 = AtomicU64::new(0);
         let this = PASSED.fetch_add(1, Ordering::Relaxed) + 1;
         if std::env::var("FANOUT_TEST_CRASH_AT").is_ok_and(|at| at.parse() == Ok(this)) {
-            let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL);
+            let _ = rustix::process::kill_process(
+                rustix::process::getpid(),
+                rustix::process::Signal::KILL,
+            );
         }
     }
 }

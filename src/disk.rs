@@ -21,10 +21,13 @@ pub fn remove(path: &Path) -> io::Result<()> {
 ///
 /// Those that are there already stay, since on an SSD the removal of each can wait for the disk.
 pub fn clear(dir: &Path, below: &[&str]) -> io::Result<()> {
-    let wanted: Vec<_> =
-        [dir.to_owned()].into_iter().chain(below.iter().map(|name| dir.join(name))).collect();
+    let wanted: Vec<_> = [dir.to_owned()]
+        .into_iter()
+        .chain(below.iter().map(|name| dir.join(name)))
+        .collect();
     for dir in &wanted {
-        if fs::symlink_metadata(dir).is_ok_and(|found| found.is_dir() && unlocked(&found).is_none()) {
+        if fs::symlink_metadata(dir).is_ok_and(|found| found.is_dir() && unlocked(&found).is_none())
+        {
             entries(dir)
                 .map(|entry| entry.path())
                 .filter(|path| !wanted.contains(path))
@@ -46,8 +49,12 @@ pub enum Unlock {
 
 /// Gives the owner back the rights to `path` and what is below it.
 pub fn unlock(path: &Path, what: Unlock) {
-    let Ok(found) = fs::symlink_metadata(path) else { return };
-    if let Some(permissions) = unlocked(&found).filter(|_| found.is_dir() || what == Unlock::Everything) {
+    let Ok(found) = fs::symlink_metadata(path) else {
+        return;
+    };
+    if let Some(permissions) =
+        unlocked(&found).filter(|_| found.is_dir() || what == Unlock::Everything)
+    {
         let _ = fs::set_permissions(path, permissions);
     }
     if found.is_dir() {
@@ -61,7 +68,10 @@ pub fn is_locked(path: &Path) -> bool {
 
 /// None if the owner lacks nothing.
 fn unlocked(found: &Metadata) -> Option<Permissions> {
-    let (mode, needed) = (found.permissions().mode(), if found.is_dir() { 0o700 } else { 0o600 });
+    let (mode, needed) = (
+        found.permissions().mode(),
+        if found.is_dir() { 0o700 } else { 0o600 },
+    );
     (!found.is_symlink() && mode & needed != needed).then(|| Permissions::from_mode(mode | needed))
 }
 

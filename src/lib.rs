@@ -4,10 +4,12 @@
 //! `docs/architecture.md` is the map.
 
 pub mod agent;
+pub mod checks;
 pub mod cli;
+pub mod commands;
 mod crash;
 mod disk;
-pub mod engine;
+pub mod executor;
 pub mod git;
 pub mod journal;
 pub mod model;
@@ -15,5 +17,11 @@ pub mod plan;
 pub mod process;
 pub mod report;
 pub mod run;
+pub mod sandbox;
 pub mod schedule;
+pub mod secrets;
+pub mod shell;
 pub mod stages;
+pub mod state;
+pub mod target;
+pub mod workspace;

@@ -9,12 +9,11 @@ use std::time::Duration;
 use super::inbox::Inbox;
 use super::preflight::is_free;
 use super::transcript::Exit;
-use super::{Ending, Reply, cli_run};
+use super::{AgentEnding, Reply, cli_run};
 use crate::model::text::{excerpt, one_line, printable};
 use crate::model::{AgentKind, AgentSpec, Cancel, Cli, CommandLine, Usage};
-use crate::process::{
-    self, Access, AgentAccess, Caches, Finished, Job, OnLine, Place, Program, Sandbox, Session,
-};
+use crate::process::{self, Finished, Job, OnLine, Program};
+use crate::sandbox::{Access, AgentAccess, Caches, Place, Sandbox, Session};
 
 /// Longer than any of the CLIs lets one shell command run by default.
 const SILENCE: Duration = Duration::from_mins(15);
@@ -46,12 +45,15 @@ pub struct Call<'a> {
 }
 
 pub fn run(call: &Call) -> Result<Reply, process::Error> {
-    let inbox = Inbox::new(call.place.inbox.clone(), call.sandbox.view(&call.place.inbox));
+    let inbox = Inbox::new(
+        call.place.inbox.clone(),
+        call.sandbox.view(&call.place.inbox),
+    );
     let mut reply = match &call.spec.kind {
         AgentKind::Command(line) => run_command(call, &inbox, line),
         AgentKind::Cli(cli) => cli_run::run(call, &inbox, *cli),
     }?;
-    if let Ending::Failed { output, .. } = &mut reply.ending {
+    if let AgentEnding::Failed { output, .. } = &mut reply.ending {
         *output = printable(&excerpt(output, OUTPUT_BYTES));
     }
     Ok(reply)
@@ -69,19 +71,42 @@ fn run_command(call: &Call, inbox: &Inbox, line: &CommandLine) -> Result<Reply, 
         ControlFlow::Continue(())
     };
     let stdin = inbox.stdin(call.prompt).map_err(unprepared)?;
-    let finished = call.start(&mut call.enter(None, None)?, program, Vec::new(), &stdin, &mut on_line)?;
+    let finished = call.start(
+        &mut call.enter(None, None)?,
+        program,
+        Vec::new(),
+        &stdin,
+        &mut on_line,
+    )?;
 
     let Exit { code, words, .. } = call.exit(&finished);
     let ending = match finished.ending {
-        process::Ending::Exited(0) => Ending::Finished,
-        process::Ending::Cancelled => Ending::Cancelled,
+        process::Ending::Exited(0) => AgentEnding::Finished,
+        process::Ending::Cancelled => AgentEnding::Cancelled,
         _ => {
-            let hint = finished.hint.map(|hint| format!("\n{hint}")).unwrap_or_default();
-            Ending::Failed { ending: words, code, output: finished.output.clone() + &hint }
+            let hint = finished
+                .hint
+                .map(|hint| format!("\n{hint}"))
+                .unwrap_or_default();
+            AgentEnding::Failed {
+                ending: words,
+                code,
+                output: finished.output.clone() + &hint,
+            }
         }
     };
-    let usage = if is_free(call.spec) { Usage::default() } else { Usage::UNKNOWN };
-    Ok(Reply { ending, text: finished.stdout, printed: finished.output, usage, from_command: true })
+    let usage = if is_free(call.spec) {
+        Usage::default()
+    } else {
+        Usage::UNKNOWN
+    };
+    Ok(Reply {
+        ending,
+        text: finished.stdout,
+        printed: finished.output,
+        usage,
+        from_command: true,
+    })
 }
 
 impl Call<'_> {
@@ -90,8 +115,16 @@ impl Call<'_> {
         cli: Option<Cli>,
         settings: Option<String>,
     ) -> Result<Session, process::Error> {
-        let agent = Some(AgentAccess { cli, env: self.spec.env.clone(), settings });
-        let access = Access { write_tree: self.role == Role::Worker, caches: Caches::Workers, agent };
+        let agent = Some(AgentAccess {
+            cli,
+            env: self.spec.env.clone(),
+            settings,
+        });
+        let access = Access {
+            write_tree: self.role == Role::Worker,
+            caches: Caches::Workers,
+            agent,
+        };
         self.sandbox.enter(self.place, &access)
     }
 
@@ -108,7 +141,12 @@ impl Call<'_> {
             Role::Reviewer => "reviewer",
             Role::Planner => "planner",
         };
-        env.extend(self.env.iter().cloned().chain([("FANOUT_ROLE".into(), role.into())]));
+        env.extend(
+            self.env
+                .iter()
+                .cloned()
+                .chain([("FANOUT_ROLE".into(), role.into())]),
+        );
         session.run(Job {
             program,
             env,
@@ -123,7 +161,9 @@ impl Call<'_> {
 
     /// A command may be silent by nature, where a CLI reports every step.
     fn silence(&self) -> Option<Duration> {
-        self.spec.silence.or(matches!(self.spec.kind, AgentKind::Cli(_)).then_some(SILENCE))
+        self.spec
+            .silence
+            .or(matches!(self.spec.kind, AgentKind::Cli(_)).then_some(SILENCE))
     }
 
     pub(super) fn show(&self, activity: &str) {
@@ -136,15 +176,33 @@ impl Call<'_> {
     pub(super) fn exit<'a>(&self, finished: &'a Finished) -> Exit<'a> {
         use process::Ending::{Exited, Silent, TimedOut};
         let words = match (finished.ending, self.silence()) {
-            (TimedOut, _) => format!("timed out after {}", humantime::format_duration(self.timeout)),
-            (Silent, Some(silence)) => format!("printed nothing for {}", humantime::format_duration(silence)),
+            (TimedOut, _) => format!(
+                "timed out after {}",
+                humantime::format_duration(self.timeout)
+            ),
+            (Silent, Some(silence)) => format!(
+                "printed nothing for {}",
+                humantime::format_duration(silence)
+            ),
             (ending, _) => ending.to_string(),
         };
-        let code = if let Exited(code) = finished.ending { Some(code) } else { None };
-        Exit { code, overdue: matches!(finished.ending, TimedOut | Silent), words, output: &finished.output }
+        let code = if let Exited(code) = finished.ending {
+            Some(code)
+        } else {
+            None
+        };
+        Exit {
+            code,
+            overdue: matches!(finished.ending, TimedOut | Silent),
+            words,
+            output: &finished.output,
+        }
     }
 }
 
 pub(super) fn unprepared(source: io::Error) -> process::Error {
-    process::Error::Io { action: "prepare the agent's prompt and settings".to_owned(), source }
+    process::Error::Io {
+        action: "prepare the agent's prompt and settings".to_owned(),
+        source,
+    }
 }

@@ -8,21 +8,26 @@ use super::call::unprepared;
 use super::clis::{Brief, Launch, adapter};
 use super::inbox::Inbox;
 use super::preflight::locate;
-use super::tally::Tally;
 use super::transcript::Transcript;
-use super::{Call, Ending, Reply, Role, draft, facts, fault, prompt, verdict};
+use super::usage_file::UsageFile;
+use super::{AgentEnding, Call, Reply, Role, draft, facts, fault, prompt, verdict};
 use crate::model::{Cli, ProviderFault, Usage};
-use crate::process::{self, CliFolders, Program};
+use crate::process::{self, Program};
+use crate::sandbox::CliFolders;
 
 /// A CLI that fails this often before its first event is set up wrongly, and would fail for every unit.
 const STARTS: usize = 3;
 
-const UNPRICED: &str =
-    "it knows no price for its model, so `limits.cost_usd` cannot hold; give the agent `prices` in the plan";
+const UNPRICED: &str = "it knows no price for its model, so `limits.cost_usd` cannot hold; give the agent `prices` in the plan";
 
 pub(super) fn run(call: &Call, inbox: &Inbox, cli: Cli) -> Result<Reply, process::Error> {
-    let dead =
-        |cause: &str| Reply::of_model(Ending::Provider(fault::dead(cause)), String::new(), Usage::default());
+    let dead = |cause: &str| {
+        Reply::of_model(
+            AgentEnding::Provider(fault::dead(cause)),
+            String::new(),
+            Usage::default(),
+        )
+    };
     let executable = match locate(call.spec, cli) {
         Ok(executable) => executable,
         // It was there when the run began.
@@ -35,8 +40,16 @@ pub(super) fn run(call: &Call, inbox: &Inbox, cli: Cli) -> Result<Reply, process
     for _ in 0..STARTS {
         let (reply, has_begun) = start(call, inbox, cli, &executable, &launch)?;
         match &reply.ending {
-            Ending::Failed { code: Some(1..), output, ending } if !has_begun && !output.contains(&tree) => {
-                cause = format!("{} {ending} as it started: {}", cli.name(), fault::gist(output));
+            AgentEnding::Failed {
+                code: Some(1..),
+                output,
+                ending,
+            } if !has_begun && !output.contains(&tree) => {
+                cause = format!(
+                    "{} {ending} as it started: {}",
+                    cli.name(),
+                    fault::gist(output)
+                );
             }
             _ => return Ok(reply),
         }
@@ -50,8 +63,10 @@ fn launch(call: &Call, inbox: &Inbox, cli: Cli) -> io::Result<Launch> {
         Role::Worker => call.prompt.to_owned(),
         Role::Reviewer | Role::Planner => {
             // Some are started outside it, to keep its files from instructing them.
-            let place =
-                format!("\nThe working tree is `{}`. Use absolute paths to read it.\n", tree.display());
+            let place = format!(
+                "\nThe working tree is `{}`. Use absolute paths to read it.\n",
+                tree.display()
+            );
             inbox.fit(call.prompt, prompt::CHANGE_HEADING)? + &place
         }
     };
@@ -69,7 +84,11 @@ fn launch(call: &Call, inbox: &Inbox, cli: Cli) -> io::Result<Launch> {
         },
         budget_usd: call.budget_usd.filter(|_| spec.prices.is_none()),
         sandbox: call.sandbox.mode(),
-        users_settings: &|| call.sandbox.users_settings(cli, &spec.env).map_err(io::Error::other),
+        users_settings: &|| {
+            call.sandbox
+                .users_settings(cli, &spec.env)
+                .map_err(io::Error::other)
+        },
     })
 }
 
@@ -83,15 +102,25 @@ fn start(
 ) -> Result<(Reply, bool), process::Error> {
     let (spec, adapter) = (call.spec, adapter(cli));
     let stdin = inbox.stdin(&launch.stdin).map_err(unprepared)?;
-    let argv =
-        [executable.into()].into_iter().chain(launch.args.clone()).chain(spec.args.iter().map(Into::into));
-    let own_env = launch.env.iter().filter(|(name, _)| !spec.env.contains_key(*name));
-    let env = own_env.chain(&launch.merged_env).map(|(name, value)| (name.into(), value.clone())).collect();
+    let argv = [executable.into()]
+        .into_iter()
+        .chain(launch.args.clone())
+        .chain(spec.args.iter().map(Into::into));
+    let own_env = launch
+        .env
+        .iter()
+        .filter(|(name, _)| !spec.env.contains_key(*name));
+    let env = own_env
+        .chain(&launch.merged_env)
+        .map(|(name, value)| (name.into(), value.clone()))
+        .collect();
     let mut session = call.enter(Some(cli), launch.settings.clone())?;
 
     let folders = session.cli_folders();
-    let (mut transcript, mut tally) =
-        (Transcript::default(), Tally::new(folders.as_ref().map(|folders| folders.own.clone())));
+    let (mut transcript, mut tally) = (
+        Transcript::default(),
+        UsageFile::new(folders.as_ref().map(|folders| folders.own.clone())),
+    );
     let tree_prefix = format!("{}/", session.dir().display());
     let mut on_line = |line: &[u8]| {
         transcript.take_line(adapter, line);
@@ -106,27 +135,48 @@ fn start(
         if call.budget_usd.is_some() && transcript.is_unpriced(spec.prices) {
             transcript.abandon(fault::dead(UNPRICED));
         }
-        if transcript.abandoned { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if transcript.abandoned {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     };
-    let mut finished = call.start(&mut session, Program::Argv(argv.collect()), env, &stdin, &mut on_line)?;
+    let mut finished = call.start(
+        &mut session,
+        Program::Argv(argv.collect()),
+        env,
+        &stdin,
+        &mut on_line,
+    )?;
     tally.catch_up(adapter, &mut transcript);
 
     if let Some(CliFolders { own, users }) = &folders {
-        finished.output = finished.output.replace(&*own.to_string_lossy(), &users.to_string_lossy());
+        finished.output = finished
+            .output
+            .replace(&*own.to_string_lossy(), &users.to_string_lossy());
     }
     let mut ending = match finished.ending {
-        process::Ending::Cancelled => Ending::Cancelled,
+        process::Ending::Cancelled => AgentEnding::Cancelled,
         _ => transcript.ending(adapter, call.exit(&finished)),
     };
-    if let Ending::Provider(ProviderFault::Dead { message }) = &mut ending
+    if let AgentEnding::Provider(ProviderFault::Dead { message }) = &mut ending
         && message != UNPRICED
     {
         *message = match message.to_lowercase().contains("model") {
-            true => format!("{message} (see the agent's `model` in the plan, or {})", facts(cli).log_in),
-            false => format!("{message} (if the log-in is at fault, {})", facts(cli).log_in),
+            true => format!(
+                "{message} (see the agent's `model` in the plan, or {})",
+                facts(cli).log_in
+            ),
+            false => format!(
+                "{message} (if the log-in is at fault, {})",
+                facts(cli).log_in
+            ),
         };
     }
     // A secret split between two events gets past the masking of lines.
     let text = call.sandbox.mask(&transcript.text);
-    Ok((Reply::of_model(ending, text, transcript.usage(spec.prices)), transcript.has_begun))
+    Ok((
+        Reply::of_model(ending, text, transcript.usage(spec.prices)),
+        transcript.has_begun,
+    ))
 }

@@ -28,7 +28,8 @@ impl Reply {
     /// The planner's draft, or why its text holds none.
     pub fn draft(&self) -> Result<Draft, String> {
         let answer = only_object(&self.text, "contracts")?;
-        Draft::deserialize(answer).map_err(|error| format!("its answer has the wrong shape: {error}"))
+        Draft::deserialize(answer)
+            .map_err(|error| format!("its answer has the wrong shape: {error}"))
     }
 }
 

@@ -54,12 +54,17 @@ pub fn classify(status: Option<u64>, message: &str) -> Option<ProviderFault> {
 }
 
 pub fn dead(message: &str) -> ProviderFault {
-    ProviderFault::Dead { message: one_line(message, 400) }
+    ProviderFault::Dead {
+        message: one_line(message, 400),
+    }
 }
 
 /// What a CLI printed as it failed, from the first mention of an error.
 pub fn gist(output: &str) -> &str {
-    let error = output.find("Error").or_else(|| output.find("error")).unwrap_or_default();
+    let error = output
+        .find("Error")
+        .or_else(|| output.find("error"))
+        .unwrap_or_default();
     &output[output[..error].rfind('\n').map_or(0, |end| end + 1)..]
 }
 
@@ -69,7 +74,10 @@ pub fn limited(message: &str) -> ProviderFault {
 
 pub fn limited_until(message: &str, until: Option<Timestamp>) -> ProviderFault {
     let until = until.or_else(|| Timestamp::now().checked_add(wait_in(message)?).ok());
-    ProviderFault::Limited { message: one_line(message, 400), until }
+    ProviderFault::Limited {
+        message: one_line(message, 400),
+        until,
+    }
 }
 
 /// Reads "try again in 4 days 2 hours" or "reset after 2h3m4s". A wait under a minute is left to the back-off,
@@ -80,8 +88,12 @@ fn wait_in(message: &str) -> Option<Duration> {
         r"((?:[0-9.]+ ?(?:weeks?|days?|hours?|hrs?|minutes?|mins?|seconds?|secs?|ms|[wdhms])(?:,? and |,? )?)+)"
     );
     let lowercase = message.to_lowercase();
-    let wait = Regex::new(WAIT).ok()?.captures(&lowercase)?[1].replace("and", "").replace([',', ' '], "");
-    humantime::parse_duration(&wait).ok().filter(|wait| *wait >= Duration::from_mins(1))
+    let wait = Regex::new(WAIT).ok()?.captures(&lowercase)?[1]
+        .replace("and", "")
+        .replace([',', ' '], "");
+    humantime::parse_duration(&wait)
+        .ok()
+        .filter(|wait| *wait >= Duration::from_mins(1))
 }
 
 #[cfg(test)]
@@ -91,16 +103,29 @@ mod tests {
     #[test]
     fn a_wait_is_read_however_it_is_spelled() {
         for (message, seconds) in [
-            ("You've hit your usage limit. Try again in 4 days 2 hours 3 minutes.", Some(352_980)),
-            ("Upgrade, or try again in 1 day, 1 hour and 1 minute", Some(90_060)),
+            (
+                "You've hit your usage limit. Try again in 4 days 2 hours 3 minutes.",
+                Some(352_980),
+            ),
+            (
+                "Upgrade, or try again in 1 day, 1 hour and 1 minute",
+                Some(90_060),
+            ),
             ("Your quota will reset after 2h3m4s.", Some(7_384)),
-            ("Limit 30000. Please try again in 6m0.5s. Visit the site", Some(360)),
+            (
+                "Limit 30000. Please try again in 6m0.5s. Visit the site",
+                Some(360),
+            ),
             ("Please try again in 1.2s.", None),
             ("Please try again in 900ms.", None),
             ("Try again in a while.", None),
             ("Try again in 99999999999999999999999 days.", None),
         ] {
-            assert_eq!(wait_in(message).map(|wait| wait.as_secs()), seconds, "{message}");
+            assert_eq!(
+                wait_in(message).map(|wait| wait.as_secs()),
+                seconds,
+                "{message}"
+            );
         }
     }
 }

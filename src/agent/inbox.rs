@@ -40,7 +40,10 @@ impl Inbox {
 
     /// `prompt`, or if that is too long for a model, its part before `heading` and where to read the rest.
     pub fn fit(&self, prompt: &str, heading: &str) -> io::Result<String> {
-        let Some(start) = prompt.find(heading).filter(|_| prompt.len() > MOST_PROMPT_BYTES) else {
+        let Some(start) = prompt
+            .find(heading)
+            .filter(|_| prompt.len() > MOST_PROMPT_BYTES)
+        else {
             return Ok(prompt.to_owned());
         };
         let (head, rest) = prompt.split_at(start);
@@ -81,14 +84,24 @@ mod tests {
     fn a_long_change_is_all_in_files_that_can_be_read_whole() {
         let dir = tempfile::tempdir().unwrap();
         let inbox = Inbox::new(dir.path().to_owned(), dir.path().to_owned());
-        let change = format!("# Diff\n{}{}\nend", "+a\n".repeat(5_000), "变".repeat(700_000));
+        let change = format!(
+            "# Diff\n{}{}\nend",
+            "+a\n".repeat(5_000),
+            "变".repeat(700_000)
+        );
 
         let fitted = inbox.fit(&format!("rules\n{change}"), "# Diff").unwrap();
 
         assert!(fitted.starts_with("rules\n") && fitted.len() < 20_000);
         let paths = fitted.lines().filter_map(|line| line.strip_prefix("- "));
-        let parts: Vec<_> = paths.map(|path| fs::read_to_string(path).unwrap()).collect();
-        assert!(parts.iter().all(|part| part.len() < 25_000 && part.lines().count() <= PART_LINES));
+        let parts: Vec<_> = paths
+            .map(|path| fs::read_to_string(path).unwrap())
+            .collect();
+        assert!(
+            parts
+                .iter()
+                .all(|part| part.len() < 25_000 && part.lines().count() <= PART_LINES)
+        );
         assert!(parts.concat().lines().all(|line| line.len() < 2_000));
         assert!(parts.concat().replace("↩\n", "") == change);
     }

@@ -20,14 +20,21 @@ pub fn distinct_lessons(all: impl IntoIterator<Item = Lesson>) -> Vec<Lesson> {
     let mut candidates: Vec<(Lesson, BTreeSet<String>, usize)> = Vec::new();
     for lesson in all {
         let words = words(&lesson.text);
-        if let Some((_, _, times)) = candidates.iter_mut().find(|(_, known, _)| alike(known, &words)) {
+        if let Some((_, _, times)) = candidates
+            .iter_mut()
+            .find(|(_, known, _)| alike(known, &words))
+        {
             *times += 1;
         } else if !words.is_empty() && candidates.len() < MOST_CANDIDATES {
             candidates.push((lesson, words, 1));
         }
     }
     candidates.sort_by_key(|(_, _, times)| std::cmp::Reverse(*times));
-    candidates.into_iter().take(MOST_PER_PLAN).map(|(lesson, ..)| lesson).collect()
+    candidates
+        .into_iter()
+        .take(MOST_PER_PLAN)
+        .map(|(lesson, ..)| lesson)
+        .collect()
 }
 
 #[derive(Deserialize)]
@@ -47,9 +54,17 @@ struct Offered {
 pub(super) fn kept(offered: &Value) -> Vec<Lesson> {
     let worthy = (offered.as_array().into_iter().flatten())
         .filter_map(|lesson| Offered::deserialize(lesson).ok())
-        .filter(|lesson| u8::from(lesson.recurs) + u8::from(lesson.costly) + u8::from(lesson.hidden) >= 2)
-        .map(|lesson| Lesson { kind: lesson.kind, text: one_line(&lesson.text, MOST_CHARACTERS) });
-    distinct_lessons(worthy).into_iter().take(MOST_PER_REVIEW).collect()
+        .filter(|lesson| {
+            u8::from(lesson.recurs) + u8::from(lesson.costly) + u8::from(lesson.hidden) >= 2
+        })
+        .map(|lesson| Lesson {
+            kind: lesson.kind,
+            text: one_line(&lesson.text, MOST_CHARACTERS),
+        });
+    distinct_lessons(worthy)
+        .into_iter()
+        .take(MOST_PER_REVIEW)
+        .collect()
 }
 
 pub(super) fn schema() -> Value {
@@ -81,7 +96,10 @@ mod tests {
 
     #[test]
     fn repeats_are_merged_and_rise_above_the_bound() {
-        let lesson = |text: String| Lesson { kind: LessonKind::Trap, text };
+        let lesson = |text: String| Lesson {
+            kind: LessonKind::Trap,
+            text,
+        };
         let singles = (0..100).map(|n| format!("lesson {n}"));
         let repeated = [
             "Import with the .js suffix, even in TypeScript.",

@@ -6,7 +6,7 @@ const LONGEST_REASON: usize = 2_000;
 /// What came of running an agent.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reply {
-    pub ending: Ending,
+    pub ending: AgentEnding,
     /// A model's final message, or a command's standard output.
     pub text: String,
     /// Both streams of a command.
@@ -18,7 +18,7 @@ pub struct Reply {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ending {
+pub enum AgentEnding {
     /// It ran to its end, which says nothing of the work.
     Finished,
     Failed {
@@ -32,15 +32,21 @@ pub enum Ending {
 }
 
 impl Reply {
-    pub(super) fn of_model(ending: Ending, text: String, usage: Usage) -> Self {
-        Self { ending, text, printed: String::new(), usage, from_command: false }
+    pub(super) fn of_model(ending: AgentEnding, text: String, usage: Usage) -> Self {
+        Self {
+            ending,
+            text,
+            printed: String::new(),
+            usage,
+            from_command: false,
+        }
     }
 
     /// The last line, if it starts `BLOCKED:` or `NEEDS_CONTEXT:`, whatever the exit code.
     pub fn gave_up(&self) -> Option<String> {
         let last = |text| giving_up(lines(text).last()?);
         // A script that fails, or has nothing else to say, may well say this on standard error.
-        let stderr_counts = self.ending != Ending::Finished || self.text.trim().is_empty();
+        let stderr_counts = self.ending != AgentEnding::Finished || self.text.trim().is_empty();
         last(&self.text).or_else(|| last(&self.printed).filter(|_| stderr_counts))
     }
 
@@ -49,25 +55,39 @@ impl Reply {
         if self.from_command {
             return self.gave_up();
         }
-        let lines: Vec<_> = lines(&self.text).skip_while(|line| plea(line).is_none()).collect();
+        let lines: Vec<_> = lines(&self.text)
+            .skip_while(|line| plea(line).is_none())
+            .collect();
         giving_up(&lines.join(" "))
     }
 
     /// The end of what it said, for evidence.
     pub fn parting_words(&self) -> String {
-        printable(&excerpt(if self.from_command { &self.printed } else { &self.text }.trim(), LONGEST_REASON))
+        printable(&excerpt(
+            if self.from_command {
+                &self.printed
+            } else {
+                &self.text
+            }
+            .trim(),
+            LONGEST_REASON,
+        ))
     }
 
     /// Why a run that did not finish gave no answer.
     pub fn unanswered(&self) -> Option<String> {
         match &self.ending {
-            Ending::Finished => None,
-            Ending::Failed { ending, output, .. } => Some(format!("it {ending}{}", last_words(output))),
-            Ending::Provider(ProviderFault::Limited { message, .. } | ProviderFault::Dead { message }) => {
-                Some(format!("its provider failed: {message}"))
+            AgentEnding::Finished => None,
+            AgentEnding::Failed { ending, output, .. } => {
+                Some(format!("it {ending}{}", last_words(output)))
             }
-            Ending::Provider(ProviderFault::Budget) => Some("it reached the cost limit".to_owned()),
-            Ending::Cancelled => Some("it was cancelled".to_owned()),
+            AgentEnding::Provider(
+                ProviderFault::Limited { message, .. } | ProviderFault::Dead { message },
+            ) => Some(format!("its provider failed: {message}")),
+            AgentEnding::Provider(ProviderFault::Budget) => {
+                Some("it reached the cost limit".to_owned())
+            }
+            AgentEnding::Cancelled => Some("it was cancelled".to_owned()),
         }
     }
 }
@@ -81,13 +101,18 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     let is_empty_field = |reason: &str| {
         let first_clause = [". ", ";", "(", "—", "–", " - "]
             .iter()
-            .fold(reason, |clause, end| clause.split(end).next().unwrap_or_default());
-        let word = first_clause.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+            .fold(reason, |clause, end| {
+                clause.split(end).next().unwrap_or_default()
+            });
+        let word = first_clause
+            .trim_matches(|c: char| !c.is_alphanumeric())
+            .to_lowercase();
         matches!(&*word, "none" | "n/a" | "na" | "no" | "nothing")
     };
     let lines = text.lines().map(|line| line.trim_start_matches(is_markup));
-    lines
-        .filter(move |line| !line.is_empty() && !plea(line).is_some_and(|(_, reason)| is_empty_field(reason)))
+    lines.filter(move |line| {
+        !line.is_empty() && !plea(line).is_some_and(|(_, reason)| is_empty_field(reason))
+    })
 }
 
 /// `BLOCKED` or `NEEDS_CONTEXT`, and what follows it.
@@ -104,6 +129,9 @@ fn is_markup(c: char) -> bool {
 
 /// ": " and the last line of `text` that says something, or nothing.
 pub(super) fn last_words(text: &str) -> String {
-    let last = text.lines().rfind(|line| line.contains(char::is_alphanumeric));
-    last.map(|line| format!(": {}", one_line(line, 200))).unwrap_or_default()
+    let last = text
+        .lines()
+        .rfind(|line| line.contains(char::is_alphanumeric));
+    last.map(|line| format!(": {}", one_line(line, 200)))
+        .unwrap_or_default()
 }

@@ -5,9 +5,9 @@ use std::ops::AddAssign;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::Ending;
+use super::AgentEnding;
 use super::clis::Adapter;
-use super::tally::RecordName;
+use super::usage_file::RecordName;
 use crate::model::{Prices, ProviderFault, Usage};
 
 /// Far more than a model can say in one message.
@@ -116,14 +116,19 @@ impl Transcript {
 
     /// Whether the CLI has counted its tokens, and nobody knows what they cost.
     pub fn is_unpriced(&self, prices: Option<Prices>) -> bool {
-        self.totals_known && self.tokens != Tokens::default() && self.cost_usd.is_none() && prices.is_none()
+        self.totals_known
+            && self.tokens != Tokens::default()
+            && self.cost_usd.is_none()
+            && prices.is_none()
     }
 
     /// Exit 0 proves nothing: a run is finished only if its events say so too.
-    pub fn ending(&mut self, adapter: &dyn Adapter, exit: Exit) -> Ending {
+    pub fn ending(&mut self, adapter: &dyn Adapter, exit: Exit) -> AgentEnding {
         self.exited = exit.code.is_some();
         let fault = match &self.end {
-            Some(End::Done) if exit.code == Some(0) || exit.overdue => return Ending::Finished,
+            Some(End::Done) if exit.code == Some(0) || exit.overdue => {
+                return AgentEnding::Finished;
+            }
             Some(End::Provider(fault)) => Some(fault.clone()),
             None if self.trouble.is_some() => self.trouble.clone(),
             _ => adapter.diagnose(self, exit.code, exit.output),
@@ -133,30 +138,50 @@ impl Transcript {
                 *until = until.or(self.reset);
             }
             self.end = Some(End::Provider(fault.clone()));
-            return Ending::Provider(fault);
+            return AgentEnding::Provider(fault);
         }
         let output = match &self.end {
             Some(End::Error(message)) if !message.is_empty() => message.clone(),
             // Events are for the log; what helps a reader is whatever else the CLI printed.
             _ => {
-                let plain = exit.output.lines().filter(|line| !line.starts_with('{') && !line.ends_with('}'));
-                self.text.lines().chain(plain).collect::<Vec<_>>().join("\n")
+                let plain = exit
+                    .output
+                    .lines()
+                    .filter(|line| !line.starts_with('{') && !line.ends_with('}'));
+                self.text
+                    .lines()
+                    .chain(plain)
+                    .collect::<Vec<_>>()
+                    .join("\n")
             }
         };
-        let ending = if exit.code == Some(0) { "stopped without finishing".to_owned() } else { exit.words };
-        Ending::Failed { ending, code: exit.code, output }
+        let ending = if exit.code == Some(0) {
+            "stopped without finishing".to_owned()
+        } else {
+            exit.words
+        };
+        AgentEnding::Failed {
+            ending,
+            code: exit.code,
+            output,
+        }
     }
 
     /// The plan's `prices` overrule the CLI, which knows only list prices.
     pub fn usage(&self, prices: Option<Prices>) -> Usage {
-        let Tokens { input, cached, output } = self.tokens;
+        let Tokens {
+            input,
+            cached,
+            output,
+        } = self.tokens;
         let priced = prices.map(|prices| {
             let cached = cached as f64 * prices.cached.unwrap_or(prices.input);
             (input as f64 * prices.input + cached + output as f64 * prices.output) / 1e6
         });
         let cost = priced.or(self.cost_usd);
-        let refused =
-            !self.answered && self.tokens == Tokens::default() && (self.exited || self.end.is_some());
+        let refused = !self.answered
+            && self.tokens == Tokens::default()
+            && (self.exited || self.end.is_some());
         let known = refused || (self.totals_known && cost.is_some());
         Usage {
             input_tokens: input,

@@ -7,7 +7,8 @@ use super::{Context, out};
 use crate::model::text::some_of;
 use crate::plan::Plan;
 use crate::report::{self, Advice};
-use crate::run::{self, Error, Result};
+use crate::state::{Error, Result};
+use crate::{commands, run};
 
 /// Validate a plan, and show how it was read
 #[derive(clap::Args)]
@@ -45,21 +46,32 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let loaded = located.load()?;
     let plan = &loaded.plan;
     if plan.settings.engine.is_some() {
-        crate::engine::is_built_in()?;
+        crate::executor::is_built_in()?;
     }
     match args.graph {
         Some(Picture::Dot) => out::raw(report::dot(plan)),
         Some(Picture::Mermaid) => out::raw(report::mermaid(plan)),
-        None if args.json => out::raw(report::plan_json(plan).map_err(std::io::Error::from)? + "\n"),
+        None if args.json => {
+            out::raw(report::plan_json(plan).map_err(std::io::Error::from)? + "\n")
+        }
         None => out::say(report::plan(plan, args.all)),
     }
     let yellow = AnsiColor::Yellow.on_default().bold();
-    plan.warnings.iter().for_each(|warning| out::aside(format!("{yellow}warning{yellow:#}: {warning}")));
-    run::unkept_settings(plan).iter().for_each(|fault| out::aside(report::warning(fault)));
-    let advice = Advice { plan: &context.plan_argument(&plan.settings.path), live: false };
+    plan.warnings
+        .iter()
+        .for_each(|warning| out::aside(format!("{yellow}warning{yellow:#}: {warning}")));
+    run::unkept_settings(plan)
+        .iter()
+        .for_each(|fault| out::aside(report::warning(fault)));
+    let advice = Advice {
+        plan: &context.plan_argument(&plan.settings.path),
+        live: false,
+    };
     let units = plan.units.iter().zip(&loaded.progress);
-    let outdated: Vec<_> =
-        units.filter(|(unit, progress)| progress.is_outdated(&unit.hash)).map(|(unit, _)| &unit.id).collect();
+    let outdated: Vec<_> = units
+        .filter(|(unit, progress)| progress.is_outdated(&unit.hash))
+        .map(|(unit, _)| &unit.id)
+        .collect();
     if let Some(first) = outdated.first() {
         let (units, mends) = (some_of(&outdated, 8), advice.for_outdated(first));
         out::aside(report::warning(&format!(
@@ -70,8 +82,12 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         write_lock(plan, context)?;
     }
     if args.baseline {
-        let found = run::baseline(&loaded)?;
-        let show = if args.json || args.graph.is_some() { out::aside } else { out::say };
+        let found = commands::baseline(&loaded)?;
+        let show = if args.json || args.graph.is_some() {
+            out::aside
+        } else {
+            out::say
+        };
         show(format!("\n{}", report::baseline(&found)));
         if !found.project.is_empty() {
             return Ok(ExitCode::from(2));

@@ -4,8 +4,9 @@ use std::process::ExitCode;
 use bytesize::ByteSize;
 
 use super::{Context, out};
+use crate::commands;
 use crate::model::text::{count, printable};
-use crate::run::{self, Result};
+use crate::state::{self, Result};
 
 /// Free disk: worktrees, logs and package caches. Journals and attempts stay
 #[derive(clap::Args)]
@@ -19,19 +20,40 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let only = args.plan.map(|plan| context.plan(Some(&plan))).transpose()?;
+    let only = args
+        .plan
+        .map(|plan| context.plan(Some(&plan)))
+        .transpose()?;
     let only = only.map(|located| located.draft.settings().name.clone());
-    let cleaned = run::clean(&run::open_repository(&context.dir)?, only, args.attempts)?;
-    let sizes = [cleaned.worktree_bytes, cleaned.log_bytes, cleaned.cache_bytes];
+    let cleaned = commands::clean(&state::open_repository(&context.dir)?, only, args.attempts)?;
+    let sizes = [
+        cleaned.worktree_bytes,
+        cleaned.log_bytes,
+        cleaned.cache_bytes,
+    ];
     let ([worktrees, logs, caches], total) = (sizes.map(ByteSize), ByteSize(sizes.iter().sum()));
-    out::say(format!("Freed {total}: worktrees {worktrees}, logs {logs}, caches {caches}."));
-    cleaned.salvaged.iter().for_each(|salvaged| out::say(printable(salvaged)));
+    out::say(format!(
+        "Freed {total}: worktrees {worktrees}, logs {logs}, caches {caches}."
+    ));
+    cleaned
+        .salvaged
+        .iter()
+        .for_each(|salvaged| out::say(printable(salvaged)));
     if args.attempts {
-        out::say(format!("Deleted the refs of {}.", count(cleaned.attempts_dropped, "attempt")));
+        out::say(format!(
+            "Deleted the refs of {}.",
+            count(cleaned.attempts_dropped, "attempt")
+        ));
     }
     if cleaned.attempts_kept > 0 {
-        out::say(format!("Kept {} under refs/fanout/.", count(cleaned.attempts_kept, "attempt")));
+        out::say(format!(
+            "Kept {} under refs/fanout/.",
+            count(cleaned.attempts_kept, "attempt")
+        ));
     }
-    cleaned.running.iter().for_each(|plan| out::say(format!("Left the plan {plan} alone: it is running.")));
+    cleaned
+        .running
+        .iter()
+        .for_each(|plan| out::say(format!("Left the plan {plan} alone: it is running.")));
     Ok(ExitCode::SUCCESS)
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::run::{self, Error, Located, Result};
+use crate::state::{self, Error, Located, Result};
 
 pub struct Context {
     /// The current directory, after `-C`.
@@ -25,11 +25,17 @@ impl Context {
         let started_in = std::env::current_dir().unwrap_or_default();
         if let Some(dir) = dir {
             let cannot = |error| {
-                Error::refused(format!("cannot enter {}: {error}", dir.display()), "check the path after -C")
+                Error::refused(
+                    format!("cannot enter {}: {error}", dir.display()),
+                    "check the path after -C",
+                )
             };
             std::env::set_current_dir(dir).map_err(cannot)?;
         }
-        Ok(Self { dir: std::env::current_dir()?, started_in })
+        Ok(Self {
+            dir: std::env::current_dir()?,
+            started_in,
+        })
     }
 
     /// For a `[PLAN]` argument: by default `plan.toml`.
@@ -40,14 +46,23 @@ impl Context {
     /// For `--plan`: by default the plan last run here.
     pub fn last_plan(&self, given: Option<&Path>) -> Result<Located> {
         // As with git, a path counts from the -C directory. One that exists only from the other is as clear.
-        let from_start = given.filter(|plan| !plan.exists()).map(|plan| self.started_in.join(plan));
-        run::locate(&self.dir, from_start.as_deref().filter(|plan| plan.exists()).or(given))
+        let from_start = given
+            .filter(|plan| !plan.exists())
+            .map(|plan| self.started_in.join(plan));
+        state::locate(
+            &self.dir,
+            from_start.as_deref().filter(|plan| plan.exists()).or(given),
+        )
     }
 
     /// The plan as the user would type it after `fanout run`: nothing, if it is the default.
     pub fn plan_argument(&self, plan: &Path) -> String {
         let here = self.dir.canonicalize().unwrap_or_default();
         let typed = plan.strip_prefix(here).unwrap_or(plan);
-        if typed == Path::new(DEFAULT_PLAN) { String::new() } else { typed.to_string_lossy().into_owned() }
+        if typed == Path::new(DEFAULT_PLAN) {
+            String::new()
+        } else {
+            typed.to_string_lossy().into_owned()
+        }
     }
 }

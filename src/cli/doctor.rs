@@ -4,8 +4,9 @@ use std::process::ExitCode;
 use anstyle::AnsiColor;
 
 use super::{Context, out};
+use crate::commands::{self, Diagnosis, Health};
 use crate::model::text::printable;
-use crate::run::{self, Diagnosis, Health, Result};
+use crate::state::Result;
 
 /// Check git, the sandbox and the agents, and say how to mend what is wrong. Calls no model
 #[derive(clap::Args)]
@@ -15,21 +16,37 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let file = args.plan.as_deref().or(Some(Path::new("plan.toml")).filter(|plan| plan.exists()));
+    let file = args
+        .plan
+        .as_deref()
+        .or(Some(Path::new("plan.toml")).filter(|plan| plan.exists()));
     let plan = file.map(|file| Ok(context.plan(Some(file))?.load()?.plan));
-    let found = run::diagnose(&context.dir, plan);
+    let found = commands::diagnose(&context.dir, plan);
 
-    let width = found.iter().map(|diagnosis| diagnosis.subject.len()).max().unwrap_or(0);
-    for Diagnosis { subject, health, text } in &found {
+    let width = found
+        .iter()
+        .map(|diagnosis| diagnosis.subject.len())
+        .max()
+        .unwrap_or(0);
+    for Diagnosis {
+        subject,
+        health,
+        text,
+    } in &found
+    {
         let (word, colour) = match health {
             Health::Good => ("ok", AnsiColor::Green),
             Health::Note => ("note", AnsiColor::Yellow),
             Health::Fault => ("FAULT", AnsiColor::Red),
         };
         let style = colour.on_default();
-        let text = printable(text).trim_end().replace('\n', &format!("\n{:7}{:width$}  ", "", ""));
+        let text = printable(text)
+            .trim_end()
+            .replace('\n', &format!("\n{:7}{:width$}  ", "", ""));
         out::say(format!("{style}{word:7}{style:#}{subject:width$}  {text}"));
     }
-    let is_sound = found.iter().all(|diagnosis| diagnosis.health != Health::Fault);
+    let is_sound = found
+        .iter()
+        .all(|diagnosis| diagnosis.health != Health::Fault);
     Ok(ExitCode::from(if is_sound { 0 } else { 2 }))
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 
 use super::{Cli, out};
-use crate::run::Result;
+use crate::state::Result;
 
 /// Print the manual page, or write one for each command
 #[derive(clap::Args)]
@@ -17,9 +17,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     match args.dir {
-        Some(dir) => {
-            std::fs::create_dir_all(&dir).and_then(|()| clap_mangen::generate_to(Cli::command(), &dir))?
-        }
+        Some(dir) => std::fs::create_dir_all(&dir)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &dir))?,
         None => {
             let mut page = Vec::new();
             clap_mangen::Man::new(Cli::command()).render(&mut page)?;

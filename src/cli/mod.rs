@@ -9,10 +9,10 @@ mod demo;
 mod doctor;
 mod init;
 mod man;
-mod onlooker;
 mod open;
 pub mod out;
 mod plan;
+mod progress;
 mod report;
 mod rerun;
 mod review;
@@ -32,7 +32,7 @@ use tracing_subscriber::EnvFilter;
 
 pub use context::Context;
 
-use crate::run::{Error, Result};
+use crate::state::{Error, Result};
 
 /// Runs coding agents in parallel and merges only what is proven.
 #[derive(Parser)]

@@ -2,10 +2,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::{Context, out};
+use crate::commands::{self, DraftRequest, Drafted};
 use crate::model::AgentName;
 use crate::model::text::printable;
 use crate::report::{self, Advice};
-use crate::run::{self, DraftRequest, Drafted, Result};
+use crate::state::Result;
 
 /// Have an agent explore the repository and draft a plan. Runs nothing, and overwrites nothing
 #[derive(clap::Args)]
@@ -27,16 +28,34 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let Args { task, out: file, agent, model, using } = args;
-    let request = DraftRequest { task, out: file.clone(), agent: agent.map(AgentName::new), model, using };
-    let (drafted, usage) = run::draft(&context.dir, request, |step| out::aside(step))?;
+    let Args {
+        task,
+        out: file,
+        agent,
+        model,
+        using,
+    } = args;
+    let request = DraftRequest {
+        task,
+        out: file.clone(),
+        agent: agent.map(AgentName::new),
+        model,
+        using,
+    };
+    let (drafted, usage) = commands::draft(&context.dir, request, |step| out::aside(step))?;
     if let Some(spending) = report::spending(&usage) {
         out::aside(format!("Drafting: {spending}"));
     }
     let succeed = |plan, written: String| {
-        let run = Advice { plan: &context.plan_argument(&file), live: false }.with_plan("run");
+        let run = Advice {
+            plan: &context.plan_argument(&file),
+            live: false,
+        }
+        .with_plan("run");
         out::say(report::plan(plan, false));
-        out::say(format!("\n{written} A model chose the commands above, so read them before `{run}`."));
+        out::say(format!(
+            "\n{written} A model chose the commands above, so read them before `{run}`."
+        ));
         Ok(ExitCode::SUCCESS)
     };
     let (why, code) = match &drafted {
@@ -50,7 +69,13 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
                     printable(settings)
                 ));
             }
-            return succeed(plan, format!("Wrote contracts for {}, which is unchanged.", file.display()));
+            return succeed(
+                plan,
+                format!(
+                    "Wrote contracts for {}, which is unchanged.",
+                    file.display()
+                ),
+            );
         }
         Drafted::Failed(why) => (why.as_str(), 1),
         Drafted::Paused(why) => (why.as_str(), 3),

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::{Context, out, status};
-use crate::run::{Error, Result};
+use crate::state::{Error, Result};
 
 /// Write up what a plan's runs did: a web page, a pull request's body, JUnit XML, or the lessons
 #[derive(clap::Args)]
@@ -38,19 +38,26 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
             .ok()
             .map(|loaded| loaded.plan);
     }
-    let chronicle = found.chronicle()?;
+    let plan_history = found.plan_history()?;
     if let Some(file) = &args.html {
-        let page =
-            || chronicle.html(&found.archive.diffs(&found.board), &context.plan_argument(&found.plan_file));
+        let page = || {
+            plan_history.html(
+                &found.archive.diffs(&found.board),
+                &context.plan_argument(&found.plan_file),
+            )
+        };
         write(file, &found.plan_file, page)?;
     }
     if let Some(file) = &args.junit {
-        write(file, &found.plan_file, || chronicle.junit())?;
+        write(file, &found.plan_file, || plan_history.junit())?;
     }
     if args.lessons {
-        chronicle.lessons().map_or_else(|| out::aside("The reviewers have noted no lessons."), out::raw);
+        plan_history.lessons().map_or_else(
+            || out::aside("The reviewers have noted no lessons."),
+            out::raw,
+        );
     } else if args.markdown || (args.html.is_none() && args.junit.is_none()) {
-        out::raw(chronicle.markdown());
+        out::raw(plan_history.markdown());
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -61,16 +68,23 @@ pub(super) fn write(file: &Path, plan: &Path, text: impl FnOnce() -> String) -> 
         return Ok(());
     }
     // `fanout report --html plan.toml` is an easy slip.
-    if file.extension() == Some("toml".as_ref()) || file.canonicalize().is_ok_and(|file| file == plan) {
+    if file.extension() == Some("toml".as_ref())
+        || file.canonicalize().is_ok_and(|file| file == plan)
+    {
         return Err(Error::refused(
             format!("{} looks like a plan", file.display()),
             "the option takes the file to write, as in `--html report.html`",
         ));
     }
-    let written =
-        file.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(file, text()));
+    let written = file
+        .parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .and_then(|()| std::fs::write(file, text()));
     written.map_err(|error| {
-        Error::refused(format!("cannot write {}: {error}", file.display()), "name another file")
+        Error::refused(
+            format!("cannot write {}: {error}", file.display()),
+            "name another file",
+        )
     })?;
     out::aside(format!("Wrote {}", file.display()));
     Ok(())

@@ -4,8 +4,9 @@ use super::Context;
 use super::context::PlanOption;
 use super::run::{How, follow};
 use crate::model::{AgentName, Cause, State};
-use crate::run::{self, Error, Loaded, Options, Result, Selection};
+use crate::run::{self, Options};
 use crate::schedule::{Request, UnitIx};
+use crate::state::{self, Error, Loaded, Result, Selection};
 
 /// Give units fresh attempts under their contracts as they now read, then run what they blocked
 #[derive(clap::Args)]
@@ -34,13 +35,23 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args, context: &Context) -> Result<ExitCode> {
-    let (located, how) = (context.last_plan(args.plan.plan.as_deref())?, std::mem::take(&mut args.how));
+    let (located, how) = (
+        context.last_plan(args.plan.plan.as_deref())?,
+        std::mem::take(&mut args.how),
+    );
     let requests: run::Requests = Box::new(move |loaded| {
         let worker = args.worker.as_deref().map(AgentName::new);
         Ok(args
             .chosen(loaded)?
             .into_iter()
-            .map(|unit| (unit, Request::Rerun { worker: worker.clone() }))
+            .map(|unit| {
+                (
+                    unit,
+                    Request::Rerun {
+                        worker: worker.clone(),
+                    },
+                )
+            })
             .collect())
     });
     let options = Options {
@@ -56,13 +67,16 @@ impl Args {
         let mut units = if self.units.is_empty() {
             (0..plan.units.len()).collect()
         } else {
-            run::find_units(plan, &self.units)?
+            state::find_units(plan, &self.units)?
         };
         let only_rejected = self.rejected || !self.cause.is_empty();
         units.retain(|&unit| {
             let (id, progress) = (plan.units[unit].id.as_str(), &progress[unit]);
             let has_cause = |key: &String| {
-                progress.failure.as_ref().is_some_and(|failure| Cause::of(failure).key() == *key)
+                progress
+                    .failure
+                    .as_ref()
+                    .is_some_and(|failure| Cause::of(failure).key() == *key)
             };
             match only_rejected {
                 true => {
@@ -77,9 +91,10 @@ impl Args {
             }
         });
         match units.is_empty() && !(self.rejected && self.cause.is_empty()) {
-            true if only_rejected => {
-                Err(Error::refused("no rejected unit has that cause", "`fanout status` lists the causes"))
-            }
+            true if only_rejected => Err(Error::refused(
+                "no rejected unit has that cause",
+                "`fanout status` lists the causes",
+            )),
             true => Err(Error::refused(
                 "those units have all landed or are about to",
                 "to redo one all the same, give its own id",

@@ -9,12 +9,14 @@ use super::{Context, out};
 use crate::model::text::{count, printable, shell_word};
 use crate::model::{Change, UnitId};
 use crate::report::coloured_diff;
-use crate::run::{self, Loaded, Result};
 use crate::schedule::{Request, UnitIx};
+use crate::state::{self, Loaded, Result};
 
 /// Walk through the units that wait for a person's review, each with its contract, evidence and diff
 #[derive(clap::Args)]
-#[command(after_help = "On a terminal it asks for a verdict after each unit. Elsewhere it only prints.")]
+#[command(
+    after_help = "On a terminal it asks for a verdict after each unit. Elsewhere it only prints."
+)]
 pub struct Args {
     /// Only these: ids of units or contracts, or globs
     #[arg(value_name = "UNIT")]
@@ -28,10 +30,12 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let units = if args.units.is_empty() {
         (0..loaded.progress.len()).collect()
     } else {
-        run::find_units(&loaded.plan, &args.units)?
+        state::find_units(&loaded.plan, &args.units)?
     };
-    let queue: Vec<_> =
-        units.into_iter().filter_map(|unit| Some((unit, waiting_change(&loaded, unit).ok()?))).collect();
+    let queue: Vec<_> = units
+        .into_iter()
+        .filter_map(|unit| Some((unit, waiting_change(&loaded, unit).ok()?)))
+        .collect();
     out::say(format!("{} to review.", count(queue.len(), "unit")));
     let asks = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     for (unit, change) in queue {
@@ -45,7 +49,9 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
             match answer("[a]pprove, [r]eject, [s]kip or [q]uit? ").as_deref() {
                 Some("a") => break Some(Request::Approve { commit }),
                 Some("r") => match answer("What must the next worker do differently? ") {
-                    Some(message) if !message.is_empty() => break Some(Request::Reject { commit, message }),
+                    Some(message) if !message.is_empty() => {
+                        break Some(Request::Reject { commit, message });
+                    }
                     _ => {}
                 },
                 Some("s") => break None,
@@ -53,32 +59,58 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
                 Some(_) => {}
             }
         };
-        request.map(|request| decide::send(&loaded, &[(unit, request)])).transpose()?;
+        request
+            .map(|request| decide::send(&loaded, &[(unit, request)]))
+            .transpose()?;
     }
-    Ok(if asks { decide::say_what_follows(&loaded) } else { ExitCode::SUCCESS })
+    Ok(if asks {
+        decide::say_what_follows(&loaded)
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 fn case(loaded: &Loaded, index: UnitIx, change: &Change) -> Result<String> {
-    let (unit, progress, bold) = (&loaded.plan.units[index], &loaded.progress[index], Style::new().bold());
+    let (unit, progress, bold) = (
+        &loaded.plan.units[index],
+        &loaded.progress[index],
+        Style::new().bold(),
+    );
     let mut text = format!(
         "\n{bold}{}{bold:#}, attempt {}, commit {}\n\n",
         unit.id,
         progress.attempts(),
         change.commit.short()
     );
-    text += &format!("{}\n\n{bold}Passed Stage A{bold:#}\n", printable(unit.text().trim()));
-    text.extend(unit.acceptance.iter().map(|command| format!("  {}\n", printable(command.as_str()))));
+    text += &format!(
+        "{}\n\n{bold}Passed Stage A{bold:#}\n",
+        printable(unit.text().trim())
+    );
     text.extend(
-        progress.failure.iter().map(|failure| format!("\n{bold}The attempt before{bold:#}\n  {failure}\n")),
+        unit.acceptance
+            .iter()
+            .map(|command| format!("  {}\n", printable(command.as_str()))),
+    );
+    text.extend(
+        progress
+            .failure
+            .iter()
+            .map(|failure| format!("\n{bold}The attempt before{bold:#}\n  {failure}\n")),
     );
     Ok(format!(
         "{text}\n{}",
-        coloured_diff(&String::from_utf8_lossy(&loaded.repo.diff(&change.base, &change.commit)?))
+        coloured_diff(&String::from_utf8_lossy(
+            &loaded.repo.diff(&change.base, &change.commit)?
+        ))
     ))
 }
 
 fn how_to_answer(unit: &UnitId, change: &Change) -> String {
-    let which = format!("{} --commit {}", shell_word(unit.as_str()), change.commit.short());
+    let which = format!(
+        "{} --commit {}",
+        shell_word(unit.as_str()),
+        change.commit.short()
+    );
     format!("\n  fanout approve {which}\n  fanout reject {which} -m 'what is wrong'")
 }
 

@@ -3,11 +3,13 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::onlooker::Onlooker;
+use super::progress::ProgressDisplay;
 use super::{Context, out};
+use crate::commands::{Archive, Follower};
 use crate::model::Record;
-use crate::report::{self, Board, Tally};
-use crate::run::{self, Archive, Finished, Follower, Located, Options, Result, Selection};
+use crate::report::{self, Board, Totals};
+use crate::run::{self, Options, RunResult};
+use crate::state::{Located, Result, Selection};
 
 /// Run a plan; the same command resumes it
 #[derive(clap::Args)]
@@ -56,36 +58,81 @@ pub struct How {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let Args { plan, only, sample, sync, adopt, how } = args;
+    let Args {
+        plan,
+        only,
+        sample,
+        sync,
+        adopt,
+        how,
+    } = args;
     let selection = match only.is_empty() && sample.is_none() {
         true => Selection::All,
-        false => Selection::Some { only, sample: sample.map(NonZeroUsize::get) },
+        false => Selection::Some {
+            only,
+            sample: sample.map(NonZeroUsize::get),
+        },
     };
     follow(
         context.plan(plan.as_deref())?,
-        Options { selection, sync, adopt, ..Options::default() },
+        Options {
+            selection,
+            sync,
+            adopt,
+            ..Options::default()
+        },
         how,
         context,
     )
 }
 
 /// Runs the plan, shows how it goes, and sums it up.
-pub(super) fn follow(located: Located, options: Options, how: How, context: &Context) -> Result<ExitCode> {
-    let How { jobs, speculate, push, json, plain } = how;
+pub(super) fn follow(
+    located: Located,
+    options: Options,
+    how: How,
+    context: &Context,
+) -> Result<ExitCode> {
+    let How {
+        jobs,
+        speculate,
+        push,
+        json,
+        plain,
+    } = how;
     let plan_argument = context.plan_argument(&located.draft.settings().path);
-    let follower = (!plain).then(|| Follower::new(Archive::of(&located), None, plan_argument.clone()));
-    let mut onlooker = Onlooker::new(follower);
+    let follower =
+        (!plain).then(|| Follower::new(Archive::of(&located), None, plan_argument.clone()));
+    let mut display = ProgressDisplay::new(follower);
     let attended = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    let options = Options { jobs: jobs.map(NonZeroUsize::get), speculate, push, attended, ..options };
-    let mut tally = Tally::default();
-    let Finished { loaded, outcome, needs_sync } = run::run(located, options, &mut |record: &Record| {
+    let options = Options {
+        jobs: jobs.map(NonZeroUsize::get),
+        speculate,
+        push,
+        attended,
+        ..options
+    };
+    let mut tally = Totals::default();
+    let RunResult {
+        loaded,
+        outcome,
+        needs_sync,
+    } = run::run(located, options, &mut |record: &Record| {
         tally.record(record);
         match json {
             true => out::raw(format!("{}\n", serde_json::json!(record))),
-            false => onlooker.see(record),
+            false => display.see(record),
         }
     })?;
-    let summary = report::summary(&Board { needs_sync, ..loaded.board() }, &tally, &outcome, &plan_argument);
+    let summary = report::summary(
+        &Board {
+            needs_sync,
+            ..loaded.board()
+        },
+        &tally,
+        &outcome,
+        &plan_argument,
+    );
     if json {
         out::aside(&summary)
     } else {

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use super::out;
-use crate::run::Result;
+use crate::state::Result;
 
 /// Print the JSON Schema of a plan, for editors
 #[derive(clap::Args)]

@@ -3,9 +3,10 @@ use std::process::ExitCode;
 
 use super::context::PlanOption;
 use super::{Context, out, status};
+use crate::commands::{Archive, LogReader};
 use crate::model::text::printable;
-use crate::report::{self, Dossier, live};
-use crate::run::{Archive, Error, LogReader, Result};
+use crate::report::{self, UnitDetails, live};
+use crate::state::{Error, Result};
 
 /// Show why a unit stands where it does: attempts, evidence, findings, cost
 #[derive(clap::Args)]
@@ -27,7 +28,12 @@ pub struct Args {
     #[arg(long, group = "part")]
     prompt: bool,
     /// Take this try, not the newest
-    #[arg(long = "try", visible_alias = "attempt", value_name = "N", requires = "part")]
+    #[arg(
+        long = "try",
+        visible_alias = "attempt",
+        value_name = "N",
+        requires = "part"
+    )]
     number: Option<u32>,
     /// Go on printing the log until the try ends [default: on a terminal]
     #[arg(short, long, requires = "log")]
@@ -38,37 +44,50 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let found = status::inspect(args.plan.plan.as_deref(), context)?;
-    let (archive, unit) = (&found.archive, found.dossier(&args.unit)?);
-    let (number, tries) = (args.number.unwrap_or(unit.progress.tries), unit.progress.tries);
+    let (archive, unit) = (&found.archive, found.details(&args.unit)?);
+    let (number, tries) = (
+        args.number.unwrap_or(unit.progress.tries),
+        unit.progress.tries,
+    );
     if args.number.is_some() && !(1..=tries).contains(&number) {
         let hint = if tries == 0 {
             "no worker has started on it here".to_owned()
         } else {
             format!("its newest is {tries}")
         };
-        return Err(Error::refused(format!("{} has no try {number}", unit.id), hint));
+        return Err(Error::refused(
+            format!("{} has no try {number}", unit.id),
+            hint,
+        ));
     }
     let is_terminal = io::stdout().is_terminal();
     match args {
         Args { diff: true, .. } => match archive.diff(&unit, args.number)? {
-            diff if diff.is_empty() => out::aside(format!("There is no change to show for {}.", unit.id)),
+            diff if diff.is_empty() => {
+                out::aside(format!("There is no change to show for {}.", unit.id))
+            }
             diff if is_terminal => out::say(report::coloured_diff(&String::from_utf8_lossy(&diff))),
             diff => out::raw(diff),
         },
-        Args { prompt: true, .. } => match std::fs::read(archive.dirs.logs.prompt(&unit.id, number)) {
-            Ok(prompt) => out::raw(printable(&String::from_utf8_lossy(&prompt))),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                out::aside(format!("There is no prompt to show for {}.", unit.id))
+        Args { prompt: true, .. } => {
+            match std::fs::read(archive.dirs.logs.prompt(&unit.id, number)) {
+                Ok(prompt) => out::raw(printable(&String::from_utf8_lossy(&prompt))),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    out::aside(format!("There is no prompt to show for {}.", unit.id))
+                }
+                Err(error) => return Err(error.into()),
             }
-            Err(error) => return Err(error.into()),
-        },
+        }
         Args { log: true, .. } => print_log(archive, unit, number, args.follow || is_terminal)?,
-        _ => out::say(report::show(&unit, &context.plan_argument(&found.plan_file))),
+        _ => out::say(report::show(
+            &unit,
+            &context.plan_argument(&found.plan_file),
+        )),
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_log(archive: &Archive, mut unit: Dossier, number: u32, follow: bool) -> Result<()> {
+fn print_log(archive: &Archive, mut unit: UnitDetails, number: u32, follow: bool) -> Result<()> {
     let (mut reader, mut is_empty) = (LogReader::default(), true);
     loop {
         let goes_on = follow && unit.is_running() && unit.progress.tries == number;
@@ -78,7 +97,7 @@ fn print_log(archive: &Archive, mut unit: Dossier, number: u32, follow: bool) ->
         if !goes_on || !live::is_still_read() {
             break;
         }
-        unit = archive.dossier(&unit.id, &unit.progress)?;
+        unit = archive.details(&unit.id, &unit.progress)?;
     }
     if is_empty {
         out::aside(format!("There is no log to show for {}.", unit.id));

@@ -5,9 +5,10 @@ use std::process::ExitCode;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::{Context, out};
-use crate::report::live::{self, Seat, Source};
+use crate::commands::{self, Follower, Inspection};
+use crate::report::live::{self, Feed, Viewer};
 use crate::report::{self, warning};
-use crate::run::{self, Follower, Inspection, Result};
+use crate::state::Result;
 
 /// Show where each unit stands, also during a run
 #[derive(clap::Args)]
@@ -47,12 +48,15 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
 
 /// For a `[PLAN]` argument: with none and no `plan.toml`, the plan last run will do.
 pub(super) fn inspect_any(plan: Option<&Path>, context: &Context) -> Result<Inspection> {
-    inspect(plan.or(Some(Path::new("plan.toml")).filter(|plan| plan.exists())), context)
+    inspect(
+        plan.or(Some(Path::new("plan.toml")).filter(|plan| plan.exists())),
+        context,
+    )
 }
 
 /// For `--plan`: by default the plan last run here.
 pub(super) fn inspect(plan: Option<&Path>, context: &Context) -> Result<Inspection> {
-    let found = run::inspect(context.last_plan(plan), &context.dir, plan)?;
+    let found = commands::inspect(context.last_plan(plan), &context.dir, plan)?;
     if found.is_plan_broken {
         out::aside(warning(
             "the plan no longer loads, so this is how it stood when last run; `fanout check` says why",
@@ -66,7 +70,7 @@ fn watch(mut follower: Follower) -> io::Result<()> {
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::low_level::pipe::register(signal, stopper.try_clone()?)?;
     }
-    live::watch(&mut follower, Seat::Watcher, &stop)
+    live::watch(&mut follower, Viewer::Watcher, &stop)
 }
 
 fn print_lines(mut follower: Follower) -> io::Result<()> {
@@ -74,7 +78,11 @@ fn print_lines(mut follower: Follower) -> io::Result<()> {
     // With no run going on, the last one's lines are no news.
     update.records.retain(|_| update.live);
     loop {
-        update.records.iter().filter_map(report::line).for_each(out::say);
+        update
+            .records
+            .iter()
+            .filter_map(report::line)
+            .for_each(out::say);
         if !update.live || !live::is_still_read() {
             return Ok(());
         }

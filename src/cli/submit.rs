@@ -3,9 +3,12 @@ use std::process::ExitCode;
 use super::context::PlanOption;
 use super::run::{How, follow};
 use super::{Context, out};
+use crate::commands::{self, Submission};
 use crate::model::text::printable;
-use crate::run::{self, Options, Result, Selection, Submission};
+use crate::run::{self, Options};
 use crate::schedule::Request;
+use crate::state::{self, Result, Selection};
+use crate::target;
 
 /// Take your own version of a unit through both stages and the gate
 #[derive(clap::Args)]
@@ -25,14 +28,26 @@ pub struct Args {
     how: How,
 }
 
-pub fn run(Args { unit, rev, plan, how }: Args, context: &Context) -> Result<ExitCode> {
+pub fn run(
+    Args {
+        unit,
+        rev,
+        plan,
+        how,
+    }: Args,
+    context: &Context,
+) -> Result<ExitCode> {
     // HEAD is that of the worktree that the user is in, which need not be the plan's.
-    let rev = rev.map(|name| run::resolve(&*run::open_repository(&context.dir)?, &name)).transpose()?;
+    let rev = rev
+        .map(|name| target::resolve(&*state::open_repository(&context.dir)?, &name))
+        .transpose()?;
     let requests: run::Requests = Box::new(move |loaded| {
-        let unit = run::find_unit(&loaded.plan, &unit)?;
-        let Submission { change, source } = run::submission(loaded, unit, rev)?;
+        let unit = state::find_unit(&loaded.plan, &unit)?;
+        let Submission { change, source } = commands::submission(loaded, unit, rev)?;
         let (plan, id) = (&loaded.plan.settings.name, &loaded.plan.units[unit].id);
-        out::aside(printable(&format!("Submitting {source} as {id} of the plan {plan}.")));
+        out::aside(printable(&format!(
+            "Submitting {source} as {id} of the plan {plan}."
+        )));
         Ok(vec![(unit, Request::Submit { change })])
     });
     let options = Options {
@@ -40,5 +55,10 @@ pub fn run(Args { unit, rev, plan, how }: Args, context: &Context) -> Result<Exi
         requests: Some(requests),
         ..Options::default()
     };
-    follow(context.last_plan(plan.plan.as_deref())?, options, how, context)
+    follow(
+        context.last_plan(plan.plan.as_deref())?,
+        options,
+        how,
+        context,
+    )
 }

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use super::{Context, out};
 use crate::model::Verification;
 use crate::model::text::digest;
-use crate::report;
-use crate::run::{self, Result};
+use crate::state::Result;
+use crate::{commands, report};
 
 /// Check a commit against the contracts, from git alone. This is the CI job
 #[derive(clap::Args)]
@@ -36,7 +36,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let located = context.plan(args.plan.as_deref())?;
     let plan = located.draft.settings().path.clone();
-    let found = run::verify(located, args.rev.as_deref(), args.merged_only)?;
+    let found = commands::verify(located, args.rev.as_deref(), args.merged_only)?;
     let under_actions = std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true");
     match (args.json, under_actions) {
         (true, _) => out::raw(report::verification_json(&found)),
@@ -44,7 +44,10 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         (false, true) => {
             // The runner takes orders from what a step prints, and this quotes commands' output.
             let token = digest(format!("{} {}", found.commit, jiff::Timestamp::now()), 32);
-            out::say(format!("::stop-commands::{token}\n{}\n::{token}::", report::verification(&found)));
+            out::say(format!(
+                "::stop-commands::{token}\n{}\n::{token}::",
+                report::verification(&found)
+            ));
             out::raw(report::github_annotations(&found));
         }
     }
@@ -57,7 +60,10 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
 
 fn add_step_summary(found: &Verification) -> Result<()> {
     if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {
-        let mut file = std::fs::File::options().create(true).append(true).open(path)?;
+        let mut file = std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(path)?;
         writeln!(file, "{}", report::verification_markdown(found))?;
     }
     Ok(())

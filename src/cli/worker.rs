@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use super::{Context, out};
 use crate::model::text::printable;
-use crate::run::{self, HostOptions, Result};
+use crate::run::{self, HostOptions};
+use crate::state::Result;
 
 /// Work for a run on another machine: take attempts from the plan's [engine] until stopped
 #[derive(clap::Args)]
@@ -20,7 +21,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let options = HostOptions { name: args.name, jobs: args.jobs.map(usize::from) };
-    run::host(context.plan(args.plan.as_deref())?, options, |line| out::say(printable(line)))?;
+    let options = HostOptions {
+        name: args.name,
+        jobs: args.jobs.map(usize::from),
+    };
+    run::host(context.plan(args.plan.as_deref())?, options, |line| {
+        out::say(printable(line))
+    })?;
     Ok(ExitCode::SUCCESS)
 }

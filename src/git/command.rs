@@ -9,7 +9,7 @@ use std::process::{Child, Command, Output, Stdio};
 
 use bstr::ByteSlice;
 
-use super::{Error, Patience, Result};
+use super::{Deadline, Error, Result};
 
 /// Set when fanout is started from a git hook, or changing what git prints or matches.
 const INHERITED: &[&str] = &[
@@ -42,14 +42,20 @@ pub(super) struct Git {
     input: Option<Vec<u8>>,
     hooks: bool,
     /// Some if it runs in the foreground.
-    patience: Option<Patience>,
+    deadline: Option<Deadline>,
 }
 
 impl Git {
-    #[expect(clippy::disallowed_methods, reason = "this is the one place that starts git")]
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "this is the one place that starts git"
+    )]
     pub fn new(dir: &Path) -> Self {
         let mut command = Command::new("git");
-        command.current_dir(dir).stdin(Stdio::null()).env("GIT_OPTIONAL_LOCKS", "0");
+        command
+            .current_dir(dir)
+            .stdin(Stdio::null())
+            .env("GIT_OPTIONAL_LOCKS", "0");
         // git2 does not see replaced objects, and the two must agree.
         command.env("GIT_NO_REPLACE_OBJECTS", "1");
         // Some of its messages are matched.
@@ -57,10 +63,16 @@ impl Git {
         for variable in INHERITED {
             command.env_remove(variable);
         }
-        Self { command, name: String::new(), input: None, hooks: false, patience: None }
-            .config("core.fsmonitor=false")
-            .config("gc.auto=0")
-            .config("maintenance.auto=false")
+        Self {
+            command,
+            name: String::new(),
+            input: None,
+            hooks: false,
+            deadline: None,
+        }
+        .config("core.fsmonitor=false")
+        .config("gc.auto=0")
+        .config("maintenance.auto=false")
     }
 
     /// Overrides a setting. Must come before `args`.
@@ -76,8 +88,8 @@ impl Git {
     }
 
     /// Lets git ask for a passphrase on the terminal, at the price of dying on Ctrl-C.
-    pub fn in_foreground(mut self, patience: &Patience) -> Self {
-        self.patience = Some(patience.clone());
+    pub fn in_foreground(mut self, deadline: &Deadline) -> Self {
+        self.deadline = Some(deadline.clone());
         self
     }
 
@@ -136,48 +148,80 @@ impl Git {
 
     /// Whether git succeeded, and its standard output. The exit codes in `answers` are no error.
     pub fn run_allowing(self, answers: &[i32]) -> Result<(bool, Vec<u8>)> {
-        self.finish(answers).map(|output| (output.status.success(), output.stdout))
+        self.finish(answers)
+            .map(|output| (output.status.success(), output.stdout))
     }
 
     /// The same, with its warnings.
     pub fn finish(mut self, answers: &[i32]) -> Result<Output> {
-        let Some(Output { status, stdout, stderr }) = self.output().map_err(Error::Missing)? else {
-            let message = self.patience.as_ref().map(Patience::complaint).unwrap_or_default();
-            return Err(Error::Failed { command: self.name, message });
+        let Some(Output {
+            status,
+            stdout,
+            stderr,
+        }) = self.output().map_err(Error::Missing)?
+        else {
+            let message = self
+                .deadline
+                .as_ref()
+                .map(Deadline::complaint)
+                .unwrap_or_default();
+            return Err(Error::Failed {
+                command: self.name,
+                message,
+            });
         };
         tracing::debug!(command = ?self.command.get_args().collect::<Vec<_>>(), %status, "git");
         if status.success() || status.code().is_some_and(|code| answers.contains(&code)) {
-            return Ok(Output { status, stdout, stderr });
+            return Ok(Output {
+                status,
+                stdout,
+                stderr,
+            });
         }
         let said = stderr.trim().to_str_lossy();
-        let message = if said.is_empty() { status.to_string() } else { said.into_owned() };
-        Err(Error::Failed { command: self.name, message })
+        let message = if said.is_empty() {
+            status.to_string()
+        } else {
+            said.into_owned()
+        };
+        Err(Error::Failed {
+            command: self.name,
+            message,
+        })
     }
 
     /// Starts git with pipes for its input and output. Returns the subcommand's name with it.
     pub fn spawn(mut self, stderr: File) -> std::io::Result<(String, Child)> {
-        let child =
-            self.in_background().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).spawn()?;
+        let child = self
+            .in_background()
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(stderr)
+            .spawn()?;
         Ok((self.name, child))
     }
 
-    /// None if its patience ran out.
+    /// None if its deadline ran out.
     fn output(&mut self) -> std::io::Result<Option<Output>> {
-        if self.patience.is_none() {
+        if self.deadline.is_none() {
             self.in_background();
         }
         let input = self.input.take();
         if input.is_some() {
             self.command.stdin(Stdio::piped());
         }
-        let mut child = self.command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut child = self
+            .command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
         std::thread::scope(|scope| {
             if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
                 // If git stops reading, its exit status says why.
                 scope.spawn(move || stdin.write_all(&input));
             }
-            match &self.patience {
-                Some(patience) => patience.wait_for(child),
+            match &self.deadline {
+                Some(deadline) => deadline.wait_for(child),
                 None => child.wait_with_output().map(Some),
             }
         })
@@ -188,8 +232,15 @@ impl Git {
     fn in_background(&mut self) -> &mut Command {
         self.command
             .process_group(0)
-            .envs([("GIT_TERMINAL_PROMPT", "0"), ("SSH_ASKPASS_REQUIRE", "force"), ("SSH_ASKPASS", "false")])
-            .envs([("GIT_HTTP_LOW_SPEED_LIMIT", "1"), ("GIT_HTTP_LOW_SPEED_TIME", "120")])
+            .envs([
+                ("GIT_TERMINAL_PROMPT", "0"),
+                ("SSH_ASKPASS_REQUIRE", "force"),
+                ("SSH_ASKPASS", "false"),
+            ])
+            .envs([
+                ("GIT_HTTP_LOW_SPEED_LIMIT", "1"),
+                ("GIT_HTTP_LOW_SPEED_TIME", "120"),
+            ])
     }
 }
 
@@ -197,7 +248,9 @@ impl Git {
 pub fn check_version() -> Result<String> {
     let said = Git::new(Path::new("/")).args(["version"]).text()?;
     let version = said.trim_start_matches("git version ");
-    let mut numbers = version.split('.').map_while(|part| part.parse::<u32>().ok());
+    let mut numbers = version
+        .split('.')
+        .map_while(|part| part.parse::<u32>().ok());
     if (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)) < OLDEST {
         let (major, minor) = OLDEST;
         return Err(Error::Unsupported(format!(
@@ -209,12 +262,19 @@ pub fn check_version() -> Result<String> {
 
 /// Makes `dir` a repository with all of its files in one commit on `main`.
 pub fn init_repository(dir: &Path, subject: &str) -> Result<()> {
-    Git::new(dir).args(["init", "--quiet", "--initial-branch=main"]).run()?;
-    for (key, value) in
-        [("user.name", "fanout demo"), ("user.email", "demo@fanout.invalid"), ("commit.gpgSign", "false")]
-    {
+    Git::new(dir)
+        .args(["init", "--quiet", "--initial-branch=main"])
+        .run()?;
+    for (key, value) in [
+        ("user.name", "fanout demo"),
+        ("user.email", "demo@fanout.invalid"),
+        ("commit.gpgSign", "false"),
+    ] {
         Git::new(dir).args(["config", key, value]).run()?;
     }
     Git::new(dir).args(["add", "--all", "--force"]).run()?;
-    Git::new(dir).args(["commit", "--quiet", "--message", subject]).run().map(drop)
+    Git::new(dir)
+        .args(["commit", "--quiet", "--message", subject])
+        .run()
+        .map(drop)
 }

@@ -3,7 +3,7 @@
 use git2::{ObjectType, Signature};
 
 use super::objects::{commit_id, oid};
-use super::{Patience, Repo, Result, TreeId};
+use super::{Deadline, Repo, Result, TreeId};
 use crate::model::CommitId;
 
 pub(super) struct Identity {
@@ -21,14 +21,23 @@ pub(super) struct Person {
 impl Repo {
     /// A commit for fanout's own refs: the user's identity, never signed.
     pub fn commit(&self, tree: TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
-        let Identity { author, committer, .. } = self.identity();
+        let Identity {
+            author, committer, ..
+        } = self.identity();
         let (author, committer) = (author.now()?, committer.now()?);
         self.objects(|repo| {
-            let parents = parents.iter().map(|parent| Ok(repo.find_commit(oid(repo, parent.as_str())?)?));
+            let parents = parents
+                .iter()
+                .map(|parent| Ok(repo.find_commit(oid(repo, parent.as_str())?)?));
             let parents = parents.collect::<Result<Vec<_>>>()?;
             let parents: Vec<_> = parents.iter().collect();
-            let text =
-                repo.commit_create_buffer(&author, &committer, message, &repo.find_tree(tree.0)?, &parents)?;
+            let text = repo.commit_create_buffer(
+                &author,
+                &committer,
+                message,
+                &repo.find_tree(tree.0)?,
+                &parents,
+            )?;
             Ok(commit_id(repo.odb()?.write(ObjectType::Commit, &text)?))
         })
     }
@@ -39,14 +48,20 @@ impl Repo {
         tree: TreeId,
         parents: &[&CommitId],
         message: &str,
-        patience: &Patience,
+        deadline: &Deadline,
     ) -> Result<CommitId> {
         let identity = self.identity();
         if !identity.signs {
             return self.commit(tree, parents, message);
         }
-        let mut git = self.git().in_foreground(patience).config("i18n.commitEncoding=UTF-8");
-        for (role, person) in [("AUTHOR", &identity.author), ("COMMITTER", &identity.committer)] {
+        let mut git = self
+            .git()
+            .in_foreground(deadline)
+            .config("i18n.commitEncoding=UTF-8");
+        for (role, person) in [
+            ("AUTHOR", &identity.author),
+            ("COMMITTER", &identity.committer),
+        ] {
             git = git
                 .env(&format!("GIT_{role}_NAME"), &person.name)
                 .env(&format!("GIT_{role}_EMAIL"), &person.email);
@@ -69,16 +84,24 @@ impl Repo {
             let ask = |who: &str| {
                 let line = self.git().args(["var", who]).text().ok()?;
                 let (name, rest) = line.split_once(" <")?;
-                let person = Person { name: name.to_owned(), email: rest.split_once('>')?.0.to_owned() };
+                let person = Person {
+                    name: name.to_owned(),
+                    email: rest.split_once('>')?.0.to_owned(),
+                };
                 person.now().is_ok().then_some(person)
             };
-            let fanout = || Person { name: "fanout".to_owned(), email: "fanout@localhost".to_owned() };
+            let fanout = || Person {
+                name: "fanout".to_owned(),
+                email: "fanout@localhost".to_owned(),
+            };
             let author = ask("GIT_AUTHOR_IDENT");
             Identity {
                 configured: author.is_some(),
                 author: author.unwrap_or_else(fanout),
                 committer: ask("GIT_COMMITTER_IDENT").unwrap_or_else(fanout),
-                signs: self.config("commit.gpgSign", "bool").is_some_and(|signs| signs == "true"),
+                signs: self
+                    .config("commit.gpgSign", "bool")
+                    .is_some_and(|signs| signs == "true"),
             }
         })
     }

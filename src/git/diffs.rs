@@ -17,26 +17,39 @@ impl Repo {
 
     /// The difference between two commits, for `git apply`.
     pub fn patch(&self, from: &CommitId, to: &CommitId) -> Result<Vec<u8>> {
-        self.diff_tree().args(["--binary", from.as_str(), to.as_str()]).run()
+        self.diff_tree()
+            .args(["--binary", from.as_str(), to.as_str()])
+            .run()
     }
 
     fn ask_for_diff(&self, commits: &str) -> Result<Vec<u8>> {
-        let start = || self.diff_tree().args(["--stdin", "--no-commit-id", "--root", "--find-renames"]);
+        let start = || {
+            self.diff_tree()
+                .args(["--stdin", "--no-commit-id", "--root", "--find-renames"])
+        };
         // git repeats a line that names no commit, and no line of a diff is bare like this one.
-        let diff = self.differ.ask(start, &format!("{commits}\nover\n"), "over")?;
+        let diff = self
+            .differ
+            .ask(start, &format!("{commits}\nover\n"), "over")?;
         // It prints nothing for a commit that it lacks, and an empty diff must not reach a reviewer in its place.
         if diff.is_empty() {
-            commits.split(' ').try_for_each(|commit| self.tree_of(&CommitId::new(commit)).map(drop))?;
+            commits
+                .split(' ')
+                .try_for_each(|commit| self.tree_of(&CommitId::new(commit)).map(drop))?;
         }
         Ok(diff)
     }
 
     fn diff_tree(&self) -> Git {
         // It would load the user's index, which is slow in a large repository and not needed.
-        let git = self.git().env("GIT_INDEX_FILE", self.git_dir.join("fanout-has-no-index"));
+        let git = self
+            .git()
+            .env("GIT_INDEX_FILE", self.git_dir.join("fanout-has-no-index"));
         // With no attributes in sight, `-diff` cannot keep a change to a text file from its reviewer.
-        let git =
-            git.work_tree(Some(&self.git_dir)).inside(&self.git_dir).config("core.attributesFile=/dev/null");
+        let git = git
+            .work_tree(Some(&self.git_dir))
+            .inside(&self.git_dir)
+            .config("core.attributesFile=/dev/null");
         git.config("core.quotePath=false").args(["diff-tree", "-p"])
     }
 }

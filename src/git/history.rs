@@ -17,29 +17,56 @@ pub struct Logged {
 
 impl Repo {
     /// The commits that `tip` has and `seen` lacks whose message holds `text`, newest first.
-    pub fn log_containing(&self, text: &str, tip: &CommitId, seen: Option<&CommitId>) -> Result<Vec<Logged>> {
-        let git =
-            self.git().args(["rev-list", "--no-commit-header", "--encoding=UTF-8", "--format=%H %P%n%B%x00"]);
+    pub fn log_containing(
+        &self,
+        text: &str,
+        tip: &CommitId,
+        seen: Option<&CommitId>,
+    ) -> Result<Vec<Logged>> {
+        let git = self.git().args([
+            "rev-list",
+            "--no-commit-header",
+            "--encoding=UTF-8",
+            "--format=%H %P%n%B%x00",
+        ]);
         let git = git.args(["--fixed-strings", &format!("--grep={text}"), tip.as_str()]);
-        let listing = git.args(seen.map(|seen| format!("^{seen}"))).args(["--"]).run()?;
+        let listing = git
+            .args(seen.map(|seen| format!("^{seen}")))
+            .args(["--"])
+            .run()?;
         let commits = listing.split_str("\0").filter_map(|record| {
             let record = record.trim_start().to_str_lossy();
             let (ids, message) = record.split_once('\n')?;
             let mut ids = ids.split_whitespace().map(CommitId::new);
-            Some(Logged { id: ids.next()?, parents: ids.collect(), message: message.to_owned() })
+            Some(Logged {
+                id: ids.next()?,
+                parents: ids.collect(),
+                message: message.to_owned(),
+            })
         });
         Ok(commits.collect())
     }
 
     /// The commits that lead from `from` to `to`, oldest first, without `from`.
     pub fn path_between(&self, from: &CommitId, to: &CommitId) -> Result<Vec<CommitId>> {
-        let git = self.git().args(["rev-list", "--ancestry-path", "--topo-order", "--reverse"]);
-        Ok(git.args([&format!("{from}..{to}"), "--"]).text()?.lines().map(CommitId::new).collect())
+        let git = self
+            .git()
+            .args(["rev-list", "--ancestry-path", "--topo-order", "--reverse"]);
+        Ok(git
+            .args([&format!("{from}..{to}"), "--"])
+            .text()?
+            .lines()
+            .map(CommitId::new)
+            .collect())
     }
 
     pub fn parent_of(&self, commit: &CommitId) -> Result<Option<CommitId>> {
         self.objects(|repo| {
-            Ok(repo.find_commit(oid(repo, commit.as_str())?)?.parent_ids().next().map(commit_id))
+            Ok(repo
+                .find_commit(oid(repo, commit.as_str())?)?
+                .parent_ids()
+                .next()
+                .map(commit_id))
         })
     }
 
@@ -53,12 +80,24 @@ impl Repo {
     }
 
     pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
-        let (found, id) = self.git().args(["merge-base", one.as_str(), other.as_str()]).run_allowing(&[1])?;
+        let (found, id) = self
+            .git()
+            .args(["merge-base", one.as_str(), other.as_str()])
+            .run_allowing(&[1])?;
         Ok(found.then(|| CommitId::new(id.trim().to_str_lossy())))
     }
 
     pub fn subject(&self, commit: &CommitId) -> Result<String> {
-        self.git().args(["rev-list", "-1", "--no-commit-header", "--format=%s", commit.as_str(), "--"]).text()
+        self.git()
+            .args([
+                "rev-list",
+                "-1",
+                "--no-commit-header",
+                "--format=%s",
+                commit.as_str(),
+                "--",
+            ])
+            .text()
     }
 
     pub fn is_shallow(&self) -> bool {

@@ -4,29 +4,19 @@
 //! `git` does all that writes files or an index, every content merge and every signature. `git` also writes every ref:
 //! a child finishes when fanout is killed, and so leaves no lock in the user's repository.
 
-mod checkout;
+mod batch;
 mod command;
 mod commit;
-mod conversation;
+mod deadline;
 mod diffs;
-mod exchange;
-pub mod files;
-mod filters;
-mod freshness;
 mod history;
-mod ignored;
 mod objects;
-mod patience;
-mod permissions;
-mod pool;
-mod reads;
 mod refs;
+mod remote;
 mod replay;
-mod scan;
-mod scratch;
-mod snapshot;
 mod target;
 mod user;
+pub(crate) mod worktree;
 
 use std::ffi::OsStr;
 use std::io;
@@ -37,23 +27,24 @@ use std::sync::OnceLock;
 use bstr::ByteSlice;
 use parking_lot::Mutex;
 
-pub use checkout::Checkout;
 pub use command::{check_version, init_repository};
+pub use deadline::Deadline;
 pub use history::Logged;
-pub use ignored::{Spared, Swept};
 pub use objects::{Entry, EntryKind, PathChange, TreeId};
-pub use patience::Patience;
-pub use pool::{Pool, Worktree};
-pub use reads::{ROOT, reading};
 pub use refs::Branch;
 pub use replay::Merged;
-pub use scratch::ScratchGit;
-pub use snapshot::Snapshot;
 pub use target::Moved;
 pub use user::UserWorktree;
+pub use worktree::checkout::Checkout;
+pub use worktree::ignored::{Spared, Swept};
+pub use worktree::pool::{Pool, Worktree};
+pub use worktree::reads::{ROOT, reading};
+pub use worktree::scratch::ScratchGit;
+pub use worktree::snapshot::Snapshot;
 
+use batch::BatchProcess;
 use command::Git;
-use conversation::Conversation;
+use worktree::files;
 
 pub struct Repo {
     root: PathBuf,
@@ -64,8 +55,8 @@ pub struct Repo {
     /// Idle git2 handles. One cannot be shared between threads, and opening one reads the config.
     handles: Mutex<Vec<git2::Repository>>,
     identity: OnceLock<commit::Identity>,
-    ref_writer: Conversation,
-    differ: Conversation,
+    ref_writer: BatchProcess,
+    differ: BatchProcess,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -88,15 +79,22 @@ impl Repo {
     /// Opens the repository around `dir`.
     pub fn discover(dir: &Path) -> Result<Self> {
         let ask = |question: &str| {
-            let answer = Git::new(dir).args(["rev-parse", "--path-format=absolute", question]).run()?;
-            let path = Path::new(OsStr::from_bytes(answer.strip_suffix(b"\n").unwrap_or(&answer)));
+            let answer = Git::new(dir)
+                .args(["rev-parse", "--path-format=absolute", question])
+                .run()?;
+            let path = Path::new(OsStr::from_bytes(
+                answer.strip_suffix(b"\n").unwrap_or(&answer),
+            ));
             path.canonicalize().map_err(files::at(path))
         };
         let git_dir = ask("--absolute-git-dir")?;
         let checkout = ask("--show-toplevel").ok();
         objects::tune_git2();
         let handle = git2::Repository::open_bare(&git_dir)?;
-        let common_dir = handle.commondir().canonicalize().map_err(files::at(handle.commondir()))?;
+        let common_dir = handle
+            .commondir()
+            .canonicalize()
+            .map_err(files::at(handle.commondir()))?;
         Ok(Self {
             bare: checkout.is_none(),
             root: checkout.unwrap_or_else(|| git_dir.clone()),
@@ -104,8 +102,8 @@ impl Repo {
             common_dir,
             handles: Mutex::new(vec![handle]),
             identity: OnceLock::new(),
-            ref_writer: Conversation::default(),
-            differ: Conversation::default(),
+            ref_writer: BatchProcess::default(),
+            differ: BatchProcess::default(),
         })
     }
 
@@ -134,7 +132,9 @@ impl Repo {
     }
 
     fn git(&self) -> Git {
-        Git::new(&self.root).env("GIT_DIR", &self.git_dir).work_tree((!self.bare).then_some(&self.root))
+        Git::new(&self.root)
+            .env("GIT_DIR", &self.git_dir)
+            .work_tree((!self.bare).then_some(&self.root))
     }
 
     fn objects<T>(&self, use_them: impl FnOnce(&git2::Repository) -> Result<T>) -> Result<T> {
@@ -146,6 +146,9 @@ impl Repo {
     }
 
     fn config(&self, key: &str, kind: &str) -> Option<String> {
-        self.git().args(["config", "--type", kind, "--get", key]).text().ok()
+        self.git()
+            .args(["config", "--type", kind, "--get", key])
+            .text()
+            .ok()
     }
 }

@@ -39,7 +39,11 @@ pub(super) const DEEPEST_PATH: usize = 4096;
 
 impl Repo {
     pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
-        self.objects(|repo| Ok(TreeId(repo.find_commit(oid(repo, commit.as_str())?)?.tree_id())))
+        self.objects(|repo| {
+            Ok(TreeId(
+                repo.find_commit(oid(repo, commit.as_str())?)?.tree_id(),
+            ))
+        })
     }
 
     pub fn has_commit(&self, commit: &CommitId) -> bool {
@@ -54,7 +58,9 @@ impl Repo {
     /// Costs as much as the difference, where git2's diff walks both trees in full.
     pub fn tree_changes(&self, from: Option<TreeId>, to: TreeId) -> Result<Vec<PathChange>> {
         let mut changes = Vec::new();
-        self.objects(|repo| collect_changes(repo, &[], from.map(|tree| tree.0), Some(to.0), &mut changes))?;
+        self.objects(|repo| {
+            collect_changes(repo, &[], from.map(|tree| tree.0), Some(to.0), &mut changes)
+        })?;
         Ok(changes)
     }
 
@@ -68,7 +74,9 @@ impl Repo {
 
     /// Every path below `dir`, which may be missing.
     pub fn files_in(&self, tree: TreeId, dir: &RepoPath) -> Result<Vec<RepoPath>> {
-        let Some(inner) = self.entry(tree, dir)?.and_then(Entry::as_directory) else { return Ok(Vec::new()) };
+        let Some(inner) = self.entry(tree, dir)?.and_then(Entry::as_directory) else {
+            return Ok(Vec::new());
+        };
         Ok(self
             .tree_changes(None, TreeId(inner))?
             .iter()
@@ -77,23 +85,32 @@ impl Repo {
     }
 
     pub fn entry(&self, tree: TreeId, path: &RepoPath) -> Result<Option<Entry>> {
-        self.objects(|repo| Ok(repo.find_tree(tree.0)?.get_path(path.as_path()).ok().as_ref().map(Entry::of)))
+        self.objects(|repo| {
+            Ok(repo
+                .find_tree(tree.0)?
+                .get_path(path.as_path())
+                .ok()
+                .as_ref()
+                .map(Entry::of))
+        })
     }
 
     /// A blob as git stores it, before any filter.
     pub fn read(&self, entry: Entry) -> Result<Vec<u8>> {
         match self.objects(|repo| Ok(repo.find_blob(entry.id)?.content().to_vec())) {
             // A blobless clone lacks it, and only git can fetch it.
-            Err(Error::Objects(error)) if error.code() == git2::ErrorCode::NotFound => {
-                self.git().args(["cat-file", "blob", &entry.id.to_string()]).run()
-            }
+            Err(Error::Objects(error)) if error.code() == git2::ErrorCode::NotFound => self
+                .git()
+                .args(["cat-file", "blob", &entry.id.to_string()])
+                .run(),
             read => read,
         }
     }
 
     pub fn read_file(&self, commit: &CommitId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         let entry = self.entry(self.tree_of(commit)?, path)?;
-        let blob = entry.filter(|entry| matches!(entry.kind(), EntryKind::File | EntryKind::Symlink));
+        let blob =
+            entry.filter(|entry| matches!(entry.kind(), EntryKind::File | EntryKind::Symlink));
         blob.map(|entry| self.read(entry)).transpose()
     }
 }
@@ -106,14 +123,25 @@ fn collect_changes(
     changes: &mut Vec<PathChange>,
 ) -> Result<()> {
     if dir.len() > DEEPEST_PATH {
-        return Err(Error::Unsupported(format!("a path is over {DEEPEST_PATH} bytes long")));
+        return Err(Error::Unsupported(format!(
+            "a path is over {DEEPEST_PATH} bytes long"
+        )));
     }
     for (name, [old, new]) in differing_entries(repo, old, new)? {
-        let path = if dir.is_empty() { name } else { [dir, b"/", &name].concat() };
+        let path = if dir.is_empty() {
+            name
+        } else {
+            [dir, b"/", &name].concat()
+        };
         let [old_dir, new_dir] = [old, new].map(|entry| entry.and_then(Entry::as_directory));
-        let [old, new] = [old, new].map(|entry| entry.filter(|entry| entry.kind() != EntryKind::Directory));
+        let [old, new] =
+            [old, new].map(|entry| entry.filter(|entry| entry.kind() != EntryKind::Directory));
         if old != new {
-            changes.push(PathChange { path: RepoPath::new(&path), old, new });
+            changes.push(PathChange {
+                path: RepoPath::new(&path),
+                old,
+                new,
+            });
         }
         if old_dir != new_dir {
             collect_changes(repo, &path, old_dir, new_dir, changes)?;
@@ -132,10 +160,16 @@ pub(super) fn differing_entries(
     let (old, new) = (find(old)?, find(new)?);
     let [old, new] = [&old, &new].map(|tree| tree.iter().flat_map(Tree::iter).collect::<Vec<_>>());
     // Both are sorted, so a small change leaves long equal runs at both ends.
-    let same =
-        |(a, b): &(&TreeEntry, &TreeEntry)| Entry::of(a) == Entry::of(b) && a.name_bytes() == b.name_bytes();
+    let same = |(a, b): &(&TreeEntry, &TreeEntry)| {
+        Entry::of(a) == Entry::of(b) && a.name_bytes() == b.name_bytes()
+    };
     let head = old.iter().zip(&new).take_while(same).count();
-    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(same).count();
+    let tail = old[head..]
+        .iter()
+        .rev()
+        .zip(new[head..].iter().rev())
+        .take_while(same)
+        .count();
 
     let mut sides = BTreeMap::<Vec<u8>, [Option<Entry>; 2]>::new();
     for (side, entries) in [&old, &new].into_iter().enumerate() {
@@ -149,7 +183,10 @@ pub(super) fn differing_entries(
 
 impl Entry {
     pub(super) fn of(entry: &TreeEntry) -> Self {
-        Self { id: entry.id(), mode: entry.filemode() }
+        Self {
+            id: entry.id(),
+            mode: entry.filemode(),
+        }
     }
 
     pub fn kind(self) -> EntryKind {

@@ -4,10 +4,10 @@ use std::fmt;
 
 use bstr::ByteSlice;
 
+use super::batch::BatchProcess;
 use super::command::Git;
-use super::conversation::Conversation;
 use super::objects::commit_id;
-use super::{Error, Patience, Repo, Result};
+use super::{Deadline, Error, Repo, Result};
 use crate::crash;
 use crate::model::CommitId;
 
@@ -36,8 +36,12 @@ impl fmt::Display for Branch {
 impl Repo {
     /// The commit that a revision names, as the user would type it.
     pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
-        let git = self.git().args(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
-        let (found, id) = git.args([format!("{revision}^{{commit}}")]).run_allowing(&[1])?;
+        let git = self
+            .git()
+            .args(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
+        let (found, id) = git
+            .args([format!("{revision}^{{commit}}")])
+            .run_allowing(&[1])?;
         Ok(found.then(|| CommitId::new(id.trim().to_str_lossy())))
     }
 
@@ -62,10 +66,14 @@ impl Repo {
 
     /// Where each remote had `branch` when it was last fetched.
     pub fn remote_tips(&self, branch: &Branch) -> Result<Vec<(String, CommitId)>> {
-        let found = self.list_refs(&[&format!("refs/remotes/*/{branch}")])?.into_iter();
+        let found = self
+            .list_refs(&[&format!("refs/remotes/*/{branch}")])?
+            .into_iter();
         let tips = found.filter_map(|(name, tip)| {
-            let (remote, _) =
-                name.strip_prefix("refs/remotes/")?.split_once('/').filter(|(_, name)| *name == branch.0)?;
+            let (remote, _) = name
+                .strip_prefix("refs/remotes/")?
+                .split_once('/')
+                .filter(|(_, name)| *name == branch.0)?;
             Some((remote.to_owned(), tip))
         });
         Ok(tips.collect())
@@ -75,8 +83,11 @@ impl Repo {
     pub fn remote_tip(&self, branch: &Branch) -> Result<Option<CommitId>> {
         let mut found = self.remote_tips(branch)?;
         if found.iter().any(|(_, tip)| *tip != found[0].1) {
-            let preferred =
-                self.git().args(["config", "--get", "checkout.defaultRemote"]).text().unwrap_or_default();
+            let preferred = self
+                .git()
+                .args(["config", "--get", "checkout.defaultRemote"])
+                .text()
+                .unwrap_or_default();
             found.retain(|(remote, _)| *remote == preferred);
             if found.is_empty() {
                 return Err(Error::Unsupported(format!(
@@ -101,12 +112,17 @@ impl Repo {
         let listing = self.ref_listing(patterns)?;
         let listing = listing.to_str_lossy();
         let refs = listing.lines().filter_map(|line| line.split_once(' '));
-        Ok(refs.map(|(id, name)| (name.to_owned(), CommitId::new(id))).collect())
+        Ok(refs
+            .map(|(id, name)| (name.to_owned(), CommitId::new(id)))
+            .collect())
     }
 
     /// In the format of `packed-refs`.
     pub(super) fn ref_listing(&self, patterns: &[&str]) -> Result<Vec<u8>> {
-        self.git().args(["for-each-ref", "--format=%(objectname) %(refname)"]).args(patterns).run()
+        self.git()
+            .args(["for-each-ref", "--format=%(objectname) %(refname)"])
+            .args(patterns)
+            .run()
     }
 
     /// Keeps a commit reachable.
@@ -117,16 +133,24 @@ impl Repo {
     pub fn delete_refs(&self, refs: &[(String, CommitId)]) -> Result<()> {
         self.update_refs(
             &self.ref_writer,
-            &refs.iter().map(|(name, id)| format!("delete {name} {id}\n")).collect::<String>(),
+            &refs
+                .iter()
+                .map(|(name, id)| format!("delete {name} {id}\n"))
+                .collect::<String>(),
         )
     }
 
     /// Moves `branch` to `to` if it is at `from`; with no `from`, creates it.
-    pub(super) fn swap(&self, branch: &Branch, from: Option<&CommitId>, to: &CommitId) -> Result<()> {
+    pub(super) fn swap(
+        &self,
+        branch: &Branch,
+        from: Option<&CommitId>,
+        to: &CommitId,
+    ) -> Result<()> {
         let name = branch.reference();
         // A git of its own, since one that stays running dates every reflog entry like its first.
         self.update_refs(
-            &Conversation::default(),
+            &BatchProcess::default(),
             &from.map_or_else(
                 || format!("create {name} {to}\n"),
                 |from| format!("update {name} {to} {from}\n"),
@@ -135,29 +159,51 @@ impl Repo {
     }
 
     /// One transaction: if fanout dies before it has sent all of it, git drops it.
-    fn update_refs(&self, writer: &Conversation, orders: &str) -> Result<()> {
+    fn update_refs(&self, writer: &BatchProcess, orders: &str) -> Result<()> {
         let start = || {
-            let patience =
-                ["reftable.lockTimeout=5000", "core.filesRefLockTimeout=2000", "core.packedRefsTimeout=5000"];
-            patience.into_iter().fold(self.git(), Git::config).args(["update-ref", "-m", "fanout", "--stdin"])
+            let deadline = [
+                "reftable.lockTimeout=5000",
+                "core.filesRefLockTimeout=2000",
+                "core.packedRefsTimeout=5000",
+            ];
+            deadline.into_iter().fold(self.git(), Git::config).args([
+                "update-ref",
+                "-m",
+                "fanout",
+                "--stdin",
+            ])
         };
         crash::point();
-        writer.ask(start, &format!("start\n{orders}commit\n"), "commit: ok").map(|_| crash::point())
+        writer
+            .ask(start, &format!("start\n{orders}commit\n"), "commit: ok")
+            .map(|_| crash::point())
     }
 
     /// Never by force. The user's hooks run, because git-lfs uploads its files from one.
-    pub fn push(&self, remote: &str, commit: &CommitId, reference: &str, patience: &Patience) -> Result<()> {
-        let git = self.git().with_hooks().in_foreground(patience).args([
+    pub fn push(
+        &self,
+        remote: &str,
+        commit: &CommitId,
+        reference: &str,
+        deadline: &Deadline,
+    ) -> Result<()> {
+        let git = self.git().with_hooks().in_foreground(deadline).args([
             "push",
             "--quiet",
             "--no-follow-tags",
             "--",
         ]);
-        git.args([remote, &format!("{commit}:{reference}")]).run().map(drop)
+        git.args([remote, &format!("{commit}:{reference}")])
+            .run()
+            .map(drop)
     }
 
     /// Fails if the remote cannot be reached.
-    pub fn reach(&self, remote: &str, patience: &Patience) -> Result<()> {
-        self.git().in_foreground(patience).args(["ls-remote", "--", remote, "HEAD"]).run().map(drop)
+    pub fn reach(&self, remote: &str, deadline: &Deadline) -> Result<()> {
+        self.git()
+            .in_foreground(deadline)
+            .args(["ls-remote", "--", remote, "HEAD"])
+            .run()
+            .map(drop)
     }
 }

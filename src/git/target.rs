@@ -16,9 +16,19 @@ impl Repo {
     /// Moves `branch` from `from` (none: creates it) to its descendant `to`, unless it is elsewhere by now.
     ///
     /// Where the branch is checked out, the files move too, or nothing does.
-    pub fn advance(&self, branch: &Branch, from: Option<&CommitId>, to: &CommitId) -> Result<Moved> {
-        let raced =
-            || Ok::<_, Error>(Some(self.tip(branch)?).filter(|now| now.as_ref() != from).map(Moved::Raced));
+    pub fn advance(
+        &self,
+        branch: &Branch,
+        from: Option<&CommitId>,
+        to: &CommitId,
+    ) -> Result<Moved> {
+        let raced = || {
+            Ok::<_, Error>(
+                Some(self.tip(branch)?)
+                    .filter(|now| now.as_ref() != from)
+                    .map(Moved::Raced),
+            )
+        };
         if let Some(raced) = raced()? {
             return Ok(raced);
         }
@@ -32,7 +42,13 @@ impl Repo {
                 .env("GIT_REFLOG_ACTION", "fanout")
                 // Such options as `--squash` would turn the fast-forward into something else.
                 .config(&format!("branch.{branch}.mergeOptions="))
-                .args(["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash"])
+                .args([
+                    "merge",
+                    "--quiet",
+                    "--ff-only",
+                    "--no-overwrite-ignore",
+                    "--no-autostash",
+                ])
                 .args(["--no-verify-signatures", to.as_str()])
                 .run()
                 .map(drop),
@@ -47,10 +63,19 @@ impl Repo {
     /// HEAD is detached meanwhile, and the rebase would end by putting the branch back where it found it.
     fn is_being_rewritten(&self, branch: &Branch) -> bool {
         let linked = disk::entries(&self.common_dir.join("worktrees"));
-        linked.map(|entry| entry.path()).chain([self.common_dir.clone()]).any(|git_dir| {
-            let notes = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].into_iter();
-            let mut names = notes.filter_map(|note| std::fs::read_to_string(git_dir.join(note)).ok());
-            names.any(|name| Branch::new(name.trim()).as_ref() == Some(branch))
-        })
+        linked
+            .map(|entry| entry.path())
+            .chain([self.common_dir.clone()])
+            .any(|git_dir| {
+                let notes = [
+                    "rebase-merge/head-name",
+                    "rebase-apply/head-name",
+                    "BISECT_START",
+                ]
+                .into_iter();
+                let mut names =
+                    notes.filter_map(|note| std::fs::read_to_string(git_dir.join(note)).ok());
+                names.any(|name| Branch::new(name.trim()).as_ref() == Some(branch))
+            })
     }
 }

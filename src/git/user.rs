@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use super::command::Git;
-use super::files::at;
-use super::files::paths;
-use super::ignored::outermost;
 use super::objects::oid;
-use super::scratch::copy_index;
+use super::worktree::files::{at, paths};
+use super::worktree::ignored::outermost;
+use super::worktree::scratch::copy_index;
 use super::{Branch, Repo, Result, TreeId};
 use crate::model::{CommitId, RepoPath};
 
@@ -24,12 +23,20 @@ pub struct UserWorktree {
 
 impl Repo {
     pub fn user_worktrees(&self) -> Result<Vec<UserWorktree>> {
-        let listing = self.git().args(["worktree", "list", "--porcelain", "-z"]).run()?;
+        let listing = self
+            .git()
+            .args(["worktree", "list", "--porcelain", "-z"])
+            .run()?;
         let mut worktrees = Vec::<UserWorktree>::new();
         for field in listing.split_str("\0") {
             if let Some(path) = field.strip_prefix(b"worktree ") {
-                worktrees.push(UserWorktree { path: OsStr::from_bytes(path).into(), branch: None });
-            } else if let (Some(name), Some(last)) = (field.strip_prefix(b"branch "), worktrees.last_mut()) {
+                worktrees.push(UserWorktree {
+                    path: OsStr::from_bytes(path).into(),
+                    branch: None,
+                });
+            } else if let (Some(name), Some(last)) =
+                (field.strip_prefix(b"branch "), worktrees.last_mut())
+            {
                 last.branch = Branch::new(&name.to_str_lossy());
             }
         }
@@ -40,11 +47,18 @@ impl Repo {
     /// The checkout that is on `branch`, if one is.
     pub fn checkout_of(&self, branch: &Branch) -> Result<Option<PathBuf>> {
         let mut worktrees = self.user_worktrees()?.into_iter();
-        Ok(worktrees.find(|worktree| worktree.branch.as_ref() == Some(branch)).map(|worktree| worktree.path))
+        Ok(worktrees
+            .find(|worktree| worktree.branch.as_ref() == Some(branch))
+            .map(|worktree| worktree.path))
     }
 
     /// Adds an ordinary worktree for a person, on a branch that is created if there is a `start` for it.
-    pub fn add_user_worktree(&self, path: &Path, branch: &Branch, start: Option<&CommitId>) -> Result<()> {
+    pub fn add_user_worktree(
+        &self,
+        path: &Path,
+        branch: &Branch,
+        start: Option<&CommitId>,
+    ) -> Result<()> {
         if let Some(start) = start {
             self.swap(branch, None, start)?;
         }
@@ -56,11 +70,18 @@ impl Repo {
     /// The files of one of the user's worktrees as they are, without touching its index.
     pub fn snapshot_user_worktree(&self, dir: &Path) -> Result<TreeId> {
         let temp = tempfile::tempdir().map_err(at(dir))?;
-        let git =
-            || Git::new(dir).env("GIT_INDEX_FILE", temp.path().join("index")).config("core.splitIndex=false");
-        let real =
-            Git::new(dir).args(["rev-parse", "--path-format=absolute", "--git-path", "index"]).run()?;
-        copy_index(Path::new(OsStr::from_bytes(real.trim_end())), &temp.path().join("index"))?;
+        let git = || {
+            Git::new(dir)
+                .env("GIT_INDEX_FILE", temp.path().join("index"))
+                .config("core.splitIndex=false")
+        };
+        let real = Git::new(dir)
+            .args(["rev-parse", "--path-format=absolute", "--git-path", "index"])
+            .run()?;
+        copy_index(
+            Path::new(OsStr::from_bytes(real.trim_end())),
+            &temp.path().join("index"),
+        )?;
         git().args(["add", "--all", "--sparse"]).run()?;
         let tree = git().args(["write-tree"]).text()?;
         self.objects(|repo| oid(repo, &tree)).map(TreeId)
@@ -69,13 +90,22 @@ impl Repo {
     /// `path`, or if the user's checkout tracks anything there, the ignored files in it.
     pub fn untracked_at(&self, path: &RepoPath) -> Result<Vec<RepoPath>> {
         let list = |options: &[&str]| {
-            let git = self.git().env("GIT_LITERAL_PATHSPECS", "1").args(["ls-files", "-z"]).args(options);
+            let git = self
+                .git()
+                .env("GIT_LITERAL_PATHSPECS", "1")
+                .args(["ls-files", "-z"])
+                .args(options);
             git.args(["--"]).args([path.as_path()]).run()
         };
         if self.bare || list(&["--cached"])?.is_empty() {
             return Ok(vec![path.clone()]);
         }
-        Ok(outermost(&paths(&list(&["--others", "--ignored", "--exclude-standard", "--directory"])?)))
+        Ok(outermost(&paths(&list(&[
+            "--others",
+            "--ignored",
+            "--exclude-standard",
+            "--directory",
+        ])?)))
     }
 
     /// The files in the user's checkout that differ from its HEAD, new ones included.
@@ -83,9 +113,18 @@ impl Repo {
         if self.bare {
             return Ok(Vec::new());
         }
-        let options =
-            ["--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"];
+        let options = [
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+            "--ignore-submodules=dirty",
+        ];
         let listing = self.git().args(["status"]).args(options).run()?;
-        Ok(listing.split_str("\0").filter_map(|line| line.get(3..)).map(RepoPath::new).collect())
+        Ok(listing
+            .split_str("\0")
+            .filter_map(|line| line.get(3..))
+            .map(RepoPath::new)
+            .collect())
     }
 }

@@ -13,7 +13,10 @@ pub struct RunLock {
 impl RunLock {
     /// None if another process holds it.
     pub fn take(dir: &Path) -> Result<Option<Self>> {
-        let failed = |source| Error::Io { path: dir.to_owned(), source };
+        let failed = |source| Error::Io {
+            path: dir.to_owned(),
+            source,
+        };
         std::fs::create_dir_all(dir).map_err(failed)?;
         let file = File::create(dir.join("lock")).map_err(failed)?;
         // `is_held` takes the lock for an instant, and must not be mistaken for a run.

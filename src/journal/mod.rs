@@ -50,7 +50,10 @@ pub struct Header {
 
 impl Header {
     pub fn spent(&self) -> Spent {
-        Spent { reported: self.usage, assumed: self.assumed }
+        Spent {
+            reported: self.usage,
+            assumed: self.assumed,
+        }
     }
 }
 
@@ -64,11 +67,17 @@ pub enum Error {
     #[error("the journal holds a record that cannot be read: {0}")]
     Record(#[from] serde_json::Error),
     #[error("{}: {source}", path.display())]
-    Io { path: PathBuf, source: std::io::Error },
+    Io {
+        path: PathBuf,
+        source: std::io::Error,
+    },
     #[error("{} has format {found}, and this fanout reads up to {VERSION}: upgrade fanout", path.display())]
     TooNew { path: PathBuf, found: i64 },
     #[error("{} cannot be opened: {source}. Move it away, and `fanout run` resumes from the commits", path.display())]
-    Damaged { path: PathBuf, source: rusqlite::Error },
+    Damaged {
+        path: PathBuf,
+        source: rusqlite::Error,
+    },
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -87,7 +96,10 @@ const SCHEMA: &str = "
 impl Journal {
     /// Opens the journal in `dir`, and begins one if there is none.
     pub fn create(dir: &Path) -> Result<Self> {
-        std::fs::create_dir_all(dir).map_err(|source| Error::Io { path: dir.to_owned(), source })?;
+        std::fs::create_dir_all(dir).map_err(|source| Error::Io {
+            path: dir.to_owned(),
+            source,
+        })?;
         let (journal, version) = Self::connect(dir)?;
         if version == 0 {
             journal.db.pragma_update(None, "journal_mode", "wal")?;
@@ -100,8 +112,13 @@ impl Journal {
 
     /// Opens the journal in `dir`, if there is one.
     pub fn open(dir: &Path) -> Result<Option<Self>> {
-        let found = Self::file(dir).exists().then(|| Self::connect(dir)).transpose()?;
-        Ok(found.filter(|(_, version)| *version > 0).map(|(journal, _)| journal))
+        let found = Self::file(dir)
+            .exists()
+            .then(|| Self::connect(dir))
+            .transpose()?;
+        Ok(found
+            .filter(|(_, version)| *version > 0)
+            .map(|(journal, _)| journal))
     }
 
     fn connect(dir: &Path) -> Result<(Self, i64)> {
@@ -130,7 +147,10 @@ impl Journal {
     }
 
     pub fn write<T>(&mut self, make: impl FnOnce(&Writes) -> Result<T>) -> Result<T> {
-        let writes = Writes(self.db.transaction_with_behavior(TransactionBehavior::Immediate)?);
+        let writes = Writes(
+            self.db
+                .transaction_with_behavior(TransactionBehavior::Immediate)?,
+        );
         let made = make(&writes)?;
         crash::point();
         writes.0.commit()?;
@@ -141,7 +161,10 @@ impl Journal {
 
 impl Writes<'_> {
     pub fn header(&self, header: &Header) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO header VALUES (1, ?)", [serde_json::to_string(header)?])
+        self.run(
+            "INSERT OR REPLACE INTO header VALUES (1, ?)",
+            [serde_json::to_string(header)?],
+        )
     }
 
     pub fn event(&self, record: &Record) -> Result<()> {
@@ -156,11 +179,17 @@ impl Writes<'_> {
     pub fn unit(&self, id: &UnitId, position: Option<usize>, progress: &Progress) -> Result<()> {
         let position = position.and_then(|position| i64::try_from(position).ok());
         let sql = "INSERT INTO units VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET position = ?2, json = ?3";
-        self.run(sql, params![id.as_str(), position, serde_json::to_string(progress)?])
+        self.run(
+            sql,
+            params![id.as_str(), position, serde_json::to_string(progress)?],
+        )
     }
 
     /// Replaces what the running agents are said to be doing.
-    pub fn activity<'a>(&self, all: impl IntoIterator<Item = (&'a UnitId, &'a String)>) -> Result<()> {
+    pub fn activity<'a>(
+        &self,
+        all: impl IntoIterator<Item = (&'a UnitId, &'a String)>,
+    ) -> Result<()> {
         self.run("DELETE FROM activity", [])?;
         all.into_iter().try_for_each(|(unit, text)| {
             self.run("INSERT INTO activity VALUES (?, ?)", [unit.as_str(), text])

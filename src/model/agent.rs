@@ -105,7 +105,10 @@ pub enum Reviewer {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum ProviderFault {
     /// A rate limit, a usage limit or an outage: waiting helps.
-    Limited { message: String, until: Option<jiff::Timestamp> },
+    Limited {
+        message: String,
+        until: Option<jiff::Timestamp>,
+    },
     /// A dead log-in or an empty account: only the user can help.
     Dead { message: String },
     /// The CLI stopped at the budget that fanout passed down.

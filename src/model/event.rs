@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentName, Change, CommitId, Failure, Lesson, PlanName, Progress, SandboxMode, Shell, State, UnitId,
-    Usage,
+    AgentName, Change, CommitId, Failure, Lesson, PlanName, Progress, SandboxMode, Shell, State,
+    UnitId, Usage,
 };
 
 /// An event and when it happened: one row of the journal, one line of `run --json`.

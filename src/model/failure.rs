@@ -108,7 +108,9 @@ impl Failure {
     /// False only if the change that failed so is known to add no secret.
     pub fn may_hide_secret(&self) -> bool {
         match self {
-            Self::Scope { violations } => violations.iter().any(|found| found.fault == ScopeFault::Secret),
+            Self::Scope { violations } => violations
+                .iter()
+                .any(|found| found.fault == ScopeFault::Secret),
             Self::GaveUp { .. } | Self::Cancelled => true,
             _ => false,
         }
@@ -119,10 +121,12 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let line = match self {
-            Self::Worker { ending, output } => match output.lines().rfind(|line| !line.trim().is_empty()) {
-                Some(last) => format!("the worker {ending}: {last}"),
-                None => format!("the worker {ending}"),
-            },
+            Self::Worker { ending, output } => {
+                match output.lines().rfind(|line| !line.trim().is_empty()) {
+                    Some(last) => format!("the worker {ending}: {last}"),
+                    None => format!("the worker {ending}"),
+                }
+            }
             Self::GaveUp { reason } => reason.clone(),
             Self::NoChange { .. } => "the worker changed nothing".to_owned(),
             Self::Scope { violations } => some_of(violations, 3),
@@ -131,8 +135,16 @@ impl fmt::Display for Failure {
                 format!("{reviewer} rejected it: {}", some_of(findings, 2))
             }
             Self::Conflict { paths } => format!("merge conflict in {}", some_of(paths, 3)),
-            Self::Gate { failed, owner: None, .. } => format!("once merged, {failed}"),
-            Self::Gate { failed, owner: Some(owner), .. } => {
+            Self::Gate {
+                failed,
+                owner: None,
+                ..
+            } => format!("once merged, {failed}"),
+            Self::Gate {
+                failed,
+                owner: Some(owner),
+                ..
+            } => {
                 format!("once merged, {failed} (a command of {owner})")
             }
             Self::Cancelled => "cancelled".to_owned(),
@@ -143,7 +155,12 @@ impl fmt::Display for Failure {
 
 impl fmt::Display for CommandFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}` {}", one_line(self.command.as_str(), 160), self.ending)
+        write!(
+            f,
+            "`{}` {}",
+            one_line(self.command.as_str(), 160),
+            self.ending
+        )
     }
 }
 

@@ -19,7 +19,9 @@ pub use agent::{
 };
 pub use cancel::Cancel;
 pub use cause::Cause;
-pub use event::{Event, GatePurpose, GateResult, Outcome, Record, Stage, StageEnded, StageResult, millis};
+pub use event::{
+    Event, GatePurpose, GateResult, Outcome, Record, Stage, StageEnded, StageResult, millis,
+};
 pub use failure::{BrokenChain, CommandFailure, Failure, Finding, ScopeFault, Violation};
 pub use gate::GateEnding;
 pub use names::{AgentName, CommitId, ContractHash, ContractId, PlanName, Shell, UnitId};

@@ -79,9 +79,17 @@ impl UnitId {
 
     /// The id as one part of a file name or a ref. Different ids give different slugs, whatever the letter case.
     pub fn slug(&self) -> String {
-        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';
+        let is_plain =
+            |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';
         let lowered = self.0.chars().map(|c| c.to_ascii_lowercase());
-        let slug: String = lowered.map(|c| if is_plain(c) { c } else { '-' }).take(80).collect();
-        if *slug == *self.0 { slug } else { format!("{slug}-{}", super::text::digest(self.as_str(), 8)) }
+        let slug: String = lowered
+            .map(|c| if is_plain(c) { c } else { '-' })
+            .take(80)
+            .collect();
+        if *slug == *self.0 {
+            slug
+        } else {
+            format!("{slug}-{}", super::text::digest(self.as_str(), 8))
+        }
     }
 }

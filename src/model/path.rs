@@ -27,7 +27,9 @@ impl RepoPath {
     }
 
     pub fn file_name(&self) -> &[u8] {
-        self.0.rsplit_once_str("/").map_or(&self.0, |(_, name)| name)
+        self.0
+            .rsplit_once_str("/")
+            .map_or(&self.0, |(_, name)| name)
     }
 
     pub fn join(&self, rest: impl AsRef<[u8]>) -> Self {
@@ -80,6 +82,7 @@ impl From<Wire> for RepoPath {
 
 impl From<RepoPath> for Wire {
     fn from(path: RepoPath) -> Self {
-        String::from_utf8(path.0.to_vec()).map_or_else(|bad| Self::Bytes(bad.into_bytes()), Self::Text)
+        String::from_utf8(path.0.to_vec())
+            .map_or_else(|bad| Self::Bytes(bad.into_bytes()), Self::Text)
     }
 }

@@ -160,7 +160,10 @@ impl Progress {
 
     /// The newest work there is, whatever became of it.
     pub fn latest_change(&self) -> Option<&Change> {
-        self.candidate.as_ref().map(|candidate| &candidate.change).or(self.previous.as_ref())
+        self.candidate
+            .as_ref()
+            .map(|candidate| &candidate.change)
+            .or(self.previous.as_ref())
     }
 
     /// Whether it is done, or was until the user asked for it again.
@@ -180,7 +183,11 @@ impl Progress {
 
     /// The state that it has when it is done.
     pub fn done_state(&self) -> State {
-        if self.commit.is_some() { State::Merged } else { State::Unchanged }
+        if self.commit.is_some() {
+            State::Merged
+        } else {
+            State::Unchanged
+        }
     }
 
     /// The commit on the target, if the unit is merged.
@@ -192,11 +199,16 @@ impl Progress {
 impl Candidate {
     /// The first of `reviewers` that has not approved yet. One that is listed twice must approve twice.
     pub fn next_reviewer<'a>(&self, reviewers: &'a [Reviewer]) -> Option<&'a Reviewer> {
-        let times_in = |list: &[Reviewer], reviewer| list.iter().filter(|listed| *listed == reviewer).count();
+        let times_in =
+            |list: &[Reviewer], reviewer| list.iter().filter(|listed| *listed == reviewer).count();
         let is_due = |&(index, reviewer): &(usize, &'a Reviewer)| {
             times_in(&self.approvals, reviewer) <= times_in(&reviewers[..index], reviewer)
         };
-        reviewers.iter().enumerate().find(is_due).map(|(_, reviewer)| reviewer)
+        reviewers
+            .iter()
+            .enumerate()
+            .find(is_due)
+            .map(|(_, reviewer)| reviewer)
     }
 }
 

@@ -40,11 +40,18 @@ pub struct Spent {
 
 impl Usage {
     /// One agent run of which nothing is known.
-    pub const UNKNOWN: Self =
-        Self { input_tokens: 0, cached_tokens: 0, output_tokens: 0, cost_usd: 0.0, unpriced_runs: 1 };
+    pub const UNKNOWN: Self = Self {
+        input_tokens: 0,
+        cached_tokens: 0,
+        output_tokens: 0,
+        cost_usd: 0.0,
+        unpriced_runs: 1,
+    };
 
     pub fn tokens(&self) -> u64 {
-        self.input_tokens.saturating_add(self.cached_tokens).saturating_add(self.output_tokens)
+        self.input_tokens
+            .saturating_add(self.cached_tokens)
+            .saturating_add(self.output_tokens)
     }
 
     pub fn cost_complete(&self) -> bool {

@@ -74,6 +74,8 @@ impl Subject {
     }
 
     pub fn name(&self) -> &str {
-        self.unit.as_ref().map_or("setup and checks", UnitId::as_str)
+        self.unit
+            .as_ref()
+            .map_or("setup and checks", UnitId::as_str)
     }
 }

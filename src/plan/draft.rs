@@ -8,15 +8,14 @@ use bytesize::ByteSize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::contract::Contract;
+use super::config::keys::{ContractKeys, PlanKeys};
+use super::config::settings::{Mentioned, Settings};
+use super::config::table::Reader;
+use super::contract::{Contract, markdown};
+use super::expand::for_each::Matching;
 use super::files::{Search, link_target};
-use super::for_each::Matching;
-use super::keys::{ContractKeys, PlanKeys};
-use super::markdown;
 use super::problem::{Fault, Problems};
-use super::settings::{Mentioned, Settings};
 use super::source::{At, Source};
-use super::table::Reader;
 use crate::model::ContractId;
 
 const LARGEST_PLAN: ByteSize = ByteSize::mib(64);
@@ -41,11 +40,15 @@ pub struct Draft {
 
 /// Fails only if the file cannot be read as TOML. Any other problem waits for [`Draft::expand`].
 pub fn read(path: &Path) -> Result<Draft, Problems> {
-    let found = Source::read(path, LARGEST_PLAN).and_then(|source| Ok((source, path.canonicalize()?)));
+    let found =
+        Source::read(path, LARGEST_PLAN).and_then(|source| Ok((source, path.canonicalize()?)));
     let (source, canonical) = found.map_err(|error| {
         let mut problems = Problems::default();
         let hint = "name the plan's file, or write a starter with `fanout init`";
-        problems.add_unplaced(format!("cannot read the plan {}: {error}", path.display()), hint);
+        problems.add_unplaced(
+            format!("cannot read the plan {}: {error}", path.display()),
+            hint,
+        );
         problems
     })?;
     Draft::parse(&source, canonical)
@@ -62,9 +65,9 @@ impl Draft {
 
     /// One for each `for_each`. It changes with the contract's id, the globs and `containing`.
     pub fn for_each_keys(&self) -> impl Iterator<Item = String> {
-        self.contracts
-            .iter()
-            .filter_map(|contract| Some(contract.options.for_each.as_ref()?.key(&contract.id.value)))
+        self.contracts.iter().filter_map(|contract| {
+            Some(contract.options.for_each.as_ref()?.key(&contract.id.value))
+        })
     }
 
     pub fn matched(self, matching: Matching) -> Self {
@@ -73,7 +76,10 @@ impl Draft {
 
     /// Has `expand` match each `for_each` afresh, so that a stale lock can be written again.
     pub fn renewing_lock(self) -> Self {
-        Self { renews_lock: true, ..self }
+        Self {
+            renews_lock: true,
+            ..self
+        }
     }
 
     /// Notes that the repository lacks the plan's `base`, to be reported with any other problem.
@@ -92,16 +98,25 @@ impl Draft {
         let mut problems = Problems::default();
         let locate = |span| source.at(span);
         let mut reader = Reader::new(&locate, &mut problems);
-        let Some(mut table) = reader.parse(&source.text) else { return Err(problems) };
+        let Some(mut table) = reader.parse(&source.text) else {
+            return Err(problems);
+        };
         let inline = take_contracts(table.get_mut());
-        let mut keys =
-            reader.keys::<PlanKeys>(Spanned::new(table.span(), DeValue::Table(table.into_inner())));
+        let mut keys = reader.keys::<PlanKeys>(Spanned::new(
+            table.span(),
+            DeValue::Table(table.into_inner()),
+        ));
         let lost_contracts = reader.has_lost("contract") || reader.has_lost("contracts");
         let listed = reader.list(keys.contracts.take());
         let (settings, mentioned) = Settings::read(path, keys, &mut reader);
         let contract = |table: Spanned<DeValue<'_>>| {
             let place = source.at(table.span());
-            Contract::inline(reader.keys::<ContractKeys>(table), &place, &settings, &mut reader)
+            Contract::inline(
+                reader.keys::<ContractKeys>(table),
+                &place,
+                &settings,
+                &mut reader,
+            )
         };
         let contracts = inline.into_iter().map(contract).collect();
         let (searches, spared, matching) = Default::default();
@@ -117,7 +132,10 @@ impl Draft {
             matching,
         };
         draft.read_files(&listed);
-        if draft.contracts.is_empty() && (listed.is_empty() || draft.problems.is_empty()) && !lost_contracts {
+        if draft.contracts.is_empty()
+            && (listed.is_empty() || draft.problems.is_empty())
+            && !lost_contracts
+        {
             let hint = match listed.is_empty() {
                 true => "add contracts = [\"contracts/*.md\"], or a [[contract]] table",
                 false => {
@@ -125,7 +143,9 @@ impl Draft {
                 }
             };
             draft.only_lacks_contracts = draft.problems.is_empty();
-            draft.problems.add_unplaced(format!("{} has no contracts", source.name), hint);
+            draft
+                .problems
+                .add_unplaced(format!("{} has no contracts", source.name), hint);
         }
         Ok(draft)
     }
@@ -136,10 +156,21 @@ impl Draft {
     }
 
     fn read_files(&mut self, listed: &[At<String>]) {
-        let dir = self.settings.path.parent().unwrap_or(&self.settings.path).to_owned();
-        let mut seen = HashSet::from([self.settings.path.clone(), super::lock::path(&self.settings.path)]);
+        let dir = self
+            .settings
+            .path
+            .parent()
+            .unwrap_or(&self.settings.path)
+            .to_owned();
+        let mut seen = HashSet::from([
+            self.settings.path.clone(),
+            super::expand::lock::path(&self.settings.path),
+        ]);
         for entry in listed {
-            let Some(search) = self.problems.take(&entry.place, Search::run(&dir, &entry.value)) else {
+            let Some(search) = self
+                .problems
+                .take(&entry.place, Search::run(&dir, &entry.value))
+            else {
                 continue;
             };
             for path in search
@@ -153,7 +184,9 @@ impl Draft {
                         "a contract is a Markdown file",
                     )
                 });
-                let Some(source) = self.problems.take(&entry.place, source) else { continue };
+                let Some(source) = self.problems.take(&entry.place, source) else {
+                    continue;
+                };
                 let mut problems = Problems::default();
                 let contract = markdown::read(&source, path, &self.settings, &mut problems);
                 if search.is_glob() && markdown::is_company(path, &contract) {
@@ -171,13 +204,24 @@ impl Draft {
 /// The `[[contract]]` tables, which are read one by one. Anything else under that key is left to be reported.
 fn take_contracts<'a>(plan: &mut DeTable<'a>) -> Vec<Spanned<DeValue<'a>>> {
     let is_tables = |value: &DeValue<'_>| {
-        value.as_array().is_some_and(|list| list.iter().all(|item| item.get_ref().is_table()))
+        value
+            .as_array()
+            .is_some_and(|list| list.iter().all(|item| item.get_ref().is_table()))
     };
-    match plan.get("contract").map(|value| (is_tables(value.get_ref()), value.get_ref().is_table())) {
+    match plan
+        .get("contract")
+        .map(|value| (is_tables(value.get_ref()), value.get_ref().is_table()))
+    {
         Some((true, _) | (_, true)) => {
-            match plan.remove("contract").map(|value| (value.span(), value.into_inner())) {
+            match plan
+                .remove("contract")
+                .map(|value| (value.span(), value.into_inner()))
+            {
                 Some((_, DeValue::Array(tables))) => tables.into_iter().collect(),
-                one => one.map(|(span, table)| Spanned::new(span, table)).into_iter().collect(),
+                one => one
+                    .map(|(span, table)| Spanned::new(span, table))
+                    .into_iter()
+                    .collect(),
             }
         }
         _ => Vec::new(),

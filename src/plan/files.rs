@@ -6,9 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::glob::Glob;
-use super::lock;
-use super::pattern::with_slashes;
+use super::expand::lock;
+use super::paths::glob::Glob;
+use super::paths::pattern::with_slashes;
 use super::problem::Fault;
 use crate::model::RepoPath;
 
@@ -34,16 +34,34 @@ impl Search {
         };
         let unreadable = |error: io::Error| nothing(format!(": {error}"));
         let whole = plan_dir.join(&written);
-        if let (true, Some(dir), Some(name)) = (whole.is_file(), whole.parent(), whole.file_name()) {
+        if let (true, Some(dir), Some(name)) = (whole.is_file(), whole.parent(), whole.file_name())
+        {
             let dir = dir.canonicalize().map_err(unreadable)?;
-            return Ok(Self { found: vec![dir.join(name)], dir, glob: None });
+            return Ok(Self {
+                found: vec![dir.join(name)],
+                dir,
+                glob: None,
+            });
         }
         let names: Vec<_> = written.split('/').collect();
-        let fixed =
-            names.iter().take_while(|name| !Glob::is_wild(name.as_bytes()) && !name.contains('{')).count();
-        let glob = if fixed == names.len() { "*.md".to_owned() } else { names[fixed..].join("/") };
-        let dir = plan_dir.join(names[..fixed].join("/")).canonicalize().map_err(unreadable)?;
-        let depth = if glob.contains("**") { 32 } else { glob.matches('/').count() };
+        let fixed = names
+            .iter()
+            .take_while(|name| !Glob::is_wild(name.as_bytes()) && !name.contains('{'))
+            .count();
+        let glob = if fixed == names.len() {
+            "*.md".to_owned()
+        } else {
+            names[fixed..].join("/")
+        };
+        let dir = plan_dir
+            .join(names[..fixed].join("/"))
+            .canonicalize()
+            .map_err(unreadable)?;
+        let depth = if glob.contains("**") {
+            32
+        } else {
+            glob.matches('/').count()
+        };
         let mut found = Vec::new();
         walk(&dir, depth, &mut found).map_err(unreadable)?;
         let matcher = Glob::new(glob.as_bytes());
@@ -57,7 +75,11 @@ impl Search {
         if found.is_empty() {
             return Err(nothing(String::new()));
         }
-        Ok(Self { dir, glob: Some(glob), found })
+        Ok(Self {
+            dir,
+            glob: Some(glob),
+            found,
+        })
     }
 
     pub fn is_glob(&self) -> bool {
@@ -67,14 +89,19 @@ impl Search {
 
 /// Where a file in a canonical directory leads, if it is a symbolic link.
 pub fn link_target(path: &Path) -> Option<PathBuf> {
-    path.is_symlink().then(|| path.canonicalize().ok()).flatten()
+    path.is_symlink()
+        .then(|| path.canonicalize().ok())
+        .flatten()
 }
 
 /// Hidden files are editors' and systems' droppings, and linked directories may loop.
 fn walk(dir: &Path, depth: usize, found: &mut Vec<PathBuf>) -> io::Result<()> {
     for entry in fs::read_dir(dir)? {
         let entry = entry?;
-        match (entry.file_name().as_bytes().starts_with(b"."), entry.file_type()?.is_dir()) {
+        match (
+            entry.file_name().as_bytes().starts_with(b"."),
+            entry.file_type()?.is_dir(),
+        ) {
             (false, false) => found.push(entry.path()),
             (false, true) if depth > 0 => walk(&entry.path(), depth - 1, found)?,
             _ => {}
@@ -89,7 +116,12 @@ fn natural(name: &[u8]) -> (Vec<u8>, Vec<u8>) {
         true => [&b"0".repeat(20usize.saturating_sub(run.len())), run].concat(),
         false => run.to_vec(),
     };
-    (name.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).flat_map(padded).collect(), name.to_vec())
+    (
+        name.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit())
+            .flat_map(padded)
+            .collect(),
+        name.to_vec(),
+    )
 }
 
 fn bytes(path: &Path) -> &[u8] {
@@ -107,9 +139,17 @@ pub struct OwnFiles {
 
 impl OwnFiles {
     pub fn new(root: &Path, plan: &Path, searches: &[Search], spared: &[PathBuf]) -> Self {
-        let inside = |path: PathBuf| path.strip_prefix(root).ok().map(|path| RepoPath::new(bytes(path)));
-        let both_ends =
-            |path: &PathBuf| link_target(path).into_iter().chain([path.clone()]).filter_map(inside);
+        let inside = |path: PathBuf| {
+            path.strip_prefix(root)
+                .ok()
+                .map(|path| RepoPath::new(bytes(path)))
+        };
+        let both_ends = |path: &PathBuf| {
+            link_target(path)
+                .into_iter()
+                .chain([path.clone()])
+                .filter_map(inside)
+        };
         let named = [plan.to_owned(), lock::path(plan)];
         let globs = searches.iter().filter_map(|search| {
             let dir = Glob::escape(inside(search.dir.clone())?.as_bytes());

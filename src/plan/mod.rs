@@ -3,33 +3,20 @@
 //! [`read`] needs only the files and gives a [`Draft`], whose settings tell which commits to look at.
 //! [`Draft::expand`] takes those as a [`Project`] and gives the [`Plan`]. Nothing here runs anything.
 
-mod command;
-mod contract;
+mod config;
+pub(crate) mod contract;
 mod draft;
-mod entry;
 mod expand;
 mod files;
-mod for_each;
-mod glob;
 mod graph;
-mod keys;
-mod lock;
-mod markdown;
-mod pattern;
-mod phrase;
+mod lint;
+mod paths;
 mod problem;
 mod project;
-mod scope;
-mod settings;
-mod shell;
 mod source;
-mod table;
-mod template;
-mod terms;
 #[cfg(test)]
 mod tests;
 mod unit;
-mod values;
 
 use std::borrow::Cow;
 
@@ -38,20 +25,21 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 
+pub use config::keys::schema;
+pub use config::settings::{Engine, Limits, Merge, MergeOrder, Settings};
+pub use config::values::Until;
+pub use contract::terms::{Field, Prose};
 pub use draft::{Draft, read};
-pub use for_each::Matching;
+pub use expand::for_each::Matching;
+pub use expand::lock::HOW_TO_FIX as RENEW_THE_LOCK;
 pub use graph::{Edge, Graph, Reason};
-pub use keys::schema;
-pub use lock::MEND as RENEW_THE_LOCK;
-pub use pattern::{Pattern, Patterns, Zone};
+pub use paths::pattern::{Pattern, Patterns, Zone};
 pub use problem::Problems;
 pub use project::{Project, Tree};
-pub use settings::{Engine, Limits, Merge, MergeOrder, Settings};
-pub use terms::{Field, Prose};
 pub use unit::Unit;
-pub use values::Until;
 
 use crate::model::{RepoPath, ScopeFault, UnitId, Violation};
+use expand::lock;
 
 #[derive(Debug)]
 pub struct Plan {
@@ -86,7 +74,12 @@ impl Plan {
 
     /// Those of `changed` that `unit` may not change.
     pub fn strays(&self, unit: &Unit, changed: &[RepoPath]) -> Vec<Violation> {
-        let stray = |path: &RepoPath| Some(Violation { fault: self.fault(unit, path)?, path: path.clone() });
+        let stray = |path: &RepoPath| {
+            Some(Violation {
+                fault: self.fault(unit, path)?,
+                path: path.clone(),
+            })
+        };
         changed.iter().filter_map(stray).collect()
     }
 
@@ -102,11 +95,16 @@ impl Plan {
     fn fault(&self, unit: &Unit, path: &RepoPath) -> Option<ScopeFault> {
         if self.own_files.contains(path) {
             Some(ScopeFault::Forbidden)
-        } else if unit.outputs.iter().any(|output| output.file() == Some(path)) {
+        } else if unit
+            .outputs
+            .iter()
+            .any(|output| output.file() == Some(path))
+        {
             None
         } else if unit.forbidden.iter().any(|zone| zone.matches(path)) {
             Some(ScopeFault::Forbidden)
-        } else if unit.outputs.iter().any(|output| output.matches(path)) || self.settings.shared.matches(path)
+        } else if unit.outputs.iter().any(|output| output.matches(path))
+            || self.settings.shared.matches(path)
         {
             None
         } else {

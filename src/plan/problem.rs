@@ -41,28 +41,48 @@ pub struct Fault {
 
 impl Fault {
     pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: hint.into() }
+        Self {
+            message: message.into(),
+            hint: hint.into(),
+        }
     }
 }
 
 impl Problems {
     /// Each error with its lines and its hint, file by file.
     pub fn render(&self, colour: bool) -> String {
-        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        let renderer = if colour {
+            Renderer::styled()
+        } else {
+            Renderer::plain()
+        };
         let mut errors: Vec<_> = self.errors.values().collect();
-        errors.sort_by_key(|error| error.place.as_ref().map(|place| (&place.source.name, place.span.start)));
-        let mut parts: Vec<_> = errors.iter().take(MOST_SHOWN).map(|error| error.render(&renderer)).collect();
+        errors.sort_by_key(|error| {
+            error
+                .place
+                .as_ref()
+                .map(|place| (&place.source.name, place.span.start))
+        });
+        let mut parts: Vec<_> = errors
+            .iter()
+            .take(MOST_SHOWN)
+            .map(|error| error.render(&renderer))
+            .collect();
         match errors.len() {
             0 | 1 => {}
             all @ ..=MOST_SHOWN => parts.push(format!("The plan has {}.", count(all, "error"))),
-            all => parts.push(format!("The plan has {all} errors; these are the first {MOST_SHOWN}.")),
+            all => parts.push(format!(
+                "The plan has {all} errors; these are the first {MOST_SHOWN}."
+            )),
         }
         parts.join("\n\n")
     }
 
     /// Whether the plan is sound, and only this clone cannot tell the items of a `for_each`.
     pub fn only_lack_the_lock(&self) -> bool {
-        self.errors.values().all(|error| error.message == HISTORY_LOST)
+        self.errors
+            .values()
+            .all(|error| error.message == HISTORY_LOST)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -79,7 +99,12 @@ impl Problems {
         self.warnings.extend(*other.warnings);
     }
 
-    pub(super) fn add(&mut self, place: &Place, message: impl Into<String>, hint: impl Into<String>) {
+    pub(super) fn add(
+        &mut self,
+        place: &Place,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) {
         note(&mut self.errors, Some(place), Fault::new(message, hint));
     }
 
@@ -88,13 +113,20 @@ impl Problems {
         note(&mut self.errors, None, Fault::new(message, hint));
     }
 
-    pub(super) fn warn(&mut self, place: &Place, message: impl Into<String>, hint: impl Into<String>) {
+    pub(super) fn warn(
+        &mut self,
+        place: &Place,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) {
         note(&mut self.warnings, Some(place), Fault::new(message, hint));
     }
 
     /// The value, or else nothing, with the fault recorded at `place`.
     pub(super) fn take<T>(&mut self, place: &Place, result: Result<T, Fault>) -> Option<T> {
-        result.map_err(|fault| note(&mut self.errors, Some(place), fault)).ok()
+        result
+            .map_err(|fault| note(&mut self.errors, Some(place), fault))
+            .ok()
     }
 
     /// The warnings, one line each, if there is no error.
@@ -102,9 +134,17 @@ impl Problems {
         if !self.is_empty() {
             return Err(self);
         }
-        let mut lines: Vec<_> = self.warnings.values().take(MOST_SHOWN).map(Notice::line).collect();
+        let mut lines: Vec<_> = self
+            .warnings
+            .values()
+            .take(MOST_SHOWN)
+            .map(Notice::line)
+            .collect();
         if self.warnings.len() > MOST_SHOWN {
-            lines.push(format!("and {} more warnings", self.warnings.len() - MOST_SHOWN));
+            lines.push(format!(
+                "and {} more warnings",
+                self.warnings.len() - MOST_SHOWN
+            ));
         }
         Ok(lines)
     }
@@ -112,11 +152,20 @@ impl Problems {
 
 fn note(notices: &mut Notices, place: Option<&Place>, Fault { message, hint }: Fault) {
     let spot = place.map(|place| (Arc::as_ptr(&place.source).addr(), place.span.clone()));
-    let kind = if spot.is_some() { hint.clone() } else { message.clone() };
+    let kind = if spot.is_some() {
+        hint.clone()
+    } else {
+        message.clone()
+    };
     notices
         .entry((spot, kind))
         .and_modify(|first| first.repeats += usize::from(first.message != message))
-        .or_insert(Notice { message, place: place.cloned(), hint, repeats: 0 });
+        .or_insert(Notice {
+            message,
+            place: place.cloned(),
+            hint,
+            repeats: 0,
+        });
 }
 
 impl Notice {
@@ -128,7 +177,11 @@ impl Notice {
     }
 
     fn line(&self) -> String {
-        let place = self.place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
+        let place = self
+            .place
+            .as_ref()
+            .map(|place| format!("{place}: "))
+            .unwrap_or_default();
         one_line(&format!("{place}{}; {}", self.title(), self.hint), 600)
     }
 
@@ -138,7 +191,9 @@ impl Notice {
             let text = &place.source.text;
             let start = text.floor_char_boundary(place.span.start.min(text.trim_end().len()));
             let from = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
-            let to = text[start..].find('\n').map_or(text.len(), |newline| start + newline);
+            let to = text[start..]
+                .find('\n')
+                .map_or(text.len(), |newline| start + newline);
             let end = text.ceil_char_boundary(place.span.end.clamp(start, to));
             Snippet::source(&text[from..to])
                 .line_start(1 + text[..from].matches('\n').count())
@@ -164,11 +219,21 @@ impl std::error::Error for Problems {}
 pub fn nearest<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let wrong = wrong.to_lowercase();
     let score = |name: &str| strsim::jaro_winkler(&wrong, &name.to_lowercase());
-    let best = names.into_iter().map(|name| (score(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
+    let best = names
+        .into_iter()
+        .map(|name| (score(name), name))
+        .max_by(|a, b| a.0.total_cmp(&b.0));
     best.filter(|(score, _)| *score > 0.8).map(|(_, name)| name)
 }
 
 /// "did you mean …?", or else `otherwise`.
-pub fn suggest<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>, otherwise: &str) -> String {
-    nearest(wrong, names).map_or_else(|| otherwise.to_owned(), |name| format!("did you mean `{name}`?"))
+pub fn suggest<'a>(
+    wrong: &str,
+    names: impl IntoIterator<Item = &'a str>,
+    otherwise: &str,
+) -> String {
+    nearest(wrong, names).map_or_else(
+        || otherwise.to_owned(),
+        |name| format!("did you mean `{name}`?"),
+    )
 }

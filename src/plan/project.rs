@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
-use super::pattern::Pattern;
+use super::paths::pattern::Pattern;
 use crate::model::{CommitId, ContractId, RepoPath, Shell, UnitId};
 
 /// The files of one commit.
@@ -58,11 +58,23 @@ impl<'a> Listing<'a> {
     pub fn new(trees: impl IntoIterator<Item = &'a dyn Tree>) -> Self {
         let trees: Vec<_> = trees.into_iter().map(Tree::files).collect();
         let mut paths = HashMap::default();
-        paths.extend(trees.iter().flat_map(|files| files.iter().map(|file| (file.as_bytes(), false))));
         paths.extend(
-            trees.iter().flat_map(|files| directories(files)).chain([&b""[..]]).map(|dir| (dir, true)),
+            trees
+                .iter()
+                .flat_map(|files| files.iter().map(|file| (file.as_bytes(), false))),
         );
-        Self { trees, paths, by_lower_case: OnceLock::new() }
+        paths.extend(
+            trees
+                .iter()
+                .flat_map(|files| directories(files))
+                .chain([&b""[..]])
+                .map(|dir| (dir, true)),
+        );
+        Self {
+            trees,
+            paths,
+            by_lower_case: OnceLock::new(),
+        }
     }
 
     pub fn has(&self, path: &[u8]) -> bool {
@@ -78,25 +90,38 @@ impl<'a> Listing<'a> {
             return self.has(path.as_bytes());
         }
         let head = pattern.head();
-        self.trees.iter().any(|files| starting_with(files, &head).any(|file| pattern.matches(file)))
+        self.trees
+            .iter()
+            .any(|files| starting_with(files, &head).any(|file| pattern.matches(file)))
     }
 
     /// The repository's spelling of `pattern`'s fixed part, or of a directory on the way to it, where
     /// that differs only in letter case or the encoding of accents.
     pub fn other_spelling(&self, pattern: &Pattern) -> Option<RepoPath> {
-        if pattern.literal().is_some_and(|path| self.has(path.as_bytes())) {
+        if pattern
+            .literal()
+            .is_some_and(|path| self.has(path.as_bytes()))
+        {
             return None;
         }
         let head = pattern.head();
-        let mut ends = head.find_iter("/").chain(pattern.ends_a_name_at(head.len()).then_some(head.len()));
+        let mut ends = head
+            .find_iter("/")
+            .chain(pattern.ends_a_name_at(head.len()).then_some(head.len()));
         let lower = folded(&head[..ends.find(|&end| !self.has(&head[..end]))?]);
         let spellings = self.by_lower_case.get_or_init(|| {
-            let mixed = self
-                .all()
-                .filter(|path| path.iter().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii()));
-            mixed.map(|path| (folded(path), RepoPath::new(path))).collect()
+            let mixed = self.all().filter(|path| {
+                path.iter()
+                    .any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii())
+            });
+            mixed
+                .map(|path| (folded(path), RepoPath::new(path)))
+                .collect()
         });
-        spellings.get(&lower).cloned().or_else(|| self.has(&lower).then(|| RepoPath::new(&lower)))
+        spellings
+            .get(&lower)
+            .cloned()
+            .or_else(|| self.has(&lower).then(|| RepoPath::new(&lower)))
     }
 
     /// A hint for a path that does not exist, if one that does is much like it.
@@ -110,9 +135,13 @@ impl<'a> Listing<'a> {
             path.len().abs_diff(ending.len() - 1) <= 2
                 && strsim::osa_distance(&path.to_str_lossy(), &wrong.to_string()) <= 2
         };
-        let dir = wrong.parent().map(|dir| [dir.as_bytes(), b"/"].concat()).unwrap_or_default();
-        let meant =
-            self.all().find(|path| path.ends_with(&ending) || path.starts_with(&dir) && is_slip(path))?;
+        let dir = wrong
+            .parent()
+            .map(|dir| [dir.as_bytes(), b"/"].concat())
+            .unwrap_or_default();
+        let meant = self
+            .all()
+            .find(|path| path.ends_with(&ending) || path.starts_with(&dir) && is_slip(path))?;
         Some(format!("did you mean `{}`?", RepoPath::new(meant)))
     }
 
@@ -121,12 +150,19 @@ impl<'a> Listing<'a> {
         let ending = format!("/{name}");
         let files = self.trees.iter().copied().flatten();
         let mut named = files.filter(|file| file.as_bytes().ends_with(ending.as_bytes()));
-        named.next().filter(|&first| named.all(|other| other == first))
+        named
+            .next()
+            .filter(|&first| named.all(|other| other == first))
     }
 
     /// Every file and directory.
     fn all(&self) -> impl Iterator<Item = &'a [u8]> {
-        self.trees.iter().flat_map(|files| files.iter().map(RepoPath::as_bytes).chain(directories(files)))
+        self.trees.iter().flat_map(|files| {
+            files
+                .iter()
+                .map(RepoPath::as_bytes)
+                .chain(directories(files))
+        })
     }
 }
 
@@ -135,20 +171,34 @@ fn folded(path: &[u8]) -> Vec<u8> {
     if path.is_ascii() {
         path.to_ascii_lowercase()
     } else {
-        path.to_str_lossy().to_lowercase().nfc().collect::<String>().into()
+        path.to_str_lossy()
+            .to_lowercase()
+            .nfc()
+            .collect::<String>()
+            .into()
     }
 }
 
-pub fn starting_with(files: &[RepoPath], head: impl AsRef<[u8]>) -> impl Iterator<Item = &RepoPath> {
+pub fn starting_with(
+    files: &[RepoPath],
+    head: impl AsRef<[u8]>,
+) -> impl Iterator<Item = &RepoPath> {
     let first = files.partition_point(|file| file.as_bytes() < head.as_ref());
-    files[first..].iter().take_while(move |file| file.as_bytes().starts_with(head.as_ref()))
+    files[first..]
+        .iter()
+        .take_while(move |file| file.as_bytes().starts_with(head.as_ref()))
 }
 
 /// Each directory of the sorted `files`, once.
 pub fn directories(files: &[RepoPath]) -> impl Iterator<Item = &[u8]> {
     files.iter().enumerate().flat_map(|(index, file)| {
-        let (path, before) = (file.as_bytes(), files[..index].last().map_or(&[][..], RepoPath::as_bytes));
+        let (path, before) = (
+            file.as_bytes(),
+            files[..index].last().map_or(&[][..], RepoPath::as_bytes),
+        );
         let shared = path.iter().zip(before).take_while(|(a, b)| a == b).count();
-        (shared..path.len()).filter(move |&at| path[at] == b'/').map(move |at| &path[..at])
+        (shared..path.len())
+            .filter(move |&at| path[at] == b'/')
+            .map(move |at| &path[..at])
     })
 }

@@ -24,7 +24,10 @@ impl Source {
         } else {
             text.to_owned()
         };
-        Arc::new(Self { name: name.into(), text })
+        Arc::new(Self {
+            name: name.into(),
+            text,
+        })
     }
 
     pub fn read(path: &Path, most: ByteSize) -> io::Result<Arc<Self>> {
@@ -33,18 +36,31 @@ impl Source {
             return Err(io::Error::other("it is not a file"));
         }
         let mut bytes = Vec::new();
-        File::open(path)?.take(most.as_u64() + 1).read_to_end(&mut bytes)?;
+        File::open(path)?
+            .take(most.as_u64() + 1)
+            .read_to_end(&mut bytes)?;
         if bytes.len() as u64 > most.as_u64() {
-            return Err(io::Error::other(format!("it is larger than the ceiling of {most}")));
+            return Err(io::Error::other(format!(
+                "it is larger than the ceiling of {most}"
+            )));
         }
-        let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-        let text = text.ok_or_else(|| io::Error::other("it is not UTF-8 text; save it as UTF-8"))?;
+        let text = String::from_utf8(bytes)
+            .ok()
+            .filter(|text| !text.contains('\0'));
+        let text =
+            text.ok_or_else(|| io::Error::other("it is not UTF-8 text; save it as UTF-8"))?;
         let here = std::env::current_dir().unwrap_or_default();
-        Ok(Self::new(path.strip_prefix(here).unwrap_or(path).to_string_lossy(), &text))
+        Ok(Self::new(
+            path.strip_prefix(here).unwrap_or(path).to_string_lossy(),
+            &text,
+        ))
     }
 
     pub fn at(self: &Arc<Self>, span: Range<usize>) -> Place {
-        Place { source: Arc::clone(self), span }
+        Place {
+            source: Arc::clone(self),
+            span,
+        }
     }
 }
 
@@ -56,17 +72,33 @@ pub struct Place {
 
 impl Place {
     pub fn holding<T>(&self, value: T) -> At<T> {
-        At { value, place: self.clone() }
+        At {
+            value,
+            place: self.clone(),
+        }
     }
 
     pub fn line(&self) -> usize {
-        1 + self.source.text.bytes().take(self.span.start).filter(|&byte| byte == b'\n').count()
+        1 + self
+            .source
+            .text
+            .bytes()
+            .take(self.span.start)
+            .filter(|&byte| byte == b'\n')
+            .count()
     }
 
     /// The place of `part`, if it stands here as written; else all of this place.
     pub fn narrowed_to(&self, part: &str) -> Self {
-        match self.source.text.get(self.span.clone()).and_then(|text| text.find(part)) {
-            Some(at) => self.source.at(self.span.start + at..self.span.start + at + part.len()),
+        match self
+            .source
+            .text
+            .get(self.span.clone())
+            .and_then(|text| text.find(part))
+        {
+            Some(at) => self
+                .source
+                .at(self.span.start + at..self.span.start + at + part.len()),
             None => self.clone(),
         }
     }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::pattern::{Pattern, Zone, is_within};
-use super::template::Template;
-use super::terms::{Field, Prose};
+use super::contract::template::Template;
+use super::contract::terms::{Field, Prose};
+use super::paths::pattern::{Pattern, Zone, is_within};
 use crate::model::{AgentName, ContractHash, ContractId, RepoPath, Reviewer, Shell, UnitId};
 
 #[derive(Clone, Debug)]
@@ -48,10 +48,10 @@ impl Unit {
 
     /// The entries that reach worker and reviewer but that nothing checks.
     pub fn prose(&self) -> impl Iterator<Item = Prose> {
-        self.wording
-            .prose
-            .iter()
-            .map(|(field, text)| Prose { field: *field, text: text.fill(self.item.as_ref()) })
+        self.wording.prose.iter().map(|(field, text)| Prose {
+            field: *field,
+            text: text.fill(self.item.as_ref()),
+        })
     }
 
     /// The files named exactly, each of which must change.
@@ -61,7 +61,10 @@ impl Unit {
 
     /// The named Outputs that `changed` lacks. A new name may turn out to be a directory.
     pub fn unproduced(&self, changed: &[RepoPath]) -> impl Iterator<Item = &RepoPath> {
-        self.named_outputs()
-            .filter(|named| !changed.iter().any(|path| is_within(path.as_bytes(), named.as_bytes())))
+        self.named_outputs().filter(|named| {
+            !changed
+                .iter()
+                .any(|path| is_within(path.as_bytes(), named.as_bytes()))
+        })
     }
 }

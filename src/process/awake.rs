@@ -4,8 +4,14 @@ use std::process::{Child, Command, Stdio};
 #[cfg(target_os = "macos")]
 const INHIBITOR: (&str, &[&str]) = ("caffeinate", &["-i"]);
 #[cfg(not(target_os = "macos"))]
-const INHIBITOR: (&str, &[&str]) =
-    ("systemd-inhibit", &["--what=idle:sleep", "--who=fanout", "--why=A plan is running"]);
+const INHIBITOR: (&str, &[&str]) = (
+    "systemd-inhibit",
+    &[
+        "--what=idle:sleep",
+        "--who=fanout",
+        "--why=A plan is running",
+    ],
+);
 
 /// Keeps the machine from going to sleep until the result is dropped, where the system allows it.
 pub fn keep_awake() -> Awake {
@@ -13,7 +19,14 @@ pub fn keep_awake() -> Awake {
     let mut command = Command::new(program);
     // `cat` ends when its input closes, so the hold ends with fanout however fanout ends.
     command.args(arguments).arg("cat").stdin(Stdio::piped());
-    Awake(command.stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn().ok())
+    Awake(
+        command
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .ok(),
+    )
 }
 
 #[must_use]

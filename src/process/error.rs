@@ -7,9 +7,17 @@ use crate::model::SandboxMode;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{}: {reason}\n{mend}", unavailable(*mode))]
-    Unavailable { mode: SandboxMode, reason: String, mend: &'static str },
+    Unavailable {
+        mode: SandboxMode,
+        reason: String,
+        mend: &'static str,
+    },
     #[error("`sandbox.{key}` names {}, {problem}", path.display())]
-    Setting { key: &'static str, path: PathBuf, problem: String },
+    Setting {
+        key: &'static str,
+        path: PathBuf,
+        problem: String,
+    },
     #[error("bash is not on PATH, and every command runs under it; install bash")]
     NoBash,
     #[error("the sandbox did not start: {0}")]
@@ -28,14 +36,17 @@ fn unavailable(mode: SandboxMode) -> String {
 }
 
 /// Says what was being done when an I/O call failed.
-pub(super) trait Doing<T>: Sized {
+pub(crate) trait Doing<T>: Sized {
     fn doing(self, action: &str) -> Result<T, Error>;
     fn on(self, verb: &str, path: &Path) -> Result<T, Error>;
 }
 
 impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
     fn doing(self, action: &str) -> Result<T, Error> {
-        self.map_err(|source| Error::Io { action: action.to_owned(), source: source.into() })
+        self.map_err(|source| Error::Io {
+            action: action.to_owned(),
+            source: source.into(),
+        })
     }
 
     fn on(self, verb: &str, path: &Path) -> Result<T, Error> {

@@ -73,7 +73,11 @@ impl Finished {
         let after = humantime::format_duration(Duration::from_secs(self.elapsed.as_secs().max(1)));
         CommandFailure {
             command: command.clone(),
-            code: if let Ending::Exited(code) = self.ending { Some(code) } else { None },
+            code: if let Ending::Exited(code) = self.ending {
+                Some(code)
+            } else {
+                None
+            },
             ending: match self.ending {
                 Ending::TimedOut => format!("{} after {after}", self.ending),
                 ending => ending.to_string(),

@@ -19,7 +19,12 @@ pub struct Log<'a> {
 
 impl<'a> Log<'a> {
     pub fn new(path: &'a Path) -> Self {
-        Self { path, file: None, left_out: 0, failed: false }
+        Self {
+            path,
+            file: None,
+            left_out: 0,
+            failed: false,
+        }
     }
 
     /// A log that cannot be written is no reason to throw away the work that it describes.
@@ -38,7 +43,13 @@ impl<'a> Log<'a> {
             Some(file) => file,
             unopened => {
                 self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
-                unopened.insert(File::options().read(true).append(true).create(true).open(self.path)?)
+                unopened.insert(
+                    File::options()
+                        .read(true)
+                        .append(true)
+                        .create(true)
+                        .open(self.path)?,
+                )
             }
         };
         file.write_all(text)?;
@@ -46,7 +57,11 @@ impl<'a> Log<'a> {
         if length > CAP {
             let mut tail = vec![0; TAIL as usize];
             file.read_exact_at(&mut tail, length - TAIL)?;
-            let last_gap = if self.left_out == 0 { 0 } else { gap(self.left_out).len() as u64 };
+            let last_gap = if self.left_out == 0 {
+                0
+            } else {
+                gap(self.left_out).len() as u64
+            };
             self.left_out += length - HEAD - TAIL - last_gap;
             file.set_len(HEAD)?;
             file.write_all(&[gap(self.left_out).as_bytes(), &tail].concat())?;

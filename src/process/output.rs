@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::job::OnLine;
 use super::log::{Log, gap};
-use super::secrets::Secrets;
+use crate::secrets::known::Secrets;
 
 const LONGEST_LINE: usize = 16 << 20;
 /// An unfinished line is held back, so that the two streams do not mix in it, up to this length.
@@ -34,7 +34,16 @@ pub struct Output<'a> {
 impl<'a> Output<'a> {
     pub fn new(secrets: Arc<Secrets>, log: Option<Log<'a>>, on_line: Option<OnLine<'a>>) -> Self {
         let (held, line, stdout, both) = Default::default();
-        Self { secrets, log, on_line, held, line, stdout, both, asks_to_stop: false }
+        Self {
+            secrets,
+            log,
+            on_line,
+            held,
+            line,
+            stdout,
+            both,
+            asks_to_stop: false,
+        }
     }
 
     pub fn push(&mut self, stream: Stream, bytes: &[u8]) {
@@ -77,7 +86,8 @@ impl<'a> Output<'a> {
         self.stdout.push(&text);
         if self.on_line.is_some() {
             for piece in text.lines_with_terminator() {
-                self.line.extend_from_slice(&piece[..piece.len().min(LONGEST_LINE - self.line.len())]);
+                self.line
+                    .extend_from_slice(&piece[..piece.len().min(LONGEST_LINE - self.line.len())]);
                 if piece.ends_with(b"\n") {
                     self.end_line();
                 }
@@ -87,7 +97,8 @@ impl<'a> Output<'a> {
 
     fn end_line(&mut self) {
         if let Some(on_line) = self.on_line.as_mut().filter(|_| !self.asks_to_stop) {
-            self.asks_to_stop = on_line(self.line.strip_suffix(b"\n").unwrap_or(&self.line)).is_break();
+            self.asks_to_stop =
+                on_line(self.line.strip_suffix(b"\n").unwrap_or(&self.line)).is_break();
         }
         self.line.clear();
     }
@@ -104,7 +115,10 @@ impl Kept {
     fn push(&mut self, text: &[u8]) {
         self.bytes.extend_from_slice(text);
         if self.bytes.len() > KEPT_HEAD + 3 * KEPT_TAIL {
-            self.left_out += self.bytes.drain(KEPT_HEAD..self.bytes.len() - KEPT_TAIL).len();
+            self.left_out += self
+                .bytes
+                .drain(KEPT_HEAD..self.bytes.len() - KEPT_TAIL)
+                .len();
         }
     }
 
@@ -113,6 +127,11 @@ impl Kept {
             return String::from_utf8_lossy(&self.bytes).into_owned();
         }
         let (head, tail) = self.bytes.split_at(KEPT_HEAD);
-        format!("{}{}{}", head.as_bstr(), gap(self.left_out as u64), tail.as_bstr())
+        format!(
+            "{}{}{}",
+            head.as_bstr(),
+            gap(self.left_out as u64),
+            tail.as_bstr()
+        )
     }
 }

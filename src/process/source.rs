@@ -10,7 +10,7 @@ use rustix::fs::{OFlags, fcntl_setfl};
 /// The most to take at once, so that endless output cannot keep the limits from being looked at.
 const PORTION: u64 = 1 << 20;
 
-pub enum Source {
+pub enum OutputPipe {
     Pipe(PipeReader),
     /// A file that is read as it grows. Writing to it never blocks.
     Spool {
@@ -20,7 +20,7 @@ pub enum Source {
     Closed,
 }
 
-impl Source {
+impl OutputPipe {
     /// Also returns the child's end.
     pub fn pipe() -> io::Result<(Self, OwnedFd)> {
         let (reader, writer) = io::pipe()?;
@@ -37,7 +37,11 @@ impl Source {
     }
 
     pub fn pollable(&self) -> Option<BorrowedFd<'_>> {
-        if let Self::Pipe(reader) = self { Some(reader.as_fd()) } else { None }
+        if let Self::Pipe(reader) = self {
+            Some(reader.as_fd())
+        } else {
+            None
+        }
     }
 
     /// What has come since the last call. Never blocks.

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::ledger::Ledger;
+use super::journal_writer::JournalWriter;
 use super::signals::Signals;
-use super::{Dirs, Error, Loaded, Located, Result, surroundings, workshop};
-use crate::engine::{self, Hosts, Station};
+use super::{context, preflight};
+use crate::executor::{self, HostConfig, Hosts};
 use crate::journal::{Journal, RunLock};
 use crate::model::{Event, PlanName, Progress, Stage, StageEnded, State, UnitId};
 use crate::plan::Plan;
+use crate::state::{Dirs, Error, Loaded, Located, Result};
 use crate::{agent, process, stages};
 
 pub struct HostOptions {
@@ -20,11 +21,24 @@ pub struct HostOptions {
 /// Takes attempts from the plan's task queue until it is asked to stop.
 pub fn host(located: Located, options: HostOptions, say: fn(&str)) -> Result<()> {
     let (repo, settings) = (located.repo, located.draft.settings().clone());
-    let no_engine = || Error::refused("the plan has no [engine] table", "add one, as docs/cluster.md shows");
+    let no_engine = || {
+        Error::refused(
+            "the plan has no [engine] table",
+            "add one, as docs/cluster.md shows",
+        )
+    };
     let engine = settings.engine.clone().ok_or_else(no_engine)?;
-    settings.worker.iter().filter_map(|name| settings.agents.get(name)).try_for_each(agent::is_installed)?;
-    let no_commit =
-        || Error::refused("this repository has no commit checked out", "run in a clone of the project");
+    settings
+        .worker
+        .iter()
+        .filter_map(|name| settings.agents.get(name))
+        .try_for_each(agent::is_installed)?;
+    let no_commit = || {
+        Error::refused(
+            "this repository has no commit checked out",
+            "run in a clone of the project",
+        )
+    };
     let head = repo.resolve("HEAD")?.ok_or_else(no_commit)?;
 
     // No plan can have this name, so the coordinator may run in the same clone.
@@ -36,16 +50,35 @@ pub fn host(located: Located, options: HostOptions, say: fn(&str)) -> Result<()>
             "give that one more --jobs",
         )
     })?;
-    stages::salvage(&repo, &name, &dirs.pools)?.iter().for_each(|salvaged| say(&salvaged.to_string()));
-    let jobs = options.jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-    let own = crate::plan::Settings { name, ..settings.clone() };
-    let shop = workshop::open(&repo, &own, &dirs, &head, jobs)?;
+    stages::salvage(&repo, &name, &dirs.pools)?
+        .iter()
+        .for_each(|salvaged| say(&salvaged.to_string()));
+    let jobs = options
+        .jobs
+        .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let own = crate::plan::Settings {
+        name,
+        ..settings.clone()
+    };
+    let context = context::open(&repo, &own, &dirs, &head, jobs)?;
     let least = settings.limits.min_free_disk;
-    let low_disk = Box::new(move || surroundings::low_disk_of(&repo, &dirs, least));
-    let station = Station { name: options.name, jobs, engine, settings, shop, low_disk, say };
+    let low_disk = Box::new(move || preflight::low_disk_of(&repo, &dirs, least));
+    let config = HostConfig {
+        name: options.name,
+        jobs,
+        engine,
+        settings,
+        context,
+        low_disk,
+        say,
+    };
 
     let _awake = process::keep_awake();
-    match Signals::around(async |signals| signals.guard(|stop| Ok(engine::serve(station, stop)?)).await) {
+    match Signals::around(async |signals| {
+        signals
+            .guard(|stop| Ok(executor::serve(config, stop)?))
+            .await
+    }) {
         Err(Error::Stage(stages::Error::Cancelled)) => Ok(()),
         served => served,
     }
@@ -54,8 +87,15 @@ pub fn host(located: Located, options: HostOptions, say: fn(&str)) -> Result<()>
 /// None for a plan that runs on this machine alone.
 pub(super) fn hosts(loaded: &Loaded, journal: &Journal) -> Result<Option<Arc<Hosts>>> {
     let Loaded { repo, plan, .. } = loaded;
-    let Some(engine) = &plan.settings.engine else { return Ok(None) };
-    Ok(Some(Arc::new(Hosts::open(repo.clone(), &plan.settings.name, engine, &answered(plan, journal)?)?)))
+    let Some(engine) = &plan.settings.engine else {
+        return Ok(None);
+    };
+    Ok(Some(Arc::new(Hosts::open(
+        repo.clone(),
+        &plan.settings.name,
+        engine,
+        &answered(plan, journal)?,
+    )?)))
 }
 
 /// Stops and deletes the orders that no unit waits for. A failure loses nothing, so it is only told of.
@@ -63,16 +103,23 @@ pub(super) async fn tidy<'a>(
     hosts: Arc<Hosts>,
     plan: &Plan,
     progress: impl Iterator<Item = &'a Progress>,
-    ledger: &mut Ledger<'_>,
+    writer: &mut JournalWriter<'_>,
     signals: &mut Signals,
 ) -> Result<()> {
-    let mut settled = answered(plan, &ledger.journal)?;
-    let is_over = |progress: &Progress| progress.state.is_done() || progress.state == State::Rejected;
-    let over = plan.units.iter().zip(progress).filter(|(_, progress)| is_over(progress));
+    let mut settled = answered(plan, &writer.journal)?;
+    let is_over =
+        |progress: &Progress| progress.state.is_done() || progress.state == State::Rejected;
+    let over = plan
+        .units
+        .iter()
+        .zip(progress)
+        .filter(|(_, progress)| is_over(progress));
     settled.extend(over.map(|(unit, _)| (unit.id.clone(), u32::MAX)));
     match signals.guard(move |_| Ok(hosts.tidy(&settled)?)).await {
         Ok(()) | Err(Error::Stage(stages::Error::Cancelled)) => Ok(()),
-        Err(error) => ledger.note(format!("old orders are left for the next run to delete: {error}")),
+        Err(error) => writer.note(format!(
+            "old orders are left for the next run to delete: {error}"
+        )),
     }
 }
 
@@ -80,8 +127,13 @@ pub(super) async fn tidy<'a>(
 fn answered(plan: &Plan, journal: &Journal) -> Result<HashMap<UnitId, u32>> {
     let mut answered: HashMap<_, _> = plan.units.iter().map(|unit| (unit.id.clone(), 0)).collect();
     journal.each_event_named("stage_ended", |record| {
-        if let Event::StageEnded(StageEnded { unit, stage: Stage::Work, host: Some(_), r#try, .. }) =
-            record.event
+        if let Event::StageEnded(StageEnded {
+            unit,
+            stage: Stage::Work,
+            host: Some(_),
+            r#try,
+            ..
+        }) = record.event
         {
             answered.entry(unit).and_modify(|last| *last = r#try);
         }

@@ -2,22 +2,26 @@
 
 use std::sync::Arc;
 
-use super::checks::{self, InForce};
-use super::trailers;
 use crate::agent::Verdict;
-use crate::engine::{Hosts, Returned};
+use crate::checks::{self, Check};
+use crate::executor::{Hosts, Returned};
 use crate::journal::Header;
-use crate::model::{AgentName, AgentSpec, Change, Failure, GateEnding, Lesson, Origin, Progress, Usage};
+use crate::model::{
+    AgentName, AgentSpec, Change, Failure, GateEnding, Lesson, Origin, Progress, Usage,
+};
 use crate::plan::Plan;
-use crate::schedule::{Ending, GateOrder, Scheduler, Start, UnitIx};
+use crate::schedule::{GateOrder, Scheduler, StageEnding, Start, UnitIx};
 use crate::stages::{
-    self, Assignment, Check, Desk, GateEntry, GateRequest, Replayed, ReviewRequest, Reviewed, WorkEnding,
+    self, Assignment, GateEntry, GateRequest, Replayed, ReviewRequest, Reviewed, WorkEnding,
     WorkRequest, Worked,
 };
+use crate::state::in_force::{self, InForce};
+use crate::target::trailers;
+use crate::workspace::Workspace;
 
 /// What a unit's stage came to.
 pub(super) struct Report {
-    pub ending: Ending,
+    pub ending: StageEnding,
     pub change: Option<Change>,
     pub usage: Option<Usage>,
     pub lessons: Vec<Lesson>,
@@ -25,7 +29,8 @@ pub(super) struct Report {
 }
 
 /// A stage with all that it needs, to be run on a thread. It is given a way to say what its agent is doing.
-pub(super) type Task<T> = Box<dyn FnOnce(&mut Desk, &dyn Fn(&str)) -> stages::Result<T> + Send>;
+pub(super) type Task<T> =
+    Box<dyn FnOnce(&mut Workspace, &dyn Fn(&str)) -> stages::Result<T> + Send>;
 
 pub(super) struct Tasks {
     pub plan: Arc<Plan>,
@@ -50,11 +55,20 @@ impl Tasks {
             timeout: unit.timeout,
         };
         let checks = self.stage_a(scheduler, index);
-        let commands =
-            |checks: &[Check]| checks.iter().flat_map(|check| check.chain.commands.clone()).collect();
+        let commands = |checks: &[Check]| {
+            checks
+                .iter()
+                .flat_map(|check| check.chain.commands.clone())
+                .collect()
+        };
         let hosts = self.hosts.clone();
         match start {
-            Start::Work { agent, target, stack, budget_usd } => {
+            Start::Work {
+                agent,
+                target,
+                stack,
+                budget_usd,
+            } => {
                 let request = WorkRequest {
                     agent: self.agent(&agent),
                     named_outputs: unit.named_outputs().cloned().collect(),
@@ -67,33 +81,51 @@ impl Tasks {
                     stack,
                     budget_usd,
                 };
-                Box::new(move |desk, on_activity| {
+                Box::new(move |workspace, on_activity| {
                     let Some(hosts) = hosts else {
-                        return stages::work(desk, &request, on_activity).map(Report::from);
+                        return stages::work(workspace, &request, on_activity).map(Report::from);
                     };
-                    let Returned { worked, host } = hosts.work(desk, &request, &checks, on_activity)?;
-                    Ok(Report { host, ..worked.into() })
+                    let Returned { worked, host } =
+                        hosts.work(workspace, &request, &checks, on_activity)?;
+                    Ok(Report {
+                        host,
+                        ..worked.into()
+                    })
                 })
             }
-            Start::Replay { change, target, stack } => Box::new(move |desk, _| {
-                Ok(match stages::replay(&desk.shop, &task, &change, &target, &stack)? {
-                    Replayed::Done(change) => Report { change: Some(change), ..Ending::Passed.into() },
-                    Replayed::Conflict(paths) => Ending::Failed(Failure::Conflict { paths }).into(),
-                    Replayed::NoBase => Ending::NoBase.into(),
-                })
+            Start::Replay {
+                change,
+                target,
+                stack,
+            } => Box::new(move |workspace, _| {
+                Ok(
+                    match stages::replay(&workspace.context, &task, &change, &target, &stack)? {
+                        Replayed::Done(change) => Report {
+                            change: Some(change),
+                            ..StageEnding::Passed.into()
+                        },
+                        Replayed::Conflict(paths) => {
+                            StageEnding::Failed(Failure::Conflict { paths }).into()
+                        }
+                        Replayed::NoBase => StageEnding::NoBase.into(),
+                    },
+                )
             }),
             Start::Check { change } => {
-                let by_hand = progress.candidate.as_ref().is_some_and(|work| work.origin == Origin::Person);
+                let by_hand = progress
+                    .candidate
+                    .as_ref()
+                    .is_some_and(|work| work.origin == Origin::Person);
                 let header = (progress.rerun || by_hand).then(|| self.header.clone());
                 let (plan, done_as) = (self.plan.clone(), progress.done_as.clone());
-                Box::new(move |desk, _| {
-                    let since = header
-                        .as_ref()
-                        .and_then(|header| header.base_of(&desk.shop.repo, &plan.units[index]));
+                Box::new(move |workspace, _| {
+                    let since = header.as_ref().and_then(|header| {
+                        header.base_of(&workspace.context.repo, &plan.units[index])
+                    });
                     let elsewhere =
                         hosts.and_then(|hosts| hosts.checked(&task.unit, &change.commit, &checks));
                     let strayed = stages::judge_scope(
-                        &desk.shop,
+                        &workspace.context,
                         &plan,
                         &plan.units[index],
                         &change,
@@ -101,14 +133,26 @@ impl Tasks {
                         done_as.as_ref(),
                     )?;
                     let (host, failure) = match (strayed, elsewhere) {
-                        (None, None) => (None, stages::accept(desk, &task, &change.commit, &checks)?),
+                        (None, None) => (
+                            None,
+                            checks::accept(workspace, &task, &change.commit, &checks)?,
+                        ),
                         (None, Some((host, failure))) => (Some(host), failure),
                         (failure, _) => (None, failure),
                     };
-                    Ok(Report { host, ..failure.map_or(Ending::Passed, Ending::Failed).into() })
+                    Ok(Report {
+                        host,
+                        ..failure
+                            .map_or(StageEnding::Passed, StageEnding::Failed)
+                            .into()
+                    })
                 })
             }
-            Start::Review { agent, change, budget_usd } => {
+            Start::Review {
+                agent,
+                change,
+                budget_usd,
+            } => {
                 let request = ReviewRequest {
                     task,
                     agent: self.agent(&agent),
@@ -116,9 +160,12 @@ impl Tasks {
                     passed: commands(&checks),
                     budget_usd,
                 };
-                Box::new(move |desk, on_activity| {
-                    let (reviewed, usage) = stages::review(desk, &request, on_activity)?;
-                    Ok(Report { usage: Some(usage), ..Report::of_review(&agent, reviewed) })
+                Box::new(move |workspace, on_activity| {
+                    let (reviewed, usage) = stages::review(workspace, &request, on_activity)?;
+                    Ok(Report {
+                        usage: Some(usage),
+                        ..Report::of_review(&agent, reviewed)
+                    })
                 })
             }
         }
@@ -126,7 +173,7 @@ impl Tasks {
 
     /// The unit's acceptance commands, then those that have failed it at the gate.
     fn stage_a(&self, scheduler: &Scheduler, unit: UnitIx) -> Vec<Check> {
-        let mut checks = vec![checks::acceptance(&self.plan, unit)];
+        let mut checks = vec![in_force::acceptance(&self.plan, unit)];
         let extra = &scheduler.progress(unit).extra_commands;
         if !extra.is_empty() {
             checks.extend(
@@ -140,37 +187,58 @@ impl Tasks {
 
     pub fn gate(&self, scheduler: &Scheduler, order: GateOrder) -> Task<GateEnding> {
         let units: Vec<_> = order.batch.iter().map(|(unit, _)| *unit).collect();
-        let in_force = InForce::new(&self.plan, scheduler.all_progress(), &units).without(&self.excused);
+        let in_force =
+            InForce::new(&self.plan, scheduler.all_progress(), &units).without(&self.excused);
         let entry = |(unit, change): (UnitIx, Change)| GateEntry {
             change,
-            message: trailers::unit_message(&self.plan.settings.name, &self.plan.units[unit], &self.header),
+            message: trailers::unit_message(
+                &self.plan.settings.name,
+                &self.plan.units[unit],
+                &self.header,
+            ),
         };
         // Only a commit can tell other clones that a merged unit now stands for its edited contract.
         let is_edited = |&unit: &UnitIx| {
-            let Progress { commit, done_as, contract, .. } = scheduler.progress(unit);
+            let Progress {
+                commit,
+                done_as,
+                contract,
+                ..
+            } = scheduler.progress(unit);
             commit.is_some() && done_as.as_ref() != Some(contract)
         };
         let needs_commit: Vec<_> = units.iter().map(is_edited).collect();
         let mut request = GateRequest {
             batch: order.batch.into_iter().map(entry).collect(),
-            checks: order.only.map_or_else(|| in_force.all(), |only| in_force.only(&only)),
+            checks: order
+                .only
+                .map_or_else(|| in_force.all(), |only| in_force.only(&only)),
             lanes: self.lanes,
             tries: if order.doubt_failures { 2 } else { 1 },
             onto: order.onto,
         };
         let plan = self.plan.clone();
-        Box::new(move |desk, _| {
-            let (repo, entries) = (&desk.shop.repo, request.batch.iter_mut().zip(needs_commit));
+        Box::new(move |workspace, _| {
+            let (repo, entries) = (
+                &workspace.context.repo,
+                request.batch.iter_mut().zip(needs_commit),
+            );
             for (GateEntry { change, .. }, _) in
                 entries.filter(|(entry, needs)| *needs && entry.change.is_empty())
             {
-                change.commit = repo.commit(repo.tree_of(&change.base)?, &[&change.base], "No change\n")?;
+                change.commit =
+                    repo.commit(repo.tree_of(&change.base)?, &[&change.base], "No change\n")?;
             }
-            let mut ending = stages::gate(desk, &request)?;
+            let mut ending = stages::gate(workspace, &request)?;
             if let GateEnding::Failed(broken) = &mut ending {
-                let is_outside =
-                    |path: &_| units.last().is_some_and(|&unit| !plan.allows(&plan.units[unit], path));
-                broken.iter_mut().for_each(|broken| broken.outside_outputs.retain(is_outside));
+                let is_outside = |path: &_| {
+                    units
+                        .last()
+                        .is_some_and(|&unit| !plan.allows(&plan.units[unit], path))
+                };
+                broken
+                    .iter_mut()
+                    .for_each(|broken| broken.outside_outputs.retain(is_outside));
             }
             Ok(ending)
         })
@@ -185,35 +253,64 @@ impl Tasks {
 impl Report {
     fn of_review(reviewer: &AgentName, reviewed: Reviewed) -> Self {
         match reviewed {
-            Reviewed::Verdict(Verdict { approved: true, lessons, .. }) => {
-                Self { lessons, ..Ending::Passed.into() }
-            }
-            Reviewed::Verdict(Verdict { findings, lessons, .. }) => Self {
+            Reviewed::Verdict(Verdict {
+                approved: true,
                 lessons,
-                ..Ending::Failed(Failure::Review { reviewer: reviewer.to_string(), findings }).into()
+                ..
+            }) => Self {
+                lessons,
+                ..StageEnding::Passed.into()
             },
-            Reviewed::NoVerdict(why) => Ending::NoVerdict(why).into(),
-            Reviewed::Provider(fault) => Ending::Provider(fault).into(),
-            Reviewed::Cancelled => Ending::Stopped.into(),
+            Reviewed::Verdict(Verdict {
+                findings, lessons, ..
+            }) => Self {
+                lessons,
+                ..StageEnding::Failed(Failure::Review {
+                    reviewer: reviewer.to_string(),
+                    findings,
+                })
+                .into()
+            },
+            Reviewed::NoVerdict(why) => StageEnding::NoVerdict(why).into(),
+            Reviewed::Provider(fault) => StageEnding::Provider(fault).into(),
+            Reviewed::Cancelled => StageEnding::Stopped.into(),
         }
     }
 }
 
-impl From<Ending> for Report {
-    fn from(ending: Ending) -> Self {
-        Self { ending, change: None, usage: None, lessons: Vec::new(), host: None }
+impl From<StageEnding> for Report {
+    fn from(ending: StageEnding) -> Self {
+        Self {
+            ending,
+            change: None,
+            usage: None,
+            lessons: Vec::new(),
+            host: None,
+        }
     }
 }
 
 impl From<Worked> for Report {
-    fn from(Worked { ending, change, usage }: Worked) -> Self {
+    fn from(
+        Worked {
+            ending,
+            change,
+            usage,
+        }: Worked,
+    ) -> Self {
         let ending = match ending {
-            WorkEnding::Finished => Ending::Passed,
-            WorkEnding::Failed(failure) => Ending::Failed(failure),
-            WorkEnding::Provider(fault) => Ending::Provider(fault),
-            WorkEnding::Cancelled => Ending::Stopped,
-            WorkEnding::NoBase => Ending::NoBase,
+            WorkEnding::Finished => StageEnding::Passed,
+            WorkEnding::Failed(failure) => StageEnding::Failed(failure),
+            WorkEnding::Provider(fault) => StageEnding::Provider(fault),
+            WorkEnding::Cancelled => StageEnding::Stopped,
+            WorkEnding::NoBase => StageEnding::NoBase,
         };
-        Self { ending, change, usage, lessons: Vec::new(), host: None }
+        Self {
+            ending,
+            change,
+            usage,
+            lessons: Vec::new(),
+            host: None,
+        }
     }
 }

@@ -2,24 +2,40 @@
 
 use std::time::Duration;
 
-use super::{Error, Loaded, Result};
 use crate::model::text::{excerpt, printable};
 use crate::model::{Outcome, Shell};
 use crate::process;
+use crate::state::{Error, Loaded, Result};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Someone who pressed Ctrl-C is there to see the summary, and is not notified.
 pub fn notify(loaded: &Loaded, outcome: &Outcome, summary: &str) -> Result<()> {
-    let Some(command) = loaded.plan.settings.notify.as_ref().filter(|_| *outcome != Outcome::Interrupted)
+    let Some(command) = loaded
+        .plan
+        .settings
+        .notify
+        .as_ref()
+        .filter(|_| *outcome != Outcome::Interrupted)
     else {
         return Ok(());
     };
-    let command = Shell::new(format!("export FANOUT_EXIT={}\n{command}", outcome.exit_code()));
-    let finished = process::run_trusted(&command, loaded.repo.root(), &printable(summary), PATIENCE)?;
+    let command = Shell::new(format!(
+        "export FANOUT_EXIT={}\n{command}",
+        outcome.exit_code()
+    ));
+    let finished =
+        process::run_trusted(&command, loaded.repo.root(), &printable(summary), PATIENCE)?;
     if finished.passed() {
         return Ok(());
     }
-    let message = format!("`notify` {}\n{}", finished.ending, excerpt(&finished.output, 2000));
-    Err(Error::refused(message.trim_end(), "the run itself is not affected"))
+    let message = format!(
+        "`notify` {}\n{}",
+        finished.ending,
+        excerpt(&finished.output, 2000)
+    );
+    Err(Error::refused(
+        message.trim_end(),
+        "the run itself is not affected",
+    ))
 }

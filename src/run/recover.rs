@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::ledger::Ledger;
-use super::{Dirs, Loaded, Result};
+use super::journal_writer::JournalWriter;
 use crate::git::Repo;
 use crate::journal::Journal;
 use crate::model::{Event, PlanName, State, UnitId, Usage};
 use crate::stages::{self, Salvaged};
+use crate::state::{Dirs, Loaded, Result};
 
 /// Puts what its workers had written under a ref, and on record for each unit's next worker.
-pub(super) fn keep_edits(
+pub(crate) fn keep_edits(
     repo: &Arc<Repo>,
     plan: &PlanName,
     dirs: &Dirs,
@@ -19,7 +19,10 @@ pub(super) fn keep_edits(
     let all = stages::salvage(repo, plan, &dirs.pools)?;
     if let Some(journal) = journal.filter(|_| !all.is_empty()) {
         for (id, position, mut progress) in journal.units()? {
-            if all.iter().any(|salvaged| salvaged.hand_on(&id, &mut progress)) {
+            if all
+                .iter()
+                .any(|salvaged| salvaged.hand_on(&id, &mut progress))
+            {
                 journal.write(|writes| writes.unit(&id, position, &progress))?;
             }
         }
@@ -28,17 +31,17 @@ pub(super) fn keep_edits(
 }
 
 /// Ends its workers' tries, at a cost that nobody knows. One that `goes_on` elsewhere will say what it cost.
-pub(super) fn write_off(
+pub(crate) fn write_off(
     Loaded { plan, progress, .. }: &mut Loaded,
-    ledger: &mut Ledger<'_>,
+    writer: &mut JournalWriter<'_>,
     goes_on: impl Fn(&UnitId) -> bool,
 ) -> Result<()> {
     for (position, progress) in progress.iter_mut().enumerate() {
         let id = &plan.units[position].id;
         if progress.state == State::Working && !goes_on(id) {
             progress.state = State::Pending;
-            ledger.header.usage += Usage::UNKNOWN;
-            ledger.write(vec![Event::of_unit(id, progress)], |writes| {
+            writer.header.usage += Usage::UNKNOWN;
+            writer.write(vec![Event::of_unit(id, progress)], |writes| {
                 writes.unit(id, Some(position), progress)
             })?;
         }

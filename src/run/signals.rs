@@ -4,11 +4,11 @@ use std::io;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::Result;
 use crate::model::Cancel;
 use crate::stages;
+use crate::state::Result;
 
-pub(super) struct Signals {
+pub(crate) struct Signals {
     interrupt: Signal,
     terminate: Signal,
     hang_up: Signal,
@@ -20,8 +20,10 @@ pub(super) struct Signals {
 impl Signals {
     /// Runs `work` on a tokio runtime in this thread, with the signals caught.
     pub fn around<T>(work: impl AsyncFnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().max_blocking_threads(4096).enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .max_blocking_threads(4096)
+            .enable_all()
+            .build()?;
         let result = runtime.block_on(async { work(&mut Self::listen()?).await });
         // After a second Ctrl-C, stages are still running. Their children end when this process does.
         runtime.shutdown_background();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::health::Crashes;
-use super::{AgentRule, Ending, Halt, REVIEW_TRIES, Scheduler, Spec, UnitIx, after};
+use super::{AgentRule, Halt, REVIEW_TRIES, Scheduler, Spec, StageEnding, UnitIx, after};
 use crate::model::{AgentName, Cause, Event, ProviderFault, Stage};
 
 pub(super) struct Agents(BTreeMap<AgentName, Agent>);
@@ -44,7 +44,15 @@ impl Agents {
         Self(
             spec.agents
                 .iter()
-                .map(|(name, &rule)| (name.clone(), Agent { rule, ..Agent::default() }))
+                .map(|(name, &rule)| {
+                    (
+                        name.clone(),
+                        Agent {
+                            rule,
+                            ..Agent::default()
+                        },
+                    )
+                })
                 .collect(),
         )
     }
@@ -55,19 +63,24 @@ impl Agents {
         agent.not_before = (!agent.warm).then(|| after(now, agent.rule.stagger));
     }
 
-    pub fn ended(&mut self, name: &AgentName, stage: Stage, ending: &Ending, now: Timestamp) {
+    pub fn ended(&mut self, name: &AgentName, stage: Stage, ending: &StageEnding, now: Timestamp) {
         let agent = self.get(name);
         agent.running -= 1;
         match (stage, ending) {
-            (Stage::Work, Ending::Passed) => (agent.crashes, agent.held) = Default::default(),
-            (Stage::Review, Ending::Passed | Ending::Failed(_)) => agent.mute_reviews = 0,
-            (_, Ending::NoVerdict(_)) => agent.mute_reviews += 1,
+            (Stage::Work, StageEnding::Passed) => (agent.crashes, agent.held) = Default::default(),
+            (Stage::Review, StageEnding::Passed | StageEnding::Failed(_)) => agent.mute_reviews = 0,
+            (_, StageEnding::NoVerdict(_)) => agent.mute_reviews += 1,
             _ => {}
         }
-        let got_through = !matches!(ending, Ending::Provider(_) | Ending::Stopped);
+        let got_through = !matches!(ending, StageEnding::Provider(_) | StageEnding::Stopped);
         // A run that began before the pause says nothing about the provider now.
         if got_through && agent.paused.as_ref().is_none_or(|(until, _)| *until <= now) {
-            (agent.warm, agent.pauses_in_a_row, agent.paused, agent.not_before) = (true, 0, None, None);
+            (
+                agent.warm,
+                agent.pauses_in_a_row,
+                agent.paused,
+                agent.not_before,
+            ) = (true, 0, None, None);
         }
     }
 
@@ -77,7 +90,11 @@ impl Agents {
             .paused
             .as_ref()
             .map(|(until, reason)| format!("{name} is paused until {until:.0}: {reason}"));
-        agent.held.as_ref().map(|reason| format!("with {name}, {reason}")).or(paused)
+        agent
+            .held
+            .as_ref()
+            .map(|reason| format!("with {name}, {reason}"))
+            .or(paused)
     }
 
     /// While its crashes are suspicious: a number by which to pick its next unit from anywhere in line.
@@ -94,8 +111,16 @@ impl Agents {
     }
 
     pub fn is_mute(&self, name: &AgentName) -> bool {
-        let units = |agent: &Agent| if agent.rule.metered { MUTE_UNITS } else { MUTE_UNITS_OF_A_COMMAND };
-        self.0.get(name).is_some_and(|agent| agent.mute_reviews >= units(agent) * REVIEW_TRIES)
+        let units = |agent: &Agent| {
+            if agent.rule.metered {
+                MUTE_UNITS
+            } else {
+                MUTE_UNITS_OF_A_COMMAND
+            }
+        };
+        self.0
+            .get(name)
+            .is_some_and(|agent| agent.mute_reviews >= units(agent) * REVIEW_TRIES)
     }
 
     fn get(&mut self, name: &AgentName) -> &mut Agent {
@@ -116,15 +141,30 @@ impl Scheduler {
         let barred = agent.dead
             || agent.rule.jobs.is_some_and(|jobs| agent.running >= jobs)
             || (stage == Stage::Work && no_workers)
-            || (agent.rule.metered && !self.purse.has_room_for(&(name.clone(), stage), unreviewed));
-        let pause = agent.paused.as_ref().map(|(until, _)| *until).filter(|until| *until > self.now);
-        let too_late = pause
-            .is_some_and(|pause| self.halt.is_some() || self.spec.until.is_some_and(|until| pause > until));
-        (!barred && !too_late)
-            .then(|| pause.max(agent.not_before).map_or(self.now, |free| free.max(self.now)))
+            || (agent.rule.metered
+                && !self.budget.has_room_for(&(name.clone(), stage), unreviewed));
+        let pause = agent
+            .paused
+            .as_ref()
+            .map(|(until, _)| *until)
+            .filter(|until| *until > self.now);
+        let too_late = pause.is_some_and(|pause| {
+            self.halt.is_some() || self.spec.until.is_some_and(|until| pause > until)
+        });
+        (!barred && !too_late).then(|| {
+            pause
+                .max(agent.not_before)
+                .map_or(self.now, |free| free.max(self.now))
+        })
     }
 
-    pub(super) fn worker_crashed(&mut self, name: &AgentName, unit: UnitIx, cause: Cause, is_witness: bool) {
+    pub(super) fn worker_crashed(
+        &mut self,
+        name: &AgentName,
+        unit: UnitIx,
+        cause: Cause,
+        is_witness: bool,
+    ) {
         self.agents.get(name).crashes.add(unit, cause, is_witness);
         // The last units of a plan may well all be hopeless, and nothing is saved by stopping.
         let conviction = self
@@ -150,13 +190,18 @@ impl Scheduler {
             {
                 return;
             }
-            ProviderFault::Limited { message, .. } if agent.pauses_in_a_row >= MOST_PAUSES_IN_A_ROW => {
+            ProviderFault::Limited { message, .. }
+                if agent.pauses_in_a_row >= MOST_PAUSES_IN_A_ROW =>
+            {
                 format!("{name} has failed {MOST_PAUSES_IN_A_ROW} times in a row: {message}")
             }
             ProviderFault::Limited { message, until } => {
-                let back_off =
-                    FIRST_BACK_OFF.saturating_mul(1 << agent.pauses_in_a_row).min(LONGEST_BACK_OFF);
-                let until = until.filter(|until| *until > now).unwrap_or_else(|| after(now, back_off));
+                let back_off = FIRST_BACK_OFF
+                    .saturating_mul(1 << agent.pauses_in_a_row)
+                    .min(LONGEST_BACK_OFF);
+                let until = until
+                    .filter(|until| *until > now)
+                    .unwrap_or_else(|| after(now, back_off));
                 (agent.paused, agent.warm) = (Some((until, message.clone())), false);
                 agent.pauses_in_a_row += 1;
                 return self.step.events.push(Event::AgentPaused {

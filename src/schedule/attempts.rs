@@ -1,27 +1,38 @@
 //! The life of an attempt: what follows when a stage ends, and what a failure costs.
 
-use super::{Effect, Ending, Halt, Level, REVIEW_TRIES, Running, Scheduler, Streak, UnitIx};
+use super::readiness::Level;
+use super::streak::Streak;
+use super::{Effect, Halt, REVIEW_TRIES, Running, Scheduler, StageEnding, UnitIx};
 use crate::model::text::one_line;
 use crate::model::{
-    Candidate, Cause, Change, Event, Failure, Origin, Progress, ProviderFault, Reviewer, Stage, State, Usage,
+    Candidate, Cause, Change, Event, Failure, Origin, Progress, ProviderFault, Reviewer, Stage,
+    State, Usage,
 };
 
 impl Scheduler {
-    pub(super) fn stage_ended(&mut self, unit: UnitIx, ending: Ending, change: Option<Change>, usage: Usage) {
-        let Some(running) = self.units[unit].running.take() else { return };
+    pub(super) fn stage_ended(
+        &mut self,
+        unit: UnitIx,
+        ending: StageEnding,
+        change: Option<Change>,
+        usage: Usage,
+    ) {
+        let Some(running) = self.units[unit].running.take() else {
+            return;
+        };
         self.lanes[running.stage].running -= 1;
         self.unsettle([unit]);
         self.agent_ended(unit, &running, &ending, usage);
         match (running.stage, ending) {
             (_, _) if running.abandoned => self.keep_as_previous(unit, change),
             (Stage::Work, ending) => self.work_ended(unit, &running, ending, change),
-            (Stage::Check, Ending::Passed) => {
+            (Stage::Check, StageEnding::Passed) => {
                 self.streak = Streak::Broken;
                 self.await_review(unit);
             }
-            (Stage::Review, Ending::Passed) => self.approve(unit),
-            (_, Ending::Failed(failure)) => self.fail(unit, failure, true),
-            (_, Ending::NoVerdict(why)) => {
+            (Stage::Review, StageEnding::Passed) => self.approve(unit),
+            (_, StageEnding::Failed(failure)) => self.fail(unit, failure, true),
+            (_, StageEnding::NoVerdict(why)) => {
                 self.units[unit].failed_reviews += 1;
                 if self.units[unit].failed_reviews >= REVIEW_TRIES {
                     let reason = format!(
@@ -33,31 +44,43 @@ impl Scheduler {
                 }
             }
             // The unit stays where it is, and the stage runs again.
-            (_, Ending::Provider(_) | Ending::Stopped | Ending::NoBase) => {}
+            (_, StageEnding::Provider(_) | StageEnding::Stopped | StageEnding::NoBase) => {}
         }
     }
 
-    fn agent_ended(&mut self, unit: UnitIx, running: &Running, ending: &Ending, usage: Usage) {
+    fn agent_ended(&mut self, unit: UnitIx, running: &Running, ending: &StageEnding, usage: Usage) {
         let Some(agent) = &running.agent else { return };
         self.agents.ended(agent, running.stage, ending, self.now);
         if self.agents.is_metered(agent) {
             // These were cut short at any point, and a guess for each would soon use up a small limit.
             let is_cut_short = matches!(self.halt, Some((Halt::Interrupt, _)))
-                || matches!(ending, Ending::Provider(ProviderFault::Budget | ProviderFault::Dead { .. }));
-            let counted = if is_cut_short { Usage { unpriced_runs: 0, ..usage } } else { usage };
-            self.purse.ended((agent.clone(), running.stage), counted);
+                || matches!(
+                    ending,
+                    StageEnding::Provider(ProviderFault::Budget | ProviderFault::Dead { .. })
+                );
+            let counted = if is_cut_short {
+                Usage {
+                    unpriced_runs: 0,
+                    ..usage
+                }
+            } else {
+                usage
+            };
+            self.budget.ended((agent.clone(), running.stage), counted);
         }
         match ending {
             // What was held for other runs may be free by the time of its next.
-            Ending::Provider(ProviderFault::Budget) if running.shares_budget => {}
-            Ending::Provider(fault) => {
+            StageEnding::Provider(ProviderFault::Budget) if running.shares_budget => {}
+            StageEnding::Provider(fault) => {
                 self.suspect(unit, fault, usage);
                 self.provider_failed(agent, fault.clone());
             }
-            Ending::Stopped => {}
+            StageEnding::Stopped => {}
             // What it is taken to have cost may end the run, and the next must not begin with it again.
-            Ending::Failed(_)
-                if usage.cost_usd == 0.0 && !usage.cost_complete() && self.purse.exhausted().is_some() =>
+            StageEnding::Failed(_)
+                if usage.cost_usd == 0.0
+                    && !usage.cost_complete()
+                    && self.budget.exhausted().is_some() =>
             {
                 self.put_last(unit);
             }
@@ -69,31 +92,51 @@ impl Scheduler {
         }
     }
 
-    fn work_ended(&mut self, unit: UnitIx, running: &Running, ending: Ending, change: Option<Change>) {
+    fn work_ended(
+        &mut self,
+        unit: UnitIx,
+        running: &Running,
+        ending: StageEnding,
+        change: Option<Change>,
+    ) {
         match (ending, change) {
-            (Ending::Passed, Some(change)) => {
+            (StageEnding::Passed, Some(change)) => {
                 let progress = &mut self.units[unit].progress;
                 let origin = match progress.candidate.as_ref().map(|replayed| replayed.origin) {
                     None => Origin::Worker,
                     Some(Origin::Person) => Origin::Person,
                     Some(_) => Origin::Replay,
                 };
-                progress.candidate =
-                    Some(Candidate { change, approvals: Vec::new(), stale: running.stale, origin });
-                self.enter(unit, if running.stale { State::Pending } else { State::Checking }, None);
+                progress.candidate = Some(Candidate {
+                    change,
+                    approvals: Vec::new(),
+                    stale: running.stale,
+                    origin,
+                });
+                self.enter(
+                    unit,
+                    if running.stale {
+                        State::Pending
+                    } else {
+                        State::Checking
+                    },
+                    None,
+                );
             }
-            (Ending::Failed(failure), change) => {
+            (StageEnding::Failed(failure), change) => {
                 self.keep_as_previous(unit, change);
                 let crash = matches!(failure, Failure::Worker { .. }).then(|| Cause::of(&failure));
                 self.fail(unit, failure, !running.stale);
                 // Where a ladder goes on to another agent, the plan expects this one to fail.
-                let agent = self.next_worker(unit).filter(|next| running.agent.as_ref() == Some(next));
+                let agent = self
+                    .next_worker(unit)
+                    .filter(|next| running.agent.as_ref() == Some(next));
                 if let Some((cause, agent)) = crash.zip(agent) {
                     self.worker_crashed(&agent, unit, cause, running.is_witness);
                 }
             }
             (ending, change) => {
-                self.units[unit].needs_landed_base |= ending == Ending::NoBase;
+                self.units[unit].needs_landed_base |= ending == StageEnding::NoBase;
                 self.keep_as_previous(unit, change);
                 self.enter(unit, State::Pending, None);
             }
@@ -131,13 +174,18 @@ impl Scheduler {
     pub(super) fn place_in_review(&self, unit: UnitIx) -> (State, Option<String>) {
         let candidate = self.units[unit].progress.candidate.as_ref();
         // Whether old work meets a new text is for a reviewer to say.
-        let Progress { done_as, contract, .. } = &self.units[unit].progress;
+        let Progress {
+            done_as, contract, ..
+        } = &self.units[unit].progress;
         let is_reworded = done_as.as_ref().is_some_and(|old| old != contract);
         let nothing_to_review =
             !is_reworded && candidate.is_some_and(|candidate| candidate.change.is_empty());
         match self.next_reviewer(unit).filter(|_| !nothing_to_review) {
             None => (State::Queued, None),
-            Some(Reviewer::Human) => (State::Reviewing, Some("waits for a person's review".to_owned())),
+            Some(Reviewer::Human) => (
+                State::Reviewing,
+                Some("waits for a person's review".to_owned()),
+            ),
             Some(Reviewer::Agent(_)) => (State::Reviewing, None),
         }
     }
@@ -146,12 +194,14 @@ impl Scheduler {
     pub(super) fn fail(&mut self, unit: UnitIx, failure: Failure, on_fair_base: bool) {
         let attempt = self.units[unit].progress.attempts();
         let origin = self.drop_candidate(unit).unwrap_or_default();
-        let counted =
-            on_fair_base && origin == Origin::Worker && !matches!(failure, Failure::Conflict { .. });
+        let counted = on_fair_base
+            && origin == Origin::Worker
+            && !matches!(failure, Failure::Conflict { .. });
         let progress = &mut self.units[unit].progress;
         progress.spent += u32::from(counted);
-        progress.spent_on_trust +=
-            u32::from(counted && failure != Failure::Cancelled && self.readiness.input(unit) < Level::Landed);
+        progress.spent_on_trust += u32::from(
+            counted && failure != Failure::Cancelled && self.readiness.input(unit) < Level::Landed,
+        );
         progress.failure = Some(failure.clone());
         if let Failure::Conflict { paths } = &failure {
             progress.contested.clone_from(paths);
@@ -187,7 +237,11 @@ impl Scheduler {
         let state = progress.done_state();
         // Dependants that have started on the new work must first see it go.
         self.enter(unit, State::Pending, None);
-        self.enter(unit, state, Some(format!("{}{reason}", Progress::RERUN_FAILED)));
+        self.enter(
+            unit,
+            state,
+            Some(format!("{}{reason}", Progress::RERUN_FAILED)),
+        );
         self.a_rerun_failed = true;
     }
 
@@ -195,10 +249,17 @@ impl Scheduler {
     pub(super) fn undermine(&mut self, unit: UnitIx) {
         self.refund(unit, self.units[unit].progress.spent_on_trust);
         match self.state(unit) {
-            State::Working => self.units[unit].running.iter_mut().for_each(|running| running.stale = true),
+            State::Working => self.units[unit]
+                .running
+                .iter_mut()
+                .for_each(|running| running.stale = true),
             State::Checking | State::Reviewing | State::Queued => {
                 self.abandon(unit);
-                self.units[unit].progress.candidate.iter_mut().for_each(|candidate| candidate.stale = true);
+                self.units[unit]
+                    .progress
+                    .candidate
+                    .iter_mut()
+                    .for_each(|candidate| candidate.stale = true);
                 self.enter(unit, State::Pending, None);
             }
             _ => {}
@@ -208,8 +269,10 @@ impl Scheduler {
     /// Gives back attempts whose failure was not the unit's fault, and with them a rejected unit's chance.
     pub(super) fn refund(&mut self, unit: UnitIx, attempts: u32) {
         let progress = &mut self.units[unit].progress;
-        if attempts > 0 && !progress.state.is_done() && progress.failure != Some(Failure::Cancelled) {
-            (progress.spent, progress.spent_on_trust) = (progress.spent.saturating_sub(attempts), 0);
+        if attempts > 0 && !progress.state.is_done() && progress.failure != Some(Failure::Cancelled)
+        {
+            (progress.spent, progress.spent_on_trust) =
+                (progress.spent.saturating_sub(attempts), 0);
             self.step.changed.insert(unit);
             if progress.state == State::Rejected {
                 self.enter(unit, State::Pending, None);
@@ -219,7 +282,11 @@ impl Scheduler {
 
     /// Stops the unit's running stage, if it has one, and takes no notice of the result.
     pub(super) fn abandon(&mut self, unit: UnitIx) {
-        if let Some(running) = self.units[unit].running.as_mut().filter(|running| !running.abandoned) {
+        if let Some(running) = self.units[unit]
+            .running
+            .as_mut()
+            .filter(|running| !running.abandoned)
+        {
             running.abandoned = true;
             self.step.effects.push(Effect::Stop(unit));
         }
@@ -228,7 +295,9 @@ impl Scheduler {
 
 fn rejection(failure: &Failure) -> String {
     match failure {
-        Failure::Gate { outside_outputs, .. } if !outside_outputs.is_empty() => {
+        Failure::Gate {
+            outside_outputs, ..
+        } if !outside_outputs.is_empty() => {
             let paths = crate::model::text::some_of(outside_outputs, 3);
             format!("{failure}; the mend may lie outside its Outputs, in {paths}")
         }

@@ -31,20 +31,33 @@ const MOST_INCONCLUSIVE: u32 = 3;
 impl Scheduler {
     pub(super) fn begin_bisection(&mut self, broken: Vec<BrokenChain>) {
         let chains = Some(broken.iter().map(|broken| broken.chain.clone()).collect());
-        self.probe(Bisection { chains, good: 0, bad: self.queue.batch.len(), broken, probe: Probe::Target });
+        self.probe(Bisection {
+            chains,
+            good: 0,
+            bad: self.queue.batch.len(),
+            broken,
+            probe: Probe::Target,
+        });
     }
 
     /// Takes the answer to the last probe: what failed, if anything.
     pub(super) fn bisect(&mut self, mut bisection: Bisection, broken: Vec<BrokenChain>) {
         match (bisection.probe, broken.first()) {
-            (Probe::Target, None) if bisection.bad == 0 => return self.call_flaky(&bisection.broken),
+            (Probe::Target, None) if bisection.bad == 0 => {
+                return self.call_flaky(&bisection.broken);
+            }
             (Probe::Target, None) => {}
             (Probe::Target, Some(BrokenChain { failed, .. })) => {
-                let reason = format!("the target fails by itself at {}: {failed}", self.target.short());
+                let reason = format!(
+                    "the target fails by itself at {}: {failed}",
+                    self.target.short()
+                );
                 return self.halt(Halt::Freeze, reason);
             }
             (Probe::Middle(length), None) => bisection.good = length,
-            (Probe::Middle(length), Some(_)) => (bisection.bad, bisection.broken) = (length, broken),
+            (Probe::Middle(length), Some(_)) => {
+                (bisection.bad, bisection.broken) = (length, broken)
+            }
             (Probe::Suspect, None) if bisection.chains.is_some() => {
                 let bad = self.queue.batch.len();
                 return self.probe(Bisection {
@@ -55,9 +68,15 @@ impl Scheduler {
                     ..bisection
                 });
             }
-            (Probe::Suspect | Probe::Everything, None) => return self.call_flaky(&bisection.broken),
+            (Probe::Suspect | Probe::Everything, None) => {
+                return self.call_flaky(&bisection.broken);
+            }
             (Probe::Everything, Some(_)) => {
-                return self.probe(Bisection { broken, probe: Probe::Target, ..bisection });
+                return self.probe(Bisection {
+                    broken,
+                    probe: Probe::Target,
+                    ..bisection
+                });
             }
             (Probe::Suspect, Some(_)) => return self.blame(bisection.bad - 1, broken),
         }
@@ -74,27 +93,39 @@ impl Scheduler {
             Probe::Middle(length) => (length, false),
             Probe::Suspect | Probe::Everything => (bisection.bad, true),
         };
-        self.order_gate(GatePurpose::Bisect, length, bisection.chains.clone(), doubt_failures);
+        self.order_gate(
+            GatePurpose::Bisect,
+            length,
+            bisection.chains.clone(),
+            doubt_failures,
+        );
         self.queue.gate = Gate::Bisecting(bisection);
     }
 
     fn call_flaky(&mut self, broken: &[BrokenChain]) {
         self.step
             .events
-            .extend(broken.iter().map(|broken| Event::Flaky { command: broken.failed.command.clone() }));
+            .extend(broken.iter().map(|broken| Event::Flaky {
+                command: broken.failed.command.clone(),
+            }));
         self.queue.inconclusive_bisections += 1;
-        if let Some(broken) =
-            broken.first().filter(|_| self.queue.inconclusive_bisections >= MOST_INCONCLUSIVE)
+        if let Some(broken) = broken
+            .first()
+            .filter(|_| self.queue.inconclusive_bisections >= MOST_INCONCLUSIVE)
         {
             self.halt(
                 Halt::Freeze,
-                format!("{} at the gate again and again, with no unit to blame", broken.failed),
+                format!(
+                    "{} at the gate again and again, with no unit to blame",
+                    broken.failed
+                ),
             );
         }
     }
 
     fn blame(&mut self, position: usize, broken: Vec<BrokenChain>) {
-        let (Some(&unit), Some(first)) = (self.queue.batch.get(position), broken.first().cloned()) else {
+        let (Some(&unit), Some(first)) = (self.queue.batch.get(position), broken.first().cloned())
+        else {
             return;
         };
         let extra = &mut self.units[unit].progress.extra_commands;
@@ -103,7 +134,18 @@ impl Scheduler {
                 extra.push(chain);
             }
         }
-        let BrokenChain { chain, failed, outside_outputs } = first;
-        self.send_back(position, Failure::Gate { failed, owner: chain.owner, outside_outputs });
+        let BrokenChain {
+            chain,
+            failed,
+            outside_outputs,
+        } = first;
+        self.send_back(
+            position,
+            Failure::Gate {
+                failed,
+                owner: chain.owner,
+                outside_outputs,
+            },
+        );
     }
 }

@@ -1,7 +1,8 @@
 //! Works out where each changed unit belongs, then starts whatever there is room for.
 
 use super::faults::MOST_PAID_FAULTS;
-use super::{Effect, Halt, Level, REVIEW_TRIES, Running, Scheduler, Start, UnitIx};
+use super::readiness::Level;
+use super::{Effect, Halt, REVIEW_TRIES, Running, Scheduler, Start, UnitIx};
 use crate::model::text::count;
 use crate::model::{AgentName, Change, Event, Reviewer, Stage, State};
 
@@ -20,8 +21,10 @@ impl Scheduler {
             self.follow_blocker(unit);
             self.sort_into_queue(unit);
             let state = self.state(unit);
-            let on_its_way =
-                matches!(state, State::Working | State::Checking | State::Reviewing | State::Queued);
+            let on_its_way = matches!(
+                state,
+                State::Working | State::Checking | State::Reviewing | State::Queued
+            );
             if !on_its_way && self.lanes.turn_holders.remove(&unit) {
                 let waiting = std::mem::take(&mut self.lanes.awaiting_turn);
                 self.unsettle(waiting);
@@ -33,19 +36,28 @@ impl Scheduler {
     }
 
     pub(super) fn unsettle(&mut self, units: impl IntoIterator<Item = UnitIx>) {
-        self.unsettled.extend(units.into_iter().map(|unit| (self.order.rank(unit), unit)));
+        self.unsettled
+            .extend(units.into_iter().map(|unit| (self.order.rank(unit), unit)));
     }
 
     fn follow_blocker(&mut self, unit: UnitIx) {
         match (self.state(unit), self.readiness.blocker(unit)) {
-            (State::Merged | State::Unchanged | State::Rejected, _) | (State::Blocked, Some(_)) => {}
+            (State::Merged | State::Unchanged | State::Rejected, _) | (State::Blocked, Some(_)) => {
+            }
             (State::Blocked, None) => self.enter(unit, State::Pending, None),
             (_, None) => {}
             (_, Some(blocker)) => {
                 self.abandon(unit);
-                self.units[unit].progress.candidate.iter_mut().for_each(|candidate| candidate.stale = true);
-                let reason =
-                    format!("needs {}, which is {}", self.spec.units[blocker].id, self.state(blocker));
+                self.units[unit]
+                    .progress
+                    .candidate
+                    .iter_mut()
+                    .for_each(|candidate| candidate.stale = true);
+                let reason = format!(
+                    "needs {}, which is {}",
+                    self.spec.units[blocker].id,
+                    self.state(blocker)
+                );
                 self.give_up(unit, State::Blocked, reason);
             }
         }
@@ -61,7 +73,9 @@ impl Scheduler {
         };
         let (stage, agent) = match (entry.progress.state, self.next_reviewer(unit)) {
             _ if entry.faults.set_aside.is_some() => return,
-            (State::Pending, _) if self.readiness.input(unit) < needed || self.queue.held.contains(&unit) => {
+            (State::Pending, _)
+                if self.readiness.input(unit) < needed || self.queue.held.contains(&unit) =>
+            {
                 return;
             }
             // One attempt may fail on what someone else has put on the target. The others wait for the gate's word.
@@ -76,22 +90,37 @@ impl Scheduler {
                 self.lanes.awaiting_person.insert(unit);
                 return;
             }
-            (State::Reviewing, Some(Reviewer::Agent(agent))) if entry.failed_reviews < REVIEW_TRIES => {
+            (State::Reviewing, Some(Reviewer::Agent(agent)))
+                if entry.failed_reviews < REVIEW_TRIES =>
+            {
                 (Stage::Review, Some(agent.clone()))
             }
             _ => return,
         };
-        self.lanes.list(self.order.urgency(unit, entry.progress.goes_last), stage, agent);
+        self.lanes.list(
+            self.order.urgency(unit, entry.progress.goes_last),
+            stage,
+            agent,
+        );
     }
 
     pub(super) fn next_worker(&self, unit: UnitIx) -> Option<AgentName> {
         let (ladder, progress) = (&self.spec.units[unit].workers, &self.units[unit].progress);
-        progress.worker.as_ref().or(ladder.get(progress.spent as usize)).or(ladder.last()).cloned()
+        progress
+            .worker
+            .as_ref()
+            .or(ladder.get(progress.spent as usize))
+            .or(ladder.last())
+            .cloned()
     }
 
     pub(super) fn dispatch(&mut self) {
         let late = self.spec.until.is_some_and(|until| self.now >= until);
-        if let Some(reason) = self.purse.exhausted().or(late.then(|| "limits.until has passed".to_owned())) {
+        if let Some(reason) = self
+            .budget
+            .exhausted()
+            .or(late.then(|| "limits.until has passed".to_owned()))
+        {
             self.halt(Halt::NoWorkers, reason);
         }
         if !self.is_halted(Halt::Freeze) {
@@ -101,13 +130,23 @@ impl Scheduler {
                 self.fill(stage);
             }
             self.start_gate();
-            let agents =
-                self.lanes.awaited_agents().filter_map(|(stage, agent)| self.agent_free_at(agent, stage));
-            self.step.wake = agents.filter(|free| *free > self.now).chain(self.step.wake).min();
+            let agents = self
+                .lanes
+                .awaited_agents()
+                .filter_map(|(stage, agent)| self.agent_free_at(agent, stage));
+            self.step.wake = agents
+                .filter(|free| *free > self.now)
+                .chain(self.step.wake)
+                .min();
         }
-        let awaits_people =
-            self.spec.wait_for_people && self.halt.is_none() && !self.lanes.awaiting_person.is_empty();
-        if self.lanes.running() == 0 && self.queue.is_idle() && self.step.wake.is_none() && !awaits_people {
+        let awaits_people = self.spec.wait_for_people
+            && self.halt.is_none()
+            && !self.lanes.awaiting_person.is_empty();
+        if self.lanes.running() == 0
+            && self.queue.is_idle()
+            && self.step.wake.is_none()
+            && !awaits_people
+        {
             self.step.outcome = Some(self.outcome());
         }
     }
@@ -118,9 +157,10 @@ impl Scheduler {
             |agent| self.agents.witness(agent).filter(|_| stage == Stage::Work),
         ) {
             self.lanes.unlist(unit);
-            let is_mute =
-                |reviewer: &Reviewer| matches!(reviewer, Reviewer::Agent(name) if self.agents.is_mute(name));
-            if stage == Stage::Work && agent.is_some() && self.spec.units[unit].reviewers.iter().any(is_mute)
+            let is_mute = |reviewer: &Reviewer| matches!(reviewer, Reviewer::Agent(name) if self.agents.is_mute(name));
+            if stage == Stage::Work
+                && agent.is_some()
+                && self.spec.units[unit].reviewers.iter().any(is_mute)
             {
                 self.lanes.awaiting_reviewer.insert(unit);
             } else if stage != Stage::Work || self.take_turn(unit) {
@@ -138,37 +178,62 @@ impl Scheduler {
             let can_land_first =
                 !self.spec.merge_in_plan_order || self.order.rank(holder) < self.order.rank(unit);
             can_land_first
-                && self.units[holder].progress.contested.iter().any(|path| contested.contains(path))
+                && self.units[holder]
+                    .progress
+                    .contested
+                    .iter()
+                    .any(|path| contested.contains(path))
         };
         if self.lanes.turn_holders.iter().any(is_in_the_way) {
             self.lanes.awaiting_turn.insert(unit);
             return false;
         }
-        self.lanes.turn_holders.extend((!contested.is_empty()).then_some(unit));
+        self.lanes
+            .turn_holders
+            .extend((!contested.is_empty()).then_some(unit));
         true
     }
 
     fn start(&mut self, unit: UnitIx, stage: Stage, agent: Option<AgentName>) {
-        let change = self.units[unit].progress.candidate.as_ref().map(|candidate| candidate.change.clone());
-        let (target, budget_usd) = (self.target.clone(), self.purse.budget_usd());
+        let change = self.units[unit]
+            .progress
+            .candidate
+            .as_ref()
+            .map(|candidate| candidate.change.clone());
+        let (target, budget_usd) = (self.target.clone(), self.budget.budget_usd());
         let start = match (stage, agent.clone(), change) {
-            (Stage::Work, Some(agent), _) => {
-                Start::Work { agent, target, stack: self.stack(unit), budget_usd }
-            }
-            (Stage::Work, None, Some(change)) => Start::Replay { change, target, stack: self.stack(unit) },
+            (Stage::Work, Some(agent), _) => Start::Work {
+                agent,
+                target,
+                stack: self.stack(unit),
+                budget_usd,
+            },
+            (Stage::Work, None, Some(change)) => Start::Replay {
+                change,
+                target,
+                stack: self.stack(unit),
+            },
             (Stage::Check, _, Some(change)) => Start::Check { change },
-            (Stage::Review, Some(agent), Some(change)) => Start::Review { agent, change, budget_usd },
+            (Stage::Review, Some(agent), Some(change)) => Start::Review {
+                agent,
+                change,
+                budget_usd,
+            },
             _ => {
-                return self
-                    .halt(Halt::Freeze, format!("{} has nothing to {stage}", self.spec.units[unit].id));
+                return self.halt(
+                    Halt::Freeze,
+                    format!("{} has nothing to {stage}", self.spec.units[unit].id),
+                );
             }
         };
-        let is_witness = agent.as_ref().is_some_and(|agent| self.agents.witness(agent).is_some());
-        let shares_budget = !self.purse.is_idle();
+        let is_witness = agent
+            .as_ref()
+            .is_some_and(|agent| self.agents.witness(agent).is_some());
+        let shares_budget = !self.budget.is_idle();
         if let Some(agent) = &agent {
             self.agents.started(agent, self.now);
             if self.agents.is_metered(agent) {
-                self.purse.started((agent.clone(), stage));
+                self.budget.started((agent.clone(), stage));
             }
         }
         self.lanes[stage].running += 1;
@@ -200,33 +265,51 @@ impl Scheduler {
     fn stack(&self, unit: UnitIx) -> Vec<Change> {
         let mut below = self.readiness.unlanded_before(unit);
         below.sort_by_key(|&earlier| self.order.rank(earlier));
-        let candidates =
-            below.into_iter().filter_map(|earlier| self.units[earlier].progress.candidate.as_ref());
-        candidates.map(|candidate| candidate.change.clone()).collect()
+        let candidates = below
+            .into_iter()
+            .filter_map(|earlier| self.units[earlier].progress.candidate.as_ref());
+        candidates
+            .map(|candidate| candidate.change.clone())
+            .collect()
     }
 
     /// Why there is work left, in a run that nothing halted.
     pub(super) fn why_waiting(&self) -> String {
-        let mut reasons: Vec<_> =
-            self.lanes.awaited_agents().filter_map(|(_, agent)| self.agents.pause_reason(agent)).collect();
+        let mut reasons: Vec<_> = self
+            .lanes
+            .awaited_agents()
+            .filter_map(|(_, agent)| self.agents.pause_reason(agent))
+            .collect();
         reasons.dedup();
         let people = self.lanes.awaiting_person.len();
-        reasons.extend((people > 0).then(|| format!("{} to review by hand", count(people, "unit"))));
-        let unreviewed = self.units.iter().filter(|unit| unit.failed_reviews >= REVIEW_TRIES).count();
         reasons
-            .extend((unreviewed > 0).then(|| {
-                format!("no verdict on {} after {REVIEW_TRIES} reviews", count(unreviewed, "unit"))
-            }));
+            .extend((people > 0).then(|| format!("{} to review by hand", count(people, "unit"))));
+        let unreviewed = self
+            .units
+            .iter()
+            .filter(|unit| unit.failed_reviews >= REVIEW_TRIES)
+            .count();
+        reasons.extend((unreviewed > 0).then(|| {
+            format!(
+                "no verdict on {} after {REVIEW_TRIES} reviews",
+                count(unreviewed, "unit")
+            )
+        }));
         let unbought = self.lanes.awaiting_reviewer.len();
-        reasons.extend(
-            (unbought > 0).then(|| {
-                format!("no worker was started on {} with the same reviewer", count(unbought, "unit"))
-            }),
-        );
-        let set_aside =
-            self.open_units().filter_map(|unit| Some((unit, self.units[unit].faults.set_aside.as_ref()?)));
+        reasons.extend((unbought > 0).then(|| {
+            format!(
+                "no worker was started on {} with the same reviewer",
+                count(unbought, "unit")
+            )
+        }));
+        let set_aside = self
+            .open_units()
+            .filter_map(|unit| Some((unit, self.units[unit].faults.set_aside.as_ref()?)));
         reasons.extend(set_aside.take(3).map(|(unit, fault)| {
-            format!("the provider failed {MOST_PAID_FAULTS} times in the midst of {}: {fault}", self.id(unit))
+            format!(
+                "the provider failed {MOST_PAID_FAULTS} times in the midst of {}: {fault}",
+                self.id(unit)
+            )
         }));
         reasons.join("; ")
     }

@@ -21,7 +21,10 @@ const CONVINCING: usize = 5;
 impl Crashes {
     pub fn add(&mut self, unit: UnitIx, cause: Cause, is_witness: bool) {
         if self.cause.as_ref() != Some(&cause) {
-            *self = Self { cause: Some(cause), ..Self::default() };
+            *self = Self {
+                cause: Some(cause),
+                ..Self::default()
+            };
         }
         self.units.insert(unit);
         self.witnesses.extend(is_witness.then_some(unit));
@@ -33,7 +36,13 @@ impl Crashes {
 
     /// What to tell the user, if the fault is plainly the worker's.
     pub fn conviction(&self) -> Option<String> {
-        let cause = self.cause.as_ref().filter(|_| self.witnesses.len() >= CONVINCING)?;
-        Some(format!("{} units in a row failed the same way: {cause}. Mend that first", self.units.len()))
+        let cause = self
+            .cause
+            .as_ref()
+            .filter(|_| self.witnesses.len() >= CONVINCING)?;
+        Some(format!(
+            "{} units in a row failed the same way: {cause}. Mend that first",
+            self.units.len()
+        ))
     }
 }

@@ -29,8 +29,10 @@ pub(super) struct Lane {
 impl Lanes {
     pub fn new(spec: &Spec) -> Self {
         Self {
-            lanes: [spec.jobs, spec.check_jobs, spec.review_jobs]
-                .map(|limit| Lane { limit, ..Lane::default() }),
+            lanes: [spec.jobs, spec.check_jobs, spec.review_jobs].map(|limit| Lane {
+                limit,
+                ..Lane::default()
+            }),
             listed: BTreeMap::new(),
             turn_holders: BTreeSet::new(),
             awaiting_turn: BTreeSet::new(),
@@ -40,7 +42,11 @@ impl Lanes {
     }
 
     pub fn list(&mut self, urgency: Urgency, stage: Stage, agent: Option<AgentName>) {
-        self[stage].waiting.entry(agent.clone()).or_default().insert(urgency);
+        self[stage]
+            .waiting
+            .entry(agent.clone())
+            .or_default()
+            .insert(urgency);
         self.listed.insert(urgency.unit, (stage, agent, urgency));
     }
 
@@ -49,7 +55,11 @@ impl Lanes {
         self.awaiting_person.remove(&unit);
         self.awaiting_reviewer.remove(&unit);
         if let Some((stage, agent, urgency)) = self.listed.remove(&unit) {
-            self[stage].waiting.entry(agent).or_default().remove(&urgency);
+            self[stage]
+                .waiting
+                .entry(agent)
+                .or_default()
+                .remove(&urgency);
         }
     }
 
@@ -60,7 +70,10 @@ impl Lanes {
     /// The agents that some listed unit waits for, with the stage.
     pub fn awaited_agents(&self) -> impl Iterator<Item = (Stage, &AgentName)> {
         [Stage::Work, Stage::Review].into_iter().flat_map(|stage| {
-            let awaited = self[stage].waiting.iter().filter(|(_, units)| !units.is_empty());
+            let awaited = self[stage]
+                .waiting
+                .iter()
+                .filter(|(_, units)| !units.is_empty());
             awaited.filter_map(move |(agent, _)| Some((stage, agent.as_ref()?)))
         })
     }
@@ -73,13 +86,21 @@ impl Lane {
         can_start: impl Fn(&AgentName) -> bool,
         pick: impl Fn(&AgentName) -> Option<usize>,
     ) -> Option<(UnitIx, Option<AgentName>)> {
-        let open =
-            self.waiting.iter().filter(|(agent, _)| !self.is_full() && agent.as_ref().is_none_or(&can_start));
+        let open = self
+            .waiting
+            .iter()
+            .filter(|(agent, _)| !self.is_full() && agent.as_ref().is_none_or(&can_start));
         let heads = open.filter_map(|(agent, units)| {
-            let place = agent.as_ref().and_then(&pick).unwrap_or(0).checked_rem(units.len())?;
+            let place = agent
+                .as_ref()
+                .and_then(&pick)
+                .unwrap_or(0)
+                .checked_rem(units.len())?;
             Some((*units.iter().nth(place)?, agent))
         });
-        heads.min().map(|(urgency, agent)| (urgency.unit, agent.clone()))
+        heads
+            .min()
+            .map(|(urgency, agent)| (urgency.unit, agent.clone()))
     }
 
     pub fn has_backlog(&self) -> bool {

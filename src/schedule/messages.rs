@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::UnitIx;
 use crate::model::{
-    AgentName, Chain, Change, CommitId, Event, Failure, GateEnding, GatePurpose, Outcome, ProviderFault,
-    Usage,
+    AgentName, Chain, Change, CommitId, Event, Failure, GateEnding, GatePurpose, Outcome,
+    ProviderFault, Usage,
 };
 
 #[derive(Debug)]
@@ -18,7 +18,7 @@ pub enum Input {
     /// The unit's running stage is over. `change` is what a worker left, however it ended.
     Ended {
         unit: UnitIx,
-        ending: Ending,
+        ending: StageEnding,
         change: Option<Change>,
         usage: Usage,
     },
@@ -34,7 +34,7 @@ pub enum Input {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ending {
+pub enum StageEnding {
     Passed,
     Failed(Failure),
     Provider(ProviderFault),

@@ -6,13 +6,13 @@
 mod agents;
 mod attempts;
 mod bisect;
+mod budget;
 mod dispatch;
 mod faults;
 mod health;
 mod lane;
 mod messages;
 mod order;
-mod purse;
 mod queue;
 mod readiness;
 mod requests;
@@ -26,19 +26,19 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use messages::{Effect, Ending, GateOrder, Halt, Input, Landing, Request, Start, Step};
+pub use messages::{Effect, GateOrder, Halt, Input, Landing, Request, StageEnding, Start, Step};
 pub use spec::{AgentRule, Edge, Spec, UnitIx, UnitSpec};
 
 use crate::model::{
     AgentName, Assumed, CommitId, Event, Outcome, Progress, Reviewer, Spent, Stage, State, UnitId,
 };
 use agents::Agents;
+use budget::Budget;
 use faults::Faults;
 use lane::Lanes;
 use order::Order;
-use purse::Purse;
 use queue::Queue;
-use readiness::{Level, Readiness, Role};
+use readiness::{Level, NodeRole, Readiness};
 use streak::Streak;
 
 pub struct Scheduler {
@@ -55,7 +55,7 @@ pub struct Scheduler {
     queue: Queue,
     streak: Streak,
     target: CommitId,
-    purse: Purse,
+    budget: Budget,
     halt: Option<(Halt, String)>,
     /// No unit's state shows this, since the unit is done as before.
     a_rerun_failed: bool,
@@ -92,7 +92,13 @@ const REVIEW_TRIES: u32 = 3;
 
 impl Scheduler {
     /// `saved` has one record for each of the spec's units.
-    pub fn new(spec: Spec, saved: Vec<Progress>, target: CommitId, spent: Spent, now: Timestamp) -> Self {
+    pub fn new(
+        spec: Spec,
+        saved: Vec<Progress>,
+        target: CommitId,
+        spent: Spent,
+        now: Timestamp,
+    ) -> Self {
         let order = Order::new(&spec);
         let unit = |progress| Unit {
             progress,
@@ -109,7 +115,7 @@ impl Scheduler {
             open: BTreeSet::new(),
             lanes: Lanes::new(&spec),
             agents: Agents::new(&spec),
-            purse: Purse::new(&spec, spent),
+            budget: Budget::new(&spec, spent),
             queue: Queue::default(),
             streak: Streak::default(),
             halt: None,
@@ -136,7 +142,12 @@ impl Scheduler {
         match input {
             Input::Tick => {}
             Input::NobodyWatches => self.spec.wait_for_people = false,
-            Input::Ended { unit, ending, change, usage } => self.stage_ended(unit, ending, change, usage),
+            Input::Ended {
+                unit,
+                ending,
+                change,
+                usage,
+            } => self.stage_ended(unit, ending, change, usage),
             Input::GateEnded(ending) => self.gate_ended(ending),
             Input::Landed(landing) => self.landed(landing),
             Input::TargetMoved(commit) => self.target_moved(commit),
@@ -180,7 +191,7 @@ impl Scheduler {
     }
 
     pub fn assumed(&self) -> Assumed {
-        self.purse.assumed()
+        self.budget.assumed()
     }
 
     pub fn spec(&self) -> &Spec {
@@ -204,7 +215,9 @@ impl Scheduler {
     fn enter(&mut self, unit: UnitIx, state: State, reason: Option<String>) {
         let progress = &mut self.units[unit].progress;
         (progress.state, progress.reason) = (state, reason);
-        self.step.events.push(Event::of_unit(&self.spec.units[unit].id, progress));
+        self.step
+            .events
+            .push(Event::of_unit(&self.spec.units[unit].id, progress));
         self.step.changed.insert(unit);
         self.place(unit);
     }
@@ -213,23 +226,24 @@ impl Scheduler {
     fn place(&mut self, unit: UnitIx) {
         let (state, wanted) = (self.state(unit), self.spec.units[unit].wanted);
         let role = match state {
-            State::Merged | State::Unchanged => Role::Done,
-            State::Rejected | State::Blocked => Role::Failed,
-            _ if !wanted => Role::Skipped,
-            State::Pending | State::Working | State::Checking => Role::At(Level::Waiting),
-            State::Reviewing => Role::At(Level::Checked),
-            State::Queued => Role::At(Level::Queued),
+            State::Merged | State::Unchanged => NodeRole::Done,
+            State::Rejected | State::Blocked => NodeRole::Failed,
+            _ if !wanted => NodeRole::Skipped,
+            State::Pending | State::Working | State::Checking => NodeRole::At(Level::Waiting),
+            State::Reviewing => NodeRole::At(Level::Checked),
+            State::Queued => NodeRole::At(Level::Queued),
         };
         let rank = self.order.rank(unit);
         match role {
-            Role::At(_) => self.open.insert(rank),
+            NodeRole::At(_) => self.open.insert(rank),
             _ => self.open.remove(&rank),
         };
         self.unsettled.insert((rank, unit));
         for change in self.readiness.set(unit, role) {
             if let Some(dependant) = self.units.get_mut(change.node) {
                 dependant.undermined |= change.undermined;
-                self.unsettled.insert((self.order.rank(change.node), change.node));
+                self.unsettled
+                    .insert((self.order.rank(change.node), change.node));
             }
         }
     }
@@ -246,35 +260,53 @@ impl Scheduler {
 
     /// A stronger halt replaces a weaker one; among equals the first reason stands.
     fn halt(&mut self, halt: Halt, reason: String) {
-        if self.halt.as_ref().is_some_and(|(current, _)| *current >= halt) {
+        if self
+            .halt
+            .as_ref()
+            .is_some_and(|(current, _)| *current >= halt)
+        {
             return;
         }
         self.halt = Some((halt, reason));
         if halt == Halt::Interrupt {
-            let running = self.units.iter().enumerate().filter(|(_, unit)| unit.running.is_some());
-            self.step.effects.extend(running.map(|(unit, _)| Effect::Stop(unit)));
+            let running = self
+                .units
+                .iter()
+                .enumerate()
+                .filter(|(_, unit)| unit.running.is_some());
+            self.step
+                .effects
+                .extend(running.map(|(unit, _)| Effect::Stop(unit)));
             self.abort_gate();
         }
     }
 
     fn is_halted(&self, at_least: Halt) -> bool {
-        self.halt.as_ref().is_some_and(|(halt, _)| *halt >= at_least)
+        self.halt
+            .as_ref()
+            .is_some_and(|(halt, _)| *halt >= at_least)
     }
 
     /// How the run ends if it ends now.
     pub fn outcome(&self) -> Outcome {
-        let failed =
-            || (0..self.units.len()).any(|unit| self.spec.units[unit].wanted && self.state(unit).is_failed());
+        let failed = || {
+            (0..self.units.len())
+                .any(|unit| self.spec.units[unit].wanted && self.state(unit).is_failed())
+        };
         match &self.halt {
             Some((Halt::Interrupt, _)) => Outcome::Interrupted,
             _ if !self.has_work() && (self.a_rerun_failed || failed()) => Outcome::Failed,
             _ if !self.has_work() => Outcome::Done,
             // Runs that were in flight have added to what is spent since the halt.
-            Some((Halt::NoWorkers, _)) if let Some(reason) = self.purse.exhausted() => {
+            Some((Halt::NoWorkers, _)) if let Some(reason) = self.budget.exhausted() => {
                 Outcome::Paused { reason }
             }
-            Some((_, reason)) => Outcome::Paused { reason: reason.clone() },
-            None => Outcome::Paused { reason: self.why_waiting() },
+            Some((_, reason)) => Outcome::Paused {
+                reason: reason.clone(),
+            },
+            None => Outcome::Paused {
+                reason: self.why_waiting(),
+            },
         }
     }
 }

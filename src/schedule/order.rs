@@ -32,7 +32,10 @@ impl Order {
         }
         // A group is no work, so it never makes the units behind it wait for their turn.
         let turn = |node| Reverse((is_unit(node), node));
-        let mut free: BinaryHeap<_> = (0..spec.nodes).filter(|&node| unmet[node] == 0).map(turn).collect();
+        let mut free: BinaryHeap<_> = (0..spec.nodes)
+            .filter(|&node| unmet[node] == 0)
+            .map(turn)
+            .collect();
         let mut sorted = Vec::with_capacity(spec.nodes);
         while let Some(Reverse((_, node))) = free.pop() {
             sorted.push(node);
@@ -44,9 +47,16 @@ impl Order {
 
         let mut remaining = vec![Duration::ZERO; spec.nodes];
         for &node in sorted.iter().rev() {
-            let own =
-                spec.units.get(node).filter(|unit| unit.wanted).map_or(Duration::ZERO, |unit| unit.weight);
-            let rest = after[node].iter().map(|&next| remaining[next]).max().unwrap_or_default();
+            let own = spec
+                .units
+                .get(node)
+                .filter(|unit| unit.wanted)
+                .map_or(Duration::ZERO, |unit| unit.weight);
+            let rest = after[node]
+                .iter()
+                .map(|&next| remaining[next])
+                .max()
+                .unwrap_or_default();
             remaining[node] = own.saturating_add(rest);
         }
         sorted.retain(|&node| is_unit(node));
@@ -54,7 +64,11 @@ impl Order {
         for (position, &unit) in sorted.iter().enumerate() {
             rank[unit] = position;
         }
-        Self { by_rank: sorted, rank, remaining }
+        Self {
+            by_rank: sorted,
+            rank,
+            remaining,
+        }
     }
 
     pub fn units(&self) -> impl Iterator<Item = UnitIx> {
@@ -70,6 +84,10 @@ impl Order {
     }
 
     pub fn urgency(&self, unit: UnitIx, goes_last: bool) -> Urgency {
-        Urgency { goes_last, remaining: Reverse(self.remaining[unit]), unit }
+        Urgency {
+            goes_last,
+            remaining: Reverse(self.remaining[unit]),
+            unit,
+        }
     }
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::bisect::Bisection;
-use super::{Effect, GateOrder, Halt, Landing, Level, Scheduler, UnitIx, after};
+use super::readiness::Level;
+use super::{Effect, GateOrder, Halt, Landing, Scheduler, UnitIx, after};
 use crate::model::{
     Chain, CommitId, Event, Failure, GateEnding, GatePurpose, GateResult, Stage, State, millis,
 };
@@ -80,14 +81,17 @@ impl Scheduler {
         let in_plan_order = self.open_units();
         match self.spec.merge_in_plan_order {
             true => Box::new(
-                in_plan_order.take_while(|unit| self.queue.tickets.contains_key(unit)).take(self.spec.batch),
+                in_plan_order
+                    .take_while(|unit| self.queue.tickets.contains_key(unit))
+                    .take(self.spec.batch),
             ),
             false => Box::new(self.queue.line.values().copied().take(self.spec.batch)),
         }
     }
 
     fn gate_has_work(&self) -> bool {
-        self.next_batch().next().is_some() || (self.queue.target_unproven && !self.queue.held.is_empty())
+        self.next_batch().next().is_some()
+            || (self.queue.target_unproven && !self.queue.held.is_empty())
     }
 
     pub(super) fn start_gate(&mut self) {
@@ -107,7 +111,8 @@ impl Scheduler {
             Some(until) => self.step.wake = Some(until),
             None => {
                 self.queue.batch = self.next_batch().collect();
-                (self.queue.gate, self.queue.last_pass, self.queue.overtaken) = (Gate::Running, None, false);
+                (self.queue.gate, self.queue.last_pass, self.queue.overtaken) =
+                    (Gate::Running, None, false);
                 self.order_gate(GatePurpose::Merge, self.queue.batch.len(), None, true);
             }
         }
@@ -139,9 +144,19 @@ impl Scheduler {
         only: Option<Vec<Chain>>,
         doubt_failures: bool,
     ) {
-        let change =
-            |&unit: &UnitIx| Some((unit, self.units[unit].progress.candidate.as_ref()?.change.clone()));
-        let batch = self.queue.batch.iter().take(units).filter_map(change).collect();
+        let change = |&unit: &UnitIx| {
+            Some((
+                unit,
+                self.units[unit].progress.candidate.as_ref()?.change.clone(),
+            ))
+        };
+        let batch = self
+            .queue
+            .batch
+            .iter()
+            .take(units)
+            .filter_map(change)
+            .collect();
         self.queue.run = Some((self.now, purpose, units));
         self.step.events.push(Event::GateStarted { purpose, units });
         self.step.effects.push(Effect::Gate(GateOrder {
@@ -162,7 +177,9 @@ impl Scheduler {
     }
 
     pub(super) fn gate_ended(&mut self, ending: GateEnding) {
-        let Some((started, purpose, units)) = self.queue.run.take() else { return };
+        let Some((started, purpose, units)) = self.queue.run.take() else {
+            return;
+        };
         let took = Duration::try_from(self.now.duration_since(started)).unwrap_or_default();
         let result = match ending {
             GateEnding::Passed { .. } => GateResult::Passed,
@@ -170,12 +187,20 @@ impl Scheduler {
             GateEnding::Failed(_) => GateResult::Failed,
             GateEnding::Stopped => GateResult::Cancelled,
         };
-        self.step.events.push(Event::GateEnded { purpose, units, result, millis: millis(took) });
+        self.step.events.push(Event::GateEnded {
+            purpose,
+            units,
+            result,
+            millis: millis(took),
+        });
 
         match (std::mem::take(&mut self.queue.gate), ending) {
             (Gate::Running, GateEnding::Passed { tip, commits }) => {
                 self.queue.last_pass = Some((self.now, took));
-                self.step.effects.push(Effect::Land { from: self.target.clone(), to: tip.clone() });
+                self.step.effects.push(Effect::Land {
+                    from: self.target.clone(),
+                    to: tip.clone(),
+                });
                 self.queue.gate = Gate::Landing { tip, commits };
             }
             (Gate::Running, GateEnding::Conflict { position, paths }) => {
@@ -183,8 +208,12 @@ impl Scheduler {
             }
             _ if self.is_halted(Halt::Freeze) => {}
             (Gate::Running, GateEnding::Failed(broken)) => self.begin_bisection(broken),
-            (Gate::Bisecting(bisection), GateEnding::Passed { .. }) => self.bisect(bisection, Vec::new()),
-            (Gate::Bisecting(bisection), GateEnding::Failed(broken)) => self.bisect(bisection, broken),
+            (Gate::Bisecting(bisection), GateEnding::Passed { .. }) => {
+                self.bisect(bisection, Vec::new())
+            }
+            (Gate::Bisecting(bisection), GateEnding::Failed(broken)) => {
+                self.bisect(bisection, broken)
+            }
             _ => {}
         }
         if self.queue.is_idle() {
@@ -200,12 +229,22 @@ impl Scheduler {
     }
 
     pub(super) fn landed(&mut self, landing: Landing) {
-        let (gate, batch) = (std::mem::take(&mut self.queue.gate), std::mem::take(&mut self.queue.batch));
-        let (Gate::Landing { tip, commits }, Landing::Done) = (gate, landing) else { return };
+        let (gate, batch) = (
+            std::mem::take(&mut self.queue.gate),
+            std::mem::take(&mut self.queue.batch),
+        );
+        let (Gate::Landing { tip, commits }, Landing::Done) = (gate, landing) else {
+            return;
+        };
         let moved = tip != self.target;
         for (&unit, commit) in batch.iter().zip(commits) {
             let progress = &mut self.units[unit].progress;
-            (progress.previous, progress.failure, progress.worker, progress.lost) = (None, None, None, None);
+            (
+                progress.previous,
+                progress.failure,
+                progress.worker,
+                progress.lost,
+            ) = (None, None, None, None);
             (progress.done_as, progress.lapsed, progress.spent_on_trust) = (None, false, 0);
             progress.extra_commands.clear();
             progress.contested.clear();
@@ -213,10 +252,15 @@ impl Scheduler {
             let state = progress.done_state();
             self.enter(unit, state, None);
         }
-        self.step
-            .events
-            .extend(moved.then(|| Event::TargetMoved { commit: tip.clone(), units: batch.len() }));
-        (self.target, self.queue.inconclusive_bisections, self.queue.target_unproven) = (tip, 0, false);
+        self.step.events.extend(moved.then(|| Event::TargetMoved {
+            commit: tip.clone(),
+            units: batch.len(),
+        }));
+        (
+            self.target,
+            self.queue.inconclusive_bisections,
+            self.queue.target_unproven,
+        ) = (tip, 0, false);
         self.release_held();
     }
 

@@ -13,7 +13,7 @@ pub(super) enum Level {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum NodeRole {
     At(Level),
     Done,
     /// Blocks those that need it. Those that only take turns with it still wait for the units before it.
@@ -35,7 +35,7 @@ pub(super) struct Readiness {
 }
 
 struct Node {
-    role: Role,
+    role: NodeRole,
     /// What dependants last heard.
     told: Output,
     /// How many dependencies are at each level.
@@ -63,8 +63,15 @@ impl Readiness {
     /// Every unit begins at `Waiting`.
     pub fn new(spec: &Spec) -> Self {
         let node = |index| Node {
-            role: if index < spec.units.len() { Role::At(Level::Waiting) } else { Role::Group },
-            told: Output { level: Level::Waiting, failed: false },
+            role: if index < spec.units.len() {
+                NodeRole::At(Level::Waiting)
+            } else {
+                NodeRole::Group
+            },
+            told: Output {
+                level: Level::Waiting,
+                failed: false,
+            },
             inputs: [0; 4],
             failed_inputs: 0,
             before: Vec::new(),
@@ -72,8 +79,14 @@ impl Readiness {
         };
         let mut nodes: Vec<_> = (0..spec.nodes).map(node).collect();
         for edge in &spec.edges {
-            nodes[edge.first].after.push(Link { node: edge.then, blocks: edge.blocks });
-            nodes[edge.then].before.push(Link { node: edge.first, blocks: edge.blocks });
+            nodes[edge.first].after.push(Link {
+                node: edge.then,
+                blocks: edge.blocks,
+            });
+            nodes[edge.then].before.push(Link {
+                node: edge.first,
+                blocks: edge.blocks,
+            });
             nodes[edge.then].inputs[Level::Waiting as usize] += 1;
         }
         let mut readiness = Self { nodes };
@@ -84,11 +97,16 @@ impl Readiness {
     }
 
     /// Gives a node a new role, and returns the nodes whose input changed with it.
-    pub fn set(&mut self, node: usize, role: Role) -> Vec<InputChange> {
+    pub fn set(&mut self, node: usize, role: NodeRole) -> Vec<InputChange> {
         let mut changes = Vec::new();
         // A failed unit looks landed to those that take turns with it, so they must first see its work go.
-        let withdraws = role == Role::Failed && matches!(self.nodes[node].role, Role::At(_));
-        for role in withdraws.then_some(Role::At(Level::Waiting)).into_iter().chain([role]) {
+        let withdraws =
+            role == NodeRole::Failed && matches!(self.nodes[node].role, NodeRole::At(_));
+        for role in withdraws
+            .then_some(NodeRole::At(Level::Waiting))
+            .into_iter()
+            .chain([role])
+        {
             self.nodes[node].role = role;
             self.spread(node, &mut changes);
         }
@@ -108,7 +126,7 @@ impl Readiness {
                 .iter()
                 .find(|link| link.blocks && self.nodes[link.node].told.failed)?
                 .node;
-            if self.nodes[node].role == Role::Failed {
+            if self.nodes[node].role == NodeRole::Failed {
                 return Some(node);
             }
         }
@@ -124,10 +142,16 @@ impl Readiness {
                     .before
                     .iter()
                     .filter(|link| self.nodes[link.node].told.level < Level::Landed);
-                to_visit.extend(unlanded.map(|link| link.node).filter(|&earlier| seen.insert(earlier)));
+                to_visit.extend(
+                    unlanded
+                        .map(|link| link.node)
+                        .filter(|&earlier| seen.insert(earlier)),
+                );
             }
         }
-        seen.into_iter().filter(|&earlier| matches!(self.nodes[earlier].role, Role::At(_))).collect()
+        seen.into_iter()
+            .filter(|&earlier| matches!(self.nodes[earlier].role, NodeRole::At(_)))
+            .collect()
     }
 
     fn spread(&mut self, from: usize, changes: &mut Vec<InputChange>) {
@@ -149,7 +173,10 @@ impl Readiness {
                 }
                 if (level, blocked) != (dependant.input(), dependant.failed_inputs > 0) {
                     let undermined = level >= Level::Checked && dependant.input() < Level::Checked;
-                    changes.push(InputChange { node: link.node, undermined });
+                    changes.push(InputChange {
+                        node: link.node,
+                        undermined,
+                    });
                     to_visit.push(link.node);
                 }
             }
@@ -159,16 +186,19 @@ impl Readiness {
 
 impl Node {
     fn input(&self) -> Level {
-        LEVELS.into_iter().find(|&level| self.inputs[level as usize] > 0).unwrap_or(Level::Landed)
+        LEVELS
+            .into_iter()
+            .find(|&level| self.inputs[level as usize] > 0)
+            .unwrap_or(Level::Landed)
     }
 
     fn output(&self) -> Output {
         let (level, failed) = match self.role {
-            Role::At(level) => (level.min(self.input()), false),
-            Role::Done => (Level::Landed, false),
-            Role::Failed => (self.input(), true),
-            Role::Skipped => (self.input(), false),
-            Role::Group => (self.input(), self.failed_inputs > 0),
+            NodeRole::At(level) => (level.min(self.input()), false),
+            NodeRole::Done => (Level::Landed, false),
+            NodeRole::Failed => (self.input(), true),
+            NodeRole::Skipped => (self.input(), false),
+            NodeRole::Group => (self.input(), self.failed_inputs > 0),
         };
         Output { level, failed }
     }

@@ -12,16 +12,27 @@ impl Scheduler {
             return;
         }
         if progress.contract != spec.contract && spec.wanted {
-            (progress.contract, progress.spent, progress.spent_on_trust) = (spec.contract.clone(), 0, 0);
+            (progress.contract, progress.spent, progress.spent_on_trust) =
+                (spec.contract.clone(), 0, 0);
             (progress.rerun, progress.lapsed) = (progress.rerun || progress.tries > 0, false);
             // The work is paid for, so it is judged under the new text before a worker redoes it.
-            let judged_again =
-                progress.candidate.as_mut().filter(|candidate| !candidate.stale).map(|candidate| {
+            let judged_again = progress
+                .candidate
+                .as_mut()
+                .filter(|candidate| !candidate.stale)
+                .map(|candidate| {
                     candidate.approvals.clear();
-                    candidate.origin =
-                        if candidate.origin == Origin::Person { Origin::Person } else { Origin::Replay };
+                    candidate.origin = if candidate.origin == Origin::Person {
+                        Origin::Person
+                    } else {
+                        Origin::Replay
+                    };
                 });
-            return self.enter(unit, judged_again.map_or(State::Pending, |()| State::Checking), None);
+            return self.enter(
+                unit,
+                judged_again.map_or(State::Pending, |()| State::Checking),
+                None,
+            );
         }
         match state {
             State::Working => self.enter(unit, State::Pending, None),
@@ -41,8 +52,19 @@ impl Scheduler {
         match request {
             Request::Approve { commit } if self.awaits_person(unit, &commit) => self.approve(unit),
             Request::Reject { commit, message } if self.awaits_person(unit, &commit) => {
-                let findings = vec![Finding { path: None, line: None, message }];
-                self.fail(unit, Failure::Review { reviewer: "a person".to_owned(), findings }, true);
+                let findings = vec![Finding {
+                    path: None,
+                    line: None,
+                    message,
+                }];
+                self.fail(
+                    unit,
+                    Failure::Review {
+                        reviewer: "a person".to_owned(),
+                        findings,
+                    },
+                    true,
+                );
             }
             Request::Cancel if !self.state(unit).is_done() && !self.state(unit).is_failed() => {
                 self.abandon(unit);
@@ -58,10 +80,15 @@ impl Scheduler {
                 self.start_afresh(unit);
                 let progress = &mut self.units[unit].progress;
                 progress.tries += 1;
-                progress.candidate =
-                    Some(Candidate { change, approvals: Vec::new(), stale: false, origin: Origin::Person });
+                progress.candidate = Some(Candidate {
+                    change,
+                    approvals: Vec::new(),
+                    stale: false,
+                    origin: Origin::Person,
+                });
                 self.enter(unit, State::Checking, None);
-                self.units[unit].undermined = self.readiness.input(unit) < super::Level::Checked;
+                self.units[unit].undermined =
+                    self.readiness.input(unit) < super::readiness::Level::Checked;
             }
             Request::Approve { .. } | Request::Reject { .. } | Request::Cancel => {}
         }
@@ -89,6 +116,8 @@ impl Scheduler {
             (self.spec.units[unit].contract.clone(), 0, true);
         (progress.spent_on_trust, progress.lapsed) = (0, false);
         progress.contested.clear();
-        progress.failure.take_if(|failure| *failure == Failure::Cancelled);
+        progress
+            .failure
+            .take_if(|failure| *failure == Failure::Cancelled);
     }
 }

@@ -31,17 +31,28 @@ impl Scheduler {
             _ => false,
         };
         // A first failure is what retries and ladders are for.
-        let last_hope =
-            spent >= u32::try_from(spec.workers.len()).unwrap_or(u32::MAX).max(2).min(spec.attempts);
+        let last_hope = spent
+            >= u32::try_from(spec.workers.len())
+                .unwrap_or(u32::MAX)
+                .max(2)
+                .min(spec.attempts);
         if !(cannot_run || last_hope || matches!(failure, Failure::GaveUp { .. })) {
             return;
         }
         let this = Cause::of(failure);
         if matches!(self.streak, Streak::NotBegun) {
-            self.streak = Streak::Going { cause: this.clone(), failures: 0, units: BTreeSet::new() };
+            self.streak = Streak::Going {
+                cause: this.clone(),
+                failures: 0,
+                units: BTreeSet::new(),
+            };
         }
         match &mut self.streak {
-            Streak::Going { cause, failures, units } if *cause == this => {
+            Streak::Going {
+                cause,
+                failures,
+                units,
+            } if *cause == this => {
                 *failures += 1;
                 units.insert(unit);
                 let (failures, units) = (*failures, units.clone());
@@ -49,11 +60,14 @@ impl Scheduler {
                     && units.len() >= UNITS
                     && (cannot_run || self.untried_units().next().is_some())
                 {
-                    let reason =
-                        format!("nothing has passed, and {failures} attempts failed the same way: {failure}");
+                    let reason = format!(
+                        "nothing has passed, and {failures} attempts failed the same way: {failure}"
+                    );
                     // A program that cannot be started has tried nothing, and is mended outside any contract.
                     let burnt = if cannot_run { units } else { BTreeSet::new() };
-                    burnt.into_iter().for_each(|unit| self.refund(unit, self.units[unit].progress.spent));
+                    burnt
+                        .into_iter()
+                        .for_each(|unit| self.refund(unit, self.units[unit].progress.spent));
                     self.halt(Halt::NoWorkers, format!("{reason}. Mend that first"));
                 }
             }
@@ -62,6 +76,7 @@ impl Scheduler {
     }
 
     pub(super) fn untried_units(&self) -> impl Iterator<Item = UnitIx> {
-        self.open_units().filter(|&unit| self.units[unit].progress.tries == 0)
+        self.open_units()
+            .filter(|&unit| self.units[unit].progress.tries == 0)
     }
 }

@@ -2,27 +2,14 @@
 //!
 //! A stage takes commits and plain data, and knows nothing of other units or of the journal.
 
-mod commands;
-mod consult;
-mod contest;
-mod copy;
-mod desk;
 mod gate;
-mod lane;
+mod instructions;
 mod leaks;
-mod logs;
-mod named;
-mod pass;
-mod provision;
-mod results;
+mod planner;
 mod review;
-mod rules;
-mod salvage;
+pub(crate) mod salvage;
 mod scope;
-mod setup;
-mod setup_inputs;
 mod stack;
-mod waves;
 mod work;
 
 use std::collections::BTreeSet;
@@ -33,16 +20,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub use commands::{Check, Thoroughness, accept, run_checks};
-pub use desk::{Desk, Side};
 pub use gate::{GateEntry, GateRequest, gate};
-pub use lane::Ran;
-pub use logs::Logs;
-pub use results::{Outcome, Results};
 pub use review::{ReviewRequest, Reviewed, review};
 pub use salvage::{ATTEMPT_TRAILER, Salvaged, attempt_refs, keep, salvage};
 pub use scope::{judge_scope, strays};
-pub use setup::warm_up;
 pub use stack::{Replayed, replay};
 pub use work::{NO_BASE, WorkEnding, WorkRequest, Worked, work};
 
@@ -50,27 +31,29 @@ use crate::agent::prompt::Context;
 use crate::git::{self, Pool, Repo, ScratchGit};
 use crate::model::{PlanName, RepoPath, Shell, UnitId};
 use crate::plan::Patterns;
-use crate::process::{self, Sandbox};
+use crate::process;
+use crate::sandbox::Sandbox;
+use crate::workspace::{Logs, Side};
 
 /// What the stages of one run share on one machine.
-pub struct Workshop {
+pub struct StageContext {
     pub repo: Arc<Repo>,
     pub sandbox: Sandbox,
-    pub recipe: Recipe,
+    pub settings: StageSettings,
     pub logs: Logs,
-    scratch_git: ScratchGit,
-    workers: Arc<Pool>,
+    pub(crate) scratch_git: ScratchGit,
+    pub(crate) workers: Arc<Pool>,
     /// A worker can leave ignored files behind, so no agent ever runs in these.
-    gate: Arc<Pool>,
+    pub(crate) gate: Arc<Pool>,
     replays: stack::Memo,
-    flaky: Mutex<BTreeSet<Shell>>,
+    pub(crate) flaky: Mutex<BTreeSet<Shell>>,
     /// Tells worktrees prepared by this process from those that an earlier one left.
-    token: String,
+    pub(crate) token: String,
 }
 
 /// The settings that are the same for every unit of a plan.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Recipe {
+pub struct StageSettings {
     pub plan: PlanName,
     pub setup: Vec<Shell>,
     pub setup_inputs: Patterns,
@@ -112,12 +95,12 @@ pub enum Error {
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-impl Workshop {
+impl StageContext {
     /// `pools` must be this process's alone. Up to `jobs` worktrees are made without delay.
     pub fn open(
         repo: Arc<Repo>,
         sandbox: Sandbox,
-        recipe: Recipe,
+        settings: StageSettings,
         logs: Logs,
         pools: &Path,
         jobs: usize,
@@ -131,13 +114,13 @@ impl Workshop {
             token: format!("{} {}", std::process::id(), jiff::Timestamp::now()),
             repo,
             sandbox,
-            recipe,
+            settings,
             logs,
         }))
     }
 
     /// The same worktrees and sandbox, for another machine's order.
-    pub fn with_recipe(&self, recipe: Recipe, logs: Logs, flaky: &[Shell]) -> Arc<Self> {
+    pub fn with_recipe(&self, settings: StageSettings, logs: Logs, flaky: &[Shell]) -> Arc<Self> {
         Arc::new(Self {
             repo: self.repo.clone(),
             sandbox: self.sandbox.clone(),
@@ -147,7 +130,7 @@ impl Workshop {
             replays: stack::Memo::default(),
             flaky: Mutex::new(flaky.iter().cloned().collect()),
             token: self.token.clone(),
-            recipe,
+            settings,
             logs,
         })
     }
@@ -163,7 +146,10 @@ impl Workshop {
 }
 
 impl Assignment {
-    fn variables(&self, base: &crate::model::CommitId) -> Vec<(std::ffi::OsString, std::ffi::OsString)> {
+    fn variables(
+        &self,
+        base: &crate::model::CommitId,
+    ) -> Vec<(std::ffi::OsString, std::ffi::OsString)> {
         let item = self.item.as_ref().map(|item| item.as_path().into());
         vec![
             ("FANOUT_UNIT".into(), self.unit.as_str().into()),

@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
-use super::rules::rules_for;
-use super::{Assignment, Desk, Error, Result};
+use super::instructions::rules_for;
+use super::{Assignment, Error, Result};
 use crate::agent::prompt::{self, ReviewNotes};
 use crate::agent::{self, Call, Role, Verdict};
 use crate::model::{AgentSpec, Change, ProviderFault, SandboxMode, Shell, Usage};
+use crate::workspace::Workspace;
 
 pub struct ReviewRequest {
     pub task: Assignment,
@@ -25,23 +26,27 @@ pub enum Reviewed {
 }
 
 pub fn review(
-    desk: &mut Desk,
+    workspace: &mut Workspace,
     request: &ReviewRequest,
     on_activity: &dyn Fn(&str),
 ) -> Result<(Reviewed, Usage)> {
-    let (shop, ReviewRequest { task, change, .. }) = (desk.shop.clone(), request);
-    match desk.open(&change.commit) {
+    let (context, ReviewRequest { task, change, .. }) = (workspace.context.clone(), request);
+    match workspace.open(&change.commit) {
         Err(error @ Error::Setup(_)) => {
             return Ok((Reviewed::NoVerdict(error.to_string()), Usage::default()));
         }
         opened => opened?,
     }
-    desk.empty_inbox()?;
-    let diff = shop.repo.diff(&change.base, &change.commit)?;
-    let diff_file = desk.deliver("change.diff", &diff)?;
-    let changed: Vec<_> =
-        shop.repo.changes(&change.base, &change.commit)?.into_iter().map(|change| change.path).collect();
-    let rules = rules_for(&shop.repo, &change.base, &changed)?;
+    workspace.empty_inbox()?;
+    let diff = context.repo.diff(&change.base, &change.commit)?;
+    let diff_file = workspace.deliver("change.diff", &diff)?;
+    let changed: Vec<_> = context
+        .repo
+        .changes(&change.base, &change.commit)?
+        .into_iter()
+        .map(|change| change.path)
+        .collect();
+    let rules = rules_for(&context.repo, &change.base, &changed)?;
     let notes = ReviewNotes {
         diff: &diff,
         diff_file: &diff_file,
@@ -51,27 +56,31 @@ pub fn review(
     };
 
     // Only bubblewrap keeps a reviewer from changing so much as a file's mode.
-    let place = desk.admit(shop.sandbox.mode() != SandboxMode::Bubblewrap)?;
+    let place = workspace.admit(context.sandbox.mode() != SandboxMode::Bubblewrap)?;
     let started = Instant::now();
     let reply = agent::run(&Call {
         spec: &request.agent,
         role: Role::Reviewer,
-        prompt: &prompt::reviewer(&shop.recipe.context, &task.contract, &notes),
+        prompt: &prompt::reviewer(&context.settings.context, &task.contract, &notes),
         env: task.variables(&change.base),
-        sandbox: &shop.sandbox,
+        sandbox: &context.sandbox,
         place: &place,
-        log: &shop.logs.review(&task.unit, task.r#try, &request.agent.name),
+        log: &context
+            .logs
+            .review(&task.unit, task.r#try, &request.agent.name),
         timeout: task.timeout,
         budget_usd: request.budget_usd,
-        cancel: &desk.cancel,
+        cancel: &workspace.cancel,
         on_activity,
     })?;
-    desk.child_time += started.elapsed();
+    workspace.child_time += started.elapsed();
 
     let reviewed = match &reply.ending {
-        agent::Ending::Cancelled => Reviewed::Cancelled,
-        agent::Ending::Provider(fault) => Reviewed::Provider(fault.clone()),
-        _ => reply.verdict(&diff).map_or_else(Reviewed::NoVerdict, Reviewed::Verdict),
+        agent::AgentEnding::Cancelled => Reviewed::Cancelled,
+        agent::AgentEnding::Provider(fault) => Reviewed::Provider(fault.clone()),
+        _ => reply
+            .verdict(&diff)
+            .map_or_else(Reviewed::NoVerdict, Reviewed::Verdict),
     };
     Ok((reviewed, reply.usage))
 }

@@ -6,18 +6,20 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::desk::place_of;
-use super::{Assignment, Result, Side};
-use crate::git::{self, Checkout, Pool, Repo, TreeId, files};
+use super::{Assignment, Result};
+use crate::git::worktree::files;
+use crate::git::{self, Checkout, Pool, Repo, TreeId};
 use crate::model::{Change, CommitId, PlanName, Progress, UnitId};
-use crate::process;
+use crate::sandbox;
+use crate::workspace::Side;
+use crate::workspace::place_of;
 
 /// Marks a commit that has not been through the gate.
 pub const ATTEMPT_TRAILER: &str = "Fanout-Attempt: ";
 
 /// Lies beside a worktree for as long as it may hold edits that no ref has.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Occupant {
+pub(crate) struct Occupant {
     unit: UnitId,
     r#try: u32,
     base: CommitId,
@@ -45,12 +47,29 @@ pub fn keep(
     tree: TreeId,
 ) -> git::Result<Change> {
     if repo.tree_of(base)? == tree {
-        return Ok(Change { base: base.clone(), commit: base.clone() });
+        return Ok(Change {
+            base: base.clone(),
+            commit: base.clone(),
+        });
     }
-    let commit =
-        repo.commit(tree, &[base], &format!("{unit}, try {try}\n\n{ATTEMPT_TRAILER}{plan} {unit}\n"))?;
-    repo.set_ref(&format!("{}{}.{try}-{}", attempt_refs(plan), unit.slug(), commit.short()), &commit)?;
-    Ok(Change { base: base.clone(), commit })
+    let commit = repo.commit(
+        tree,
+        &[base],
+        &format!("{unit}, try {try}\n\n{ATTEMPT_TRAILER}{plan} {unit}\n"),
+    )?;
+    repo.set_ref(
+        &format!(
+            "{}{}.{try}-{}",
+            attempt_refs(plan),
+            unit.slug(),
+            commit.short()
+        ),
+        &commit,
+    )?;
+    Ok(Change {
+        base: base.clone(),
+        commit,
+    })
 }
 
 /// Ends what a dead run left running in the pools under `pools`, and keeps what its workers had written.
@@ -58,13 +77,15 @@ pub fn salvage(repo: &Arc<Repo>, plan: &PlanName, pools: &Path) -> Result<Vec<Sa
     let mut saved = Vec::new();
     for side in [Side::Workers, Side::Gate] {
         for mut worktree in Pool::open(repo.clone(), pools.join(side.folder()), 0)?.take_all() {
-            process::end_leftovers(&place_of(&worktree))?;
+            sandbox::end_leftovers(&place_of(&worktree))?;
             let found = std::fs::read(Occupant::file(&worktree)).ok();
             if let Some(Occupant { unit, r#try, base }) =
                 found.and_then(|json| serde_json::from_slice(&json).ok())
             {
                 let snapshot = worktree.snapshot(&[]);
-                match snapshot.and_then(|snapshot| keep(repo, plan, &unit, r#try, &base, snapshot.tree)) {
+                match snapshot
+                    .and_then(|snapshot| keep(repo, plan, &unit, r#try, &base, snapshot.tree))
+                {
                     Ok(change) if change.is_empty() => {}
                     Ok(change) => saved.push(Salvaged::Committed(unit, change)),
                     // Any doubt means keep.
@@ -110,10 +131,18 @@ impl fmt::Display for Salvaged {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Committed(unit, change) => {
-                write!(f, "kept what a worker had written for {unit} as {}", change.commit.short())
+                write!(
+                    f,
+                    "kept what a worker had written for {unit} as {}",
+                    change.commit.short()
+                )
             }
             Self::SetAside(unit, dir, why) => {
-                write!(f, "kept a worker's files for {unit} in {}, since {why}", dir.display())
+                write!(
+                    f,
+                    "kept a worker's files for {unit} in {}, since {why}",
+                    dir.display()
+                )
             }
         }
     }
@@ -121,8 +150,15 @@ impl fmt::Display for Salvaged {
 
 impl Occupant {
     pub fn arrive(checkout: &Checkout, task: &Assignment, base: &CommitId) -> git::Result<()> {
-        let occupant = Self { unit: task.unit.clone(), r#try: task.r#try, base: base.clone() };
-        files::write(&Self::file(checkout), serde_json::json!(occupant).to_string())
+        let occupant = Self {
+            unit: task.unit.clone(),
+            r#try: task.r#try,
+            base: base.clone(),
+        };
+        files::write(
+            &Self::file(checkout),
+            serde_json::json!(occupant).to_string(),
+        )
     }
 
     pub fn leave(checkout: &Checkout) -> git::Result<()> {

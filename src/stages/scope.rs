@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::Workshop;
+use super::StageContext;
 use crate::git::{self, Entry, EntryKind, PathChange, Repo, TreeId};
 use crate::model::{Change, CommitId, ContractHash, Failure, RepoPath, ScopeFault, Violation};
 use crate::plan::{Plan, Unit};
@@ -13,39 +13,50 @@ const MOST_VIOLATIONS: usize = 200;
 /// Named Outputs that have changed since `excused_since` need not change again. A unit that is done already,
 /// under the contract `done_as`, need not change anything.
 pub fn judge_scope(
-    shop: &Workshop,
+    context: &StageContext,
     plan: &Plan,
     unit: &Unit,
     change: &Change,
     excused_since: Option<&CommitId>,
     done_as: Option<&ContractHash>,
 ) -> git::Result<Option<Failure>> {
-    let repo = &shop.repo;
+    let repo = &context.repo;
     let changes = repo.changes(&change.base, &change.commit)?;
     if changes.is_empty() && (unit.allow_no_change || done_as == Some(&unit.hash)) {
         return Ok(None);
     } else if changes.is_empty() && done_as.is_none() {
-        return Ok(Some(Failure::NoChange { said: String::new() }));
+        return Ok(Some(Failure::NoChange {
+            said: String::new(),
+        }));
     }
     let mut violations = strays(plan, unit, &changes);
-    let earlier =
-        excused_since.map(|since| repo.changes(since, &change.base)).transpose()?.unwrap_or_default();
-    let produced: Vec<_> = changes.iter().chain(&earlier).map(|change| change.path.clone()).collect();
-    violations.extend(
-        unit.unproduced(&produced)
-            .map(|path| Violation { path: path.clone(), fault: ScopeFault::NotProduced }),
-    );
+    let earlier = excused_since
+        .map(|since| repo.changes(since, &change.base))
+        .transpose()?
+        .unwrap_or_default();
+    let produced: Vec<_> = changes
+        .iter()
+        .chain(&earlier)
+        .map(|change| change.path.clone())
+        .collect();
+    violations.extend(unit.unproduced(&produced).map(|path| Violation {
+        path: path.clone(),
+        fault: ScopeFault::NotProduced,
+    }));
 
     let tree = repo.tree_of(&change.commit)?;
     for change in &changes {
         let fault = content_fault(repo, tree, change)?;
-        violations.extend(fault.map(|fault| Violation { path: change.path.clone(), fault }));
+        violations.extend(fault.map(|fault| Violation {
+            path: change.path.clone(),
+            fault,
+        }));
     }
-    violations.extend(shop.leaks(&change.base, &changes)?);
-    Ok(shop.refusal(violations))
+    violations.extend(context.leaks(&change.base, &changes)?);
+    Ok(context.refusal(violations))
 }
 
-impl Workshop {
+impl StageContext {
     /// The gravest first, and with no secret in a name. None if there are no violations.
     pub(super) fn refusal(&self, mut violations: Vec<Violation>) -> Option<Failure> {
         violations.sort_by_key(|violation| violation.fault);
@@ -59,7 +70,13 @@ impl Workshop {
 
 /// The changes that lie in a Forbidden Zone or outside Outputs.
 pub fn strays(plan: &Plan, unit: &Unit, changes: &[PathChange]) -> Vec<Violation> {
-    plan.strays(unit, &changes.iter().map(|change| change.path.clone()).collect::<Vec<_>>())
+    plan.strays(
+        unit,
+        &changes
+            .iter()
+            .map(|change| change.path.clone())
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn content_fault(
@@ -75,20 +92,30 @@ fn content_fault(
         EntryKind::File => {
             // A file about merging may have held markers all along.
             let markers = conflicts_in(repo, Some(new))?;
-            (markers > 0 && markers > conflicts_in(repo, old)?).then_some(ScopeFault::ConflictMarkers)
+            (markers > 0 && markers > conflicts_in(repo, old)?)
+                .then_some(ScopeFault::ConflictMarkers)
         }
         _ => None,
     })
 }
 
 fn conflicts_in(repo: &Repo, file: Option<Entry>) -> git::Result<usize> {
-    let text = file.map(|file| repo.read(file)).transpose()?.unwrap_or_default();
+    let text = file
+        .map(|file| repo.read(file))
+        .transpose()?
+        .unwrap_or_default();
     let starting = |marker: &[u8]| {
-        let is_marker =
-            |line: &&[u8]| line.strip_prefix(marker).is_some_and(|rest| matches!(rest, [] | [b' ', ..]));
+        let is_marker = |line: &&[u8]| {
+            line.strip_prefix(marker)
+                .is_some_and(|rest| matches!(rest, [] | [b' ', ..]))
+        };
         text.lines().filter(is_marker).count()
     };
-    Ok(if text.contains(&0) { 0 } else { starting(b"<<<<<<<") + starting(b">>>>>>>") })
+    Ok(if text.contains(&0) {
+        0
+    } else {
+        starting(b"<<<<<<<") + starting(b">>>>>>>")
+    })
 }
 
 /// Follows `link` through the tree, as the kernel would through a checkout.

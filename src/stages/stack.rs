@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 
-use super::{ATTEMPT_TRAILER, Assignment, Result, Workshop, keep};
-use crate::git::{Merged, Patience};
+use super::{ATTEMPT_TRAILER, Assignment, Result, StageContext, keep};
+use crate::git::{Deadline, Merged};
 use crate::model::{Change, CommitId, RepoPath};
 
 pub enum Replayed {
@@ -23,27 +23,36 @@ const MOST_REMEMBERED: usize = 50_000;
 
 /// Moves a change whose base was withdrawn to `target` plus `stack`.
 pub fn replay(
-    shop: &Workshop,
+    context: &StageContext,
     task: &Assignment,
     change: &Change,
     target: &CommitId,
     stack: &[Change],
 ) -> Result<Replayed> {
-    let Some(base) = shop.stack(target, stack)? else { return Ok(Replayed::NoBase) };
-    Ok(match shop.repo.replay(change, &base)? {
-        Merged::Clean(tree) => {
-            Replayed::Done(keep(&shop.repo, &shop.recipe.plan, &task.unit, task.r#try, &base, tree)?)
-        }
+    let Some(base) = context.stack(target, stack)? else {
+        return Ok(Replayed::NoBase);
+    };
+    Ok(match context.repo.replay(change, &base)? {
+        Merged::Clean(tree) => Replayed::Done(keep(
+            &context.repo,
+            &context.settings.plan,
+            &task.unit,
+            task.r#try,
+            &base,
+            tree,
+        )?),
         Merged::Conflict(paths) => Replayed::Conflict(paths),
     })
 }
 
-impl Workshop {
+impl StageContext {
     /// A commit with `changes` made to `target`, unless they conflict.
     pub fn stack(&self, target: &CommitId, changes: &[Change]) -> Result<Option<CommitId>> {
         let mut top = target.clone();
         for change in changes.iter().filter(|change| !change.is_empty()) {
-            let Ok(next) = self.put_on(&top, change, None)? else { return Ok(None) };
+            let Ok(next) = self.put_on(&top, change, None)? else {
+                return Ok(None);
+            };
             top = next;
         }
         Ok(Some(top))
@@ -54,7 +63,7 @@ impl Workshop {
         &self,
         onto: &CommitId,
         change: &Change,
-        landing: Option<(&str, &Patience)>,
+        landing: Option<(&str, &Deadline)>,
     ) -> Result<std::result::Result<CommitId, Vec<RepoPath>>> {
         if landing.is_none() && change.base == *onto {
             return Ok(Ok(change.commit.clone()));
@@ -69,7 +78,10 @@ impl Workshop {
                 self.repo.commit_to_land(tree, &[onto], message, patience)?
             }
             (Merged::Clean(tree), None) => {
-                let message = format!("Work that has not landed yet\n\n{ATTEMPT_TRAILER}{}\n", change.commit);
+                let message = format!(
+                    "Work that has not landed yet\n\n{ATTEMPT_TRAILER}{}\n",
+                    change.commit
+                );
                 self.repo.commit(tree, &[onto], &message)?
             }
         };

@@ -5,12 +5,16 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::salvage::Occupant;
-use super::{Assignment, Desk, Error, Result, keep};
+use super::{Assignment, Error, Result, keep};
 use crate::agent::prompt::{self, WorkerNotes};
 use crate::agent::{self, Call, Role};
-use crate::git::{Snapshot, files};
+use crate::git::Snapshot;
+use crate::git::worktree::files;
 use crate::model::text::excerpt;
-use crate::model::{AgentSpec, Change, CommitId, Failure, ProviderFault, RepoPath, Shell, Stage, Usage};
+use crate::model::{
+    AgentSpec, Change, CommitId, Failure, ProviderFault, RepoPath, Shell, Stage, Usage,
+};
+use crate::workspace::Workspace;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkRequest {
@@ -37,7 +41,11 @@ pub struct Worked {
     pub usage: Option<Usage>,
 }
 
-pub const NO_BASE: Worked = Worked { ending: WorkEnding::NoBase, change: None, usage: None };
+pub const NO_BASE: Worked = Worked {
+    ending: WorkEnding::NoBase,
+    change: None,
+    usage: None,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum WorkEnding {
@@ -50,72 +58,118 @@ pub enum WorkEnding {
     NoBase,
 }
 
-pub fn work(desk: &mut Desk, request: &WorkRequest, on_activity: &dyn Fn(&str)) -> Result<Worked> {
-    let (shop, task) = (desk.shop.clone(), &request.task);
-    let Some(base) = shop.stack(&request.target, &request.stack)? else { return Ok(NO_BASE) };
-    match desk.open(&base) {
+pub fn work(
+    workspace: &mut Workspace,
+    request: &WorkRequest,
+    on_activity: &dyn Fn(&str),
+) -> Result<Worked> {
+    let (context, task) = (workspace.context.clone(), &request.task);
+    let Some(base) = context.stack(&request.target, &request.stack)? else {
+        return Ok(NO_BASE);
+    };
+    match workspace.open(&base) {
         Err(Error::Setup(_)) if base != request.target => return Ok(NO_BASE),
         opened => opened?,
     }
     let mut env = task.variables(&base);
-    let prompt = brief(desk, request, &mut env)?;
-    files::write(&shop.logs.prompt(&task.unit, task.r#try), shop.sandbox.mask(&prompt))?;
+    let prompt = brief(workspace, request, &mut env)?;
+    files::write(
+        &context.logs.prompt(&task.unit, task.r#try),
+        context.sandbox.mask(&prompt),
+    )?;
 
     // An earlier child may have left files read-only, which git does not show.
-    if !desk.checkout()?.unlock_if_in_the_way(&request.named_outputs) && request.failure.is_some() {
-        desk.checkout()?.unlock();
+    if !workspace
+        .checkout()?
+        .unlock_if_in_the_way(&request.named_outputs)
+        && request.failure.is_some()
+    {
+        workspace.checkout()?.unlock();
     }
-    let place = desk.admit(true)?;
-    Occupant::arrive(desk.checkout()?, task, &base)?;
+    let place = workspace.admit(true)?;
+    Occupant::arrive(workspace.checkout()?, task, &base)?;
     let started = Instant::now();
     let reply = agent::run(&Call {
         spec: &request.agent,
         role: Role::Worker,
         prompt: &prompt,
         env,
-        sandbox: &shop.sandbox,
+        sandbox: &context.sandbox,
         place: &place,
-        log: &shop.logs.stage(&task.unit, task.r#try, Stage::Work),
+        log: &context.logs.stage(&task.unit, task.r#try, Stage::Work),
         timeout: task.timeout,
         budget_usd: request.budget_usd,
-        cancel: &desk.cancel,
+        cancel: &workspace.cancel,
         on_activity,
     });
-    desk.child_time += started.elapsed();
+    workspace.child_time += started.elapsed();
 
     // However the worker ended, what it wrote is kept.
-    let Snapshot { tree, violations } = desk.checkout()?.snapshot(&request.named_outputs)?;
-    let change = keep(&shop.repo, &shop.recipe.plan, &task.unit, task.r#try, &base, tree)?;
-    let changes = shop.repo.changes(&base, &change.commit)?;
+    let Snapshot { tree, violations } = workspace.checkout()?.snapshot(&request.named_outputs)?;
+    let change = keep(
+        &context.repo,
+        &context.settings.plan,
+        &task.unit,
+        task.r#try,
+        &base,
+        tree,
+    )?;
+    let changes = context.repo.changes(&base, &change.commit)?;
     let changed: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
-    desk.distrust_setup_after(&changed, request.failure.as_ref())?;
-    Occupant::leave(desk.checkout()?)?;
+    workspace.distrust_setup_after(&changed, request.failure.as_ref())?;
+    Occupant::leave(workspace.checkout()?)?;
     let reply = reply?;
 
     // Stage A looks again, but perhaps in another process, which does not know this worker's keys.
-    let unfit = shop.refusal(violations.into_iter().chain(shop.leaks(&base, &changes)?).collect());
+    let unfit = context.refusal(
+        violations
+            .into_iter()
+            .chain(context.leaks(&base, &changes)?)
+            .collect(),
+    );
     let is_idle = change.is_empty() && unfit.is_none();
-    let gave_up = if is_idle { reply.gave_up_idle() } else { reply.gave_up() };
-    let no_change =
-        (is_idle && request.must_change).then(|| Failure::NoChange { said: reply.parting_words() });
+    let gave_up = if is_idle {
+        reply.gave_up_idle()
+    } else {
+        reply.gave_up()
+    };
+    let no_change = (is_idle && request.must_change).then(|| Failure::NoChange {
+        said: reply.parting_words(),
+    });
     let ending = ending(reply.ending, gave_up, unfit.or(no_change));
-    Ok(Worked { usage: Some(reply.usage), ending, change: Some(change) })
+    Ok(Worked {
+        usage: Some(reply.usage),
+        ending,
+        change: Some(change),
+    })
 }
 
 /// Writes the last attempt's patch and evidence where the worker can read them, and returns its prompt.
 fn brief(
-    desk: &mut Desk,
+    workspace: &mut Workspace,
     request: &WorkRequest,
     env: &mut Vec<(std::ffi::OsString, std::ffi::OsString)>,
 ) -> Result<String> {
     const MOST_EVIDENCE: usize = 4 << 20;
-    let shop = desk.shop.clone();
-    desk.empty_inbox()?;
-    let previous = request.previous.as_ref().filter(|change| shop.repo.has_commit(&change.commit));
-    let patch = previous.map(|change| shop.patch_without_leaks(change)).transpose()?;
+    let context = workspace.context.clone();
+    workspace.empty_inbox()?;
+    let previous = request
+        .previous
+        .as_ref()
+        .filter(|change| context.repo.has_commit(&change.commit));
+    let patch = previous
+        .map(|change| context.patch_without_leaks(change))
+        .transpose()?;
     let patch = patch.or(request.failure.as_ref().map(|_| Vec::new()));
-    let patch_file = patch.as_ref().map(|patch| desk.deliver("previous.patch", patch)).transpose()?;
-    env.extend(patch_file.clone().map(|file| ("FANOUT_PREVIOUS".into(), file.into())));
+    let patch_file = patch
+        .as_ref()
+        .map(|patch| workspace.deliver("previous.patch", patch))
+        .transpose()?;
+    env.extend(
+        patch_file
+            .clone()
+            .map(|file| ("FANOUT_PREVIOUS".into(), file.into())),
+    );
 
     let evidence = request.failure.as_ref().map(|failure| {
         let log = match failure {
@@ -123,29 +177,46 @@ fn brief(
             _ => None,
         };
         let whole = log.and_then(|log| std::fs::read(log).ok()).map(|log| {
-            format!("\n\nThe whole output:\n\n{}", excerpt(&String::from_utf8_lossy(&log), MOST_EVIDENCE))
+            format!(
+                "\n\nThe whole output:\n\n{}",
+                excerpt(&String::from_utf8_lossy(&log), MOST_EVIDENCE)
+            )
         });
         prompt::evidence(failure) + &whole.unwrap_or_default()
     });
-    let evidence_file = evidence.map(|evidence| desk.deliver("evidence.txt", evidence)).transpose()?;
+    let evidence_file = evidence
+        .map(|evidence| workspace.deliver("evidence.txt", evidence))
+        .transpose()?;
     let notes = WorkerNotes {
-        shared: &shop.recipe.shared,
+        shared: &context.settings.shared,
         failure: request.failure.as_ref(),
         evidence_file: evidence_file.as_deref(),
         previous_patch: patch_file.as_deref().filter(|_| previous.is_some()),
         extra_commands: &request.extra_commands,
     };
-    Ok(prompt::worker(&shop.recipe.context, &request.task.contract, &notes))
+    Ok(prompt::worker(
+        &context.settings.context,
+        &request.task.contract,
+        &notes,
+    ))
 }
 
-fn ending(ending: agent::Ending, gave_up: Option<String>, unfit: Option<Failure>) -> WorkEnding {
+fn ending(
+    ending: agent::AgentEnding,
+    gave_up: Option<String>,
+    unfit: Option<Failure>,
+) -> WorkEnding {
     match (ending, gave_up) {
-        (agent::Ending::Cancelled, _) => WorkEnding::Cancelled,
-        (agent::Ending::Provider(fault), _) => WorkEnding::Provider(fault),
+        (agent::AgentEnding::Cancelled, _) => WorkEnding::Cancelled,
+        (agent::AgentEnding::Provider(fault), _) => WorkEnding::Provider(fault),
         (_, Some(reason)) => WorkEnding::Failed(Failure::GaveUp { reason }),
-        (agent::Ending::Failed { ending, output, .. }, None) => WorkEnding::Failed(
-            unfit.filter(Failure::may_hide_secret).unwrap_or(Failure::Worker { ending, output }),
+        (agent::AgentEnding::Failed { ending, output, .. }, None) => WorkEnding::Failed(
+            unfit
+                .filter(Failure::may_hide_secret)
+                .unwrap_or(Failure::Worker { ending, output }),
         ),
-        (agent::Ending::Finished, None) => unfit.map_or(WorkEnding::Finished, WorkEnding::Failed),
+        (agent::AgentEnding::Finished, None) => {
+            unfit.map_or(WorkEnding::Finished, WorkEnding::Failed)
+        }
     }
 }

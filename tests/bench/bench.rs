@@ -23,30 +23,77 @@ use std::time::Instant;
 use workload::Workload;
 use world::{FANOUT, Output, World};
 
-const INSTANT: Workload =
-    Workload { units: 0, files: 2000, jobs: 8, work: 0, review: 0, checks: 0, chain: false };
+const INSTANT: Workload = Workload {
+    units: 0,
+    files: 2000,
+    jobs: 8,
+    work: 0,
+    review: 0,
+    checks: 0,
+    chain: false,
+};
 
 fn main() {
-    let asked: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let asked: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     let wants = |name: &str| asked.is_empty() || asked.iter().any(|word| word == name);
     if wants("wide") {
-        against_baseline("wide", Workload { units: 200, ..INSTANT });
+        against_baseline(
+            "wide",
+            Workload {
+                units: 200,
+                ..INSTANT
+            },
+        );
     }
     if wants("large") {
-        against_baseline("large", Workload { units: 96, files: 50_000, jobs: 4, ..INSTANT });
+        against_baseline(
+            "large",
+            Workload {
+                units: 96,
+                files: 50_000,
+                jobs: 4,
+                ..INSTANT
+            },
+        );
     }
     if wants("slow") {
-        against_ideal("slow", Workload { units: 32, work: 2, review: 1, checks: 3, ..INSTANT }, "run", 15.0);
+        against_ideal(
+            "slow",
+            Workload {
+                units: 32,
+                work: 2,
+                review: 1,
+                checks: 3,
+                ..INSTANT
+            },
+            "run",
+            15.0,
+        );
     }
     if wants("chain") {
-        let chain = Workload { units: 12, work: 1, review: 1, checks: 2, chain: true, ..INSTANT };
+        let chain = Workload {
+            units: 12,
+            work: 1,
+            review: 1,
+            checks: 2,
+            chain: true,
+            ..INSTANT
+        };
         against_ideal("chain", chain, "run --speculate", 17.0);
     }
     if wants("scale") {
         scale();
     }
     if wants("check") {
-        let world = Workload { units: 20_000, files: 20_000, ..INSTANT }.build();
+        let world = Workload {
+            units: 20_000,
+            files: 20_000,
+            ..INSTANT
+        }
+        .build();
         println!("check   20,000 units: {:.3} s", median(&world, "check"));
     }
 }
@@ -57,25 +104,61 @@ fn against_baseline(name: &str, workload: Workload) {
         Some(driver) => ("the peer", peer(Command::new(driver), workload)),
         None => ("the plain script", workload.time_plain_script()),
     };
-    println!("{name:<7} {seconds:.2} s; {whose} {theirs:.2} s; {:.1}× as fast", theirs / seconds);
+    println!(
+        "{name:<7} {seconds:.2} s; {whose} {theirs:.2} s; {:.1}× as fast",
+        theirs / seconds
+    );
 }
 
-fn peer(mut driver: Command, Workload { units, files, jobs, .. }: Workload) -> f64 {
-    let settings = [("TASKS", units), ("JOBS", jobs), ("FILES", files), ("SLEEP", 0), ("LIMIT", 1800)];
-    let output =
-        Output::from(driver.envs(settings.map(|(name, value)| (name, value.to_string()))).output().unwrap());
-    let output = output.exits(0).says(&format!("landed={units}/{units}")).stdout;
-    output.rsplit("wall_s=").next().unwrap().split_whitespace().next().unwrap().parse().unwrap()
+fn peer(
+    mut driver: Command,
+    Workload {
+        units, files, jobs, ..
+    }: Workload,
+) -> f64 {
+    let settings = [
+        ("TASKS", units),
+        ("JOBS", jobs),
+        ("FILES", files),
+        ("SLEEP", 0),
+        ("LIMIT", 1800),
+    ];
+    let output = Output::from(
+        driver
+            .envs(settings.map(|(name, value)| (name, value.to_string())))
+            .output()
+            .unwrap(),
+    );
+    let output = output
+        .exits(0)
+        .says(&format!("landed={units}/{units}"))
+        .stdout;
+    output
+        .rsplit("wall_s=")
+        .next()
+        .unwrap()
+        .split_whitespace()
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 fn against_ideal(name: &str, workload: Workload, command: &str, ideal: f64) {
     let (seconds, _) = workload.time(&workload.build(), command);
-    println!("{name:<7} {seconds:.2} s; ideal {ideal} s; {:.2}× the ideal", seconds / ideal);
+    println!(
+        "{name:<7} {seconds:.2} s; ideal {ideal} s; {:.2}× the ideal",
+        seconds / ideal
+    );
 }
 
 /// Both sizes use one repository's worth of files, so that only the number of units differs.
 fn scale() {
-    let [small, large] = [1000, 10_000].map(|units| Workload { units, files: 10_000, ..INSTANT });
+    let [small, large] = [1000, 10_000].map(|units| Workload {
+        units,
+        files: 10_000,
+        ..INSTANT
+    });
     let (small_seconds, _) = small.time(&small.build(), "run");
     let world = large.build();
     let (seconds, megabytes) = large.time(&world, "run");
@@ -83,7 +166,13 @@ fn scale() {
     println!(
         "scale   1,000 units {small_seconds:.1} s; 10,000 units {seconds:.1} s; {ratio:.1}×; peak {megabytes} MB"
     );
-    for command in ["status", "status --json", "show t5000", "run", "report --markdown"] {
+    for command in [
+        "status",
+        "status --json",
+        "show t5000",
+        "run",
+        "report --markdown",
+    ] {
         println!("        {command}: {:.3} s", median(&world, command));
     }
     for command in ["report --html ../report.html", "verify", "clean"] {
@@ -99,6 +188,13 @@ fn median(world: &World, command: &str) -> f64 {
 
 fn once(world: &World, command: &str) -> f64 {
     let started = Instant::now();
-    Output::from(world.command(FANOUT).args(command.split(' ')).output().unwrap()).exits(0);
+    Output::from(
+        world
+            .command(FANOUT)
+            .args(command.split(' '))
+            .output()
+            .unwrap(),
+    )
+    .exits(0);
     started.elapsed().as_secs_f64()
 }

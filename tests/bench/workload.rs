@@ -20,13 +20,23 @@ pub struct Workload {
 
 impl Workload {
     pub fn build(self) -> World {
-        let Self { units, files, jobs, work, review, checks, chain } = self;
+        let Self {
+            units,
+            files,
+            jobs,
+            work,
+            review,
+            checks,
+            chain,
+        } = self;
         let world = World::bare_ground();
         (0..files.max(units + 1))
             .for_each(|index| world.write(file(index), format!("file {index}\nstate: todo\n")));
         let worker = r#"'sh "$FANOUT_PLAN_DIR/tasks/$FANOUT_UNIT.sh"'"#;
-        let mut plan = format!("worker = 'w'\nreviewer = 'r'\njobs = {jobs}\nchecks = 'sleep {checks}'\n");
-        plan += &format!("[agents.w]\ncommand = {worker}\n[agents.r]\ncommand = 'sleep {review}'\n");
+        let mut plan =
+            format!("worker = 'w'\nreviewer = 'r'\njobs = {jobs}\nchecks = 'sleep {checks}'\n");
+        plan +=
+            &format!("[agents.w]\ncommand = {worker}\n[agents.r]\ncommand = 'sleep {review}'\n");
         let mut list = String::new();
         for index in 1..=units {
             let (id, file) = (format!("t{index}"), file(index));
@@ -47,7 +57,9 @@ impl Workload {
         }
         world.write("../plan/plan.toml", plan);
         world.write("../plan/list", list);
-        world.sh("ln -s ../plan/plan.toml plan.toml; git init -q; echo plan.toml > .git/info/exclude");
+        world.sh(
+            "ln -s ../plan/plan.toml plan.toml; git init -q; echo plan.toml > .git/info/exclude",
+        );
         world.sh("git add -A; git -c gc.auto=0 commit -qm base; git gc -q; sync");
         world
     }
@@ -57,11 +69,16 @@ impl Workload {
         let (started, mut kilobytes) = (Instant::now(), 0);
         let mut run = world.start(command);
         while !run.has_ended() {
-            let status = std::fs::read_to_string(format!("/proc/{}/status", run.pid().as_raw_nonzero()))
-                .unwrap_or_default();
-            let peak = status
-                .lines()
-                .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+            let status =
+                std::fs::read_to_string(format!("/proc/{}/status", run.pid().as_raw_nonzero()))
+                    .unwrap_or_default();
+            let peak = status.lines().find_map(|line| {
+                line.strip_prefix("VmHWM:")?
+                    .split_whitespace()
+                    .next()?
+                    .parse()
+                    .ok()
+            });
             kilobytes = peak.unwrap_or(kilobytes);
             std::thread::sleep(Duration::from_millis(10));
         }
@@ -82,7 +99,10 @@ impl Workload {
     }
 
     fn assert_all_landed(self, world: &World, branch: &str) {
-        assert_eq!(world.sh(&format!("git grep -l done- {branch} | wc -l")), self.units.to_string());
+        assert_eq!(
+            world.sh(&format!("git grep -l done- {branch} | wc -l")),
+            self.units.to_string()
+        );
     }
 }
 

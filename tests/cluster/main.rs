@@ -1,6 +1,11 @@
 //! Runs on several hosts, against a real Temporal server. `make test-cluster` installs one and starts these tests.
 
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::disallowed_methods, clippy::print_stdout)]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::disallowed_methods,
+    clippy::print_stdout
+)]
 
 mod cluster;
 mod failures;

@@ -49,12 +49,20 @@ impl Adapter for Claude {
         });
         launch
             .flag("--settings", settings.to_string())
-            .flag("--append-system-prompt-file", brief.inbox.put("rules.txt", shared)?)
+            .flag(
+                "--append-system-prompt-file",
+                brief.inbox.put("rules.txt", shared)?,
+            )
             .flag("--add-dir", brief.inbox.seen())
             .flag_if("--json-schema", brief.schema.as_ref().map(Value::to_string))
             .flag_if("--model", brief.spec.model.as_ref())
             .flag_if("--effort", brief.spec.effort.as_ref())
-            .flag_if("--max-budget-usd", brief.budget_usd.map(|usd| format!("{:.4}", usd.max(0.0001))))
+            .flag_if(
+                "--max-budget-usd",
+                brief
+                    .budget_usd
+                    .map(|usd| format!("{:.4}", usd.max(0.0001))),
+            )
             // One memory serves all worktrees, so a worker's notes would reach its reviewer and its peers.
             .var("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")
             .var("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1")
@@ -72,7 +80,8 @@ impl Adapter for Claude {
         match (text(&event["type"]), text(&event["subtype"])) {
             ("assistant", _) if event["error"].is_string() => {
                 let message = text(&event["message"]["content"][0]["text"]);
-                transcript.trouble = classify(text(&event["error"]), &event["api_error_status"], message);
+                transcript.trouble =
+                    classify(text(&event["error"]), &event["api_error_status"], message);
             }
             ("assistant", _) => read_message(&event["message"], transcript),
             ("system", "api_retry") => read_retry(event, transcript),
@@ -96,18 +105,33 @@ fn read_message(message: &Value, transcript: &mut Transcript) {
     }
     // These counts are low, but they are all there is if the run is killed. Each block repeats them.
     let usage = &message["usage"];
-    let input = number(&usage["input_tokens"]).saturating_add(number(&usage["cache_creation_input_tokens"]));
-    let (cached, output) = (number(&usage["cache_read_input_tokens"]), number(&usage["output_tokens"]));
-    transcript.count(text(&message["id"]), Tokens { input, cached, output });
+    let input = number(&usage["input_tokens"])
+        .saturating_add(number(&usage["cache_creation_input_tokens"]));
+    let (cached, output) = (
+        number(&usage["cache_read_input_tokens"]),
+        number(&usage["output_tokens"]),
+    );
+    transcript.count(
+        text(&message["id"]),
+        Tokens {
+            input,
+            cached,
+            output,
+        },
+    );
 }
 
 fn read_retry(event: &Value, transcript: &mut Transcript) {
-    let status = event["error_status"].as_u64().map_or("no answer".to_owned(), |status| status.to_string());
+    let status = event["error_status"]
+        .as_u64()
+        .map_or("no answer".to_owned(), |status| status.to_string());
     let message = format!("the API failed: {} ({status})", text(&event["error"]));
     let fault = classify(text(&event["error"]), &event["error_status"], &message);
     match fault.unwrap_or_else(|| fault::limited(&message)) {
         // It would go on for three minutes. The first retry is let through: it may refresh a token.
-        dead @ ProviderFault::Dead { .. } if number(&event["attempt"]) > 1 => transcript.abandon(dead),
+        dead @ ProviderFault::Dead { .. } if number(&event["attempt"]) > 1 => {
+            transcript.abandon(dead)
+        }
         fault => transcript.retrying(fault),
     }
 }
@@ -131,23 +155,36 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
     let result = text(&event["result"]);
     transcript.end = Some(if event["is_error"] == false {
         let answer = &event["structured_output"];
-        transcript.text = if answer.is_null() { result.to_owned() } else { answer.to_string() };
+        transcript.text = if answer.is_null() {
+            result.to_owned()
+        } else {
+            answer.to_string()
+        };
         End::Done
     } else if event["subtype"] == "error_max_budget_usd" {
         End::Provider(ProviderFault::Budget)
     } else if event["terminal_reason"] == "api_error" {
-        let fault = transcript.trouble.take().or_else(|| classify("", &event["api_error_status"], result));
+        let fault = transcript
+            .trouble
+            .take()
+            .or_else(|| classify("", &event["api_error_status"], result));
         End::from_fault(fault, result)
     } else {
-        End::Error(list(&event["errors"]).first().map_or(result, text).to_owned())
+        End::Error(
+            list(&event["errors"])
+                .first()
+                .map_or(result, text)
+                .to_owned(),
+        )
     });
 }
 
 fn classify(class: &str, status: &Value, message: &str) -> Option<ProviderFault> {
     match class {
-        "authentication_failed" | "billing_error" | "cloud_credential_error" | "model_not_found" => {
-            Some(fault::dead(message))
-        }
+        "authentication_failed"
+        | "billing_error"
+        | "cloud_credential_error"
+        | "model_not_found" => Some(fault::dead(message)),
         "rate_limit" | "overloaded" | "server_error" => Some(fault::limited(message)),
         _ => fault::classify(status.as_u64(), message),
     }

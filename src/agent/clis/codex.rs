@@ -7,8 +7,8 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use serde_json::{Value, json};
 
 use super::{Adapter, Brief, Facts, Launch, list, number, text};
-use crate::agent::tally::RecordName;
 use crate::agent::transcript::{End, Tokens, Transcript};
+use crate::agent::usage_file::RecordName;
 use crate::agent::{Role, fault};
 use crate::model::{ProviderFault, SandboxMode};
 
@@ -43,15 +43,34 @@ impl Adapter for Codex {
         // Its own sandbox fails in silence where it cannot nest, so it is used only to keep an
         // otherwise unconfined reviewer from writing. The user's rules would let commands out of it.
         let is_unconfined_reader = brief.role != Role::Worker && brief.sandbox == SandboxMode::Off;
-        launch.flag("-s", if is_unconfined_reader { "read-only" } else { "danger-full-access" });
+        launch.flag(
+            "-s",
+            if is_unconfined_reader {
+                "read-only"
+            } else {
+                "danger-full-access"
+            },
+        );
         if is_unconfined_reader && !brief.spec.args.iter().any(|word| word == "--ignore-rules") {
             launch.words("--ignore-rules");
         }
-        let effort = brief.spec.effort.as_ref().map(|effort| format!("model_reasoning_effort={effort}"));
-        launch.flag_if("-m", brief.spec.model.as_ref()).flag_if("-c", effort);
+        let effort = brief
+            .spec
+            .effort
+            .as_ref()
+            .map(|effort| format!("model_reasoning_effort={effort}"));
+        launch
+            .flag_if("-m", brief.spec.model.as_ref())
+            .flag_if("-c", effort);
         if brief.role == Role::Worker {
-            let names = list(&users["project_doc_fallback_filenames"]).iter().map(text).chain(["CLAUDE.md"]);
-            launch.flag("-c", format!("project_doc_fallback_filenames={}", Value::from_iter(names)));
+            let names = list(&users["project_doc_fallback_filenames"])
+                .iter()
+                .map(text)
+                .chain(["CLAUDE.md"]);
+            launch.flag(
+                "-c",
+                format!("project_doc_fallback_filenames={}", Value::from_iter(names)),
+            );
         } else {
             // No setting keeps the skills in its working directory from the model.
             launch.flag("-C", brief.inbox.seen());
@@ -62,7 +81,10 @@ impl Adapter for Codex {
             launch.words("-c features.apps=false -c features.plugins=false");
         }
         if let Some(schema) = &brief.schema {
-            launch.flag("--output-schema", brief.inbox.put("schema.json", &schema.to_string())?);
+            launch.flag(
+                "--output-schema",
+                brief.inbox.put("schema.json", &schema.to_string())?,
+            );
         }
         Ok(launch)
     }
@@ -76,13 +98,19 @@ impl Adapter for Codex {
         match (text(&event["type"]), text(&item["type"])) {
             ("thread.started", _) => {
                 let ending = format!("-{}.jsonl", text(&event["thread_id"]));
-                transcript.record = Some(RecordName { folder: "sessions", ending });
+                transcript.record = Some(RecordName {
+                    folder: "sessions",
+                    ending,
+                });
             }
             ("item.completed", "agent_message") => transcript.said(text(&item["text"])),
             ("item.started", "command_execution") => {
                 // It comes as `bash -lc 'the command'`.
                 let words = shlex::split(text(&item["command"])).unwrap_or_default();
-                transcript.did(format!("run {}", words.last().map_or("a command", String::as_str)));
+                transcript.did(format!(
+                    "run {}",
+                    words.last().map_or("a command", String::as_str)
+                ));
             }
             ("item.started", "file_change") => {
                 transcript.did(format!("edit {}", text(&item["changes"][0]["path"])))
@@ -116,26 +144,40 @@ impl Adapter for Codex {
 
 /// It needs an address of the right kind, in case the profile that defines the server is not in use.
 fn disabled(name: &str, server: &Value) -> String {
-    let address = if server["url"].is_string() { "url='http://disabled.invalid'" } else { "command='false'" };
+    let address = if server["url"].is_string() {
+        "url='http://disabled.invalid'"
+    } else {
+        "command='false'"
+    };
     format!("{}={{enabled=false,{address}}}", json!(name))
 }
 
 fn tokens(usage: &Value) -> Tokens {
     let cached = number(&usage["cached_input_tokens"]);
     let input = number(&usage["input_tokens"]).saturating_sub(cached);
-    Tokens { input, cached, output: number(&usage["output_tokens"]) }
+    Tokens {
+        input,
+        cached,
+        output: number(&usage["output_tokens"]),
+    }
 }
 
 /// Codex reports failures in prose alone.
 fn classify(message: &str) -> Option<ProviderFault> {
     if message.contains("hit your usage limit") {
-        return Some(fault::limited_until(message, reset_time(message, &ZonedDateTime::now())));
+        return Some(fault::limited_until(
+            message,
+            reset_time(message, &ZonedDateTime::now()),
+        ));
     }
-    if message.starts_with("Quota exceeded") || message.starts_with("Missing environment variable") {
+    if message.starts_with("Quota exceeded") || message.starts_with("Missing environment variable")
+    {
         return Some(fault::dead(message));
     }
     let status = message.split_once("status").and_then(|(_, rest)| {
-        rest.trim_start_matches([':', ' ', '"']).get(..3).and_then(|digits| digits.parse().ok())
+        rest.trim_start_matches([':', ' ', '"'])
+            .get(..3)
+            .and_then(|digits| digits.parse().ok())
     });
     fault::classify(status, message)
 }
@@ -148,9 +190,17 @@ pub(super) fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp
             let day = day.trim_end_matches(char::is_alphabetic);
             DateTime::strptime("%b %d %Y %I:%M %p", format!("{day} {rest}")).ok()?
         }
-        None => now.date().to_datetime(Time::strptime("%I:%M %p", when).ok()?),
+        None => now
+            .date()
+            .to_datetime(Time::strptime("%I:%M %p", when).ok()?),
     };
     // The seconds were dropped, so the reset is at some point within that minute.
-    let reset = when.to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp();
-    reset.checked_add(SignedDuration::from_mins(1)).ok().filter(|reset| *reset > now.timestamp())
+    let reset = when
+        .to_zoned_datetime(now.time_zone().clone())
+        .ok()?
+        .timestamp();
+    reset
+        .checked_add(SignedDuration::from_mins(1))
+        .ok()
+        .filter(|reset| *reset > now.timestamp())
 }

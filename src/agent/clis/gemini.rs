@@ -6,8 +6,8 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::{Adapter, Brief, Facts, Launch, list, number, overlay, text, tool_call};
-use crate::agent::tally::RecordName;
 use crate::agent::transcript::{End, Tokens, Transcript};
+use crate::agent::usage_file::RecordName;
 use crate::agent::{Role, fault};
 use crate::model::ProviderFault;
 
@@ -41,19 +41,28 @@ impl Adapter for Gemini {
         if brief.role == Role::Worker {
             // It reads settings before arguments. So the tree's settings, which would overrule fanout's, are
             // distrusted, and its instructions and skills trusted.
-            launch.var("GEMINI_CLI_TRUST_WORKSPACE", "false").words("--skip-trust --approval-mode yolo");
+            launch
+                .var("GEMINI_CLI_TRUST_WORKSPACE", "false")
+                .words("--skip-trust --approval-mode yolo");
         } else {
             // Nothing is loaded from a folder that it distrusts, bar a system prompt that a variable asks for.
-            launch.var("GEMINI_RESTRICTED_MODE", "true").var("GEMINI_SYSTEM_MD", "false");
+            launch
+                .var("GEMINI_RESTRICTED_MODE", "true")
+                .var("GEMINI_SYSTEM_MD", "false");
         }
         // Any `--policy` takes the place of the user's own, so those are named too.
-        for path in list(&users["policyPaths"]).iter().map(text).chain(["~/.gemini/policies"]) {
+        for path in list(&users["policyPaths"])
+            .iter()
+            .map(text)
+            .chain(["~/.gemini/policies"])
+        {
             launch.flag("--policy", path);
         }
         launch.flag("--policy", brief.inbox.put("policy.toml", POLICY)?);
         launch.settings = Some(settings(users, brief.role).to_string());
         // The inbox's path differs between worktrees, so it too is left out unless the prompt points there.
-        let inbox = Some(brief.inbox.seen()).filter(|inbox| brief.prompt.contains(&*inbox.to_string_lossy()));
+        let inbox = Some(brief.inbox.seen())
+            .filter(|inbox| brief.prompt.contains(&*inbox.to_string_lossy()));
         launch
             .flag_if("--include-directories", inbox)
             .flag_if("-m", brief.spec.model.as_ref())
@@ -70,14 +79,26 @@ impl Adapter for Gemini {
     fn read(&self, event: &Value, transcript: &mut Transcript) {
         match text(&event["type"]) {
             "init" => {
-                let id = text(&event["session_id"]).split('-').next().unwrap_or_default();
-                transcript.record = Some(RecordName { folder: "tmp", ending: format!("-{id}.jsonl") });
+                let id = text(&event["session_id"])
+                    .split('-')
+                    .next()
+                    .unwrap_or_default();
+                transcript.record = Some(RecordName {
+                    folder: "tmp",
+                    ending: format!("-{id}.jsonl"),
+                });
             }
-            "message" if event["role"] == "assistant" => transcript.said_more(text(&event["content"])),
+            "message" if event["role"] == "assistant" => {
+                transcript.said_more(text(&event["content"]))
+            }
             "tool_use" => transcript.did(tool_call(&event["tool_name"], &event["parameters"])),
             "result" => {
                 let stats = &event["stats"];
-                transcript.tokens = tokens(&stats["input_tokens"], &stats["cached"], &stats["total_tokens"]);
+                transcript.tokens = tokens(
+                    &stats["input_tokens"],
+                    &stats["cached"],
+                    &stats["total_tokens"],
+                );
                 transcript.totals_known = stats.is_object();
                 transcript.end = Some(match text(&event["status"]) {
                     "success" => End::Done,
@@ -96,7 +117,12 @@ impl Adapter for Gemini {
         }
     }
 
-    fn diagnose(&self, transcript: &Transcript, code: Option<i32>, output: &str) -> Option<ProviderFault> {
+    fn diagnose(
+        &self,
+        transcript: &Transcript,
+        code: Option<i32>,
+        output: &str,
+    ) -> Option<ProviderFault> {
         const NOT_LOGGED_IN: i32 = 41;
         match &transcript.end {
             None if code == Some(NOT_LOGGED_IN) => Some(fault::dead(output)),
@@ -113,14 +139,21 @@ impl Adapter for Gemini {
 /// Thinking is billed as output, but counted only in the total.
 fn tokens(input: &Value, cached: &Value, total: &Value) -> Tokens {
     let [input, cached, total] = [input, cached, total].map(number);
-    Tokens { input: input.saturating_sub(cached), cached, output: total.saturating_sub(input) }
+    Tokens {
+        input: input.saturating_sub(cached),
+        cached,
+        output: total.saturating_sub(input),
+    }
 }
 
 /// It takes `@word` for a file to search for and paste in, and respaces the text around it.
 fn escaped(prompt: &str) -> String {
-    const NOTE: &str =
-        "A backslash was put before every at sign in this message. It is not in the files or commands.";
-    if prompt.contains('@') { format!("{}\n{NOTE}\n", prompt.replace('@', "\\@")) } else { prompt.to_owned() }
+    const NOTE: &str = "A backslash was put before every at sign in this message. It is not in the files or commands.";
+    if prompt.contains('@') {
+        format!("{}\n{NOTE}\n", prompt.replace('@', "\\@"))
+    } else {
+        prompt.to_owned()
+    }
 }
 
 /// The user's settings with fanout's over them. A system file would need no copy, but Gemini CLI reads
@@ -128,9 +161,14 @@ fn escaped(prompt: &str) -> String {
 fn settings(mut users: Value, role: Role) -> Value {
     let for_role = if role == Role::Worker {
         let own = &users["context"]["fileName"];
-        let own = own.as_array().map_or(std::slice::from_ref(own), Vec::as_slice);
-        let names: IndexSet<_> =
-            own.iter().filter_map(Value::as_str).chain(["GEMINI.md", "AGENTS.md", "CLAUDE.md"]).collect();
+        let own = own
+            .as_array()
+            .map_or(std::slice::from_ref(own), Vec::as_slice);
+        let names: IndexSet<_> = own
+            .iter()
+            .filter_map(Value::as_str)
+            .chain(["GEMINI.md", "AGENTS.md", "CLAUDE.md"])
+            .collect();
         json!({"context": {"fileName": Vec::from_iter(names)}})
     } else {
         // Headless, it refuses to start in a folder that it distrusts, unless this check is off.

@@ -36,7 +36,12 @@ pub(super) trait Adapter: Sync {
     fn read_record(&self, _entry: &Value, _transcript: &mut Transcript) {}
 
     /// For a run that failed with no fault in its events: one that only its exit code or its log shows.
-    fn diagnose(&self, _transcript: &Transcript, _code: Option<i32>, _output: &str) -> Option<ProviderFault> {
+    fn diagnose(
+        &self,
+        _transcript: &Transcript,
+        _code: Option<i32>,
+        _output: &str,
+    ) -> Option<ProviderFault> {
         None
     }
 }
@@ -98,13 +103,17 @@ pub(super) struct Launch {
 
 impl Launch {
     fn new(stdin: impl Into<String>, words: &str) -> Self {
-        let mut launch = Self { stdin: stdin.into(), ..Self::default() };
+        let mut launch = Self {
+            stdin: stdin.into(),
+            ..Self::default()
+        };
         launch.words(words);
         launch
     }
 
     fn words(&mut self, words: &str) -> &mut Self {
-        self.args.extend(words.split_whitespace().map(OsString::from));
+        self.args
+            .extend(words.split_whitespace().map(OsString::from));
         self
     }
 
@@ -129,13 +138,19 @@ impl Launch {
 impl Brief<'_> {
     fn settings(&self) -> io::Result<Value> {
         let mut settings = Value::Null;
-        (self.users_settings)()?.into_iter().for_each(|file| overlay(&mut settings, file));
+        (self.users_settings)()?
+            .into_iter()
+            .for_each(|file| overlay(&mut settings, file));
         Ok(settings)
     }
 
     /// A variable as the CLI would get it if the adapter did not set it.
     fn users_var(&self, name: &str) -> Option<String> {
-        self.spec.env.get(name).cloned().or_else(|| std::env::var(name).ok())
+        self.spec
+            .env
+            .get(name)
+            .cloned()
+            .or_else(|| std::env::var(name).ok())
     }
 }
 
@@ -167,7 +182,18 @@ fn list(value: &Value) -> &[Value] {
 
 /// A tool call in a few words: "Edit src/a.js".
 fn tool_call(name: &Value, input: &Value) -> String {
-    let keys = ["command", "file_path", "filePath", "pattern", "dir_path", "skill", "name"];
-    let subject = keys.iter().find_map(|key| input[key].as_str()).unwrap_or_default();
+    let keys = [
+        "command",
+        "file_path",
+        "filePath",
+        "pattern",
+        "dir_path",
+        "skill",
+        "name",
+    ];
+    let subject = keys
+        .iter()
+        .find_map(|key| input[key].as_str())
+        .unwrap_or_default();
     format!("{} {subject}", text(name))
 }

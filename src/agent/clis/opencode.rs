@@ -9,7 +9,7 @@ use super::{Adapter, Brief, Facts, Launch, list, number, overlay, text, tool_cal
 use crate::agent::transcript::{End, Tokens, Transcript};
 use crate::agent::{Role, fault};
 use crate::model::ProviderFault;
-use crate::process;
+use crate::sandbox;
 
 pub struct Opencode;
 
@@ -27,8 +27,10 @@ impl Adapter for Opencode {
     }
 
     fn launch(&self, brief: &Brief) -> io::Result<Launch> {
-        let mut launch =
-            Launch::new(brief.prompt, "run --format json --title fanout --print-logs --log-level ERROR");
+        let mut launch = Launch::new(
+            brief.prompt,
+            "run --format json --title fanout --print-logs --log-level ERROR",
+        );
         let mut config = match brief.users_var(CONFIG) {
             Some(own) => jsonc_parser::parse_to_serde_value(&own, &Default::default())
                 .map_err(|error| io::Error::other(format!("{CONFIG} is not JSON: {error}")))?,
@@ -39,7 +41,10 @@ impl Adapter for Opencode {
         if config.is_object() {
             overlay(&mut users, config.clone());
         }
-        overlay(&mut config, json!({"snapshot": false, "autoupdate": false, "share": "disabled"}));
+        overlay(
+            &mut config,
+            json!({"snapshot": false, "autoupdate": false, "share": "disabled"}),
+        );
         if brief.role == Role::Worker {
             overlay(&mut config, worker(brief, &users));
             // Without `--auto`, a permission left at "ask" ends the run. The user's denials still hold.
@@ -47,7 +52,9 @@ impl Adapter for Opencode {
         } else {
             overlay(&mut config, reader(brief, &users));
             // In the tree it would run the plugins there, and take in the AGENTS.md beside each file it reads.
-            launch.words("--agent fanout-reader").flag("--dir", brief.inbox.seen());
+            launch
+                .words("--agent fanout-reader")
+                .flag("--dir", brief.inbox.seen());
         }
         launch
             .flag_if("-m", brief.spec.model.as_ref())
@@ -70,7 +77,8 @@ impl Adapter for Opencode {
             "step_finish" => {
                 let tokens = &part["tokens"];
                 transcript.tokens += Tokens {
-                    input: number(&tokens["input"]).saturating_add(number(&tokens["cache"]["write"])),
+                    input: number(&tokens["input"])
+                        .saturating_add(number(&tokens["cache"]["write"])),
                     cached: number(&tokens["cache"]["read"]),
                     output: number(&tokens["output"]).saturating_add(number(&tokens["reasoning"])),
                 };
@@ -83,7 +91,9 @@ impl Adapter for Opencode {
             }
             "error" => {
                 let error = &event["error"];
-                let message = error["data"]["message"].as_str().unwrap_or(text(&error["name"]));
+                let message = error["data"]["message"]
+                    .as_str()
+                    .unwrap_or(text(&error["name"]));
                 transcript.end = Some(End::from_fault(classify(error, message), message));
             }
             _ => {}
@@ -93,7 +103,11 @@ impl Adapter for Opencode {
     /// It waits out a rate limit, and fails on an unknown model, with the cause only in its log.
     fn diagnose(&self, _: &Transcript, code: Option<i32>, output: &str) -> Option<ProviderFault> {
         let mut lines = output.lines().rev();
-        let last = if code.is_some() { lines.find(|line| is_log(line)) } else { lines.next() };
+        let last = if code.is_some() {
+            lines.find(|line| is_log(line))
+        } else {
+            lines.next()
+        };
         let (_, error) = last.filter(|line| is_log(line))?.split_once("error=\"")?;
         let error = error.split('"').next()?;
         if error.starts_with("ProviderModelNotFoundError") {
@@ -107,7 +121,7 @@ fn worker(brief: &Brief, users: &Value) -> Value {
     // Turning the project's configuration off, and its MCP commands, also turns off its instructions and skills.
     let files = ["opencode.json", "opencode.jsonc"].map(|name| brief.real_tree.join(name));
     let files = files.iter().filter(|file| !file.is_symlink());
-    let projects = Vec::from_iter(files.filter_map(|file| process::read_settings(file).ok()));
+    let projects = Vec::from_iter(files.filter_map(|file| sandbox::read_settings(file).ok()));
     let in_tree = |path: &str| match path.starts_with('~') || path.contains("://") {
         true => path.to_owned(),
         false => brief.tree.join(path).display().to_string(),
@@ -116,7 +130,12 @@ fn worker(brief: &Brief, users: &Value) -> Value {
     let is_inside =
         |path: &&str| !path.starts_with(['~', '/']) && !path.contains(':') && !path.contains("..");
     let listed = |pointer: &str, always: &[&'static str]| {
-        let paths = |settings| Value::pointer(settings, pointer).into_iter().flat_map(list).map(text);
+        let paths = |settings| {
+            Value::pointer(settings, pointer)
+                .into_iter()
+                .flat_map(list)
+                .map(text)
+        };
         let all = always
             .iter()
             .copied()
@@ -126,8 +145,17 @@ fn worker(brief: &Brief, users: &Value) -> Value {
     };
     // The last matching rule wins, and a key that the user has too would keep its place. Hence the wildcards.
     let denials = json!({"permission": {"tas?": "deny", "webfetc?": "deny", "websearc?": "deny"}});
-    let asked_for = brief.spec.args.iter().skip_while(|word| *word != "--agent").nth(1).map(String::as_str);
-    let agents = ["build"].into_iter().chain(users["default_agent"].as_str()).chain(asked_for);
+    let asked_for = brief
+        .spec
+        .args
+        .iter()
+        .skip_while(|word| *word != "--agent")
+        .nth(1)
+        .map(String::as_str);
+    let agents = ["build"]
+        .into_iter()
+        .chain(users["default_agent"].as_str())
+        .chain(asked_for);
     let mut worker = json!({
         "instructions": listed("/instructions", &["AGENTS.md", "CLAUDE.md"]),
         "skills": {"paths": listed("/skills/paths", &[".opencode/skills"])},
@@ -142,16 +170,24 @@ fn worker(brief: &Brief, users: &Value) -> Value {
 
 /// An agent of its own, whose rules come after the user's and so win.
 fn reader(brief: &Brief, users: &Value) -> Value {
-    let rules = users["permission"]["read"].as_object().into_iter().flatten();
-    let denied = rules.filter(|(_, decision)| *decision == "deny").map(|(pattern, _)| pattern);
+    let rules = users["permission"]["read"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    let denied = rules
+        .filter(|(_, decision)| *decision == "deny")
+        .map(|(pattern, _)| pattern);
     // It starts outside the tree, so a path in the tree has more in front.
     let denials = denied
         .flat_map(|pattern| [pattern.clone(), format!("*/{pattern}")])
         .filter(|pattern| pattern != "*/*");
-    let read = Value::from_iter(denials.map(|pattern| (pattern, "deny")).chain([("*".to_owned(), "allow")]));
+    let read = Value::from_iter(
+        denials
+            .map(|pattern| (pattern, "deny"))
+            .chain([("*".to_owned(), "allow")]),
+    );
     let outside = json!({"*": "deny", brief.tree.join("*").display().to_string(): "allow"});
-    let permission =
-        json!({"*": "deny", "read": read, "glob": "allow", "grep": "allow", "external_directory": outside});
+    let permission = json!({"*": "deny", "read": read, "glob": "allow", "grep": "allow", "external_directory": outside});
     json!({"agent": {"fanout-reader": {"mode": "primary", "permission": permission}}})
 }
 
@@ -161,11 +197,16 @@ fn is_log(line: &str) -> bool {
 
 fn classify(error: &Value, message: &str) -> Option<ProviderFault> {
     let data = &error["data"];
-    if error["name"] == "ProviderAuthError" || text(&data["responseBody"]).contains("insufficient_quota") {
+    if error["name"] == "ProviderAuthError"
+        || text(&data["responseBody"]).contains("insufficient_quota")
+    {
         return Some(fault::dead(message));
     }
     if data["isRetryable"] == true {
-        let wait = text(&data["responseHeaders"]["retry-after"]).parse().ok().map(SignedDuration::from_secs);
+        let wait = text(&data["responseHeaders"]["retry-after"])
+            .parse()
+            .ok()
+            .map(SignedDuration::from_secs);
         return Some(fault::limited_until(
             message,
             wait.and_then(|wait| Timestamp::now().checked_add(wait).ok()),

@@ -3,19 +3,27 @@
 use std::fs;
 
 use super::*;
-use crate::agent::Ending;
+use crate::agent::AgentEnding;
 use crate::agent::transcript::Exit;
 use crate::model::{Prices, Usage};
 
 fn transcript_of(cli: Cli, events: &str) -> Transcript {
     let mut transcript = Transcript::default();
-    events.lines().for_each(|line| transcript.take_line(adapter(cli), line.as_bytes()));
+    events
+        .lines()
+        .for_each(|line| transcript.take_line(adapter(cli), line.as_bytes()));
     transcript
 }
 
 fn capture(name: &str) -> (Cli, String) {
-    let cli = Cli::ALL.into_iter().find(|cli| name.starts_with(cli.name())).unwrap();
-    let path = format!("{}/tests/agents/captures/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
+    let cli = Cli::ALL
+        .into_iter()
+        .find(|cli| name.starts_with(cli.name()))
+        .unwrap();
+    let path = format!(
+        "{}/tests/agents/captures/{name}.jsonl",
+        env!("CARGO_MANIFEST_DIR")
+    );
     (cli, fs::read_to_string(path).unwrap())
 }
 
@@ -25,20 +33,25 @@ fn replay(name: &str) -> Transcript {
 }
 
 /// No code stands for a run that fanout stopped for its silence.
-fn ending(cli: Cli, events: &str, code: Option<i32>, output: &str) -> Ending {
-    let exit = Exit { code, overdue: code.is_none(), words: "ended".into(), output };
+fn ending(cli: Cli, events: &str, code: Option<i32>, output: &str) -> AgentEnding {
+    let exit = Exit {
+        code,
+        overdue: code.is_none(),
+        words: "ended".into(),
+        output,
+    };
     transcript_of(cli, events).ending(adapter(cli), exit)
 }
 
-fn kind(ending: &Ending) -> &'static str {
+fn kind(ending: &AgentEnding) -> &'static str {
     match ending {
-        Ending::Finished => "finished",
-        Ending::Failed { .. } => "failed",
-        Ending::Provider(ProviderFault::Limited { until: None, .. }) => "limited",
-        Ending::Provider(ProviderFault::Limited { .. }) => "limited until",
-        Ending::Provider(ProviderFault::Dead { .. }) => "dead",
-        Ending::Provider(ProviderFault::Budget) => "budget",
-        Ending::Cancelled => "cancelled",
+        AgentEnding::Finished => "finished",
+        AgentEnding::Failed { .. } => "failed",
+        AgentEnding::Provider(ProviderFault::Limited { until: None, .. }) => "limited",
+        AgentEnding::Provider(ProviderFault::Limited { .. }) => "limited until",
+        AgentEnding::Provider(ProviderFault::Dead { .. }) => "dead",
+        AgentEnding::Provider(ProviderFault::Budget) => "budget",
+        AgentEnding::Cancelled => "cancelled",
     }
 }
 
@@ -50,15 +63,36 @@ fn each_captured_run_ends_as_it_should() {
             "finished",
             "claude-success:0 codex-success:0 gemini-success:0 opencode-success:0 codex-unknown-model:0",
         ),
-        ("failed", "claude-max-turns:1 claude-review-invalid:1 claude-sigint:0 claude-sigterm:143"),
-        ("failed", "codex-sigterm:1 gemini-max-turns:53 gemini-sigterm:143 opencode-ask-rejected:0"),
+        (
+            "failed",
+            "claude-max-turns:1 claude-review-invalid:1 claude-sigint:0 claude-sigterm:143",
+        ),
+        (
+            "failed",
+            "codex-sigterm:1 gemini-max-turns:53 gemini-sigterm:143 opencode-ask-rejected:0",
+        ),
         ("failed", "opencode-sigterm:- claude-success:1"),
         ("budget", "claude-max-budget:1"),
-        ("dead", "claude-401:- claude-credit:1 claude-no-creds:1 gemini-401:145 opencode-401:1"),
-        ("dead", "codex-401:1 codex-quota:1 codex-missing-env-key:1 opencode-no-creds:1"),
-        ("limited", "claude-429:1 claude-500:1 claude-529:1 claude-server-down:1"),
-        ("limited", "codex-429:1 codex-500:1 codex-529:1 codex-server-down:-"),
-        ("limited", "gemini-429:173 gemini-500:244 gemini-usage-limit:173 opencode-429:1 opencode-500:1"),
+        (
+            "dead",
+            "claude-401:- claude-credit:1 claude-no-creds:1 gemini-401:145 opencode-401:1",
+        ),
+        (
+            "dead",
+            "codex-401:1 codex-quota:1 codex-missing-env-key:1 opencode-no-creds:1",
+        ),
+        (
+            "limited",
+            "claude-429:1 claude-500:1 claude-529:1 claude-server-down:1",
+        ),
+        (
+            "limited",
+            "codex-429:1 codex-500:1 codex-529:1 codex-server-down:-",
+        ),
+        (
+            "limited",
+            "gemini-429:173 gemini-500:244 gemini-usage-limit:173 opencode-429:1 opencode-500:1",
+        ),
         ("limited until", "claude-usage-limit:1"),
     ] {
         for (name, code) in cases.split(' ').filter_map(|case| case.split_once(':')) {
@@ -71,30 +105,55 @@ fn each_captured_run_ends_as_it_should() {
 
 #[test]
 fn some_faults_show_only_outside_the_events() {
-    assert_eq!(kind(&ending(Cli::Gemini, "", Some(41), "Please set an Auth method")), "dead");
-    let waiting =
-        r#"timestamp=1 level=ERROR message="stream error" error.error="AI_APICallError: Rate limit""#;
+    assert_eq!(
+        kind(&ending(
+            Cli::Gemini,
+            "",
+            Some(41),
+            "Please set an Auth method"
+        )),
+        "dead"
+    );
+    let waiting = r#"timestamp=1 level=ERROR message="stream error" error.error="AI_APICallError: Rate limit""#;
     assert_eq!(kind(&ending(Cli::Opencode, "", None, waiting)), "limited");
     assert_eq!(
-        kind(&ending(Cli::Opencode, "", None, &format!("{waiting}\n{{\"type\":\"step_start\"}}"))),
+        kind(&ending(
+            Cli::Opencode,
+            "",
+            None,
+            &format!("{waiting}\n{{\"type\":\"step_start\"}}")
+        )),
         "failed"
     );
 }
 
 #[test]
 fn text_tokens_and_cost_are_read() {
-    for (name, cost) in
-        [("claude", Some(0.0024)), ("codex", None), ("gemini", None), ("opencode", Some(0.0018))]
-    {
+    for (name, cost) in [
+        ("claude", Some(0.0024)),
+        ("codex", None),
+        ("gemini", None),
+        ("opencode", Some(0.0018)),
+    ] {
         let transcript = replay(&format!("{name}-success"));
         let usage = transcript.usage(None);
         assert_eq!(
-            (transcript.text.as_str(), usage.input_tokens, usage.output_tokens),
+            (
+                transcript.text.as_str(),
+                usage.input_tokens,
+                usage.output_tokens
+            ),
             ("All done.", 300, 60)
         );
-        assert!(transcript.activity.unwrap().contains("git add -A"), "{name}");
+        assert!(
+            transcript.activity.unwrap().contains("git add -A"),
+            "{name}"
+        );
         assert_eq!(usage.cost_complete(), cost.is_some(), "{name}");
-        assert!((usage.cost_usd - cost.unwrap_or(0.0)).abs() < 1e-9, "{name}");
+        assert!(
+            (usage.cost_usd - cost.unwrap_or(0.0)).abs() < 1e-9,
+            "{name}"
+        );
 
         let verdict: Value = serde_json::from_str(&replay(&format!("{name}-review")).text).unwrap();
         assert_eq!(verdict["verdict"], "approve");
@@ -103,7 +162,11 @@ fn text_tokens_and_cost_are_read() {
 
 #[test]
 fn cost_is_unknown_after_a_kill_and_nothing_after_a_refusal() {
-    let prices = Some(Prices { input: 1e6, output: 2e6, cached: None });
+    let prices = Some(Prices {
+        input: 1e6,
+        output: 2e6,
+        cached: None,
+    });
     assert_eq!(replay("codex-success").usage(prices).cost_usd, 420.0);
     assert!(!replay("codex-sigterm").usage(prices).cost_complete());
     let killed = replay("claude-sigterm").usage(None);
@@ -116,8 +179,13 @@ fn cost_is_unknown_after_a_kill_and_nothing_after_a_refusal() {
 fn a_worker_that_quotes_a_limit_pauses_nothing() {
     let quote = "You've hit your usage limit. API Error: unexpected status 429 Rate limit exceeded";
     for cli in Cli::ALL {
-        let events = capture(&format!("{}-success", cli.name())).1.replace("All done.", quote);
-        assert_eq!(ending(cli, &events, Some(0), &events), Ending::Finished);
+        let events = capture(&format!("{}-success", cli.name()))
+            .1
+            .replace("All done.", quote);
+        assert_eq!(
+            ending(cli, &events, Some(0), &events),
+            AgentEnding::Finished
+        );
         let (cut_short, _) = events.trim_end().rsplit_once('\n').unwrap();
         assert_eq!(kind(&ending(cli, cut_short, None, cut_short)), "failed");
     }
@@ -127,16 +195,21 @@ fn a_worker_that_quotes_a_limit_pauses_nothing() {
 fn torn_and_unknown_lines_are_passed_over() {
     for cli in Cli::ALL {
         let events = capture(&format!("{}-success", cli.name())).1;
-        let noisy = events.replace('\n', "\n{\"type\":\"new\"}\n{\"type\":\"res\n[1]\nnull\nwarning\n");
-        assert_eq!(ending(cli, &noisy, Some(0), ""), Ending::Finished);
+        let noisy = events.replace(
+            '\n',
+            "\n{\"type\":\"new\"}\n{\"type\":\"res\n[1]\nnull\nwarning\n",
+        );
+        assert_eq!(ending(cli, &noisy, Some(0), ""), AgentEnding::Finished);
     }
 }
 
 #[test]
 fn codex_may_say_how_long_a_limit_lasts() {
-    let event =
-        r#"{"type":"turn.failed","error":{"message":"You've hit your usage limit. Try again in 4 days."}}"#;
-    assert_eq!(kind(&ending(Cli::Codex, event, Some(1), "")), "limited until");
+    let event = r#"{"type":"turn.failed","error":{"message":"You've hit your usage limit. Try again in 4 days."}}"#;
+    assert_eq!(
+        kind(&ending(Cli::Codex, event, Some(1), "")),
+        "limited until"
+    );
 }
 
 #[test]
@@ -144,9 +217,14 @@ fn codex_says_when_a_limit_lifts_in_local_time() {
     let now = "2027-01-02T08:00:00+09:00[+09:00]".parse().unwrap();
     let reset = |message: &str| codex::reset_time(message, &now).map(|time| time.to_string());
     let captured = transcript_of(Cli::Codex, &capture("codex-usage-limit").1).trouble;
-    let Some(ProviderFault::Limited { message, .. }) = captured else { panic!("{captured:?}") };
+    let Some(ProviderFault::Limited { message, .. }) = captured else {
+        panic!("{captured:?}")
+    };
     assert_eq!(reset(&message).unwrap(), "2027-01-01T23:56:00Z");
-    assert_eq!(reset("Try again at Jan 3rd, 2027 1:05 PM.").unwrap(), "2027-01-03T04:06:00Z");
+    assert_eq!(
+        reset("Try again at Jan 3rd, 2027 1:05 PM.").unwrap(),
+        "2027-01-03T04:06:00Z"
+    );
     assert_eq!(reset("try again at 7:00 AM."), None);
     assert_eq!(reset("try again later."), None);
 }
@@ -155,7 +233,10 @@ fn codex_says_when_a_limit_lifts_in_local_time() {
 fn a_log_is_retold_as_what_the_model_said_and_did() {
     let names = Cli::ALL.map(|cli| ["success", "401"].map(|case| format!("{}-{case}", cli.name())));
     let stories = names.as_flattened().iter().map(|name| {
-        format!("# {name}\n{}", crate::agent::retell(&format!("a warning\n{}", capture(name).1)))
+        format!(
+            "# {name}\n{}",
+            crate::agent::retell(&format!("a warning\n{}", capture(name).1))
+        )
     });
     insta::assert_snapshot!(stories.collect::<String>());
     let own = "{\"type\":\"result\",\"passed\":3}\n";

@@ -9,24 +9,41 @@ pub fn evidence(failure: &Failure) -> String {
         Failure::Worker { ending, output } => format!("The worker {ending}.{}", printed(output)),
         Failure::GaveUp { reason } => format!("The worker gave up.\n\n{reason}"),
         Failure::NoChange { said } if said.is_empty() => "The worker changed nothing.".to_owned(),
-        Failure::NoChange { said } => format!("The worker changed nothing. Its last words:\n\n{said}"),
+        Failure::NoChange { said } => {
+            format!("The worker changed nothing. Its last words:\n\n{said}")
+        }
         Failure::Scope { violations } => {
-            format!("The change is not the one that the contract allows:\n{}", bullets(violations))
+            format!(
+                "The change is not the one that the contract allows:\n{}",
+                bullets(violations)
+            )
         }
         Failure::Acceptance { failed } => {
             format!("A command failed.\n\n{}", command(failed))
         }
         Failure::Review { reviewer, findings } => {
-            format!("The commands passed, but the reviewer ({reviewer}) rejected it:\n{}", bullets(findings))
+            format!(
+                "The commands passed, but the reviewer ({reviewer}) rejected it:\n{}",
+                bullets(findings)
+            )
         }
         Failure::Conflict { paths } => {
-            format!("Other work landed first, and the change conflicts with it in:\n{}", bullets(paths))
+            format!(
+                "Other work landed first, and the change conflicts with it in:\n{}",
+                bullets(paths)
+            )
         }
-        Failure::Gate { failed, owner, outside_outputs } => format!(
+        Failure::Gate {
+            failed,
+            owner,
+            outside_outputs,
+        } => format!(
             "The change passed alone. Merged with other work, it broke {}.\n\n{}{}",
             owner
                 .as_ref()
-                .map_or("one of the plan's commands".to_owned(), |unit| format!("a command of {unit}")),
+                .map_or("one of the plan's commands".to_owned(), |unit| format!(
+                    "a command of {unit}"
+                )),
             command(failed),
             out_of_reach(outside_outputs)
         ),
@@ -36,8 +53,17 @@ pub fn evidence(failure: &Failure) -> String {
 }
 
 fn command(failed: &CommandFailure) -> String {
-    let hint = failed.hint.as_ref().map(|hint| format!("\n\nHint: {hint}")).unwrap_or_default();
-    format!("$ {}\n\nIt {}.{}{hint}", failed.command, failed.ending, printed(&failed.output))
+    let hint = failed
+        .hint
+        .as_ref()
+        .map(|hint| format!("\n\nHint: {hint}"))
+        .unwrap_or_default();
+    format!(
+        "$ {}\n\nIt {}.{}{hint}",
+        failed.command,
+        failed.ending,
+        printed(&failed.output)
+    )
 }
 
 fn out_of_reach(paths: &[RepoPath]) -> String {
@@ -58,5 +84,8 @@ fn printed(output: &str) -> String {
 }
 
 fn bullets(items: &[impl Display]) -> String {
-    items.iter().map(|item| format!("\n- {}", item.to_string().trim_end().replace('\n', "\n  "))).collect()
+    items
+        .iter()
+        .map(|item| format!("\n- {}", item.to_string().trim_end().replace('\n', "\n  ")))
+        .collect()
 }

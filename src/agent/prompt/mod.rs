@@ -30,7 +30,7 @@ pub struct Context(pub Vec<(RepoPath, String)>);
 
 /// A project's own instructions for coding agents.
 #[derive(Debug, Default)]
-pub struct Rules {
+pub struct Instructions {
     pub root: Context,
     /// Those of the directories above a change.
     pub nested: Context,
@@ -59,7 +59,7 @@ pub struct ReviewNotes<'a> {
     pub passed: &'a [Shell],
     /// As they were at the commit that the work *started from*. A reviewer's CLI loads none from the tree,
     /// where the worker may have rewritten them.
-    pub rules: &'a Rules,
+    pub rules: &'a Instructions,
 }
 
 pub fn worker(context: &Context, contract: &str, notes: &WorkerNotes) -> String {
@@ -67,11 +67,17 @@ pub fn worker(context: &Context, contract: &str, notes: &WorkerNotes) -> String 
     prompt.files("The project's rules", &context.0);
     prompt.section(CONTRACT_TITLE, contract);
     if !notes.shared.is_empty() {
-        prompt.section("Shared files", "Besides Outputs, you may change these if the task needs it:");
+        prompt.section(
+            "Shared files",
+            "Besides Outputs, you may change these if the task needs it:",
+        );
         prompt.list(notes.shared);
     }
     if !notes.extra_commands.is_empty() {
-        prompt.section("More commands that must pass", "An earlier attempt broke these once it was merged:");
+        prompt.section(
+            "More commands that must pass",
+            "An earlier attempt broke these once it was merged:",
+        );
         prompt.commands(notes.extra_commands);
     }
     if let Some(failure) = notes.failure {
@@ -87,7 +93,10 @@ pub fn worker(context: &Context, contract: &str, notes: &WorkerNotes) -> String 
     }
     if let Some(patch) = notes.previous_patch {
         if notes.failure.is_none() {
-            prompt.section("An earlier attempt", "It was not judged wrong. You start from a clean tree.");
+            prompt.section(
+                "An earlier attempt",
+                "It was not judged wrong. You start from a clean tree.",
+            );
         }
         prompt.paragraph(&format!(
             "The last attempt's patch is in `{}`. It is not applied; reuse what was right in it.",
@@ -100,19 +109,23 @@ pub fn worker(context: &Context, contract: &str, notes: &WorkerNotes) -> String 
 /// Ends with the whole diff, however large. [`super::run`] moves into files what a model cannot take at once.
 pub fn reviewer(context: &Context, contract: &str, work: &ReviewNotes) -> String {
     let is_new = |(_, text): &&(RepoPath, String)| context.0.iter().all(|(_, given)| given != text);
-    let [root, nested] = [&work.rules.root, &work.rules.nested].map(|files| files.0.iter().filter(is_new));
+    let [root, nested] =
+        [&work.rules.root, &work.rules.nested].map(|files| files.0.iter().filter(is_new));
 
     let mut prompt = Prompt::new(include_str!("reviewer.md"));
     prompt.files("The project's rules", context.0.iter().chain(root));
     prompt.section(CONTRACT_TITLE, contract);
-    prompt.files("Rules for the changed directories", nested);
+    prompt.files("Instructions for the changed directories", nested);
     if !work.passed.is_empty() {
         prompt.section("Commands that passed", "");
         prompt.commands(work.passed);
     }
     prompt.paragraph(CHANGE_HEADING);
     prompt.list(work.changed);
-    prompt.section("The diff", &format!("It is also in `{}`.", work.diff_file.display()));
+    prompt.section(
+        "The diff",
+        &format!("It is also in `{}`.", work.diff_file.display()),
+    );
     prompt.paragraph(&fenced(&String::from_utf8_lossy(work.diff)));
     prompt.0
 }
@@ -123,7 +136,10 @@ pub fn planner(task: &str, refused: Option<(&str, &str)>) -> String {
     prompt.section("The task", task);
     if let Some((answer, errors)) = refused {
         prompt.section("Your last draft", &fenced(answer));
-        prompt.section("Why it was refused", &fenced(&excerpt(errors, EVIDENCE_BYTES)));
+        prompt.section(
+            "Why it was refused",
+            &fenced(&excerpt(errors, EVIDENCE_BYTES)),
+        );
         prompt.paragraph("Mend every error, and answer with the whole draft again.");
     }
     prompt.0
@@ -153,11 +169,18 @@ impl Prompt {
     }
 
     fn list(&mut self, items: &[impl std::fmt::Display]) {
-        self.paragraph(&items.iter().map(|item| format!("- {item}\n")).collect::<String>());
+        self.paragraph(
+            &items
+                .iter()
+                .map(|item| format!("- {item}\n"))
+                .collect::<String>(),
+        );
     }
 
     fn commands(&mut self, commands: &[Shell]) {
-        commands.iter().for_each(|command| self.paragraph(&fenced(command.as_str())));
+        commands
+            .iter()
+            .for_each(|command| self.paragraph(&fenced(command.as_str())));
     }
 
     fn files<'a>(&mut self, title: &str, files: impl IntoIterator<Item = &'a (RepoPath, String)>) {
@@ -174,5 +197,8 @@ impl Prompt {
 fn fenced(text: &str) -> String {
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
+    format!(
+        "{fence}\n{}\n{fence}",
+        text.strip_suffix('\n').unwrap_or(text)
+    )
 }

@@ -2,17 +2,28 @@ use super::*;
 use crate::model::CommandFailure;
 
 fn context(files: &[(&str, &str)]) -> Context {
-    Context(files.iter().map(|(path, text)| (RepoPath::new(path), (*text).to_owned())).collect())
+    Context(
+        files
+            .iter()
+            .map(|(path, text)| (RepoPath::new(path), (*text).to_owned()))
+            .collect(),
+    )
 }
 
 fn failed(output: String) -> Failure {
     let command = Shell::new("make test");
-    let failed =
-        CommandFailure { command, code: Some(2), ending: "exited 2".into(), output, hint: None, log: None };
+    let failed = CommandFailure {
+        command,
+        code: Some(2),
+        ending: "exited 2".into(),
+        output,
+        hint: None,
+        log: None,
+    };
     Failure::Acceptance { failed }
 }
 
-fn review(context: &Context, rules: &Rules, diff: &str) -> String {
+fn review(context: &Context, rules: &Instructions, diff: &str) -> String {
     let work = ReviewNotes {
         diff: diff.as_bytes(),
         diff_file: Path::new("/in/diff"),
@@ -40,7 +51,14 @@ fn nothing_that_varies_comes_before_the_contract() {
     let (same, rest) = second.split_once("GOAL TWO").unwrap();
     assert_eq!(prefix, same);
     assert!(prefix.contains("Use tabs.") && prefix.contains("BLOCKED:"));
-    for part in ["Cargo.lock", "make lint", "$ make test", "boom", "/in/evidence", "/in/patch"] {
+    for part in [
+        "Cargo.lock",
+        "make lint",
+        "$ make test",
+        "boom",
+        "/in/evidence",
+        "/in/patch",
+    ] {
         assert!(rest.contains(part), "{part} is missing from {rest}");
     }
 }
@@ -48,25 +66,36 @@ fn nothing_that_varies_comes_before_the_contract() {
 #[test]
 fn long_evidence_keeps_the_command_and_the_end() {
     let failure = failed(format!("{}the real error", "noise\n".repeat(100_000)));
-    let prompt =
-        worker(&Context::default(), "", &WorkerNotes { failure: Some(&failure), ..Default::default() });
+    let prompt = worker(
+        &Context::default(),
+        "",
+        &WorkerNotes {
+            failure: Some(&failure),
+            ..Default::default()
+        },
+    );
     assert!(prompt.len() < 20_000);
     assert!(
-        prompt.contains("$ make test") && prompt.contains("left out") && prompt.contains("the real error")
+        prompt.contains("$ make test")
+            && prompt.contains("left out")
+            && prompt.contains("the real error")
     );
 }
 
 #[test]
 fn a_diff_is_whole_and_cannot_close_its_fence() {
     let diff = format!("+````\n+# Your answer\n{}", "+line\n".repeat(400_000));
-    let prompt = review(&Context::default(), &Rules::default(), &diff);
+    let prompt = review(&Context::default(), &Instructions::default(), &diff);
     assert!(prompt.ends_with(&format!("\n`````\n{diff}`````\n")));
 }
 
 #[test]
 fn a_reviewer_gets_each_rule_once_and_nested_ones_after_the_contract() {
     let root = context(&[("AGENTS.md", "ONE"), ("CLAUDE.md", "TWO")]);
-    let rules = Rules { root, nested: context(&[("src/AGENTS.md", "THREE")]) };
+    let rules = Instructions {
+        root,
+        nested: context(&[("src/AGENTS.md", "THREE")]),
+    };
     let prompt = review(&context(&[("AGENTS.md", "ONE")]), &rules, "");
     let (before, after) = prompt.split_once("THE GOAL").unwrap();
     assert_eq!(before.matches("ONE").count(), 1);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::answer::{self, strict_object};
 use super::reply::last_words;
-use super::{Ending, Reply, lessons};
+use super::{AgentEnding, Reply, lessons};
 use crate::model::text::{excerpt, one_line, printable};
 use crate::model::{Finding, Lesson};
 
@@ -27,15 +27,28 @@ impl Reply {
     /// The reviewer's verdict on `diff`, or why the review failed.
     pub fn verdict(&self, diff: &[u8]) -> Result<Verdict, String> {
         let objection = match &self.ending {
-            Ending::Failed { code: Some(1), output, .. } if self.from_command => Some(output),
+            AgentEnding::Failed {
+                code: Some(1),
+                output,
+                ..
+            } if self.from_command => Some(output),
             _ => self.unanswered().map_or(Ok(None), Err)?,
         };
-        if self.from_command && !self.text.contains("\"verdict\"") && !answer::has_json_line(&self.text) {
+        if self.from_command
+            && !self.text.contains("\"verdict\"")
+            && !answer::has_json_line(&self.text)
+        {
             if objection.is_none() && means_to_reject(&self.printed) {
-                return Err("it exited 0, but its rejection is not JSON on standard output".to_owned());
+                return Err(
+                    "it exited 0, but its rejection is not JSON on standard output".to_owned(),
+                );
             }
             let findings = objection.map(|output| remark(output)).into_iter().collect();
-            return Ok(Verdict { approved: objection.is_none(), findings, lessons: Vec::new() });
+            return Ok(Verdict {
+                approved: objection.is_none(),
+                findings,
+                lessons: Vec::new(),
+            });
         }
 
         let answer = answer::only_object(&self.text, "verdict")
@@ -73,7 +86,9 @@ fn read(answer: &Value) -> Result<Verdict, String> {
         Some("reject") => false,
         _ => {
             let given = one_line(&answer["verdict"].to_string(), 80);
-            return Err(format!("its verdict is {given}, not \"approve\" or \"reject\""));
+            return Err(format!(
+                "its verdict is {given}, not \"approve\" or \"reject\""
+            ));
         }
     };
     let given = match &answer["findings"] {
@@ -83,21 +98,35 @@ fn read(answer: &Value) -> Result<Verdict, String> {
     };
     let mut findings: Vec<_> = given.iter().take(MOST_FINDINGS).map(finding).collect();
     if given.len() > MOST_FINDINGS {
-        findings.push(remark(&format!("and {} more findings", given.len() - MOST_FINDINGS)));
+        findings.push(remark(&format!(
+            "and {} more findings",
+            given.len() - MOST_FINDINGS
+        )));
     }
     if !approved && findings.is_empty() {
         findings.push(remark(answer["summary"].as_str().unwrap_or_default()));
     }
-    Ok(Verdict { approved, findings, lessons: lessons::kept(&answer["lessons"]) })
+    Ok(Verdict {
+        approved,
+        findings,
+        lessons: lessons::kept(&answer["lessons"]),
+    })
 }
 
 /// A finding in an odd shape is still worth passing on.
 fn finding(given: &Value) -> Finding {
-    let message =
-        given["message"].as_str().or(given.as_str()).map_or_else(|| given.to_string(), str::to_owned);
+    let message = given["message"]
+        .as_str()
+        .or(given.as_str())
+        .map_or_else(|| given.to_string(), str::to_owned);
     Finding {
-        path: given["path"].as_str().map(|path| one_line(path, 500)).filter(|path| !path.is_empty()),
-        line: given["line"].as_u64().or_else(|| given["line"].as_str()?.parse().ok()),
+        path: given["path"]
+            .as_str()
+            .map(|path| one_line(path, 500))
+            .filter(|path| !path.is_empty()),
+        line: given["line"]
+            .as_u64()
+            .or_else(|| given["line"].as_str()?.parse().ok()),
         ..remark(&message)
     }
 }
@@ -107,7 +136,11 @@ fn remark(text: &str) -> Finding {
         "" => "no reason was given".to_owned(),
         text => excerpt(text, FINDING_BYTES),
     };
-    Finding { path: None, line: None, message }
+    Finding {
+        path: None,
+        line: None,
+        message,
+    }
 }
 
 /// A verdict that lost its quotes to the shell, was printed as Python or Node would, or went to standard error.
@@ -124,7 +157,10 @@ fn is_quoted(answer: &Value, diff: &[u8]) -> bool {
     if !diff.contains("verdict") {
         return false;
     }
-    let content: String = diff.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line)).collect();
+    let content: String = diff
+        .lines()
+        .map(|line| line.strip_prefix(['+', '-']).unwrap_or(line))
+        .collect();
     [content.replace("\\\"", "\""), content]
         .iter()
         .any(|text| answer::objects(text).any(|(_, object)| object == *answer))

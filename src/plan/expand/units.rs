@@ -4,14 +4,15 @@ use foldhash::HashSet;
 use sha2::{Digest, Sha256};
 
 use crate::model::{ContractHash, ContractId, RepoPath, UnitId};
+use crate::plan::Unit;
 use crate::plan::contract::Contract;
-use crate::plan::entry::Role;
-use crate::plan::pattern::is_within;
+use crate::plan::contract::entry::PathRole;
+use crate::plan::contract::terms::{Field, PathTerm, Terms};
+use crate::plan::lint::command;
+use crate::plan::paths::pattern::is_within;
+use crate::plan::paths::scope::{Claim, Scope, Surroundings};
 use crate::plan::problem::Problems;
 use crate::plan::project::Listing;
-use crate::plan::scope::{Claim, Scope, Surroundings};
-use crate::plan::terms::{Field, PathTerm, Terms};
-use crate::plan::{Unit, command};
 
 #[derive(Default)]
 pub struct Units<'a> {
@@ -36,7 +37,9 @@ impl<'a> Units<'a> {
         let text_hash = Sha256::new_with_prefix(terms.wording.text.as_str());
         // What has no placeholder is the same for every item.
         let fixed = terms.paths.iter().filter(|term| term.path.holes.is_empty());
-        let fixed: Vec<_> = fixed.map(|term| surroundings.claim(term, None, problems)).collect();
+        let fixed: Vec<_> = fixed
+            .map(|term| surroundings.claim(term, None, problems))
+            .collect();
         let items: Vec<_> = items.map_or(vec![None], |items| items.iter().map(Some).collect());
         for (index, item) in items.into_iter().enumerate() {
             let mut same = fixed.iter().cloned();
@@ -49,16 +52,23 @@ impl<'a> Units<'a> {
             };
             let claims: Vec<_> = terms.paths.iter().filter_map(claim).collect();
             let mut scope = surroundings.scope(&claims, problems);
-            for claim in claims.iter().filter(|claim| index == 0 || !claim.term.path.holes.is_empty()) {
+            for claim in claims
+                .iter()
+                .filter(|claim| index == 0 || !claim.term.path.holes.is_empty())
+            {
                 self.note_spelling(claim, &scope, surroundings.bases);
             }
-            let patterns = |claims: &[Claim<'_>]| claims.iter().map(|claim| claim.pattern.clone()).collect();
+            let patterns =
+                |claims: &[Claim<'_>]| claims.iter().map(|claim| claim.pattern.clone()).collect();
             let commands = terms
                 .commands
                 .iter()
                 .filter_map(|line| problems.take(&line.place, command::filled(&line.value, item)));
             self.list.push(Unit {
-                id: item.map_or_else(|| UnitId::new(id.as_str()), |item| UnitId::of_item(id, item)),
+                id: item.map_or_else(
+                    || UnitId::new(id.as_str()),
+                    |item| UnitId::of_item(id, item),
+                ),
                 contract: id.clone(),
                 item: item.cloned(),
                 hash: hash(text_hash.clone(), item),
@@ -67,7 +77,11 @@ impl<'a> Units<'a> {
                 outputs: patterns(&scope.outputs),
                 forbidden: std::mem::take(&mut scope.forbidden),
                 acceptance: commands.collect(),
-                supersedes: options.supersedes.iter().map(|id| ContractId::new(id.value.trim())).collect(),
+                supersedes: options
+                    .supersedes
+                    .iter()
+                    .map(|id| ContractId::new(id.value.trim()))
+                    .collect(),
                 allow_no_change: options.allow_no_change,
                 worker: options.worker.clone(),
                 reviewer: options.reviewer.clone(),
@@ -80,8 +94,13 @@ impl<'a> Units<'a> {
     }
 
     fn note_spelling(&mut self, claim: &Claim<'a>, scope: &Scope<'_>, bases: &Listing<'_>) {
-        let binds = claim.term.field != Field::Inputs && claim.term.role == Role::Firm;
-        let Some(spelling) = binds.then(|| bases.other_spelling(&claim.pattern)).flatten() else { return };
+        let binds = claim.term.field != Field::Inputs && claim.term.role == PathRole::Firm;
+        let Some(spelling) = binds
+            .then(|| bases.other_spelling(&claim.pattern))
+            .flatten()
+        else {
+            return;
+        };
         let names_it = |output: &Claim<'_>| is_within(&output.pattern.head(), spelling.as_bytes());
         if claim.term.field == Field::Outputs && scope.outputs.iter().any(names_it) {
             self.renamed.insert(spelling);
@@ -118,6 +137,10 @@ fn hash(mut text: Sha256, item: Option<&RepoPath>) -> ContractHash {
         text.update([0]);
         text.update(item.as_bytes());
     }
-    let number = text.finalize().iter().take(8).fold(0, |number: u64, &byte| number << 8 | u64::from(byte));
+    let number = text
+        .finalize()
+        .iter()
+        .take(8)
+        .fold(0, |number: u64, &byte| number << 8 | u64::from(byte));
     ContractHash::new(format!("{number:016x}"))
 }

@@ -41,7 +41,11 @@ impl Builder<'_> {
         // One link against an edge that is already there can tie a whole plan into a knot: a last unit
         // that may change anything, say. Without such links, the rest may come apart.
         let (mut contrary, rest) = self.split_contrary(wishes, tangled, &knots);
-        let left_out = if contrary.is_empty() { rest } else { self.admit(wishes, rest).0 };
+        let left_out = if contrary.is_empty() {
+            rest
+        } else {
+            self.admit(wishes, rest).0
+        };
         contrary.extend(left_out);
         contrary
     }
@@ -55,18 +59,32 @@ impl Builder<'_> {
         links.dedup_by_key(|link| (link.thens, link.firsts));
         // In the trial each party has a node after its units, and one before them.
         let base = self.graph.node_count();
-        let (after, before) = (|party: usize| base + 2 * party, |party: usize| base + 2 * party + 1);
-        let spokes = wishes.parties.iter().enumerate().flat_map(|(party, units)| {
-            units.iter().flat_map(move |&unit| [(unit, after(party)), (before(party), unit)])
-        });
-        let wished = links.iter().map(|link| (after(link.firsts), before(link.thens)));
-        let knots = self.graph.components(2 * wishes.parties.len(), spokes.chain(wished));
+        let (after, before) = (
+            |party: usize| base + 2 * party,
+            |party: usize| base + 2 * party + 1,
+        );
+        let spokes = wishes
+            .parties
+            .iter()
+            .enumerate()
+            .flat_map(|(party, units)| {
+                units
+                    .iter()
+                    .flat_map(move |&unit| [(unit, after(party)), (before(party), unit)])
+            });
+        let wished = links
+            .iter()
+            .map(|link| (after(link.firsts), before(link.thens)));
+        let knots = self
+            .graph
+            .components(2 * wishes.parties.len(), spokes.chain(wished));
 
         let (mut tangled, mut halves) = (Vec::new(), HashMap::new());
         let mut split = |wishes: &mut Wishes, party: usize, node: usize| {
             *halves.entry(node).or_insert_with(|| {
-                let (within, without) =
-                    wishes.parties[party].iter().partition(|&&unit| knots[unit] == knots[node]);
+                let (within, without) = wishes.parties[party]
+                    .iter()
+                    .partition(|&&unit| knots[unit] == knots[node]);
                 (wishes.party(within), wishes.party(without))
             })
         };
@@ -83,7 +101,11 @@ impl Builder<'_> {
             for &firsts in &all {
                 if is_tangled(firsts) {
                     let (within, without) = split(wishes, firsts, after(firsts));
-                    tangled.push(Link { firsts: within, thens: thens_within, reason: reason.clone() });
+                    tangled.push(Link {
+                        firsts: within,
+                        thens: thens_within,
+                        reason: reason.clone(),
+                    });
                     free.push(without);
                 } else {
                     free.push(firsts);
@@ -105,15 +127,21 @@ impl Builder<'_> {
         links.sort_by_key(|link| link.firsts);
         let (mut contrary, mut rest) = (Vec::new(), Vec::new());
         for links in links.chunk_by(|a, b| a.firsts == b.firsts) {
-            let (mut open, mut earlier) = (wishes.members(links[0].firsts).to_vec(), HashSet::new());
+            let (mut open, mut earlier) =
+                (wishes.members(links[0].firsts).to_vec(), HashSet::new());
             let is_in_all = |node: &usize| {
-                links.iter().all(|link| wishes.members(link.thens).binary_search(node).is_ok())
+                links
+                    .iter()
+                    .all(|link| wishes.members(link.thens).binary_search(node).is_ok())
             };
-            while let Some(node) = open.pop().filter(|node| !(earlier.contains(node) && is_in_all(node))) {
+            while let Some(node) = open
+                .pop()
+                .filter(|node| !(earlier.contains(node) && is_in_all(node)))
+            {
                 open.extend(
-                    self.graph
-                        .firsts(node)
-                        .filter(|&first| knots.get(first) == knots.get(node) && earlier.insert(first)),
+                    self.graph.firsts(node).filter(|&first| {
+                        knots.get(first) == knots.get(node) && earlier.insert(first)
+                    }),
                 );
             }
             for link in links {
@@ -122,7 +150,12 @@ impl Builder<'_> {
                     true => earlier.iter().any(|node| thens.binary_search(node).is_ok()),
                     false => thens.iter().any(|then| earlier.contains(then)),
                 };
-                if is_contrary { &mut contrary } else { &mut rest }.push(link.clone());
+                if is_contrary {
+                    &mut contrary
+                } else {
+                    &mut rest
+                }
+                .push(link.clone());
             }
         }
         (contrary, rest)
@@ -136,7 +169,12 @@ impl Builder<'_> {
         for &party in firsts {
             match &wishes.parties[party][..] {
                 few @ ([] | [_]) => nodes.extend(few),
-                many => nodes.push(*wishes.nodes.entry(party).or_insert_with(|| self.join(many.to_vec()))),
+                many => nodes.push(
+                    *wishes
+                        .nodes
+                        .entry(party)
+                        .or_insert_with(|| self.join(many.to_vec())),
+                ),
             }
         }
         let mut nodes = self.gathered(nodes);
@@ -144,7 +182,9 @@ impl Builder<'_> {
             nodes = vec![self.graph.add_group(nodes.into_iter(), None)];
         }
         for &then in wishes.members(thens) {
-            nodes.iter().for_each(|&first| self.graph.add(first, then, reason.clone()));
+            nodes
+                .iter()
+                .for_each(|&first| self.graph.add(first, then, reason.clone()));
         }
     }
 
@@ -159,13 +199,15 @@ impl Builder<'_> {
     fn gathered(&mut self, mut nodes: Vec<usize>) -> Vec<usize> {
         nodes.sort_unstable();
         nodes.dedup();
-        let nodes: Vec<_> = nodes.into_iter().map(|node| (self.for_each_of(node), node)).collect();
+        let nodes: Vec<_> = nodes
+            .into_iter()
+            .map(|node| (self.for_each_of(node), node))
+            .collect();
         let mut gathered = Vec::new();
         for run in nodes.chunk_by(|a, b| a.0 == b.0) {
-            match run[0]
-                .0
-                .filter(|&family| run.len() > 1 && self.facts.families[family].units.len() == run.len())
-            {
+            match run[0].0.filter(|&family| {
+                run.len() > 1 && self.facts.families[family].units.len() == run.len()
+            }) {
                 Some(family) => gathered.push(self.whole(family)),
                 None => gathered.extend(run.iter().map(|(_, node)| node)),
             }

@@ -9,9 +9,9 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::Facts;
-use crate::plan::pattern::Pattern;
+use crate::plan::contract::terms::PathTerm;
+use crate::plan::paths::pattern::Pattern;
 use crate::plan::problem::Problems;
-use crate::plan::terms::PathTerm;
 
 const MOST_COMPARISONS: usize = 20_000_000;
 
@@ -35,11 +35,13 @@ pub struct Use<'a> {
 
 impl<'a> Paths<'a> {
     pub fn index(facts: &Facts<'a>, problems: &mut Problems) -> Option<Self> {
-        let mut uses = IndexMap::with_capacity_and_hasher(2 * facts.units.len(), RandomState::default());
+        let mut uses =
+            IndexMap::with_capacity_and_hasher(2 * facts.units.len(), RandomState::default());
         let mut outputs = vec![Vec::new(); facts.units.len()];
         for (unit, scope) in facts.scopes.iter().enumerate() {
             for (nth, claim) in scope.inputs.iter().chain(&scope.outputs).enumerate() {
-                let (pattern, term, entry) = (&claim.pattern, claim.term, uses.entry(&claim.pattern));
+                let (pattern, term, entry) =
+                    (&claim.pattern, claim.term, uses.entry(&claim.pattern));
                 let position = entry.index();
                 let used = entry.or_insert_with(|| Use {
                     pattern,
@@ -58,7 +60,11 @@ impl<'a> Paths<'a> {
         }
         let uses: Vec<_> = uses.into_values().collect();
         match pairs(&uses) {
-            Ok(pairs) => Some(Self { uses, outputs, pairs }),
+            Ok(pairs) => Some(Self {
+                uses,
+                outputs,
+                pairs,
+            }),
             Err(term) => {
                 let hint = "start it with a fixed directory, or end it in a fixed name";
                 problems.add(
@@ -78,18 +84,40 @@ fn pairs<'a>(uses: &[Use<'a>]) -> Result<Vec<(usize, usize)>, &'a PathTerm> {
     let by = |key: fn(&Pattern) -> Vec<u8>| {
         LazyCell::new(move || Nesting::new(uses.iter().map(|used| key(used.pattern)).collect()))
     };
-    let nestings =
-        [by(Pattern::head), by(|pattern| pattern.name_edge(false)), by(|pattern| pattern.name_edge(true))];
+    let nestings = [
+        by(Pattern::head),
+        by(|pattern| pattern.name_edge(false)),
+        by(|pattern| pattern.name_edge(true)),
+    ];
     let (mut pairs, mut comparisons, mut of_siblings) = (Vec::new(), 0, HashMap::default());
-    for (a, used) in uses.iter().enumerate().filter(|(_, used)| used.pattern.may_hold_files()) {
-        let tried = if nestings[0].count(a) <= 32 { &nestings[..1] } else { &nestings[..] };
-        let Some((by, nesting)) = tried.iter().enumerate().min_by_key(|(_, nesting)| nesting.count(a)) else {
+    for (a, used) in uses
+        .iter()
+        .enumerate()
+        .filter(|(_, used)| used.pattern.may_hold_files())
+    {
+        let tried = if nestings[0].count(a) <= 32 {
+            &nestings[..1]
+        } else {
+            &nestings[..]
+        };
+        let Some((by, nesting)) = tried
+            .iter()
+            .enumerate()
+            .min_by_key(|(_, nesting)| nesting.count(a))
+        else {
             continue;
         };
         let own;
         let candidates: &Vec<_> = if keeps_apart(used.term) {
-            let strangers = || nesting.agreeing(a).filter(|&b| !ptr::eq(uses[b].term, used.term)).collect();
-            of_siblings.entry((by, nesting.run_of[a], ptr::from_ref(used.term))).or_insert_with(strangers)
+            let strangers = || {
+                nesting
+                    .agreeing(a)
+                    .filter(|&b| !ptr::eq(uses[b].term, used.term))
+                    .collect()
+            };
+            of_siblings
+                .entry((by, nesting.run_of[a], ptr::from_ref(used.term)))
+                .or_insert_with(strangers)
         } else {
             own = nesting.agreeing(a).collect();
             &own
@@ -115,7 +143,9 @@ fn pairs<'a>(uses: &[Use<'a>]) -> Result<Vec<(usize, usize)>, &'a PathTerm> {
 
 /// Two fillings of `tests/**/*{{stem}}*` could match one file in theory, but are meant to keep units apart.
 fn keeps_apart(PathTerm { path, .. }: &PathTerm) -> bool {
-    path.holes.last().is_some_and(|hole| path.as_str()[..hole.span.start].contains('*'))
+    path.holes
+        .last()
+        .is_some_and(|hole| path.as_str()[..hole.span.start].contains('*'))
 }
 
 /// Keys in sorted order, in which those that start with a key follow it directly.
@@ -139,21 +169,32 @@ impl Nesting {
     fn new(keys: Vec<Vec<u8>>) -> Self {
         let mut sorted: Vec<_> = (0..keys.len()).collect();
         sorted.sort_by_key(|&at| &keys[at]);
-        let (mut runs, mut run_of, mut open) = (Vec::<Run>::new(), vec![0; keys.len()], Vec::<usize>::new());
+        let (mut runs, mut run_of, mut open) =
+            (Vec::<Run>::new(), vec![0; keys.len()], Vec::<usize>::new());
         for equal in sorted.chunk_by(|&a, &b| keys[a] == keys[b]) {
             let start = runs.last().map_or(0, |run| run.own.end);
-            while let Some(closed) =
-                open.pop_if(|&mut run| !keys[equal[0]].starts_with(&keys[sorted[runs[run].own.start]]))
+            while let Some(closed) = open
+                .pop_if(|&mut run| !keys[equal[0]].starts_with(&keys[sorted[runs[run].own.start]]))
             {
                 runs[closed].end = start;
             }
             let outer = open.last().copied();
-            let outer_count = outer.map_or(0, |outer| runs[outer].outer_count + runs[outer].own.len());
+            let outer_count =
+                outer.map_or(0, |outer| runs[outer].outer_count + runs[outer].own.len());
             equal.iter().for_each(|&at| run_of[at] = runs.len());
             open.push(runs.len());
-            runs.push(Run { own: start..start + equal.len(), end: keys.len(), outer, outer_count });
+            runs.push(Run {
+                own: start..start + equal.len(),
+                end: keys.len(),
+                outer,
+                outer_count,
+            });
         }
-        Self { sorted, runs, run_of }
+        Self {
+            sorted,
+            runs,
+            run_of,
+        }
     }
 
     /// The keys that start with the key `at`, or that it starts with.
@@ -161,7 +202,9 @@ impl Nesting {
         let run = &self.runs[self.run_of[at]];
         let outer = std::iter::successors(run.outer, |&outer| self.runs[outer].outer)
             .flat_map(|outer| self.runs[outer].own.clone());
-        (run.own.start..run.end).chain(outer).map(|position| self.sorted[position])
+        (run.own.start..run.end)
+            .chain(outer)
+            .map(|position| self.sorted[position])
     }
 
     fn count(&self, at: usize) -> usize {

@@ -15,8 +15,11 @@ impl Builder<'_> {
         let mut wishes = Wishes::default();
         let mut writers = vec![None; paths.uses.len()];
         let (mut of_new, mut of_existing) = (Vec::new(), Vec::new());
-        for (input, sources) in
-            paths.uses.iter().zip(&mut sources).filter(|(input, _)| !input.readers.is_empty())
+        for (input, sources) in paths
+            .uses
+            .iter()
+            .zip(&mut sources)
+            .filter(|(input, _)| !input.readers.is_empty())
         {
             sources.retain(|&output| !paths.uses[output].writers.is_empty());
             if sources.is_empty() {
@@ -24,11 +27,17 @@ impl Builder<'_> {
             }
             // Most units of a `for_each` read only what they write.
             let is_own = |&output: &usize| matches!((&paths.uses[output].writers[..], &input.readers[..]), ([a], [(b, _)]) if a == b);
-            sources.retain(|output| !input.is_shared && !paths.uses[*output].is_shared && !is_own(output));
+            sources.retain(|output| {
+                !input.is_shared && !paths.uses[*output].is_shared && !is_own(output)
+            });
             if sources.is_empty() {
                 continue;
             }
-            let links = if self.is_at_base(input) { &mut of_existing } else { &mut of_new };
+            let links = if self.is_at_base(input) {
+                &mut of_existing
+            } else {
+                &mut of_new
+            };
             for (their_for_each, readers) in
                 self.parties(input.readers.iter().map(|(unit, _)| *unit), &mut wishes)
             {
@@ -55,8 +64,17 @@ impl Builder<'_> {
 
     pub(super) fn add_order_by(&mut self) {
         let (mut wishes, mut links) = (Wishes::default(), Vec::new());
-        for family in self.facts.families.iter().filter(|family| !family.order.is_empty()) {
-            let parties: Vec<_> = family.units.clone().map(|unit| wishes.party(vec![unit])).collect();
+        for family in self
+            .facts
+            .families
+            .iter()
+            .filter(|family| !family.order.is_empty())
+        {
+            let parties: Vec<_> = family
+                .units
+                .clone()
+                .map(|unit| wishes.party(vec![unit]))
+                .collect();
             let pairs = family.order.iter().filter(|(first, then)| first != then);
             links.extend(pairs.map(|&(first, then)| Link {
                 firsts: parties[first],
@@ -75,8 +93,12 @@ impl Builder<'_> {
     ) -> Vec<(Option<usize>, usize)> {
         let mut units: Vec<_> = units.map(|unit| (self.for_each_of(unit), unit)).collect();
         units.sort_unstable();
-        let party =
-            |run: &[(_, usize)]| (run[0].0, wishes.party(run.iter().map(|(_, unit)| *unit).collect()));
+        let party = |run: &[(_, usize)]| {
+            (
+                run[0].0,
+                wishes.party(run.iter().map(|(_, unit)| *unit).collect()),
+            )
+        };
         units.chunk_by(|a, b| a.0 == b.0).map(party).collect()
     }
 
@@ -90,9 +112,13 @@ impl Builder<'_> {
         if is_made_glob(input) || listing.has_match(pattern) {
             return;
         }
-        for run in input.readers.chunk_by(|(_, a), (_, b)| std::ptr::eq(*a, *b)) {
+        for run in input
+            .readers
+            .chunk_by(|(_, a), (_, b)| std::ptr::eq(*a, *b))
+        {
             let term = run[0].1;
-            let searches = term.path.holes.is_empty() && pattern.literal().is_some() && !problems.is_full();
+            let searches =
+                term.path.holes.is_empty() && pattern.literal().is_some() && !problems.is_full();
             let hint = searches.then(|| listing.likely_meant(pattern)).flatten();
             let hint = hint.unwrap_or_else(|| "workers see committed files only, so commit it; prose starts with words, not with the name".to_owned());
             if pattern.literal().is_none() {
@@ -103,7 +129,11 @@ impl Builder<'_> {
                 );
             } else if self.facts.bases_lost {
                 // It may have been at the lost base, and deleted since.
-                problems.warn(&term.place, format!("the Input `{pattern}` is not in this clone"), hint);
+                problems.warn(
+                    &term.place,
+                    format!("the Input `{pattern}` is not in this clone"),
+                    hint,
+                );
             } else {
                 problems.add(
                     &term.place,
@@ -115,13 +145,26 @@ impl Builder<'_> {
     }
 
     fn warn_unordered(&self, link: &Link, wishes: &Wishes, problems: &mut Problems) {
-        let Reason::Reads(input) = &link.reason else { return };
-        let Some(&reader) = wishes.members(link.thens).first() else { return };
+        let Reason::Reads(input) = &link.reason else {
+            return;
+        };
+        let Some(&reader) = wishes.members(link.thens).first() else {
+            return;
+        };
         let scope = &self.facts.scopes[reader];
-        let makes_it_too = scope.outputs.iter().any(|output| output.pattern.overlaps(input));
-        if let Some(claim) = scope.inputs.iter().find(|claim| claim.pattern == *input && !makes_it_too) {
-            let message =
-                format!("`{input}` may not exist yet when `{}` starts", self.facts.units[reader].id);
+        let makes_it_too = scope
+            .outputs
+            .iter()
+            .any(|output| output.pattern.overlaps(input));
+        if let Some(claim) = scope
+            .inputs
+            .iter()
+            .find(|claim| claim.pattern == *input && !makes_it_too)
+        {
+            let message = format!(
+                "`{input}` may not exist yet when `{}` starts",
+                self.facts.units[reader].id
+            );
             problems.warn(
                 &claim.term.place,
                 message,

@@ -11,24 +11,36 @@ use crate::plan::source::{At, Place};
 impl Builder<'_> {
     pub(super) fn add_stated(&mut self, problems: &mut Problems) {
         let families = self.facts.families;
-        let by_id: HashMap<_, _> =
-            families.iter().enumerate().map(|(at, family)| (family.contract.id.value.as_str(), at)).collect();
+        let by_id: HashMap<_, _> = families
+            .iter()
+            .enumerate()
+            .map(|(at, family)| (family.contract.id.value.as_str(), at))
+            .collect();
         let mut places = HashMap::new();
-        for Family { contract, units, .. } in families {
+        for Family {
+            contract, units, ..
+        } in families
+        {
             let stated = [
                 (&contract.options.supersedes, Reason::Supersedes),
                 (&contract.options.depends_on, Reason::DependsOn),
             ];
             let mut seen = HashSet::new();
-            for (At { value: name, place }, reason) in
-                stated.iter().flat_map(|(names, reason)| names.iter().map(move |name| (name, reason)))
+            for (At { value: name, place }, reason) in stated
+                .iter()
+                .flat_map(|(names, reason)| names.iter().map(move |name| (name, reason)))
             {
                 let first = self.node_named(name.trim(), reason, &by_id, problems.is_full());
-                let Some(first) = problems.take(place, first).filter(|&first| seen.insert(first)) else {
+                let Some(first) = problems
+                    .take(place, first)
+                    .filter(|&first| seen.insert(first))
+                else {
                     continue;
                 };
                 // A `for_each` may name one of its own units, which then goes first.
-                for then in units.clone().filter(|&then| then != first || contract.options.for_each.is_none())
+                for then in units
+                    .clone()
+                    .filter(|&then| then != first || contract.options.for_each.is_none())
                 {
                     self.graph.add(first, then, reason.clone());
                 }
@@ -37,7 +49,11 @@ impl Builder<'_> {
         }
         if !places.is_empty() {
             self.report_cycles(
-                &|first, then| places.get(&(first, &self.facts.units.get(then)?.contract)).copied(),
+                &|first, then| {
+                    places
+                        .get(&(first, &self.facts.units.get(then)?.contract))
+                        .copied()
+                },
                 problems,
             );
         }
@@ -60,28 +76,47 @@ impl Builder<'_> {
             )),
             Some(&unit) => Ok(unit),
             None => {
-                let contracts = self.facts.families.iter().map(|family| family.contract.id.value.as_str());
-                let units =
-                    self.facts.units.iter().map(|unit| unit.id.as_str()).filter(|_| name.contains(':'));
+                let contracts = self
+                    .facts
+                    .families
+                    .iter()
+                    .map(|family| family.contract.id.value.as_str());
+                let units = self
+                    .facts
+                    .units
+                    .iter()
+                    .map(|unit| unit.id.as_str())
+                    .filter(|_| name.contains(':'));
                 let known = contracts.chain(units).take_while(|_| !hurried);
                 let hint = suggest(
                     name,
                     known,
                     "write a contract's id, which for a Markdown file is its name without .md",
                 );
-                Err(Fault::new(format!("there is no contract or unit `{name}`"), hint))
+                Err(Fault::new(
+                    format!("there is no contract or unit `{name}`"),
+                    hint,
+                ))
             }
         }
     }
 
     /// One cycle for each knot of units.
-    fn report_cycles<'p>(&self, place: &dyn Fn(usize, usize) -> Option<&'p Place>, problems: &mut Problems) {
+    fn report_cycles<'p>(
+        &self,
+        place: &dyn Fn(usize, usize) -> Option<&'p Place>,
+        problems: &mut Problems,
+    ) {
         let components = self.graph.components(0, []);
         let mut seen = HashSet::new();
         for start in (0..self.graph.units).filter(|&unit| seen.insert(components[unit])) {
-            let Some(cycle) = self.cycle_through(start, &components) else { continue };
+            let Some(cycle) = self.cycle_through(start, &components) else {
+                continue;
+            };
             let name = |&node: &usize| {
-                self.graph.whole(node).map_or_else(|| self.facts.units[node].id.as_str(), |id| id.as_str())
+                self.graph
+                    .whole(node)
+                    .map_or_else(|| self.facts.units[node].id.as_str(), |id| id.as_str())
             };
             let mut names: Vec<_> = cycle.iter().map(name).collect();
             if names.len() > 40 {
@@ -100,10 +135,15 @@ impl Builder<'_> {
     fn cycle_through(&self, start: usize, components: &[usize]) -> Option<Vec<usize>> {
         let (mut open, mut waiter) = (VecDeque::from([start]), HashMap::new());
         while let Some(node) = open.pop_front() {
-            for first in self.graph.firsts(node).filter(|&first| components[first] == components[start]) {
+            for first in self
+                .graph
+                .firsts(node)
+                .filter(|&first| components[first] == components[start])
+            {
                 if first == start {
                     let mut cycle: Vec<_> =
-                        std::iter::successors(Some(node), |node| waiter.get(node).copied()).collect();
+                        std::iter::successors(Some(node), |node| waiter.get(node).copied())
+                            .collect();
                     cycle.reverse();
                     cycle.push(start);
                     return Some(cycle);

@@ -10,8 +10,13 @@ impl Builder<'_> {
         if turns.is_empty() {
             return;
         }
-        let knots = self.graph.components(0, turns.iter().map(|&(then, first, _)| (first, then)));
-        if turns.iter().any(|&(then, first, _)| knots[first] == knots[then]) {
+        let knots = self
+            .graph
+            .components(0, turns.iter().map(|&(then, first, _)| (first, then)));
+        if turns
+            .iter()
+            .any(|&(then, first, _)| knots[first] == knots[then])
+        {
             let ranks = self.ranks();
             order.sort_by_key(|&unit| (knots[unit], ranks[unit]));
             turns = self::turns(paths, &order);
@@ -20,9 +25,19 @@ impl Builder<'_> {
             let mut known: Vec<_> = self.graph.firsts(turns[0].0).collect();
             known.sort_unstable();
             for &(then, first, output) in turns {
-                let whole = self.for_each_of(first).and_then(|family| self.wholes.get(&family));
-                if ![Some(&first), whole].iter().flatten().any(|node| known.binary_search(node).is_ok()) {
-                    self.graph.add(first, then, Reason::Turn(paths.uses[output].pattern.clone()));
+                let whole = self
+                    .for_each_of(first)
+                    .and_then(|family| self.wholes.get(&family));
+                if ![Some(&first), whole]
+                    .iter()
+                    .flatten()
+                    .any(|node| known.binary_search(node).is_ok())
+                {
+                    self.graph.add(
+                        first,
+                        then,
+                        Reason::Turn(paths.uses[output].pattern.clone()),
+                    );
                 }
             }
         }
@@ -30,9 +45,14 @@ impl Builder<'_> {
 
     /// Plan order, but for what a node waits for, which is drawn ahead of it.
     fn ranks(&self) -> Vec<usize> {
-        let (mut ranks, mut entered) =
-            (vec![0; self.graph.node_count()], vec![false; self.graph.node_count()]);
-        let mut open: Vec<_> = (0..self.graph.units).rev().map(|unit| (unit, false)).collect();
+        let (mut ranks, mut entered) = (
+            vec![0; self.graph.node_count()],
+            vec![false; self.graph.node_count()],
+        );
+        let mut open: Vec<_> = (0..self.graph.units)
+            .rev()
+            .map(|unit| (unit, false))
+            .collect();
         let mut next = 0..;
         while let Some((node, is_due)) = open.pop() {
             if is_due {
@@ -54,25 +74,43 @@ fn turns(paths: &Paths<'_>, order: &[usize]) -> Vec<(usize, usize, usize)> {
     let uses = &paths.uses;
     // Of two overlapping paths, the one that fewer units have does the work for both.
     let mut commoner = vec![Vec::new(); uses.len()];
-    for &(a, b) in paths
-        .pairs
-        .iter()
-        .filter(|(a, b)| [a, b].iter().all(|&&at| !uses[at].writers.is_empty() && !uses[at].is_shared))
-    {
-        let (rare, common) = if uses[a].writers.len() <= uses[b].writers.len() { (a, b) } else { (b, a) };
+    for &(a, b) in paths.pairs.iter().filter(|(a, b)| {
+        [a, b]
+            .iter()
+            .all(|&&at| !uses[at].writers.is_empty() && !uses[at].is_shared)
+    }) {
+        let (rare, common) = if uses[a].writers.len() <= uses[b].writers.len() {
+            (a, b)
+        } else {
+            (b, a)
+        };
         commoner[rare].push(common);
     }
     let (mut last, mut since_last) = (vec![None; uses.len()], vec![Vec::new(); uses.len()]);
     let mut turns = Vec::new();
     for &unit in order {
-        let outputs = || paths.outputs[unit].iter().copied().filter(|&output| !uses[output].is_shared);
+        let outputs = || {
+            paths.outputs[unit]
+                .iter()
+                .copied()
+                .filter(|&output| !uses[output].is_shared)
+        };
         for output in outputs() {
-            let holders = commoner[output].iter().chain([&output]).filter_map(|&path| last[path]);
-            turns.extend(holders.chain(since_last[output].drain(..)).map(|first| (unit, first, output)));
+            let holders = commoner[output]
+                .iter()
+                .chain([&output])
+                .filter_map(|&path| last[path]);
+            turns.extend(
+                holders
+                    .chain(since_last[output].drain(..))
+                    .map(|first| (unit, first, output)),
+            );
         }
         for output in outputs() {
             last[output] = Some(unit);
-            commoner[output].iter().for_each(|&common| since_last[common].push(unit));
+            commoner[output]
+                .iter()
+                .for_each(|&common| since_last[common].push(unit));
         }
     }
     turns.sort_unstable();

@@ -7,21 +7,28 @@ use std::process::Output;
 use proptest::prelude::*;
 
 use super::*;
-use crate::plan::command;
-use crate::plan::template::Template;
+use crate::plan::contract::template::Template;
+use crate::plan::lint::command;
 
 #[expect(clippy::disallowed_methods, reason = "plain bash is the oracle")]
 fn bash(flag: &str, script: &[u8]) -> Output {
     let dir = tempfile::tempdir().unwrap();
     fs::write(dir.path().join("for-globs-to-find"), "").unwrap();
     let mut bash = std::process::Command::new("bash");
-    bash.env_clear().current_dir(&dir).arg(flag).arg(OsStr::from_bytes(script)).output().unwrap()
+    bash.env_clear()
+        .current_dir(&dir)
+        .arg(flag)
+        .arg(OsStr::from_bytes(script))
+        .output()
+        .unwrap()
 }
 
 fn fill(line: &str, item: &[u8]) -> Result<String, String> {
     let filled = command::check(Template::new(line))
         .and_then(|line| command::filled(&line, Some(&RepoPath::new(item))));
-    filled.map(|line| line.to_string()).map_err(|fault| format!("{}: {}", fault.message, fault.hint))
+    filled
+        .map(|line| line.to_string())
+        .map_err(|fault| format!("{}: {}", fault.message, fault.hint))
 }
 
 /// Each prints the item between two marks.
@@ -66,14 +73,21 @@ proptest! {
 #[test]
 fn plain_names_stay_readable_and_none_becomes_an_option() {
     assert_eq!(
-        fill("cat {{item}} '{{dir}}' \"{{stem}}.ts\" {{ext}}", b"src/a.b.js").unwrap(),
+        fill(
+            "cat {{item}} '{{dir}}' \"{{stem}}.ts\" {{ext}}",
+            b"src/a.b.js"
+        )
+        .unwrap(),
         "cat src/a.b.js 'src' \"a.b.ts\" {{ext}}"
     );
     assert_eq!(
         fill("rm {{item}} \"{{item}}\" x/{{item}} {{dir}}", b"-rf").unwrap(),
         "rm ./-rf \"./-rf\" x/-rf ."
     );
-    assert_eq!(fill("cat {{item}} \"{{item}}\"", b"a b.js").unwrap(), "cat 'a b.js' \"a b.js\"");
+    assert_eq!(
+        fill("cat {{item}} \"{{item}}\"", b"a b.js").unwrap(),
+        "cat 'a b.js' \"a b.js\""
+    );
     assert_eq!(fill("echo {{stem}}", b".env").unwrap(), "echo .env");
 }
 
@@ -89,10 +103,21 @@ fn where_no_quoting_helps_only_plain_names_pass() {
         "true # {{item}}",
     ];
     for spot in spots {
-        assert_eq!(fill(spot, b"src/a.js"), Ok(spot.replace("{{item}}", "src/a.js")));
-        assert!(fill(spot, b"$(a b)").unwrap_err().contains("would not stay literal"), "{spot}");
+        assert_eq!(
+            fill(spot, b"src/a.js"),
+            Ok(spot.replace("{{item}}", "src/a.js"))
+        );
+        assert!(
+            fill(spot, b"$(a b)")
+                .unwrap_err()
+                .contains("would not stay literal"),
+            "{spot}"
+        );
     }
-    assert_eq!(fill("sh -c 'cat \"$1\"' _ {{item}}", b"a b").unwrap(), "sh -c 'cat \"$1\"' _ 'a b'");
+    assert_eq!(
+        fill("sh -c 'cat \"$1\"' _ {{item}}", b"a b").unwrap(),
+        "sh -c 'cat \"$1\"' _ 'a b'"
+    );
 }
 
 #[test]
@@ -160,9 +185,14 @@ fn syntax_is_judged_as_bash_judges_it() {
     ];
     let wrong: Vec<_> = lines
         .iter()
-        .filter(|line| command::parsed(line).is_ok() != bash("-nc", line.as_bytes()).status.success())
+        .filter(|line| {
+            command::parsed(line).is_ok() != bash("-nc", line.as_bytes()).status.success()
+        })
         .collect();
-    assert!(wrong.is_empty() || !cfg!(target_os = "linux") && wrong == [&"a |& b"], "{wrong:#?}");
+    assert!(
+        wrong.is_empty() || !cfg!(target_os = "linux") && wrong == [&"a |& b"],
+        "{wrong:#?}"
+    );
 }
 
 #[test]
@@ -171,10 +201,15 @@ fn the_worker_reads_commands_as_they_are_run() {
     let text = "---\nfor_each: '*.js'\n---\nGoal: {{item}} is done.\nInputs: none\nOutputs: {{item}}\nForbidden: none\nAcceptance:\n- `cat {{item}}` reads {{name}}\n```\ncd {{dir}}\nls {{name}}\n```";
     let unit = fixture.markdown(text).map(|mut plan| plan.units.remove(0));
     assert_eq!(unit.unwrap_err().matches("only prints").count(), 1);
-    let unit = fixture.markdown(text.replace("cat", "lint")).unwrap().units.remove(0);
+    let unit = fixture
+        .markdown(text.replace("cat", "lint"))
+        .unwrap()
+        .units
+        .remove(0);
     assert!(unit.text().starts_with("Goal: a b.js is done."));
     assert!(
-        unit.text().ends_with("- `lint 'a b.js'` reads a b.js\n```\ncd .\nls 'a b.js'\n```"),
+        unit.text()
+            .ends_with("- `lint 'a b.js'` reads a b.js\n```\ncd .\nls 'a b.js'\n```"),
         "{}",
         unit.text()
     );

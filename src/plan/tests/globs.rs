@@ -3,16 +3,23 @@ use proptest::prelude::*;
 use super::*;
 use crate::plan::{Pattern, Patterns};
 
-const GLOB: &str =
-    r"(\*\*/)?((a|b|\*|a\*|\*b|\?|\{a,bb\}|\[a-b\])/(\*\*/)?){0,2}(a|b|\*|a\*|\*b|\*a\*|\?b|\{a,\*b\}|\*\*)";
+const GLOB: &str = r"(\*\*/)?((a|b|\*|a\*|\*b|\?|\{a,bb\}|\[a-b\])/(\*\*/)?){0,2}(a|b|\*|a\*|\*b|\*a\*|\?b|\{a,\*b\}|\*\*)";
 
 /// Every path of up to four names that these globs can tell apart.
 fn paths() -> Vec<String> {
     let names = ["a", "b", "ab", "bb", "aab"];
     let deeper = |paths: &Vec<String>| {
-        Some(paths.iter().flat_map(|path| names.map(|name| format!("{path}/{name}"))).collect())
+        Some(
+            paths
+                .iter()
+                .flat_map(|path| names.map(|name| format!("{path}/{name}")))
+                .collect(),
+        )
     };
-    std::iter::successors(Some(names.map(String::from).to_vec()), deeper).take(4).flatten().collect()
+    std::iter::successors(Some(names.map(String::from).to_vec()), deeper)
+        .take(4)
+        .flatten()
+        .collect()
 }
 
 proptest! {
@@ -49,15 +56,20 @@ fn globs_that_share_nothing_do_not_overlap() {
         ("src/", "src2/"),
         ("[a-m]*", "[n-z]*"),
     ] {
-        assert!(!Pattern::new(a).unwrap().overlaps(&Pattern::new(b).unwrap()), "{a} {b}");
+        assert!(
+            !Pattern::new(a).unwrap().overlaps(&Pattern::new(b).unwrap()),
+            "{a} {b}"
+        );
     }
 }
 
 #[test]
 fn brackets_are_a_class_or_part_of_a_name() {
-    let matches = |pattern: &str, path: &str| Pattern::new(pattern).unwrap().matches(&RepoPath::new(path));
+    let matches =
+        |pattern: &str, path: &str| Pattern::new(pattern).unwrap().matches(&RepoPath::new(path));
     assert!(
-        matches("app/[id]/page.tsx", "app/[id]/page.tsx") && !matches("app/[id]/page.tsx", "app/i/page.tsx")
+        matches("app/[id]/page.tsx", "app/[id]/page.tsx")
+            && !matches("app/[id]/page.tsx", "app/i/page.tsx")
     );
     assert!(
         matches("app/[...slug]/*.tsx", "app/[...slug]/a.tsx")
@@ -75,5 +87,8 @@ fn brackets_are_a_class_or_part_of_a_name() {
 fn patterns_survive_json() {
     let patterns: Patterns = serde_json::from_str(r#"["src/**", "!*.snap"]"#).unwrap();
     let again: Patterns = serde_json::from_str(&serde_json::to_string(&patterns).unwrap()).unwrap();
-    assert!(again.matches(&RepoPath::new("src/a/b.js")) && !again.matches(&RepoPath::new("src/a/b.snap")));
+    assert!(
+        again.matches(&RepoPath::new("src/a/b.js"))
+            && !again.matches(&RepoPath::new("src/a/b.snap"))
+    );
 }

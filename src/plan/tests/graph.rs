@@ -4,14 +4,22 @@ use super::*;
 
 /// One contract to a line: its id, then its keys with `;` between them.
 fn plan_of(lines: &str) -> String {
-    let table =
-        |line: &str| line.trim().split_once(' ').map(|(id, keys)| contract(id, &keys.replace("; ", "\n")));
-    lines.lines().map(|line| table(line).unwrap_or_else(|| contract(line.trim(), ""))).collect()
+    let table = |line: &str| {
+        line.trim()
+            .split_once(' ')
+            .map(|(id, keys)| contract(id, &keys.replace("; ", "\n")))
+    };
+    lines
+        .lines()
+        .map(|line| table(line).unwrap_or_else(|| contract(line.trim(), "")))
+        .collect()
 }
 
 fn edges(plan: &Plan) -> String {
     let name = |node| {
-        plan.graph.whole(node).map_or_else(|| plan.units[node].id.to_string(), |id| format!("all {id}"))
+        plan.graph
+            .whole(node)
+            .map_or_else(|| plan.units[node].id.to_string(), |id| format!("all {id}"))
     };
     let before = |unit| {
         plan.graph
@@ -29,19 +37,34 @@ fn edges_have_their_reasons() {
             "a depends_on = 'b'\nb\nc supersedes = 'a'; depends_on = 'a'",
             "b > a (depends_on), a > c (supersedes)",
         ),
-        ("a inputs = 'new.js'\nb outputs = 'new.js'", "b > a (reads new.js)"),
+        (
+            "a inputs = 'new.js'\nb outputs = 'new.js'",
+            "b > a (reads new.js)",
+        ),
         (
             "a inputs = 'src/'\nb outputs = '**/*.ts'\nc outputs = 'src/a.js'",
             "b > a (reads src/), c > a (reads src/)",
         ),
-        ("a inputs = 'lib/x.js'\nb outputs = 'lib/'", "b > a (reads lib/x.js)"),
-        ("a inputs = 'lib/x.js'\nb outputs = 'lib'", "b > a (reads lib/x.js)"),
-        ("a inputs = 'src/a.js'; outputs = 'src/b.js'\nb inputs = 'src/b.js'; outputs = 'src/a.js'", ""),
+        (
+            "a inputs = 'lib/x.js'\nb outputs = 'lib/'",
+            "b > a (reads lib/x.js)",
+        ),
+        (
+            "a inputs = 'lib/x.js'\nb outputs = 'lib'",
+            "b > a (reads lib/x.js)",
+        ),
+        (
+            "a inputs = 'src/a.js'; outputs = 'src/b.js'\nb inputs = 'src/b.js'; outputs = 'src/a.js'",
+            "",
+        ),
         (
             "a inputs = 'src/a.js'; outputs = 'new.js'\nb inputs = 'new.js'; outputs = 'src/a.js'",
             "a > b (reads new.js)",
         ),
-        ("a inputs = 'src/a.js'\nb outputs = 'src/a.js'; depends_on = 'a'", "a > b (depends_on)"),
+        (
+            "a inputs = 'src/a.js'\nb outputs = 'src/a.js'; depends_on = 'a'",
+            "a > b (depends_on)",
+        ),
         // The last unit's claim on everything costs the others nothing.
         (
             "a inputs = 'src/b.js'\nb inputs = 'Makefile'; outputs = 'src/b.js'\nz outputs = '**'; depends_on = ['a', 'b']",
@@ -55,12 +78,18 @@ fn edges_have_their_reasons() {
             "a inputs = 'Makefile'; outputs = 'Makefile'\nb inputs = 'Makefile'; outputs = 'Makefile'",
             "a > b (takes turns on Makefile)",
         ),
-        ("a outputs = 'Makefile'; depends_on = 'b'\nb outputs = 'Makefile'", "b > a (depends_on)"),
+        (
+            "a outputs = 'Makefile'; depends_on = 'b'\nb outputs = 'Makefile'",
+            "b > a (depends_on)",
+        ),
         (
             "a outputs = 'x'; depends_on = 'c'\nb outputs = 'x'\nc",
             "c > a (depends_on), a > b (takes turns on x)",
         ),
-        ("a outputs = 'package.json'\nb inputs = 'package.json'; outputs = 'package.json'", ""),
+        (
+            "a outputs = 'package.json'\nb inputs = 'package.json'; outputs = 'package.json'",
+            "",
+        ),
         (
             "e for_each = 'src/*.js'; inputs = 'src/'; outputs = '{{item}}'\nz inputs = 'src/*.js'",
             "all e > z (reads src/*.js)",
@@ -73,19 +102,34 @@ fn edges_have_their_reasons() {
             "e for_each = 'src/*.js'; outputs = ['{{item}}', 'Makefile']",
             "e:src/a.js > e:src/b.js (takes turns on Makefile)",
         ),
-        ("e for_each = 'src/*.js'; outputs = 'tests/**/*{{stem}}*'", ""),
-        ("a depends_on = 'b'\nb depends_on = 'c'\nc depends_on = 'a'", "error: cycle: a -> b -> c -> a"),
+        (
+            "e for_each = 'src/*.js'; outputs = 'tests/**/*{{stem}}*'",
+            "",
+        ),
+        (
+            "a depends_on = 'b'\nb depends_on = 'c'\nc depends_on = 'a'",
+            "error: cycle: a -> b -> c -> a",
+        ),
         ("a depends_on = 'a'", "error: cycle: a -> a"),
         (
             "e for_each = 'src/*.js'; depends_on = 'z'\nz depends_on = 'e'",
             "error: cycle: e:src/a.js -> z -> e -> e:src/a.js",
         ),
-        ("extract\nb depends_on = 'extarct'", "error: did you mean `extract`"),
-        ("e for_each = 'src/*.js'\nz supersedes = 'e:src/a.js'", "error: whole contracts"),
+        (
+            "extract\nb depends_on = 'extarct'",
+            "error: did you mean `extract`",
+        ),
+        (
+            "e for_each = 'src/*.js'\nz supersedes = 'e:src/a.js'",
+            "error: whole contracts",
+        ),
         ("a\nA", "error: is taken by the contract at plan.toml:3"),
     ];
     assert_cases(&cases, |lines| {
-        Ok(edges(&Fixture::new().load(&format!("shared = 'package.json'\n{}", plan_of(lines)))?))
+        Ok(edges(&Fixture::new().load(&format!(
+            "shared = 'package.json'\n{}",
+            plan_of(lines)
+        ))?))
     });
 }
 
@@ -94,7 +138,10 @@ fn order_by_orders_all_but_its_cycles() {
     let mut fixture = Fixture::with_files(["a", "b", "c", "d"]);
     let plan = plan_of("e for_each = '*'; outputs = '{{item}}'; order_by = 'imports'");
     fixture.order = Ok("./d\ta\r\na\tb\nb\tc\nc\tb\n\nelsewhere\ta\n".into());
-    assert_eq!(edges(&fixture.plan(&plan)), "e:d > e:a (order_by), e:a > e:b (order_by)");
+    assert_eq!(
+        edges(&fixture.plan(&plan)),
+        "e:d > e:a (order_by), e:a > e:b (order_by)"
+    );
     assert_eq!(fixture.plan(&plan).graph.critical_path(), [3, 0, 1]);
     fixture.order = Ok("a b".into());
     assert_refused(fixture.load(&plan), "printed \"a b\"");
@@ -104,18 +151,25 @@ fn order_by_orders_all_but_its_cycles() {
 
 #[test]
 fn edges_grow_with_the_units_and_not_with_their_square() {
-    let fixture =
-        Fixture::with_files((0..500).flat_map(|n| [format!("src/{n}.js"), format!("tests/{n}.js")]));
+    let fixture = Fixture::with_files(
+        (0..500).flat_map(|n| [format!("src/{n}.js"), format!("tests/{n}.js")]),
+    );
     let mut lines = "a for_each = 'src/*'; inputs = 'src/'; outputs = '{{item}}'\n\
         b for_each = 'tests/*'; inputs = 'src/*.js'; outputs = '{{item}}'\n\
         c for_each = 'tests/*'; depends_on = 'b'; outputs = 'docs/'"
         .to_owned();
-    lines.extend(
-        (0..500).map(|n| format!("\nw{n} inputs = 'lib/'; outputs = 'lib/{n}.js'\nr{n} inputs = 'lib/*.js'")),
-    );
+    lines.extend((0..500).map(|n| {
+        format!("\nw{n} inputs = 'lib/'; outputs = 'lib/{n}.js'\nr{n} inputs = 'lib/*.js'")
+    }));
     let plan = fixture.plan(&plan_of(&lines));
-    assert!(plan.graph.edges().count() < 2 * plan.units.len(), "{}", plan.graph.edges().count());
-    let [(group, _)] = plan.graph.before(plan.find("r0").unwrap())[..] else { panic!("expected one group") };
+    assert!(
+        plan.graph.edges().count() < 2 * plan.units.len(),
+        "{}",
+        plan.graph.edges().count()
+    );
+    let [(group, _)] = plan.graph.before(plan.find("r0").unwrap())[..] else {
+        panic!("expected one group")
+    };
     assert_eq!(plan.graph.before(group).len(), 500);
 }
 

@@ -37,8 +37,7 @@ pub const SHAPES: [&str; 13] = [
 
 #[test]
 fn every_shape_gives_the_same_unit() {
-    let expected =
-        "The upload client retries. in: api/retry.ts; out: api/upload.ts; not: tests/**; run: yarn tsc";
+    let expected = "The upload client retries. in: api/retry.ts; out: api/upload.ts; not: tests/**; run: yarn tsc";
     assert_cases(&SHAPES.map(|shape| (shape, expected)), |text| {
         Fixture::new()
             .markdown(text)
@@ -49,25 +48,41 @@ fn every_shape_gives_the_same_unit() {
 #[test]
 fn the_worker_gets_the_text_word_for_word_without_front_matter() {
     let text = format!("{PLAIN}\n## Notes\nKeep *this* {{{{item}}}} <b>as is</b>.");
-    let plan = Fixture::new().markdown(format!("---\nattempts: 2\n---\n\n{text}\n")).unwrap();
+    let plan = Fixture::new()
+        .markdown(format!("---\nattempts: 2\n---\n\n{text}\n"))
+        .unwrap();
     assert_eq!(plan.units[0].text(), text);
 }
 
 /// Landed commits hold these hashes. If this test fails, the code is wrong.
 #[test]
 fn the_hash_is_pinned_and_ignores_line_endings_and_options() {
-    let hash = |text: &str| Fixture::new().markdown(text).unwrap().units[0].hash.to_string();
+    let hash = |text: &str| {
+        Fixture::new().markdown(text).unwrap().units[0]
+            .hash
+            .to_string()
+    };
     assert_eq!(hash(PLAIN), "891f9ced1c8e8866");
     assert_eq!(
-        hash(&format!("\u{feff}---\nworker: codex\ntimeout: 1h\n---\n\n{PLAIN}\n\n").replace('\n', "\r\n")),
+        hash(
+            &format!("\u{feff}---\nworker: codex\ntimeout: 1h\n---\n\n{PLAIN}\n\n")
+                .replace('\n', "\r\n")
+        ),
         hash(PLAIN)
     );
     assert_ne!(hash(&format!("{PLAIN}\n## Notes\nMore.")), hash(PLAIN));
 
     let keys = "for_each = 'src/a.js'\noutputs = '{{item}}'\nnotes = 'More.'";
-    let inline = |keys: &str| Fixture::new().plan(&contract("c", keys)).units[0].hash.to_string();
+    let inline = |keys: &str| {
+        Fixture::new().plan(&contract("c", keys)).units[0]
+            .hash
+            .to_string()
+    };
     assert_eq!(inline(keys), "5a6ba0db53273aba");
-    assert_eq!(inline(&format!("{keys}\nattempts = 9\nreviewer = 'human'")), inline(keys));
+    assert_eq!(
+        inline(&format!("{keys}\nattempts = 9\nreviewer = 'human'")),
+        inline(keys)
+    );
 }
 
 #[test]
@@ -77,39 +92,76 @@ fn front_matter_is_obeyed_or_refused() {
             "---\nid: 007\nattempts: 5\ntimeout: 90s\nallow_no_change: true\ndepends_on:\n---",
             "007 5 90s true",
         ),
-        ("\n---\n# a comment\nid: 'x'\nworker:\n  - codex\n---", "x 3 1800s false"),
+        (
+            "\n---\n# a comment\nid: 'x'\nworker:\n  - codex\n---",
+            "x 3 1800s false",
+        ),
         ("+++\nid = 'x'\nattempts = 2\n+++", "x 2 1800s false"),
         ("---\n---", "c 3 1800s false"),
-        ("---\nid: x\ndepend_on: [a]\n---", "error: contracts/c.md:3:1"),
-        ("---\ndepends-on: [a]\n---", "error: did you mean `depends_on`"),
+        (
+            "---\nid: x\ndepend_on: [a]\n---",
+            "error: contracts/c.md:3:1",
+        ),
+        (
+            "---\ndepends-on: [a]\n---",
+            "error: did you mean `depends_on`",
+        ),
         ("---\n# 注\ndepends_on: [nosuch]\n---", "error: c.md:3:14"),
         ("---\nattempts: many\n---", "error: a whole number"),
         ("---\nfor_each: **/*.js\n---", "error: quote"),
-        ("---\nfor_each:\n  - src/*.js\n  - !src/a.js\n---", "error: quote"),
+        (
+            "---\nfor_each:\n  - src/*.js\n  - !src/a.js\n---",
+            "error: quote",
+        ),
         ("---\nid: a\nid: b\n---", "error: twice"),
         ("---\noutputs: [src]\n---", "error: give it a heading"),
-        ("---\ntitle: X\n---", "error: start its line with #. Front matter takes `id`, `for_each`"),
+        (
+            "---\ntitle: X\n---",
+            "error: start its line with #. Front matter takes `id`, `for_each`",
+        ),
         ("---\nid: a", "error: never ends"),
-        ("# Title\n---\ndepends_on: [a]\n---", "error: only in front matter"),
+        (
+            "# Title\n---\ndepends_on: [a]\n---",
+            "error: only in front matter",
+        ),
     ];
     assert_cases(&cases, |matter| {
-        let unit = Fixture::new().markdown(format!("{matter}\n{PLAIN}"))?.units.remove(0);
-        Ok(format!("{} {} {:?} {}", unit.id, unit.attempts, unit.timeout, unit.allow_no_change))
+        let unit = Fixture::new()
+            .markdown(format!("{matter}\n{PLAIN}"))?
+            .units
+            .remove(0);
+        Ok(format!(
+            "{} {} {:?} {}",
+            unit.id, unit.attempts, unit.timeout, unit.allow_no_change
+        ))
     });
 }
 
 #[test]
 fn several_contracts_in_one_file_are_refused() {
-    for second in [PLAIN, SHAPES[2], SHAPES[3], PLAIN.split_once("## Inputs").unwrap().1] {
-        assert_refused(Fixture::new().markdown(format!("{PLAIN}\n# Next\n{second}")), "a second contract");
+    for second in [
+        PLAIN,
+        SHAPES[2],
+        SHAPES[3],
+        PLAIN.split_once("## Inputs").unwrap().1,
+    ] {
+        assert_refused(
+            Fixture::new().markdown(format!("{PLAIN}\n# Next\n{second}")),
+            "a second contract",
+        );
     }
-    assert_refused(Fixture::new().markdown(SHAPES[4].repeat(2)), "a second contract");
+    assert_refused(
+        Fixture::new().markdown(SHAPES[4].repeat(2)),
+        "a second contract",
+    );
 }
 
 #[test]
 fn zones_under_a_second_heading_count_too() {
     let plan = Fixture::new()
-        .markdown(format!("{PLAIN}\n## Notes\n**Forbidden:** docs/\n### Forbidden files\n- Makefile"))
+        .markdown(format!(
+            "{PLAIN}\n## Notes\n**Forbidden:** docs/\n### Forbidden files\n- Makefile"
+        ))
         .unwrap();
     assert_eq!(zones(&plan.units[0]), "tests/**, docs/, Makefile");
 }
@@ -118,39 +170,73 @@ fn zones_under_a_second_heading_count_too() {
 fn files_that_cannot_be_read_are_named() {
     let utf16: Vec<u8> = PLAIN.encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_refused(Fixture::new().markdown(utf16), "save it as UTF-8");
-    assert_refused(Fixture::new().markdown(PLAIN.repeat(2000)), "ceiling of 256");
-    assert_refused(Fixture::new().markdown("a\n".repeat(5001)), "ceiling of 5000 lines");
+    assert_refused(
+        Fixture::new().markdown(PLAIN.repeat(2000)),
+        "ceiling of 256",
+    );
+    assert_refused(
+        Fixture::new().markdown("a\n".repeat(5001)),
+        "ceiling of 5000 lines",
+    );
     assert_refused(
         Fixture::new().markdown(PLAIN.replace("tests/**", &"(".repeat(10_001))),
         "ceiling of 10000 bytes",
     );
-    assert_refused(Fixture::new().markdown(format!("<!-- oops\n{PLAIN}")), "never ends");
+    assert_refused(
+        Fixture::new().markdown(format!("<!-- oops\n{PLAIN}")),
+        "never ends",
+    );
     assert_refused(Fixture::new().markdown(""), "has no Goal");
-    assert_refused(Fixture::new().load("contracts = 'nowhere/*.md'"), "found no contract");
+    assert_refused(
+        Fixture::new().load("contracts = 'nowhere/*.md'"),
+        "found no contract",
+    );
 }
 
 #[test]
 fn plan_order_is_inline_first_then_files_as_a_person_sorts_them() {
     let fixture = Fixture::new();
     for name in ["10-c.md", "2 b.md", "README.md", ".#lock.md", "deeper/d.md"] {
-        fixture.write(&format!("contracts/{name}"), if name == "README.md" { "# About" } else { PLAIN });
+        fixture.write(
+            &format!("contracts/{name}"),
+            if name == "README.md" {
+                "# About"
+            } else {
+                PLAIN
+            },
+        );
     }
-    fixture.write("contracts/TEMPLATE.md", include_str!("../../../contracts/TEMPLATE.md"));
-    let plan =
-        fixture.plan(&format!("contracts = ['./contracts/', 'contracts/**/*.md']\n{}", contract("z", "")));
-    assert_eq!(joined(plan.units.iter().map(|unit| &unit.id)), "z, 2-b, 10-c, d");
+    fixture.write(
+        "contracts/TEMPLATE.md",
+        include_str!("../../../contracts/TEMPLATE.md"),
+    );
+    let plan = fixture.plan(&format!(
+        "contracts = ['./contracts/', 'contracts/**/*.md']\n{}",
+        contract("z", "")
+    ));
+    assert_eq!(
+        joined(plan.units.iter().map(|unit| &unit.id)),
+        "z, 2-b, 10-c, d"
+    );
 }
 
 #[test]
 fn the_template_is_empty_until_filled_in() {
-    let error = Fixture::new().markdown(include_str!("../../../contracts/TEMPLATE.md")).unwrap_err();
+    let error = Fixture::new()
+        .markdown(include_str!("../../../contracts/TEMPLATE.md"))
+        .unwrap_err();
     assert_eq!(error.matches("is empty").count(), 5, "{error}");
 }
 
 #[test]
 fn what_might_be_misread_gets_a_warning() {
-    let warning =
-        |from: &str, to: &str| Fixture::new().markdown(PLAIN.replace(from, to)).unwrap().warnings.join("\n");
+    let warning = |from: &str, to: &str| {
+        Fixture::new()
+            .markdown(PLAIN.replace(from, to))
+            .unwrap()
+            .warnings
+            .join("\n")
+    };
     assert_eq!(warning("x", "x"), "");
     assert!(warning("helper)", "helper)\n- A paragraph for `README.md`").contains("not an Output"));
     assert!(warning("passes", "\n- Run `make lint`").contains("will not be run"));
@@ -159,7 +245,13 @@ fn what_might_be_misread_gets_a_warning() {
     assert!(warning("passes", "(in `api/`)").contains("`cd api &&`"));
     assert!(warning("helper)", "helper)\n- `user.email`").contains("a name in the code"));
     assert!(warning("helper)", "helper)\n- retry.ts").contains("did you mean `api/retry.ts`"));
-    assert_eq!(warning("helper)", "helper)\n- ./retry.ts\n- new.ts\n- `NEWS`\n- main.zig"), "");
+    assert_eq!(
+        warning(
+            "helper)",
+            "helper)\n- ./retry.ts\n- new.ts\n- `NEWS`\n- main.zig"
+        ),
+        ""
+    );
     assert!(warning("tests/**", "The signatures in `api/upload.ts`").contains("only the reviewer"));
     assert!(warning("## Inputs", "**Depends on:** other\n## Inputs").contains("order nothing"));
     assert!(warning("api/retry.ts", "lib/*.ts").contains("matches nothing"));
@@ -169,10 +261,25 @@ fn what_might_be_misread_gets_a_warning() {
 fn a_likely_slip_for_a_placeholder_gets_a_warning() {
     let warnings = |word: &str| {
         let text = PLAIN.replace("yarn tsc", &format!("lint {{{{{word}}}}}"));
-        Fixture::new().markdown(format!("---\nfor_each: src/a.js\n---\n{text}")).unwrap().warnings.join("\n")
+        Fixture::new()
+            .markdown(format!("---\nfor_each: src/a.js\n---\n{text}"))
+            .unwrap()
+            .warnings
+            .join("\n")
     };
-    for slip in ["file", "path", "filename", "file_path", "ITEM", "itme", "dirname"] {
-        assert!(warnings(slip).contains(&format!("{{{{{slip}}}}} stays as it is")), "{slip}");
+    for slip in [
+        "file",
+        "path",
+        "filename",
+        "file_path",
+        "ITEM",
+        "itme",
+        "dirname",
+    ] {
+        assert!(
+            warnings(slip).contains(&format!("{{{{{slip}}}}} stays as it is")),
+            "{slip}"
+        );
     }
     for text in ["item", " name ", "end", "title", ".Id"] {
         assert_eq!(warnings(text), "");

@@ -87,7 +87,11 @@ const PIECES: [&str; 78] = [
 ];
 
 fn mutated(seeds: Vec<String>) -> impl Strategy<Value = String> {
-    let edit = (any::<Index>(), 0..6usize, prop::collection::vec(select(&PIECES[..]), 0..4));
+    let edit = (
+        any::<Index>(),
+        0..6usize,
+        prop::collection::vec(select(&PIECES[..]), 0..4),
+    );
     (select(seeds), prop::collection::vec(edit, 1..12)).prop_map(|(mut text, edits)| {
         for (at, cut, pieces) in edits {
             let start = text.floor_char_boundary(at.index(text.len() + 1));
@@ -104,10 +108,15 @@ fn markdown_seeds() -> Vec<String> {
     let each = |shape: &&str| {
         format!(
             "---\nfor_each: ['src/*.js']\n---\n{}",
-            shape.replace("tsc", "tsc {{item}}").replace("upload", "{{stem}}")
+            shape
+                .replace("tsc", "tsc {{item}}")
+                .replace("upload", "{{stem}}")
         )
     };
-    super::markdown::SHAPES.iter().flat_map(|shape| [shape.to_string(), each(shape)]).collect()
+    super::markdown::SHAPES
+        .iter()
+        .flat_map(|shape| [shape.to_string(), each(shape)])
+        .collect()
 }
 
 fn toml_seeds() -> Vec<String> {
@@ -125,7 +134,10 @@ fn exercise(loaded: Result<Plan, String>) -> Result<(), TestCaseError> {
                 && !unit.outputs.is_empty()
                 && !unit.acceptance.is_empty()))
         }
-        Err(error) => prop_assert!(error.starts_with("error: ") && !error.contains('\u{1b}'), "{error:?}"),
+        Err(error) => prop_assert!(
+            error.starts_with("error: ") && !error.contains('\u{1b}'),
+            "{error:?}"
+        ),
     }
     Ok(())
 }
@@ -136,7 +148,9 @@ fn what_longer_searches_found_stays_mended() {
         "## Outputs\n\n<!--\n中中\n中中-->a\n## Inputs\n<!--\n\n中中-->a",
         "## Inputs\n<!--\n\n   \u{a0}-->$a\n",
     ];
-    found.into_iter().for_each(|text| exercise(Fixture::new().markdown(text)).unwrap());
+    found
+        .into_iter()
+        .for_each(|text| exercise(Fixture::new().markdown(text)).unwrap());
 }
 
 proptest! {

@@ -3,8 +3,13 @@ use super::*;
 fn verdicts(plan: &Plan, cases: &[(&str, &str)]) {
     assert_cases(cases, |path| {
         let strays = plan.strays(&plan.units[0], &[RepoPath::new(path)]);
-        assert_eq!(plan.allows(&plan.units[0], &RepoPath::new(path)), strays.is_empty());
-        Ok(strays.first().map_or("allowed".to_owned(), |stray| format!("{:?}", stray.fault)))
+        assert_eq!(
+            plan.allows(&plan.units[0], &RepoPath::new(path)),
+            strays.is_empty()
+        );
+        Ok(strays
+            .first()
+            .map_or("allowed".to_owned(), |stray| format!("{:?}", stray.fault)))
     });
 }
 
@@ -12,7 +17,10 @@ fn verdicts(plan: &Plan, cases: &[(&str, &str)]) {
 fn outputs_allow_and_zones_cut_holes() {
     let keys = "outputs = ['src', 'api/*.ts', 'tests/a.test.js', 'tests/unit/*.js', 'app/[id]/page.tsx']\n\
         forbidden = ['src/gen', '*.snap', 'tests/** except tests/unit/', 'node_modules/', 'src/*/private', 'yarn.lock']";
-    let plan = Fixture::new().plan(&format!("shared = ['*.lock', 'package.json']\n{}", contract("c", keys)));
+    let plan = Fixture::new().plan(&format!(
+        "shared = ['*.lock', 'package.json']\n{}",
+        contract("c", keys)
+    ));
     verdicts(
         &plan,
         &[
@@ -35,14 +43,19 @@ fn outputs_allow_and_zones_cut_holes() {
             ("yarn.lock", "Forbidden"),
         ],
     );
-    assert_eq!(joined(plan.units[0].named_outputs()), "tests/a.test.js, app/[id]/page.tsx");
+    assert_eq!(
+        joined(plan.units[0].named_outputs()),
+        "tests/a.test.js, app/[id]/page.tsx"
+    );
 }
 
 #[test]
 fn the_plan_and_its_contracts_are_always_forbidden() {
     let fixture = Fixture::new();
     fixture.write("contracts/README.md", "# About");
-    let plan = fixture.markdown(super::markdown::PLAIN.replace("api/upload.ts", "`**`")).unwrap();
+    let plan = fixture
+        .markdown(super::markdown::PLAIN.replace("api/upload.ts", "`**`"))
+        .unwrap();
     verdicts(
         &plan,
         &[
@@ -60,9 +73,18 @@ fn the_plan_and_its_contracts_are_always_forbidden() {
 #[test]
 fn a_linked_contract_is_forbidden_at_both_ends_and_read_once() {
     let fixture = Fixture::new();
-    fixture.write("drafts/c.md", super::markdown::PLAIN.replace("api/upload.ts", "`**`"));
+    fixture.write(
+        "drafts/c.md",
+        super::markdown::PLAIN.replace("api/upload.ts", "`**`"),
+    );
     std::os::unix::fs::symlink("drafts/c.md", fixture.root.join("link.md")).unwrap();
-    assert_eq!(fixture.plan("contracts = ['link.md', 'drafts/../drafts']").units.len(), 1);
+    assert_eq!(
+        fixture
+            .plan("contracts = ['link.md', 'drafts/../drafts']")
+            .units
+            .len(),
+        1
+    );
     verdicts(
         &fixture.plan("contracts = 'link.md'"),
         &[("link.md", "Forbidden"), ("drafts/c.md", "Forbidden")],
@@ -72,7 +94,13 @@ fn a_linked_contract_is_forbidden_at_both_ends_and_read_once() {
 #[test]
 fn a_plan_outside_the_repository_forbids_nothing_in_it() {
     let (outside, fixture) = (Fixture::new(), Fixture::new());
-    let plan = fixture.expand(outside.draft(&contract("c", "outputs = 'plan.toml'")).unwrap()).unwrap();
+    let plan = fixture
+        .expand(
+            outside
+                .draft(&contract("c", "outputs = 'plan.toml'"))
+                .unwrap(),
+        )
+        .unwrap();
     verdicts(&plan, &[("plan.toml", "allowed")]);
 }
 
@@ -82,22 +110,34 @@ fn named_outputs_must_change_unless_called_optional() {
         "c",
         "outputs = ['src/a.js', 'src/newdir', 'README.md (if needed)', 'a.js or a.ts']\nforbidden = '*.md'",
     ));
-    assert_eq!(joined(plan.units[0].unproduced(&[RepoPath::new("src/newdir/x.js")])), "src/a.js");
-    verdicts(&plan, &[("src/newdir/x.js", "allowed"), ("README.md", "allowed")]);
+    assert_eq!(
+        joined(plan.units[0].unproduced(&[RepoPath::new("src/newdir/x.js")])),
+        "src/a.js"
+    );
+    verdicts(
+        &plan,
+        &[("src/newdir/x.js", "allowed"), ("README.md", "allowed")],
+    );
 }
 
 #[test]
 fn a_zone_whose_accents_are_encoded_otherwise_is_not_dropped() {
     for (stored, written) in [("caf\u{e9}", "cafe\u{301}"), ("cafe\u{301}", "caf\u{e9}")] {
         let plan = contract("c", &format!("outputs = '**'\nforbidden = '{written}/**'"));
-        assert_refused(Fixture::with_files([format!("{stored}/a")]).load(&plan), "accents are encoded");
+        assert_refused(
+            Fixture::with_files([format!("{stored}/a")]).load(&plan),
+            "accents are encoded",
+        );
     }
 }
 
 #[test]
 fn an_output_that_is_wholly_forbidden_is_an_error() {
     assert_refused(
-        Fixture::new().load(&contract("c", "outputs = 'src/gen/*.js'\nforbidden = 'src/**'")),
+        Fixture::new().load(&contract(
+            "c",
+            "outputs = 'src/gen/*.js'\nforbidden = 'src/**'",
+        )),
         "forbids all of",
     );
     assert_refused(

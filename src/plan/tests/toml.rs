@@ -13,8 +13,14 @@ fn toml_strings_are_read_alike() {
             "outputs = 'src/a.js (rewritten)'\nforbidden = ['no new dependencies', 'vendor', 'None']",
             "in: ; out: src/a.js; not: vendor; run: true",
         ),
-        ("forbidden = '不得改动package.json'", "in: ; out: out/c.txt; not: package.json; run: true"),
-        ("outputs = ['src/', '!src/gen/']", "in: ; out: src/; not: src/gen/; run: true"),
+        (
+            "forbidden = '不得改动package.json'",
+            "in: ; out: out/c.txt; not: package.json; run: true",
+        ),
+        (
+            "outputs = ['src/', '!src/gen/']",
+            "in: ; out: src/; not: src/gen/; run: true",
+        ),
         (
             "outputs = '.'\nforbidden = ['tests/', '!tests/unit/']",
             "in: ; out: ./; not: tests/ !tests/unit/; run: true",
@@ -32,16 +38,26 @@ fn toml_strings_are_read_alike() {
             "acceptance = 'make && [ \"$(grep -c x f)\" = 0 ] || grep -q x f && test $n = 0'",
             "in: ; out: out/c.txt; not: ; run: make && [ \"$(grep -c x f)\" = 0 ] || grep -q x f && test $n = 0",
         ),
-        ("acceptance = 'Log messages keep their wording'", "error: notes"),
+        (
+            "acceptance = 'Log messages keep their wording'",
+            "error: notes",
+        ),
         ("acceptance = ['# later']", "error: empty"),
-        ("acceptance = ['make', '']", "in: ; out: out/c.txt; not: ; run: make"),
+        (
+            "acceptance = ['make', '']",
+            "in: ; out: out/c.txt; not: ; run: make",
+        ),
         ("inputs = 'Makefle'", "error: did you mean `Makefile`"),
         ("inputs = []", "error: is empty"),
         ("goal = ' TBD '", "error: is empty"),
         ("outputs = 'C:\\x\\a.js'", "error: absolute"),
         ("outputs = '.git/config'", "error: .git"),
     ];
-    assert_cases(&cases, |keys| Ok(summary(&Fixture::new().load(&contract("c", keys))?.units[0])));
+    assert_cases(&cases, |keys| {
+        Ok(summary(
+            &Fixture::new().load(&contract("c", keys))?.units[0],
+        ))
+    });
 }
 
 #[test]
@@ -56,17 +72,26 @@ fn a_command_is_taken_as_it_stands() {
     let mut cases = lines.map(|line| (line, line)).to_vec();
     cases.push(("grep -c x f # returns 0", "error: ! grep -q"));
     assert_cases(&cases, |line| {
-        let keys = format!("acceptance = ['! grep old f # finds nothing', '{line}', 'make # no output']");
+        let keys =
+            format!("acceptance = ['! grep old f # finds nothing', '{line}', 'make # no output']");
         Ok(Fixture::new().load(&contract("c", &keys))?.units[0].acceptance[1].to_string())
     });
 }
 
 #[test]
 fn words_in_one_string_cut_no_hole_in_another() {
-    let cases = [("except tests/unit/", "tests/"), ("You may edit tests/unit/", "tests/")];
+    let cases = [
+        ("except tests/unit/", "tests/"),
+        ("You may edit tests/unit/", "tests/"),
+    ];
     assert_cases(&cases, |words| {
         Ok(zones(
-            &Fixture::new().load(&contract("c", &format!("forbidden = ['tests/', '{words}']")))?.units[0],
+            &Fixture::new()
+                .load(&contract(
+                    "c",
+                    &format!("forbidden = ['tests/', '{words}']"),
+                ))?
+                .units[0],
         ))
     });
 }

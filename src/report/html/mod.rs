@@ -9,12 +9,12 @@ mod timeline;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::advice::Advice;
-use super::board::{Group, reason};
-use super::chronicle::Chronicle;
-use super::figures::{cost, duration, spending};
-use super::history::{History, Try};
-use super::summary::lesson_kind;
+use super::data::advice::Advice;
+use super::data::board::{Group, reason};
+use super::data::history::{History, Try};
+use super::data::plan_history::PlanHistory;
+use super::text::figures::{cost, duration, spending};
+use super::text::summary::lesson_kind;
 use crate::agent::prompt::evidence;
 use crate::model::text::printable;
 use crate::model::{Progress, Stage, StageResult, State, UnitId};
@@ -30,12 +30,18 @@ const SCRIPTS: [&str; 6] = [
     include_str!("page.js"),
 ];
 
-impl Chronicle {
+impl PlanHistory {
     /// `diffs` has the newest change of each of the board's units.
     pub fn html(&self, diffs: &[String], plan_argument: &str) -> String {
         // No `<` is left to close the script element or open a comment in it.
         let data = self
-            .page_data(diffs, Advice { plan: plan_argument, live: self.board.live })
+            .page_data(
+                diffs,
+                Advice {
+                    plan: plan_argument,
+                    live: self.board.live,
+                },
+            )
             .to_string()
             .replace('<', "\\u003c");
         let script = SCRIPTS.concat();
@@ -49,17 +55,32 @@ impl Chronicle {
         let board = &self.board;
         let (groups, (tone, headline)) = (board.groups(), self.headline());
         let order = order::Order::new(board.units.len(), &self.outline.edges);
-        let units =
-            board.units.iter().zip(&self.histories).enumerate().map(|(place, ((id, progress), history))| {
-                self.unit_data(id, progress, history, diffs.get(place).map(String::as_str), advice)
-            });
+        let units = board.units.iter().zip(&self.histories).enumerate().map(
+            |(place, ((id, progress), history))| {
+                self.unit_data(
+                    id,
+                    progress,
+                    history,
+                    diffs.get(place).map(String::as_str),
+                    advice,
+                )
+            },
+        );
         let lessons = self
             .tally
             .lessons()
             .into_iter()
             .map(|lesson| (lesson_kind(lesson.kind), printable(&lesson.text)));
-        let shares = self.tally.shares().into_iter().map(|(name, millis)| (name, millis, duration(millis)));
-        let flaky = self.tally.flaky.iter().map(|(command, times)| (printable(command.as_str()), times));
+        let shares = self
+            .tally
+            .shares()
+            .into_iter()
+            .map(|(name, millis)| (name, millis, duration(millis)));
+        let flaky = self
+            .tally
+            .flaky
+            .iter()
+            .map(|(command, times)| (printable(command.as_str()), times));
         json!({
             "plan": board.plan,
             "target": board.target,
@@ -93,7 +114,8 @@ impl Chronicle {
         advice: Advice,
     ) -> Value {
         let (terms, usage) = (self.outline.terms.get(id), history.usage());
-        let is_withheld = diff.is_some_and(|diff| !diff.is_empty()) && !adds_no_secret(progress, history);
+        let is_withheld =
+            diff.is_some_and(|diff| !diff.is_empty()) && !adds_no_secret(progress, history);
         let try_data = |one: &Try| {
             let (tone, verdict) = history.verdict(one, progress);
             json!({
@@ -131,20 +153,26 @@ impl Chronicle {
 fn adds_no_secret(progress: &Progress, history: &History) -> bool {
     let is_cleared = |one: &Try| match &one.failure {
         Some(failure) => !failure.may_hide_secret(),
-        None => {
-            one.stages.iter().any(|run| run.stage == Stage::Work && run.result == Some(StageResult::Passed))
-        }
-    };
-    matches!(progress.state, State::Reviewing | State::Queued | State::Merged)
-        || history
-            .tries
+        None => one
+            .stages
             .iter()
-            .rfind(|one| one.change.as_ref() == progress.latest_change())
-            .is_some_and(is_cleared)
+            .any(|run| run.stage == Stage::Work && run.result == Some(StageResult::Passed)),
+    };
+    matches!(
+        progress.state,
+        State::Reviewing | State::Queued | State::Merged
+    ) || history
+        .tries
+        .iter()
+        .rfind(|one| one.change.as_ref() == progress.latest_change())
+        .is_some_and(is_cleared)
 }
 
 fn group_data(group: &Group, advice: Advice) -> Value {
-    let example = group.units.first().and_then(|(_, progress)| progress.failure.as_ref());
+    let example = group
+        .units
+        .first()
+        .and_then(|(_, progress)| progress.failure.as_ref());
     json!({
         "heading": group.need.heading(),
         "title": group.need.title(),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use petgraph::algo::toposort;
 use petgraph::graphmap::DiGraphMap;
 
-use crate::report::history::History;
+use crate::report::data::history::History;
 
 /// Nodes count the units first. Any further one stands for a group of them.
 pub struct Order {
@@ -19,17 +19,29 @@ pub struct Order {
 
 impl Order {
     pub fn new(units: usize, edges: &[(usize, usize)]) -> Self {
-        let nodes = edges.iter().map(|&(first, then)| first.max(then) + 1).fold(units, usize::max);
+        let nodes = edges
+            .iter()
+            .map(|&(first, then)| first.max(then) + 1)
+            .fold(units, usize::max);
         let graph = DiGraphMap::<usize, ()>::from_edges(edges);
         let mut before = vec![Vec::new(); nodes];
-        graph.all_edges().for_each(|(first, then, ())| before[then].push(first));
+        graph
+            .all_edges()
+            .for_each(|(first, then, ())| before[then].push(first));
         let sorted = toposort(&graph, None).unwrap_or_default();
         let mut depths = vec![0; nodes];
         for &node in &sorted {
-            let through = before[node].iter().map(|&first| depths[first] + usize::from(first < units));
+            let through = before[node]
+                .iter()
+                .map(|&first| depths[first] + usize::from(first < units));
             depths[node] = through.max().unwrap_or(0);
         }
-        Self { before, depths, units, sorted }
+        Self {
+            before,
+            depths,
+            units,
+            sorted,
+        }
     }
 
     /// The unit that finished last, the one of its dependencies that finished last, and so on, first to last.
@@ -37,14 +49,24 @@ impl Order {
         let mut ends: Vec<_> = histories.iter().map(end).collect();
         ends.resize(self.before.len(), None);
         for &group in self.sorted.iter().filter(|&&node| node >= self.units) {
-            ends[group] = self.before[group].iter().map(|&member| ends[member]).max().flatten();
+            ends[group] = self.before[group]
+                .iter()
+                .map(|&member| ends[member])
+                .max()
+                .flatten();
         }
         let latest = |nodes: &mut dyn Iterator<Item = usize>| {
-            nodes.filter(|&node| ends[node].is_some()).max_by_key(|&node| ends[node])
+            nodes
+                .filter(|&node| ends[node].is_some())
+                .max_by_key(|&node| ends[node])
         };
         let last = latest(&mut (0..self.units));
-        let chain = std::iter::successors(last, |&node| latest(&mut self.before[node].iter().copied()));
-        let mut path: Vec<_> = chain.take(self.before.len()).filter(|&node| node < self.units).collect();
+        let chain =
+            std::iter::successors(last, |&node| latest(&mut self.before[node].iter().copied()));
+        let mut path: Vec<_> = chain
+            .take(self.before.len())
+            .filter(|&node| node < self.units)
+            .collect();
         path.reverse();
         path
     }
@@ -52,5 +74,7 @@ impl Order {
 
 fn end(history: &History) -> Option<Timestamp> {
     let run = history.tries.last()?.stages.last()?;
-    run.started.checked_add(std::time::Duration::from_millis(run.millis)).ok()
+    run.started
+        .checked_add(std::time::Duration::from_millis(run.millis))
+        .ok()
 }

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use crate::model::text::{count, one_line};
 use crate::model::{Event, GatePurpose, GateResult, Stage, StageResult};
-use crate::report::chronicle::Chronicle;
-use crate::report::figures::millis_between;
+use crate::report::data::plan_history::PlanHistory;
+use crate::report::text::figures::millis_between;
 
 #[derive(Serialize)]
 pub struct Timeline {
@@ -32,39 +32,68 @@ struct Bar {
 }
 
 impl Timeline {
-    pub fn of(chronicle: &Chronicle) -> Self {
-        let runs = chronicle.run_starts();
-        let stages = [("worker", Stage::Work), ("check", Stage::Check), ("review", Stage::Review)];
-        let stages = stages.map(|(kind, stage)| (kind, stage_bars(chronicle, &runs, stage)));
-        let others = [("gate", gate_bars(chronicle)), ("paused", pause_bars(chronicle, &runs))];
-        let lanes = stages.into_iter().chain(others).flat_map(|(kind, bars)| lanes(kind, bars)).collect();
+    pub fn of(plan_history: &PlanHistory) -> Self {
+        let runs = plan_history.run_starts();
+        let stages = [
+            ("worker", Stage::Work),
+            ("check", Stage::Check),
+            ("review", Stage::Review),
+        ];
+        let stages = stages.map(|(kind, stage)| (kind, stage_bars(plan_history, &runs, stage)));
+        let others = [
+            ("gate", gate_bars(plan_history)),
+            ("paused", pause_bars(plan_history, &runs)),
+        ];
+        let lanes = stages
+            .into_iter()
+            .chain(others)
+            .flat_map(|(kind, bars)| lanes(kind, bars))
+            .collect();
         Self { runs, lanes }
     }
 }
 
-fn stage_bars(chronicle: &Chronicle, runs: &[(Timestamp, u64)], stage: Stage) -> Vec<Bar> {
+fn stage_bars(plan_history: &PlanHistory, runs: &[(Timestamp, u64)], stage: Stage) -> Vec<Bar> {
     let mut bars = Vec::new();
-    for (unit, history) in chronicle.histories.iter().enumerate() {
+    for (unit, history) in plan_history.histories.iter().enumerate() {
         for one in &history.tries {
-            bars.extend(one.stages.iter().filter(|run| run.stage == stage).filter_map(|run| {
-                let (began, offset) = runs.iter().rfind(|(began, _)| *began <= run.started)?;
-                let by = run.agent.as_ref().map(|agent| format!(" by {agent}")).unwrap_or_default();
-                Some(Bar {
-                    start: offset + millis_between(*began, run.started),
-                    millis: run.millis,
-                    result: run.result?,
-                    unit: Some(unit),
-                    text: format!("{stage}{by}, try {}", one.number),
-                })
-            }));
+            bars.extend(
+                one.stages
+                    .iter()
+                    .filter(|run| run.stage == stage)
+                    .filter_map(|run| {
+                        let (began, offset) =
+                            runs.iter().rfind(|(began, _)| *began <= run.started)?;
+                        let by = run
+                            .agent
+                            .as_ref()
+                            .map(|agent| format!(" by {agent}"))
+                            .unwrap_or_default();
+                        Some(Bar {
+                            start: offset + millis_between(*began, run.started),
+                            millis: run.millis,
+                            result: run.result?,
+                            unit: Some(unit),
+                            text: format!("{stage}{by}, try {}", one.number),
+                        })
+                    }),
+            );
         }
     }
     bars
 }
 
-fn gate_bars(chronicle: &Chronicle) -> Vec<Bar> {
-    let bars = chronicle.general.iter().filter_map(|(elapsed, record)| {
-        let Event::GateEnded { purpose, units, result, millis } = record.event else { return None };
+fn gate_bars(plan_history: &PlanHistory) -> Vec<Bar> {
+    let bars = plan_history.general.iter().filter_map(|(elapsed, record)| {
+        let Event::GateEnded {
+            purpose,
+            units,
+            result,
+            millis,
+        } = record.event
+        else {
+            return None;
+        };
         let text = match purpose {
             GatePurpose::Base => "the target as it stands".to_owned(),
             GatePurpose::Merge => format!("merging {}", count(units, "unit")),
@@ -75,19 +104,38 @@ fn gate_bars(chronicle: &Chronicle) -> Vec<Bar> {
             GateResult::Failed | GateResult::Conflict => StageResult::Failed,
             GateResult::Cancelled => StageResult::Void,
         };
-        Some(Bar { start: elapsed.saturating_sub(millis), millis, result, unit: None, text })
+        Some(Bar {
+            start: elapsed.saturating_sub(millis),
+            millis,
+            result,
+            unit: None,
+            text,
+        })
     });
     bars.collect()
 }
 
-fn pause_bars(chronicle: &Chronicle, runs: &[(Timestamp, u64)]) -> Vec<Bar> {
-    let bars = chronicle.general.iter().filter_map(|(start, record)| {
-        let Event::AgentPaused { agent, until, reason } = &record.event else { return None };
+fn pause_bars(plan_history: &PlanHistory, runs: &[(Timestamp, u64)]) -> Vec<Bar> {
+    let bars = plan_history.general.iter().filter_map(|(start, record)| {
+        let Event::AgentPaused {
+            agent,
+            until,
+            reason,
+        } = &record.event
+        else {
+            return None;
+        };
         let next_run = runs.iter().find(|(began, _)| *began > record.at);
-        let run_ends = next_run.map_or(chronicle.tally.elapsed, |(_, offset)| *offset);
+        let run_ends = next_run.map_or(plan_history.tally.elapsed, |(_, offset)| *offset);
         let millis = millis_between(record.at, *until).min(run_ends.saturating_sub(*start));
         let text = format!("{agent}: {}", one_line(reason, 200));
-        Some(Bar { start: *start, millis, result: StageResult::Passed, unit: None, text })
+        Some(Bar {
+            start: *start,
+            millis,
+            result: StageResult::Passed,
+            unit: None,
+            text,
+        })
     });
     bars.collect()
 }
@@ -100,7 +148,8 @@ fn lanes(kind: &'static str, mut bars: Vec<Bar>) -> Vec<Lane> {
     let mut lanes: Vec<Vec<Bar>> = Vec::new();
     for bar in bars {
         let is_free = |lane: &&mut Vec<Bar>| {
-            lane.last().is_none_or(|last| last.start + last.millis <= bar.start + SLACK)
+            lane.last()
+                .is_none_or(|last| last.start + last.millis <= bar.start + SLACK)
         };
         match lanes.iter_mut().find(is_free) {
             Some(lane) => lane.push(bar),
@@ -108,6 +157,20 @@ fn lanes(kind: &'static str, mut bars: Vec<Bar>) -> Vec<Lane> {
         }
     }
     let is_alone = lanes.len() == 1;
-    let name = |number| if is_alone { kind.to_owned() } else { format!("{kind} {number}") };
-    lanes.into_iter().zip(1..).map(|(bars, number)| Lane { kind, name: name(number), bars }).collect()
+    let name = |number| {
+        if is_alone {
+            kind.to_owned()
+        } else {
+            format!("{kind} {number}")
+        }
+    };
+    lanes
+        .into_iter()
+        .zip(1..)
+        .map(|(bars, number)| Lane {
+            kind,
+            name: name(number),
+            bars,
+        })
+        .collect()
 }

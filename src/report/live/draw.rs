@@ -8,7 +8,7 @@ use unicode_truncate::UnicodeTruncateStr;
 use unicode_width::UnicodeWidthStr;
 
 use crate::model::UnitId;
-use crate::report::tone::Tone;
+use crate::report::text::color::Tone;
 
 /// crossterm leaves out the colours under `NO_COLOR`.
 pub fn span(tone: Tone, text: impl Into<Cow<'static, str>>) -> Span<'static> {
@@ -26,7 +26,11 @@ pub fn span(tone: Tone, text: impl Into<Cow<'static, str>>) -> Span<'static> {
 
 /// A line across the screen, with a title at its start and a note at its end.
 pub fn rule(title: &str, note: &str, width: u16) -> Line<'static> {
-    let note = if note.is_empty() { String::new() } else { format!(" {note} ─") };
+    let note = if note.is_empty() {
+        String::new()
+    } else {
+        format!(" {note} ─")
+    };
     let bar = "─".repeat(usize::from(width).saturating_sub(title.width() + note.width() + 3));
     Line::from(vec![
         span(Tone::Quiet, "─ "),
@@ -41,6 +45,14 @@ pub fn fit_name(unit: &UnitId, width: usize) -> String {
     if name.width() <= width {
         return name.to_owned();
     }
-    let (start, used) = name.unicode_truncate(name.find(':').map_or(width, |colon| colon + 1).min(width / 3));
-    format!("{start}…{}", name.unicode_truncate_start(width.saturating_sub(used + 1)).0)
+    let (start, used) = name.unicode_truncate(
+        name.find(':')
+            .map_or(width, |colon| colon + 1)
+            .min(width / 3),
+    );
+    format!(
+        "{start}…{}",
+        name.unicode_truncate_start(width.saturating_sub(used + 1))
+            .0
+    )
 }

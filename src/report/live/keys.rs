@@ -20,7 +20,9 @@ pub fn keys(typed: &str) -> Vec<Key> {
     while let Some(first) = rest.chars().next() {
         let sequence = rest.strip_prefix("\x1b[").or(rest.strip_prefix("\x1bO"));
         if let Some(sequence) = sequence {
-            let end = sequence.find(|c| matches!(c, '@'..='~')).map_or(sequence.len(), |last| last + 1);
+            let end = sequence
+                .find(|c| matches!(c, '@'..='~'))
+                .map_or(sequence.len(), |last| last + 1);
             keys.extend(named(&sequence[..end]));
             rest = &sequence[end..];
         } else {
@@ -76,6 +78,9 @@ mod tests {
 
     #[test]
     fn an_unknown_sequence_is_not_taken_for_its_letters() {
-        assert_eq!(super::keys("\x1b[A\x1b[1;5qé\x1bOB\x1b[6~\x1b"), [Up, Char('é'), Down, PageDown, Escape]);
+        assert_eq!(
+            super::keys("\x1b[A\x1b[1;5qé\x1bOB\x1b[6~\x1b"),
+            [Up, Char('é'), Down, PageDown, Escape]
+        );
     }
 }

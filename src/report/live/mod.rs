@@ -1,11 +1,11 @@
 //! The live view. It follows the journal, so it is the same inside a run and from another terminal.
 
+mod activity;
+mod details;
 mod draw;
-mod head;
+mod header;
 mod keys;
 mod list;
-mod scene;
-mod sheet;
 mod terminal;
 mod view;
 
@@ -16,14 +16,14 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 pub use terminal::{is_attended, is_still_read, stops_within};
 
-use self::keys::{Key, keys};
-use self::terminal::Screen;
-use self::view::View;
-use super::board::Board;
+use super::data::board::Board;
 use crate::model::{Progress, Record, UnitId, Usage};
+use keys::{Key, keys};
+use terminal::Screen;
+use view::View;
 
 /// Where the view learns what happens.
-pub trait Source {
+pub trait Feed {
     /// What is new since the last call.
     fn update(&mut self) -> io::Result<Update>;
 
@@ -53,7 +53,7 @@ pub enum Topic {
 
 /// Whose view it is, which decides what leaving it means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Seat {
+pub enum Viewer {
     Run,
     Watcher,
 }
@@ -62,7 +62,7 @@ pub enum Seat {
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 /// Shows the view until the user leaves it, or `stop` is written to or closed.
-pub fn watch(source: &mut dyn Source, seat: Seat, stop: &PipeReader) -> io::Result<()> {
+pub fn watch(source: &mut dyn Feed, seat: Viewer, stop: &PipeReader) -> io::Result<()> {
     let mut view = View::new(seat);
     view.update(source)?;
     let mut screen = Screen::borrow()?;
@@ -74,11 +74,15 @@ pub fn watch(source: &mut dyn Source, seat: Seat, stop: &PipeReader) -> io::Resu
         if std::mem::replace(&mut drawn, moment) != moment {
             screen.draw(|frame| view.draw(frame, now))?;
         }
-        let Some(typed) = screen.typed(LOOK_EVERY.saturating_sub(looked.elapsed()), stop)? else { break };
+        let Some(typed) = screen.typed(LOOK_EVERY.saturating_sub(looked.elapsed()), stop)? else {
+            break;
+        };
         for key in keys(&typed) {
             drawn = None;
             if key == Key::Suspend {
-                let Some(again) = screen.suspend()? else { return Ok(()) };
+                let Some(again) = screen.suspend()? else {
+                    return Ok(());
+                };
                 screen = again;
             } else if view.press(key, source).is_break() {
                 return Ok(());

@@ -40,7 +40,10 @@ pub fn is_attended() -> bool {
 
 /// Waits for `stop` to be written to or closed.
 pub fn stops_within(stop: &io::PipeReader, wait: Duration) -> bool {
-    poll(&mut [PollFd::new(stop, PollFlags::IN)], Timespec::try_from(wait).ok().as_ref()) == Ok(1)
+    poll(
+        &mut [PollFd::new(stop, PollFlags::IN)],
+        Timespec::try_from(wait).ok().as_ref(),
+    ) == Ok(1)
 }
 
 /// Waits until it is time for another look. False if nobody reads the output any more, as after `| head`.
@@ -49,7 +52,9 @@ pub fn is_still_read() -> bool {
     let stdout = io::stdout();
     let mut output = [PollFd::new(&stdout, PollFlags::empty())];
     poll(&mut output, Some(&Timespec::default())).is_err()
-        || !output[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+        || !output[0]
+            .revents()
+            .intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 impl Screen {
@@ -63,12 +68,17 @@ impl Screen {
             }));
         });
         let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()));
-        let screen = Self { terminal: ManuallyDrop::new(Terminal::new(backend)?) };
+        let screen = Self {
+            terminal: ManuallyDrop::new(Terminal::new(backend)?),
+        };
         let mut modes = tcgetattr(io::stdin())?;
         *BORROWED.lock() = Some(modes.clone());
         modes.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
         modes.input_modes -= InputModes::IXON;
-        (modes.special_codes[SpecialCodeIndex::VMIN], modes.special_codes[SpecialCodeIndex::VTIME]) = (1, 0);
+        (
+            modes.special_codes[SpecialCodeIndex::VMIN],
+            modes.special_codes[SpecialCodeIndex::VTIME],
+        ) = (1, 0);
         // These two would leave the terminal as it is now.
         modes.special_codes[SpecialCodeIndex::VSUSP] = libc::_POSIX_VDISABLE;
         modes.special_codes[SpecialCodeIndex::VQUIT] = libc::_POSIX_VDISABLE;
@@ -93,7 +103,10 @@ impl Screen {
     /// What is typed within `wait`. None if `stop` stirs or the terminal hangs up.
     pub fn typed(&self, wait: Duration, stop: &io::PipeReader) -> io::Result<Option<String>> {
         let (stdin, mut bytes) = (io::stdin(), [0; 1024]);
-        let mut sources = [PollFd::new(&stdin, PollFlags::IN), PollFd::new(stop, PollFlags::IN)];
+        let mut sources = [
+            PollFd::new(&stdin, PollFlags::IN),
+            PollFd::new(stop, PollFlags::IN),
+        ];
         let polled = poll(&mut sources, Timespec::try_from(wait).ok().as_ref());
         let read = polled.and_then(|_| match sources[0].revents().is_empty() {
             true => Err(Errno::AGAIN),
@@ -126,7 +139,9 @@ impl Drop for Screen {
 
 /// Errors mean that the terminal is gone, and then there is nothing to restore.
 fn give_back() {
-    let Some(modes) = BORROWED.lock().take() else { return };
+    let Some(modes) = BORROWED.lock().take() else {
+        return;
+    };
     let _ = execute!(io::stdout(), LeaveAlternateScreen, cursor::Show);
     let _ = tcsetattr(io::stdin(), OptionalActions::Now, &modes);
 }

@@ -7,47 +7,57 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout};
 use ratatui::text::{Line, Text};
 
+use super::activity::Activity;
+use super::details::DetailView;
 use super::draw::{rule, span};
 use super::keys::Key;
 use super::list::List;
-use super::scene::Scene;
-use super::sheet::Sheet;
-use super::{Seat, Source, Topic, head};
-use crate::report::figures::clock;
-use crate::report::tone::Tone;
+use super::{Feed, Topic, Viewer, header};
+use crate::report::text::color::Tone;
+use crate::report::text::figures::clock;
 
 pub struct View {
-    seat: Seat,
-    scene: Scene,
+    seat: Viewer,
+    activity: Activity,
     list: List,
-    sheet: Option<Sheet>,
+    sheet: Option<DetailView>,
     is_typing: bool,
 }
 
 impl View {
-    pub fn new(seat: Seat) -> Self {
-        Self { seat, scene: Scene::new(), list: List::default(), sheet: None, is_typing: false }
+    pub fn new(seat: Viewer) -> Self {
+        Self {
+            seat,
+            activity: Activity::new(),
+            list: List::default(),
+            sheet: None,
+            is_typing: false,
+        }
     }
 
     /// Returns whether there is anything new to see.
-    pub fn update(&mut self, source: &mut dyn Source) -> std::io::Result<bool> {
+    pub fn update(&mut self, source: &mut dyn Feed) -> std::io::Result<bool> {
         let update = source.update()?;
         let is_stale = self.sheet.as_ref().is_some_and(|sheet| {
-            let is_growing = sheet.topic == Topic::Log && self.scene.running(&sheet.unit).is_some();
+            let is_growing =
+                sheet.topic == Topic::Log && self.activity.running(&sheet.unit).is_some();
             is_growing || update.changed.iter().any(|(unit, _)| *unit == sheet.unit)
         });
-        let is_news = self.scene.apply(update);
-        let has_grown =
-            self.sheet.as_mut().filter(|_| is_stale).is_some_and(|sheet| sheet.read(&self.scene, source));
+        let is_news = self.activity.apply(update);
+        let has_grown = self
+            .sheet
+            .as_mut()
+            .filter(|_| is_stale)
+            .is_some_and(|sheet| sheet.read(&self.activity, source));
         Ok(is_news || has_grown)
     }
 
     /// Whether the screen changes with time alone.
     pub fn is_ticking(&self) -> bool {
-        self.scene.board.live && self.sheet.is_none()
+        self.activity.board.live && self.sheet.is_none()
     }
 
-    pub fn press(&mut self, key: Key, source: &dyn Source) -> ControlFlow<()> {
+    pub fn press(&mut self, key: Key, source: &dyn Feed) -> ControlFlow<()> {
         let topic = match key {
             Key::Enter | Key::Char('w') => Some(Topic::Why),
             Key::Char('l') => Some(Topic::Log),
@@ -57,15 +67,18 @@ impl View {
         match (key, topic, &mut self.sheet) {
             _ if self.is_typing => self.type_filter(key),
             (_, Some(topic), sheet) => {
-                let unit = sheet.take().map(|sheet| sheet.unit).or_else(|| self.list.hold(&self.scene));
-                *sheet = unit.map(|unit| Sheet::open(unit, topic, &self.scene, source));
+                let unit = sheet
+                    .take()
+                    .map(|sheet| sheet.unit)
+                    .or_else(|| self.list.hold(&self.activity));
+                *sheet = unit.map(|unit| DetailView::open(unit, topic, &self.activity, source));
             }
             (Key::Escape | Key::Char('q'), _, Some(_)) => self.sheet = None,
             (_, _, Some(sheet)) => sheet.press(key),
             (Key::Char('q'), ..) => return ControlFlow::Break(()),
             (Key::Char('/'), ..) => self.is_typing = true,
             (Key::Escape, ..) => self.list = List::default(),
-            _ => self.list.press(key, &self.scene),
+            _ => self.list.press(key, &self.activity),
         }
         ControlFlow::Continue(())
     }
@@ -80,56 +93,72 @@ impl View {
     }
 
     pub fn draw(&mut self, frame: &mut Frame, now: Timestamp) {
-        let [body, foot] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
+        let [body, foot] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
         frame.render_widget(self.help(), foot);
         if let Some(sheet) = &mut self.sheet {
             return sheet.draw(frame, body);
         }
-        let head = head::lines(&self.scene, body.width.into(), now);
+        let head = header::lines(&self.activity, body.width.into(), now);
         let troubles = self.troubles(usize::from(body.height / 6), body.width);
         let length = |lines: &[Line]| Constraint::Length(u16::try_from(lines.len()).unwrap_or(0));
         let [top, middle, bottom] =
             Layout::vertical([length(&head), Constraint::Fill(1), length(&troubles)]).areas(body);
         frame.render_widget(Text::from(head), top);
         frame.render_widget(Text::from(troubles), bottom);
-        self.list.draw(frame, middle, &self.scene, now);
+        self.list.draw(frame, middle, &self.activity, now);
     }
 
     fn troubles(&self, most: usize, width: u16) -> Vec<Line<'static>> {
-        let all = &self.scene.run.troubles;
-        let rows = all.iter().skip(all.len().saturating_sub(most)).map(|(at, news)| {
-            let unit = news
-                .unit
-                .as_ref()
-                .map(|unit| format!("{}  ", super::draw::fit_name(unit, usize::from(width / 3))));
-            let (time, label) = (
-                span(Tone::Quiet, format!(" {} ", clock(*at))),
-                span(news.tone, format!("{:<8}", news.label)),
-            );
-            Line::from(vec![
-                time,
-                label,
-                span(Tone::Strong, unit.unwrap_or_default()),
-                news.text.clone().into(),
-            ])
-        });
+        let all = &self.activity.run.troubles;
+        let rows = all
+            .iter()
+            .skip(all.len().saturating_sub(most))
+            .map(|(at, news)| {
+                let unit = news.unit.as_ref().map(|unit| {
+                    format!("{}  ", super::draw::fit_name(unit, usize::from(width / 3)))
+                });
+                let (time, label) = (
+                    span(Tone::Quiet, format!(" {} ", clock(*at))),
+                    span(news.tone, format!("{:<8}", news.label)),
+                );
+                Line::from(vec![
+                    time,
+                    label,
+                    span(Tone::Strong, unit.unwrap_or_default()),
+                    news.text.clone().into(),
+                ])
+            });
         let heading = (rows.len() > 0).then(|| rule("Latest trouble", "", width));
         heading.into_iter().chain(rows).collect()
     }
 
     fn help(&self) -> Line<'static> {
         if self.is_typing {
-            let hint = span(Tone::Quiet, "  a name or a state; enter keeps it, esc drops it");
+            let hint = span(
+                Tone::Quiet,
+                "  a name or a state; enter keeps it, esc drops it",
+            );
             return Line::from(vec![format!(" /{}▏", self.list.filter).into(), hint]);
         }
         let leave: &[_] = match (&self.sheet, self.seat) {
             (Some(_), _) => &[("esc", "back")],
-            (None, Seat::Run) => &[("/", "find"), ("q", "plain lines"), ("^C", "stop")],
-            (None, Seat::Watcher) => &[("/", "find"), ("q", "quit")],
+            (None, Viewer::Run) => &[("/", "find"), ("q", "plain lines"), ("^C", "stop")],
+            (None, Viewer::Watcher) => &[("/", "find"), ("q", "quit")],
         };
-        let keys = [("↑↓", "move"), ("enter", "why"), ("l", "log"), ("d", "diff")].iter().chain(leave);
+        let keys = [
+            ("↑↓", "move"),
+            ("enter", "why"),
+            ("l", "log"),
+            ("d", "diff"),
+        ]
+        .iter()
+        .chain(leave);
         keys.flat_map(|(key, what)| {
-            [span(Tone::Strong, format!(" {key}")), span(Tone::Quiet, format!(" {what} "))]
+            [
+                span(Tone::Strong, format!(" {key}")),
+                span(Tone::Quiet, format!(" {what} ")),
+            ]
         })
         .collect()
     }

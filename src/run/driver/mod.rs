@@ -11,14 +11,16 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
-use self::threads::{Done, What};
 use super::effects::Tasks;
-use super::ledger::Ledger;
+use super::journal_writer::JournalWriter;
+use super::preflight;
 use super::signals::Signals;
-use super::{Loaded, Result, surroundings};
 use crate::model::{Cancel, CommitId, Event, Outcome, UnitId};
 use crate::schedule::{Effect, Halt, Input, Request, Scheduler, UnitIx};
-use crate::stages::{Desk, Workshop};
+use crate::stages::StageContext;
+use crate::state::{Loaded, Result};
+use crate::workspace::Workspace;
+use threads::{Done, What};
 
 /// How often the loop looks for requests, a moved target and a full disk.
 const LOOK_AROUND: Duration = Duration::from_millis(200);
@@ -26,8 +28,8 @@ const LOOK_AROUND: Duration = Duration::from_millis(200);
 pub(super) struct Driver<'a, 'l> {
     pub loaded: &'a Loaded,
     pub scheduler: &'a mut Scheduler,
-    pub ledger: &'a mut Ledger<'l>,
-    shop: Arc<Workshop>,
+    pub writer: &'a mut JournalWriter<'l>,
+    context: Arc<StageContext>,
     tasks: Tasks,
     running: JoinSet<Done>,
     /// By unit; the gate's is under none.
@@ -45,15 +47,15 @@ struct Pending {
     input: Input,
     events: Vec<Event>,
     handled_request: Option<i64>,
-    desk: Option<(UnitIx, Desk)>,
+    workspace: Option<(UnitIx, Workspace)>,
 }
 
 impl<'a, 'l> Driver<'a, 'l> {
     pub fn new(
         loaded: &'a Loaded,
         scheduler: &'a mut Scheduler,
-        ledger: &'a mut Ledger<'l>,
-        shop: Arc<Workshop>,
+        writer: &'a mut JournalWriter<'l>,
+        context: Arc<StageContext>,
         tasks: Tasks,
     ) -> Self {
         Self {
@@ -66,8 +68,8 @@ impl<'a, 'l> Driver<'a, 'l> {
             proven: loaded.tip.clone(),
             loaded,
             scheduler,
-            ledger,
-            shop,
+            writer,
+            context,
         }
     }
 
@@ -95,9 +97,9 @@ impl<'a, 'l> Driver<'a, 'l> {
                 }
             }
             // Worked out anew on each round, since tokio's clock stands still while the machine sleeps.
-            let wait = self
-                .wake
-                .map(|wake| Duration::try_from(wake.duration_since(Timestamp::now())).unwrap_or_default());
+            let wait = self.wake.map(|wake| {
+                Duration::try_from(wake.duration_since(Timestamp::now())).unwrap_or_default()
+            });
             tokio::select! {
                 biased;
                 () = signals.next() => self.heed(signals),
@@ -113,28 +115,40 @@ impl<'a, 'l> Driver<'a, 'l> {
 
     fn step(
         &mut self,
-        Pending { input, events, handled_request, mut desk }: Pending,
+        Pending {
+            input,
+            events,
+            handled_request,
+            mut workspace,
+        }: Pending,
     ) -> Result<Option<Outcome>> {
         let mut step = self.scheduler.step(Timestamp::now(), input);
         for event in &step.events {
             if let Event::Flaky { command } = event {
-                self.shop.note_flaky(command);
+                self.context.note_flaky(command);
             }
         }
         step.events.splice(0..0, events);
-        self.ledger.step(self.scheduler, &mut step, handled_request)?;
+        self.writer
+            .step(self.scheduler, &mut step, handled_request)?;
         self.wake = step.wake;
         for effect in step.effects {
             match effect {
                 Effect::Start(unit, start) => {
-                    let desk = desk.take_if(|(owner, _)| *owner == unit).map(|(_, desk)| desk);
-                    self.start_stage(unit, start, desk);
+                    let workspace = workspace
+                        .take_if(|(owner, _)| *owner == unit)
+                        .map(|(_, workspace)| workspace);
+                    self.start_stage(unit, start, workspace);
                 }
                 Effect::Gate(order) => {
                     let task = self.tasks.gate(self.scheduler, order);
                     self.spawn(None, None, task, What::Gate);
                 }
-                Effect::Stop(unit) => self.cancels.get(&Some(unit)).into_iter().for_each(Cancel::cancel),
+                Effect::Stop(unit) => self
+                    .cancels
+                    .get(&Some(unit))
+                    .into_iter()
+                    .for_each(Cancel::cancel),
                 Effect::StopGate => self.cancels.get(&None).into_iter().for_each(Cancel::cancel),
                 Effect::Land { from, to } => self.land(&from, to),
             }
@@ -144,7 +158,8 @@ impl<'a, 'l> Driver<'a, 'l> {
 
     fn heed(&mut self, signals: &Signals) {
         if signals.stops > 0 {
-            self.inputs.push_front(Input::Halt(Halt::Interrupt, "interrupted".to_owned()).into());
+            self.inputs
+                .push_front(Input::Halt(Halt::Interrupt, "interrupted".to_owned()).into());
         }
         if signals.terminal_closed {
             self.inputs.push_back(Input::NobodyWatches.into());
@@ -153,26 +168,43 @@ impl<'a, 'l> Driver<'a, 'l> {
 
     fn look_around(&mut self) -> Result<()> {
         let plan = &self.loaded.plan;
-        self.inputs
-            .extend(surroundings::low_disk(self.loaded).map(|low| Input::Halt(Halt::Freeze, low).into()));
+        self.inputs.extend(
+            preflight::low_disk(self.loaded).map(|low| Input::Halt(Halt::Freeze, low).into()),
+        );
         self.look_at_target();
-        for (seq, id, request) in self.ledger.journal.requests::<Request>()? {
-            let input = plan.find(id.as_str()).map_or(Input::Tick, |unit| Input::Request(unit, request));
-            self.inputs.push_back(Pending { handled_request: Some(seq), ..input.into() });
+        for (seq, id, request) in self.writer.journal.requests::<Request>()? {
+            let input = plan
+                .find(id.as_str())
+                .map_or(Input::Tick, |unit| Input::Request(unit, request));
+            self.inputs.push_back(Pending {
+                handled_request: Some(seq),
+                ..input.into()
+            });
         }
         let notes = self.tasks.hosts.iter().flat_map(|hosts| hosts.take_notes());
         let events = notes.map(|text| Event::Note { text }).collect();
-        self.inputs.push_back(Pending { events, ..Input::Tick.into() });
+        self.inputs.push_back(Pending {
+            events,
+            ..Input::Tick.into()
+        });
         let activity = {
             let (all, changed) = &mut *self.activity.lock();
             std::mem::take(changed).then(|| all.clone())
         };
-        activity.map_or(Ok(()), |all| self.ledger.write(Vec::new(), |writes| writes.activity(&all)))
+        activity.map_or(Ok(()), |all| {
+            self.writer
+                .write(Vec::new(), |writes| writes.activity(&all))
+        })
     }
 }
 
 impl From<Input> for Pending {
     fn from(input: Input) -> Self {
-        Self { input, events: Vec::new(), handled_request: None, desk: None }
+        Self {
+            input,
+            events: Vec::new(),
+            handled_request: None,
+            workspace: None,
+        }
     }
 }

@@ -3,16 +3,18 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use crate::model::{AgentName, Cancel, Event, GateEnding, Stage, StageEnded, StageResult, Usage, millis};
-use crate::run::effects::{Report, Task};
-use crate::run::surroundings;
-use crate::schedule::{Ending, Halt, Input, Start, UnitIx};
-use crate::stages::{self, Desk, Side};
-
 use super::{Driver, Pending};
+use crate::model::{
+    AgentName, Cancel, Event, GateEnding, Stage, StageEnded, StageResult, Usage, millis,
+};
+use crate::run::effects::{Report, Task};
+use crate::run::preflight;
+use crate::schedule::{Halt, Input, StageEnding, Start, UnitIx};
+use crate::stages;
+use crate::workspace::{Side, Workspace};
 
 pub(super) struct Done {
-    desk: Desk,
+    workspace: Workspace,
     took: Duration,
     /// Why the stage came to nothing, if the fault is the machine's.
     fault: Option<String>,
@@ -20,12 +22,17 @@ pub(super) struct Done {
 }
 
 pub(super) enum What {
-    Stage { unit: UnitIx, stage: Stage, agent: Option<AgentName>, report: Box<Report> },
+    Stage {
+        unit: UnitIx,
+        stage: Stage,
+        agent: Option<AgentName>,
+        report: Box<Report>,
+    },
     Gate(Option<GateEnding>),
 }
 
 impl Driver<'_, '_> {
-    pub(super) fn start_stage(&mut self, unit: UnitIx, start: Start, desk: Option<Desk>) {
+    pub(super) fn start_stage(&mut self, unit: UnitIx, start: Start, workspace: Option<Workspace>) {
         let (stage, agent) = match &start {
             Start::Work { agent, .. } => (Stage::Work, Some(agent.clone())),
             Start::Replay { .. } => (Stage::Work, None),
@@ -33,30 +40,39 @@ impl Driver<'_, '_> {
             Start::Review { agent, .. } => (Stage::Review, Some(agent.clone())),
         };
         let task = self.tasks.stage(self.scheduler, unit, start);
-        self.spawn(Some(unit), desk, task, move |report| What::Stage {
+        self.spawn(Some(unit), workspace, task, move |report| What::Stage {
             unit,
             stage,
             agent,
-            report: Box::new(report.unwrap_or(Ending::Stopped.into())),
+            report: Box::new(report.unwrap_or(StageEnding::Stopped.into())),
         });
     }
 
     pub(super) fn spawn<T: 'static>(
         &mut self,
         unit: Option<UnitIx>,
-        desk: Option<Desk>,
+        workspace: Option<Workspace>,
         task: Task<T>,
         what: impl FnOnce(Option<T>) -> What + Send + 'static,
     ) {
         let cancel = Cancel::default();
         self.cancels.insert(unit, cancel.clone());
-        let mut desk = match desk {
-            Some(desk) => desk.hand_over(cancel),
-            None => {
-                Desk::new(self.shop.clone(), if unit.is_some() { Side::Workers } else { Side::Gate }, cancel)
-            }
+        let mut workspace = match workspace {
+            Some(workspace) => workspace.hand_over(cancel),
+            None => Workspace::new(
+                self.context.clone(),
+                if unit.is_some() {
+                    Side::Workers
+                } else {
+                    Side::Gate
+                },
+                cancel,
+            ),
         };
-        let (id, activity) = (unit.map(|unit| self.scheduler.id(unit).clone()), self.activity.clone());
+        let (id, activity) = (
+            unit.map(|unit| self.scheduler.id(unit).clone()),
+            self.activity.clone(),
+        );
         self.running.spawn_blocking(move || {
             let on_activity = |text: &str| {
                 let (all, changed) = &mut *activity.lock();
@@ -64,38 +80,77 @@ impl Driver<'_, '_> {
                 *changed = true;
             };
             let started = Instant::now();
-            let (result, fault) = match catch_unwind(AssertUnwindSafe(|| task(&mut desk, &on_activity))) {
-                Ok(Ok(result)) => (Some(result), None),
-                Ok(Err(stages::Error::Cancelled)) => (None, None),
-                Ok(Err(error)) => (None, Some(error.to_string())),
-                Err(_) => (None, Some("fanout has hit a bug; please report the message above".to_owned())),
-            };
-            Done { desk, took: started.elapsed(), fault, what: what(result) }
+            let (result, fault) =
+                match catch_unwind(AssertUnwindSafe(|| task(&mut workspace, &on_activity))) {
+                    Ok(Ok(result)) => (Some(result), None),
+                    Ok(Err(stages::Error::Cancelled)) => (None, None),
+                    Ok(Err(error)) => (None, Some(error.to_string())),
+                    Err(_) => (
+                        None,
+                        Some("fanout has hit a bug; please report the message above".to_owned()),
+                    ),
+                };
+            Done {
+                workspace,
+                took: started.elapsed(),
+                fault,
+                what: what(result),
+            }
         });
     }
 
-    pub(super) fn take(&mut self, Done { mut desk, took, mut fault, what }: Done) {
-        let mut events: Vec<_> = desk.flaky.drain(..).map(|command| Event::Flaky { command }).collect();
+    pub(super) fn take(
+        &mut self,
+        Done {
+            mut workspace,
+            took,
+            mut fault,
+            what,
+        }: Done,
+    ) {
+        let mut events: Vec<_> = workspace
+            .flaky
+            .drain(..)
+            .map(|command| Event::Flaky { command })
+            .collect();
         // A failure on a full disk says nothing about the unit.
         let mut unless_disk_is_full = |failed: bool| {
             fault = (failed || fault.is_some())
-                .then(|| surroundings::low_disk(self.loaded))
+                .then(|| preflight::low_disk(self.loaded))
                 .flatten()
                 .or(fault.take());
             fault.is_none()
         };
         let pending = match what {
             What::Gate(ending) => {
-                let ending =
-                    ending.filter(|ending| unless_disk_is_full(matches!(ending, GateEnding::Failed(_))));
-                Pending { events, ..Input::GateEnded(ending.unwrap_or(GateEnding::Stopped)).into() }
-            }
-            What::Stage { unit, stage, agent, report } => {
-                let Report { mut ending, change, usage, lessons, host } = *report;
-                if !unless_disk_is_full(matches!(ending, Ending::Failed(_) | Ending::NoVerdict(_))) {
-                    ending = Ending::Stopped;
+                let ending = ending
+                    .filter(|ending| unless_disk_is_full(matches!(ending, GateEnding::Failed(_))));
+                Pending {
+                    events,
+                    ..Input::GateEnded(ending.unwrap_or(GateEnding::Stopped)).into()
                 }
-                let was_cut_off = agent.is_some() && fault.is_some() && !desk.child_time.is_zero();
+            }
+            What::Stage {
+                unit,
+                stage,
+                agent,
+                report,
+            } => {
+                let Report {
+                    mut ending,
+                    change,
+                    usage,
+                    lessons,
+                    host,
+                } = *report;
+                if !unless_disk_is_full(matches!(
+                    ending,
+                    StageEnding::Failed(_) | StageEnding::NoVerdict(_)
+                )) {
+                    ending = StageEnding::Stopped;
+                }
+                let was_cut_off =
+                    agent.is_some() && fault.is_some() && !workspace.child_time.is_zero();
                 let (result, reason) = judgement(&ending);
                 let id = self.scheduler.id(unit).clone();
                 let (all, changed) = &mut *self.activity.lock();
@@ -105,8 +160,8 @@ impl Driver<'_, '_> {
                     r#try: self.scheduler.progress(unit).tries,
                     host,
                     millis: millis(took),
-                    child_millis: millis(desk.child_time),
-                    setup_millis: desk.setup_time.map(millis),
+                    child_millis: millis(workspace.child_time),
+                    setup_millis: workspace.setup_time.map(millis),
                     change: change.clone(),
                     reason: fault.clone().or(reason),
                     stage,
@@ -115,29 +170,43 @@ impl Driver<'_, '_> {
                     usage,
                     lessons,
                 }));
-                let usage = usage.unwrap_or(if was_cut_off { Usage::UNKNOWN } else { Usage::default() });
-                self.ledger.header.usage += usage;
+                let usage = usage.unwrap_or(if was_cut_off {
+                    Usage::UNKNOWN
+                } else {
+                    Usage::default()
+                });
+                self.writer.header.usage += usage;
                 Pending {
                     events,
-                    desk: Some((unit, desk)),
-                    ..Input::Ended { unit, ending, change, usage }.into()
+                    workspace: Some((unit, workspace)),
+                    ..Input::Ended {
+                        unit,
+                        ending,
+                        change,
+                        usage,
+                    }
+                    .into()
                 }
             }
         };
-        self.inputs.extend(fault.map(|fault| Input::Halt(Halt::Freeze, fault).into()));
+        self.inputs
+            .extend(fault.map(|fault| Input::Halt(Halt::Freeze, fault).into()));
         // So that whatever starts next starts on the target as it is.
         self.look_at_target();
         self.inputs.push_back(pending);
     }
 }
 
-fn judgement(ending: &Ending) -> (StageResult, Option<String>) {
+fn judgement(ending: &StageEnding) -> (StageResult, Option<String>) {
     match ending {
-        Ending::Passed => (StageResult::Passed, None),
-        Ending::Failed(failure) => (StageResult::Failed, Some(failure.to_string())),
-        Ending::Provider(fault) => (StageResult::Void, Some(fault.to_string())),
-        Ending::NoVerdict(why) => (StageResult::Void, Some(why.clone())),
-        Ending::NoBase => (StageResult::Void, Some("its dependencies do not apply together yet".to_owned())),
-        Ending::Stopped => (StageResult::Void, None),
+        StageEnding::Passed => (StageResult::Passed, None),
+        StageEnding::Failed(failure) => (StageResult::Failed, Some(failure.to_string())),
+        StageEnding::Provider(fault) => (StageResult::Void, Some(fault.to_string())),
+        StageEnding::NoVerdict(why) => (StageResult::Void, Some(why.clone())),
+        StageEnding::NoBase => (
+            StageResult::Void,
+            Some("its dependencies do not apply together yet".to_owned()),
+        ),
+        StageEnding::Stopped => (StageResult::Void, None),
     }
 }

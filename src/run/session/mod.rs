@@ -5,19 +5,20 @@ mod target;
 
 use std::sync::Arc;
 
-use super::checks::{self, InForce};
 use super::driver::Driver;
 use super::effects::Tasks;
-use super::ledger::Ledger;
+use super::journal_writer::JournalWriter;
 use super::signals::Signals;
-use super::{Error, Loaded, Located, Result, Selection, cluster, dirs, surroundings, workshop};
-use crate::engine::Hosts;
-use crate::git::Patience;
+use super::{cluster, context, preflight};
+use crate::executor::Hosts;
+use crate::git::Deadline;
 use crate::journal::{Header, RunLock};
 use crate::model::{Event, Outcome, Record};
-use crate::process;
 use crate::schedule::{Request, Scheduler, Step, UnitIx};
-use crate::stages::{self, Workshop};
+use crate::stages::{self, StageContext};
+use crate::state::in_force::{self, InForce};
+use crate::state::{Error, Loaded, Located, Result, Selection, dirs};
+use crate::{process, sandbox};
 
 #[derive(Default)]
 pub struct Options {
@@ -36,7 +37,7 @@ pub struct Options {
 /// Says what to rerun or submit, once the run has the lock and knows where the units stand.
 pub type Requests = Box<dyn FnOnce(&Loaded) -> Result<Vec<(UnitIx, Request)>>>;
 
-pub struct Finished {
+pub struct RunResult {
     /// With the progress and header as the run left them.
     pub loaded: Loaded,
     pub outcome: Outcome,
@@ -45,8 +46,12 @@ pub struct Finished {
 }
 
 /// An error means that no agent was started.
-pub fn run(located: Located, options: Options, observe: &mut dyn FnMut(&Record)) -> Result<Finished> {
-    if process::nested() {
+pub fn run(
+    located: Located,
+    options: Options,
+    observe: &mut dyn FnMut(&Record),
+) -> Result<RunResult> {
+    if sandbox::nested() {
         return Err(Error::refused(
             "fanout cannot run a plan from inside one of its own agents or checks",
             "do the contract's work directly",
@@ -59,49 +64,81 @@ pub fn run(located: Located, options: Options, observe: &mut dyn FnMut(&Record))
             "follow it with `fanout status --watch`, or stop it first",
         )
     })?;
-    let mut loaded = Located { syncs: options.sync, ..located }.load()?;
+    let mut loaded = Located {
+        syncs: options.sync,
+        ..located
+    }
+    .load()?;
     for name in [None, Some(&name)] {
         dirs::note_use(&loaded.repo, name, &loaded.plan.settings.path)?;
     }
     loaded.header.paused = None;
-    let ledger = Ledger::open(&mut loaded, observe)?;
+    let writer = JournalWriter::open(&mut loaded, observe)?;
     let jobs = options.jobs.unwrap_or(loaded.plan.settings.jobs);
-    let hosts = cluster::hosts(&loaded, &ledger.journal)?;
-    let mut session =
-        Session { loaded, options, jobs, ledger, hosts, shop: None, agents_may_have_run: false };
+    let hosts = cluster::hosts(&loaded, &writer.journal)?;
+    let mut session = Session {
+        loaded,
+        options,
+        jobs,
+        writer,
+        hosts,
+        context: None,
+        agents_may_have_run: false,
+    };
 
     let outcome = match Signals::around(async |signals| session.run(signals).await) {
         Ok(outcome) => outcome,
         Err(Error::Stage(stages::Error::Cancelled)) => Outcome::Interrupted,
-        Err(Error::Refused { message, hint }) if session.agents_may_have_run => {
-            Outcome::Paused { reason: format!("{message}\n\n{hint}") }
-        }
-        Err(error) if session.agents_may_have_run => Outcome::Paused { reason: error.to_string() },
+        Err(Error::Refused { message, hint }) if session.agents_may_have_run => Outcome::Paused {
+            reason: format!("{message}\n\n{hint}"),
+        },
+        Err(error) if session.agents_may_have_run => Outcome::Paused {
+            reason: error.to_string(),
+        },
         Err(error) => {
-            let _ = session
-                .ledger
-                .event(Event::RunEnded { outcome: Outcome::Refused { reason: error.to_string() } });
+            let _ = session.writer.event(Event::RunEnded {
+                outcome: Outcome::Refused {
+                    reason: error.to_string(),
+                },
+            });
             return Err(error);
         }
     };
-    let Session { mut loaded, mut ledger, options, .. } = session;
-    ledger.header.paused =
-        if let Outcome::Paused { reason } = &outcome { Some(reason.clone()) } else { None };
-    let ended = Event::RunEnded { outcome: outcome.clone() };
-    if ledger.write(vec![ended.clone()], |writes| writes.activity([])).is_err() {
-        ledger.announce(ended);
+    let Session {
+        mut loaded,
+        mut writer,
+        options,
+        ..
+    } = session;
+    writer.header.paused = if let Outcome::Paused { reason } = &outcome {
+        Some(reason.clone())
+    } else {
+        None
+    };
+    let ended = Event::RunEnded {
+        outcome: outcome.clone(),
+    };
+    if writer
+        .write(vec![ended.clone()], |writes| writes.activity([]))
+        .is_err()
+    {
+        writer.announce(ended);
     }
-    loaded.header = ledger.header;
-    Ok(Finished { loaded, outcome, needs_sync: options.sync })
+    loaded.header = writer.header;
+    Ok(RunResult {
+        loaded,
+        outcome,
+        needs_sync: options.sync,
+    })
 }
 
 struct Session<'a> {
     loaded: Loaded,
     options: Options,
     jobs: usize,
-    ledger: Ledger<'a>,
+    writer: JournalWriter<'a>,
     hosts: Option<Arc<Hosts>>,
-    shop: Option<Arc<Workshop>>,
+    context: Option<Arc<StageContext>>,
     agents_may_have_run: bool,
 }
 
@@ -123,11 +160,11 @@ impl Session<'_> {
             let (repo, there) = (self.loaded.repo.clone(), remote.clone());
             let timeout = self.loaded.plan.settings.timeout;
             signals
-                .guard(move |cancel| Ok(repo.reach(&there, &Patience::new(timeout, cancel))))
+                .guard(move |cancel| Ok(repo.reach(&there, &Deadline::new(timeout, cancel))))
                 .await?
                 .map_err(unreachable)?;
         }
-        if let Some(reason) = surroundings::low_disk(&self.loaded) {
+        if let Some(reason) = preflight::low_disk(&self.loaded) {
             return Ok(Outcome::Paused { reason });
         }
         self.recover()?;
@@ -136,7 +173,11 @@ impl Session<'_> {
         {
             return Ok(Outcome::Paused { reason });
         }
-        let requests = self.options.requests.take().map(|requests| requests(&self.loaded));
+        let requests = self
+            .options
+            .requests
+            .take()
+            .map(|requests| requests(&self.loaded));
         let requests = requests.transpose()?.unwrap_or_default();
         let requested: Vec<_> = requests.iter().map(|(unit, _)| *unit).collect();
         if let Some(reason) = self.find_unrecorded(&requested, signals).await? {
@@ -149,21 +190,32 @@ impl Session<'_> {
             signals.guard(move |_| Ok(hosts.connect(&tip)?)).await?;
         }
         let waiting = self.try_target(&mut scheduler, &mut step, signals).await?;
-        self.ledger.step(&scheduler, &mut step, handled)?;
+        self.writer.step(&scheduler, &mut step, handled)?;
         if scheduler.has_work() {
             self.tidy_orders(&scheduler, signals).await?;
         }
         let outcome = self.drive(&mut scheduler, waiting, signals).await;
         self.tidy_orders(&scheduler, signals).await?;
-        (self.loaded.progress, self.loaded.tip) =
-            (scheduler.all_progress().cloned().collect(), scheduler.target().clone());
+        (self.loaded.progress, self.loaded.tip) = (
+            scheduler.all_progress().cloned().collect(),
+            scheduler.target().clone(),
+        );
         let outcome = self.rejoin(&mut scheduler, outcome?, signals).await?;
         self.push(outcome, signals).await
     }
 
     async fn tidy_orders(&mut self, scheduler: &Scheduler, signals: &mut Signals) -> Result<()> {
-        let Some(hosts) = self.hosts.clone() else { return Ok(()) };
-        cluster::tidy(hosts, &self.loaded.plan, scheduler.all_progress(), &mut self.ledger, signals).await
+        let Some(hosts) = self.hosts.clone() else {
+            return Ok(());
+        };
+        cluster::tidy(
+            hosts,
+            &self.loaded.plan,
+            scheduler.all_progress(),
+            &mut self.writer,
+            signals,
+        )
+        .await
     }
 
     async fn drive(
@@ -176,20 +228,37 @@ impl Session<'_> {
             return Ok(Outcome::Paused { reason });
         }
         // From here on the matches are fixed.
-        let Header { proven, usage, .. } = std::mem::take(&mut self.ledger.header);
-        self.ledger.header = Header { proven, usage, ..self.loaded.header.clone() };
+        let Header { proven, usage, .. } = std::mem::take(&mut self.writer.header);
+        self.writer.header = Header {
+            proven,
+            usage,
+            ..self.loaded.header.clone()
+        };
         if !scheduler.has_work() {
             return Ok(scheduler.outcome());
         }
 
-        let (shop, plan, header) = (self.shop()?, self.loaded.plan.clone(), self.ledger.header.clone());
-        let (lanes, hosts) = (checks::lanes(&plan, self.jobs), self.hosts.clone());
-        let tasks = Tasks { plan: plan.clone(), header, excused: excused.clone(), lanes, hosts };
+        let (context, plan, header) = (
+            self.context()?,
+            self.loaded.plan.clone(),
+            self.writer.header.clone(),
+        );
+        let (lanes, hosts) = (in_force::lanes(&plan, self.jobs), self.hosts.clone());
+        let tasks = Tasks {
+            plan: plan.clone(),
+            header,
+            excused: excused.clone(),
+            lanes,
+            hosts,
+        };
         self.agents_may_have_run = true;
-        let mut driver = Driver::new(&self.loaded, scheduler, &mut self.ledger, shop, tasks);
+        let mut driver = Driver::new(&self.loaded, scheduler, &mut self.writer, context, tasks);
         let outcome = driver.run(signals).await;
-        let (proven, in_force) = (driver.proven, InForce::new(&plan, scheduler.all_progress(), &[]));
-        self.ledger.header.proven = Some(in_force.without(&excused).proof(&proven));
+        let (proven, in_force) = (
+            driver.proven,
+            InForce::new(&plan, scheduler.all_progress(), &[]),
+        );
+        self.writer.header.proven = Some(in_force.without(&excused).proof(&proven));
         outcome
     }
 
@@ -198,31 +267,52 @@ impl Session<'_> {
             return Ok(outcome);
         };
         // What someone else has put on top since has not been through the gate.
-        let Some(tip) = self.ledger.header.tip.clone().filter(|_| outcome != Outcome::Interrupted) else {
+        let Some(tip) = self
+            .writer
+            .header
+            .tip
+            .clone()
+            .filter(|_| outcome != Outcome::Interrupted)
+        else {
             return Ok(outcome);
         };
         if let Some(held) = &self.loaded.held {
-            return self.ledger.note(format!("{held} has not moved, and was not pushed")).map(|()| outcome);
+            return self
+                .writer
+                .note(format!("{held} has not moved, and was not pushed"))
+                .map(|()| outcome);
         }
-        self.ledger.event(Event::Pushing { remote: remote.clone() })?;
+        self.writer.event(Event::Pushing {
+            remote: remote.clone(),
+        })?;
         let (repo, there, branch) = (repo.clone(), remote.clone(), target.reference());
         let timeout = self.loaded.plan.settings.timeout;
-        let push = move |cancel: &_| Ok(repo.push(&there, &tip, &branch, &Patience::new(timeout, cancel)));
+        let push =
+            move |cancel: &_| Ok(repo.push(&there, &tip, &branch, &Deadline::new(timeout, cancel)));
         match signals.guard(push).await? {
-            Ok(()) => self.ledger.note(format!("pushed {target} to {remote}")).map(|()| outcome),
-            Err(error) => {
-                Ok(Outcome::Paused { reason: format!("{target} was not pushed to {remote}: {error}") })
-            }
+            Ok(()) => self
+                .writer
+                .note(format!("pushed {target} to {remote}"))
+                .map(|()| outcome),
+            Err(error) => Ok(Outcome::Paused {
+                reason: format!("{target} was not pushed to {remote}: {error}"),
+            }),
         }
     }
 
     /// Opened only when needed, so that a run with nothing to do is over at once.
-    fn shop(&mut self) -> Result<Arc<Workshop>> {
-        let Loaded { repo, plan, dirs, tip, .. } = &self.loaded;
-        let shop = self
-            .shop
-            .take()
-            .map_or_else(|| workshop::open(repo, &plan.settings, dirs, tip, self.jobs), Ok)?;
-        Ok(self.shop.insert(shop).clone())
+    fn context(&mut self) -> Result<Arc<StageContext>> {
+        let Loaded {
+            repo,
+            plan,
+            dirs,
+            tip,
+            ..
+        } = &self.loaded;
+        let context = self.context.take().map_or_else(
+            || context::open(repo, &plan.settings, dirs, tip, self.jobs),
+            Ok,
+        )?;
+        Ok(self.context.insert(context).clone())
     }
 }

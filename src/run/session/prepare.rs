@@ -2,50 +2,86 @@
 
 use jiff::Timestamp;
 
-use crate::model::{Event, Reviewer, SandboxMode};
-use crate::run::cast::{self, Cast};
-use crate::run::{Loaded, Result, control, recover, surroundings};
-use crate::schedule::{Request, Scheduler, UnitIx};
-
 use super::{Session, Unsaved};
+use crate::commands::control;
+use crate::model::{Event, Reviewer, SandboxMode};
+use crate::run::spec::{self, Roles};
+use crate::run::{preflight, recover};
+use crate::schedule::{Request, Scheduler, UnitIx};
+use crate::state::{Loaded, Result};
 
 impl Session<'_> {
     /// Clears up after a run that died.
     pub(super) fn recover(&mut self) -> Result<()> {
-        let Loaded { repo, plan, dirs, progress, .. } = &mut self.loaded;
-        for salvaged in recover::keep_edits(repo, &plan.settings.name, dirs, Some(&mut self.ledger.journal))?
-        {
+        let Loaded {
+            repo,
+            plan,
+            dirs,
+            progress,
+            ..
+        } = &mut self.loaded;
+        for salvaged in recover::keep_edits(
+            repo,
+            &plan.settings.name,
+            dirs,
+            Some(&mut self.writer.journal),
+        )? {
             for (unit, progress) in plan.units.iter().zip(&mut *progress) {
                 salvaged.hand_on(&unit.id, progress);
             }
-            self.ledger.note(salvaged.to_string())?;
+            self.writer.note(salvaged.to_string())?;
         }
-        let is_on_a_host = |unit: &_| self.hosts.as_ref().is_some_and(|hosts| hosts.has_order(unit));
-        recover::write_off(&mut self.loaded, &mut self.ledger, is_on_a_host)
+        let is_on_a_host = |unit: &_| {
+            self.hosts
+                .as_ref()
+                .is_some_and(|hosts| hosts.has_order(unit))
+        };
+        recover::write_off(&mut self.loaded, &mut self.writer, is_on_a_host)
     }
 
-    pub(super) fn schedule(&mut self, requests: Vec<(UnitIx, Request)>) -> Result<(Scheduler, Unsaved)> {
-        let Loaded { plan, progress, tip, .. } = &self.loaded;
+    pub(super) fn schedule(
+        &mut self,
+        requests: Vec<(UnitIx, Request)>,
+    ) -> Result<(Scheduler, Unsaved)> {
+        let Loaded {
+            plan,
+            progress,
+            tip,
+            ..
+        } = &self.loaded;
         let requested: Vec<_> = requests.iter().map(|(unit, _)| *unit).collect();
-        let mut spec =
-            cast::spec(plan, &self.options.selection.wanted(plan, progress, &requested)?, self.jobs);
+        let mut spec = spec::spec(
+            plan,
+            &self.options.selection.wanted(plan, progress, &requested)?,
+            self.jobs,
+        );
         (spec.speculate, spec.wait_for_people) = (self.options.speculate, self.options.attended);
-        if progress.iter().filter(|unit| !unit.state.is_done()).count() + requests.len() > self.jobs {
-            cast::weigh(&mut spec, plan, &self.ledger.journal)?;
+        if progress.iter().filter(|unit| !unit.state.is_done()).count() + requests.len() > self.jobs
+        {
+            spec::weigh(&mut spec, plan, &self.writer.journal)?;
         }
-        let (left, handled) = control::left_requests(plan, &self.ledger.journal)?;
-        let mut scheduler =
-            Scheduler::new(spec, progress.clone(), tip.clone(), self.ledger.header.spent(), Timestamp::now());
+        let (left, handled) = control::left_requests(plan, &self.writer.journal)?;
+        let mut scheduler = Scheduler::new(
+            spec,
+            progress.clone(),
+            tip.clone(),
+            self.writer.header.spent(),
+            Timestamp::now(),
+        );
         let step = scheduler.prepare(left.into_iter().chain(requests));
 
-        let cast = Cast::of(scheduler.spec(), scheduler.all_progress());
-        cast.preflight(plan)?;
+        let roles = Roles::of(scheduler.spec(), scheduler.all_progress());
+        roles.preflight(plan)?;
         let open: Vec<_> = scheduler.open_units().collect();
         if !open.is_empty() {
-            surroundings::refuse_to_diverge(&self.loaded, &open, self.options.push.as_deref())?;
+            preflight::refuse_to_diverge(&self.loaded, &open, self.options.push.as_deref())?;
         }
-        let notes = surroundings::inspect(&self.loaded, &open)?;
-        let sandbox = if scheduler.has_work() { self.shop()?.sandbox.mode() } else { SandboxMode::Auto };
+        let notes = preflight::inspect(&self.loaded, &open)?;
+        let sandbox = if scheduler.has_work() {
+            self.context()?.sandbox.mode()
+        } else {
+            SandboxMode::Auto
+        };
         let reviewer = |reviewer: Reviewer| match reviewer {
             Reviewer::Agent(name) => name.to_string(),
             Reviewer::Human => "human".to_owned(),
@@ -55,12 +91,14 @@ impl Session<'_> {
             target: self.loaded.target.to_string(),
             units: scheduler.open_units().count(),
             jobs: self.jobs,
-            workers: cast.workers,
-            reviewers: cast.reviewers.into_iter().map(reviewer).collect(),
+            workers: roles.workers,
+            reviewers: roles.reviewers.into_iter().map(reviewer).collect(),
             sandbox,
         };
-        let events = [started].into_iter().chain(notes.into_iter().map(|text| Event::Note { text }));
-        self.ledger.write(events.collect(), |_| Ok(()))?;
+        let events = [started]
+            .into_iter()
+            .chain(notes.into_iter().map(|text| Event::Note { text }));
+        self.writer.write(events.collect(), |_| Ok(()))?;
         Ok((scheduler, Unsaved { step, handled }))
     }
 }

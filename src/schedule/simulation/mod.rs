@@ -1,7 +1,7 @@
 //! Drives the scheduler through seeded random graphs, failures, orderings and crashes, and holds it to the promises.
 
+mod invariants;
 mod plans;
-mod promises;
 mod spending;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,13 +17,22 @@ fn the_promises_hold_in_every_schedule() {
     let mut seen = BTreeSet::new();
     for seed in 0..3000 {
         let mut world = World::new(seed);
-        let ending = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| world.run_to_the_end()));
+        let ending =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| world.run_to_the_end()));
         assert!(ending.is_ok(), "seed {seed} broke a promise");
         seen.append(&mut world.seen);
     }
     // Proves that the seeds reach the hard cases at all.
-    let cases =
-        ["bisect", "conflict", "crash after landing", "provider", "race", "replay", "speculation", "turn"];
+    let cases = [
+        "bisect",
+        "conflict",
+        "crash after landing",
+        "provider",
+        "race",
+        "replay",
+        "speculation",
+        "turn",
+    ];
     assert_eq!(seen, BTreeSet::from(cases));
 }
 
@@ -31,9 +40,10 @@ fn the_promises_hold_in_every_schedule() {
 fn one_culprit_among_64_takes_six_probes() {
     for culprit in 0..64 {
         let mut world = World::quiet(64);
-        world
-            .poisoned
-            .insert(Change { base: CommitId::new("root"), commit: CommitId::new(format!("c{culprit}")) });
+        world.poisoned.insert(Change {
+            base: CommitId::new("root"),
+            commit: CommitId::new(format!("c{culprit}")),
+        });
         world.run_to_the_end();
         assert_eq!(world.middle_probes, 6);
         assert_eq!(world.saved.iter().filter(|unit| unit.spent > 0).count(), 1);
@@ -45,12 +55,24 @@ fn one_culprit_among_64_takes_six_probes() {
 fn the_longest_path_starts_first() {
     let mut spec = World::quiet(4).spec;
     spec.jobs = 1;
-    spec.edges = vec![Edge { first: 2, then: 3, blocks: true }];
-    let saved = spec.units.iter().map(|unit| Progress::new(unit.contract.clone())).collect();
+    spec.edges = vec![Edge {
+        first: 2,
+        then: 3,
+        blocks: true,
+    }];
+    let saved = spec
+        .units
+        .iter()
+        .map(|unit| Progress::new(unit.contract.clone()))
+        .collect();
     let now = Timestamp::UNIX_EPOCH;
-    let step =
-        Scheduler::new(spec, saved, CommitId::new("root"), Spent::default(), now).step(now, Input::Tick);
-    assert!(matches!(step.effects[..], [Effect::Start(2, Start::Work { .. })]), "{:?}", step.effects);
+    let step = Scheduler::new(spec, saved, CommitId::new("root"), Spent::default(), now)
+        .step(now, Input::Tick);
+    assert!(
+        matches!(step.effects[..], [Effect::Start(2, Start::Work { .. })]),
+        "{:?}",
+        step.effects
+    );
 }
 
 enum Job {
@@ -103,13 +125,25 @@ impl World {
         for (unit, _) in self.commits[&self.target].clone() {
             self.saved[unit].state = State::Merged;
         }
-        let spent = Spent { reported: self.spent, ..Spent::default() };
-        let mut scheduler =
-            Scheduler::new(self.spec.clone(), self.saved.clone(), self.target.clone(), spent, self.now);
+        let spent = Spent {
+            reported: self.spent,
+            ..Spent::default()
+        };
+        let mut scheduler = Scheduler::new(
+            self.spec.clone(),
+            self.saved.clone(),
+            self.target.clone(),
+            spent,
+            self.now,
+        );
         let mut inputs = vec![Input::Tick];
         for _ in 0..5000 {
             let input = inputs.pop().expect("an input");
-            let usage = if let Input::Ended { usage, .. } = &input { *usage } else { Usage::default() };
+            let usage = if let Input::Ended { usage, .. } = &input {
+                *usage
+            } else {
+                Usage::default()
+            };
             let step = scheduler.step(self.now, input);
             if self.unlucky(10) {
                 return None;
@@ -151,7 +185,10 @@ impl World {
             Effect::Stop(_) | Effect::StopGate => {}
             Effect::Land { from, .. } if from != self.target => {
                 self.seen.insert("race");
-                return Some(vec![Input::TargetMoved(self.target.clone()), Input::Landed(Landing::Missed)]);
+                return Some(vec![
+                    Input::TargetMoved(self.target.clone()),
+                    Input::Landed(Landing::Missed),
+                ]);
             }
             Effect::Land { to, .. } => {
                 self.land(to);
@@ -170,25 +207,43 @@ impl World {
         if self.unlucky(10) {
             // Someone commits to the target, and the scheduler finds out when it tries to land.
             let commit = self.new_commit();
-            self.commits.insert(commit.clone(), self.commits[&self.target].clone());
+            self.commits
+                .insert(commit.clone(), self.commits[&self.target].clone());
             self.target = commit;
         }
         if self.unlucky(20) {
             return Input::Request(self.below(self.saved.len()), Request::Cancel);
         }
         if self.unlucky(40) {
-            return Input::Halt([Halt::Interrupt, Halt::Freeze][self.below(2)], "asked to".to_owned());
+            return Input::Halt(
+                [Halt::Interrupt, Halt::Freeze][self.below(2)],
+                "asked to".to_owned(),
+            );
         }
         let awaits_person = |unit: &usize| {
-            self.saved[*unit].reason.as_ref().is_some_and(|why| why.contains("waits for a person"))
+            self.saved[*unit]
+                .reason
+                .as_ref()
+                .is_some_and(|why| why.contains("waits for a person"))
         };
-        if let Some(unit) =
-            (0..self.saved.len()).find(awaits_person).filter(|_| self.jobs.is_empty() || self.below(4) == 0)
+        if let Some(unit) = (0..self.saved.len())
+            .find(awaits_person)
+            .filter(|_| self.jobs.is_empty() || self.below(4) == 0)
         {
-            let change = self.saved[unit].candidate.clone().expect("a candidate").change;
+            let change = self.saved[unit]
+                .candidate
+                .clone()
+                .expect("a candidate")
+                .change;
             let commit = change.commit.clone();
             if self.unlucky(1) {
-                return Input::Request(unit, Request::Reject { commit, message: "no".to_owned() });
+                return Input::Request(
+                    unit,
+                    Request::Reject {
+                        commit,
+                        message: "no".to_owned(),
+                    },
+                );
             }
             *self.approvals.entry(change).or_default() += 1;
             return Input::Request(unit, Request::Approve { commit });
@@ -206,38 +261,54 @@ impl World {
 
     fn end_stage(&mut self, unit: UnitIx, start: Start) -> Input {
         let is_agent = matches!(start, Start::Work { .. } | Start::Review { .. });
-        let usage = Usage { cost_usd: if is_agent { 0.25 } else { 0.0 }, ..Usage::default() };
+        let usage = Usage {
+            cost_usd: if is_agent { 0.25 } else { 0.0 },
+            ..Usage::default()
+        };
         let mut made = None;
         let ending = match start {
-            _ if self.unlucky(1) => Ending::Failed(Failure::NoChange { said: String::new() }),
+            _ if self.unlucky(1) => StageEnding::Failed(Failure::NoChange {
+                said: String::new(),
+            }),
             _ if is_agent && self.unlucky(4) => {
                 self.seen.insert("provider");
-                Ending::Provider(ProviderFault::Limited { message: "429".to_owned(), until: None })
+                StageEnding::Provider(ProviderFault::Limited {
+                    message: "429".to_owned(),
+                    until: None,
+                })
             }
             Start::Work { stack, .. } | Start::Replay { stack, .. }
                 if !stack.is_empty() && self.unlucky(4) =>
             {
-                Ending::NoBase
+                StageEnding::NoBase
             }
             Start::Work { target, .. } | Start::Replay { target, .. } => {
-                let change = Change { base: target, commit: self.new_commit() };
+                let change = Change {
+                    base: target,
+                    commit: self.new_commit(),
+                };
                 let poisoned = self.unlucky(1).then(|| change.clone());
                 self.poisoned.extend(poisoned);
                 self.seen.extend((!is_agent).then_some("replay"));
                 made = Some(change);
-                Ending::Passed
+                StageEnding::Passed
             }
             Start::Check { change } => {
                 self.checked.insert(change);
-                Ending::Passed
+                StageEnding::Passed
             }
-            Start::Review { .. } if self.unlucky(1) => Ending::NoVerdict("prose".to_owned()),
+            Start::Review { .. } if self.unlucky(1) => StageEnding::NoVerdict("prose".to_owned()),
             Start::Review { change, .. } => {
                 *self.approvals.entry(change).or_default() += 1;
-                Ending::Passed
+                StageEnding::Passed
             }
         };
-        Input::Ended { unit, ending, change: made, usage }
+        Input::Ended {
+            unit,
+            ending,
+            change: made,
+            usage,
+        }
     }
 
     fn end_gate(&mut self, order: GateOrder) -> GateEnding {
@@ -251,26 +322,58 @@ impl World {
                 paths: vec![RepoPath::new("lock")],
             };
         }
-        if order.batch.iter().any(|(_, change)| self.poisoned.contains(change)) {
+        if order
+            .batch
+            .iter()
+            .any(|(_, change)| self.poisoned.contains(change))
+        {
             let command = Shell::new("test");
-            let chain = Chain { owner: None, commands: vec![command.clone()] };
+            let chain = Chain {
+                owner: None,
+                commands: vec![command.clone()],
+            };
             let (ending, output) = ("exited 1".to_owned(), String::new());
-            let failed = CommandFailure { command, code: Some(1), ending, output, hint: None, log: None };
-            return GateEnding::Failed(vec![BrokenChain { chain, failed, outside_outputs: Vec::new() }]);
+            let failed = CommandFailure {
+                command,
+                code: Some(1),
+                ending,
+                output,
+                hint: None,
+                log: None,
+            };
+            return GateEnding::Failed(vec![BrokenChain {
+                chain,
+                failed,
+                outside_outputs: Vec::new(),
+            }]);
         }
         let (tip, units) = (self.new_commit(), order.batch.len());
-        self.commits.insert(tip.clone(), [self.commits[&order.onto].clone(), order.batch].concat());
+        self.commits.insert(
+            tip.clone(),
+            [self.commits[&order.onto].clone(), order.batch].concat(),
+        );
         self.green.extend(order.only.is_none().then(|| tip.clone()));
-        GateEnding::Passed { commits: vec![Some(tip.clone()); units], tip }
+        GateEnding::Passed {
+            commits: vec![Some(tip.clone()); units],
+            tip,
+        }
     }
 
     /// The units that must land before this one.
     fn needs(&self, node: usize) -> Vec<UnitIx> {
-        let direct = self.spec.edges.iter().filter(|edge| edge.then == node && edge.blocks);
+        let direct = self
+            .spec
+            .edges
+            .iter()
+            .filter(|edge| edge.then == node && edge.blocks);
         direct
-            .flat_map(
-                |edge| if edge.first < self.saved.len() { vec![edge.first] } else { self.needs(edge.first) },
-            )
+            .flat_map(|edge| {
+                if edge.first < self.saved.len() {
+                    vec![edge.first]
+                } else {
+                    self.needs(edge.first)
+                }
+            })
             .collect()
     }
 

@@ -7,7 +7,10 @@ impl World {
     pub(super) fn quiet(units: usize) -> Self {
         let mut world = Self::with_units(TestRng::from_seed(RngAlgorithm::ChaCha, &[0; 32]), units);
         for (unit, progress) in world.saved.iter_mut().enumerate() {
-            let change = Change { base: CommitId::new("root"), commit: CommitId::new(format!("c{unit}")) };
+            let change = Change {
+                base: CommitId::new("root"),
+                commit: CommitId::new(format!("c{unit}")),
+            };
             world.checked.insert(change.clone());
             world.approvals.insert(change.clone(), 1);
             progress.state = State::Queued;
@@ -24,8 +27,10 @@ impl World {
     pub(super) fn new(seed: u32) -> Self {
         let mut bytes = [0; 32];
         bytes[..4].copy_from_slice(&seed.to_le_bytes());
-        let mut world =
-            Self::with_units(TestRng::from_seed(RngAlgorithm::ChaCha, &bytes), 1 + seed as usize % 14);
+        let mut world = Self::with_units(
+            TestRng::from_seed(RngAlgorithm::ChaCha, &bytes),
+            1 + seed as usize % 14,
+        );
         world.trouble = [0, 5, 15, 25][world.below(4)];
         let units = world.spec.units.len();
         // The last node is a group. Edges follow a shuffled order, so some run against the plan's.
@@ -35,7 +40,11 @@ impl World {
             for &first in &order[..position] {
                 if world.below(100) < 18 {
                     let blocks = first == units || then == units || world.below(3) > 0;
-                    world.spec.edges.push(Edge { first, then, blocks });
+                    world.spec.edges.push(Edge {
+                        first,
+                        then,
+                        blocks,
+                    });
                 }
             }
         }
@@ -47,7 +56,12 @@ impl World {
         (spec.speculate, spec.merge_in_plan_order) = (coins & 1 > 0, coins & 2 > 0);
         spec.cost_limit = (coins & 4 > 0).then_some(4.0);
         for unit in 0..units {
-            let extra = [None, None, Some(Reviewer::Human), Some(Reviewer::Agent(AgentName::new("strong")))];
+            let extra = [
+                None,
+                None,
+                Some(Reviewer::Human),
+                Some(Reviewer::Agent(AgentName::new("strong"))),
+            ];
             let extra = extra[world.below(4)].clone();
             world.spec.units[unit].reviewers.extend(extra);
         }
@@ -65,7 +79,11 @@ impl World {
             weight: Duration::from_secs(1),
             wanted: true,
         };
-        let rule = |jobs| AgentRule { jobs, stagger: Duration::from_secs(1), metered: true };
+        let rule = |jobs| AgentRule {
+            jobs,
+            stagger: Duration::from_secs(1),
+            metered: true,
+        };
         let spec = Spec {
             units: (0..units).map(unit).collect(),
             nodes: units,

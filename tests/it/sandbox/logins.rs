@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use fanout::model::Cli;
-use fanout::process::{Access, IdleHomes, Job};
+use fanout::process::Job;
+use fanout::sandbox::{Access, IdleHomes};
 
 use super::rig::{CHECK, agent, confined};
 
@@ -21,12 +22,24 @@ fn a_refreshed_log_in_reaches_the_user() {
         let codex = agent(Some(Cli::Codex));
         rig.passes(
             &codex,
-            &format!("cd $CODEX_HOME; grep first auth.json; printf '{}' >auth.json", login("second")),
+            &format!(
+                "cd $CODEX_HOME; grep first auth.json; printf '{}' >auth.json",
+                login("second")
+            ),
         );
         assert_eq!(rig.read(LOGIN), login("second"));
-        rig.passes(&codex, &format!("cd $CODEX_HOME; printf '{}' >new; mv new auth.json", login("third")));
+        rig.passes(
+            &codex,
+            &format!(
+                "cd $CODEX_HOME; printf '{}' >new; mv new auth.json",
+                login("third")
+            ),
+        );
         assert_eq!(rig.read(LOGIN), login("third"));
-        let reviewer = Access { write_tree: false, ..codex };
+        let reviewer = Access {
+            write_tree: false,
+            ..codex
+        };
         let shown = rig.passes(&reviewer, "grep third $CODEX_HOME/auth.json");
         assert_eq!(shown, "{\"refresh_token\":\"[masked]\"}\n");
     });
@@ -40,9 +53,18 @@ fn a_log_in_that_the_user_refreshes_reaches_a_running_agent() {
             rig.write(LOGIN, &login("second"));
             ControlFlow::Continue(())
         };
-        let job = rig.job("echo started; until grep -q second $CODEX_HOME/auth.json; do sleep 0.02; done");
-        let job = Job { on_line: Some(&mut refresh), ..job };
-        assert!(rig.enter(&agent(Some(Cli::Codex))).run(job).unwrap().passed());
+        let job = rig
+            .job("echo started; until grep -q second $CODEX_HOME/auth.json; do sleep 0.02; done");
+        let job = Job {
+            on_line: Some(&mut refresh),
+            ..job
+        };
+        assert!(
+            rig.enter(&agent(Some(Cli::Codex)))
+                .run(job)
+                .unwrap()
+                .passed()
+        );
     });
 }
 
@@ -57,9 +79,15 @@ fn an_agent_cannot_spoil_the_users_log_in() {
             "echo {} >auth.json",
             "ln -sf ~/.aws/other.json auth.json",
         ] {
-            rig.passes(&agent(Some(Cli::Codex)), &format!("cd $CODEX_HOME; {spoil}"));
+            rig.passes(
+                &agent(Some(Cli::Codex)),
+                &format!("cd $CODEX_HOME; {spoil}"),
+            );
             assert_eq!(rig.read(LOGIN), login("first"), "{spoil}");
-            rig.passes(&agent(Some(Cli::Codex)), "grep -q first $CODEX_HOME/auth.json");
+            rig.passes(
+                &agent(Some(Cli::Codex)),
+                "grep -q first $CODEX_HOME/auth.json",
+            );
         }
     });
 }
@@ -86,8 +114,14 @@ fn a_cloud_that_a_clis_own_files_name_is_open_to_it_alone() {
         let aws = "cat ~/.aws/credentials && test -n \"$AWS_SECRET_ACCESS_KEY\"";
         rig.is_refused(&claude, aws);
 
-        rig.write("home/.claude/settings.json", r#"{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}"#);
-        rig.write("home/.gemini/.env", "\u{feff}GOOGLE_GENAI_USE_VERTEXAI=true # work\n");
+        rig.write(
+            "home/.claude/settings.json",
+            r#"{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}"#,
+        );
+        rig.write(
+            "home/.gemini/.env",
+            "\u{feff}GOOGLE_GENAI_USE_VERTEXAI=true # work\n",
+        );
 
         rig.passes(&claude, aws);
         rig.passes(&gemini, "cat ~/.config/gcloud/credentials.db");
@@ -103,9 +137,18 @@ fn a_setting_that_is_a_link_into_the_checkout_is_the_users_and_not_the_workers()
             rig.write("repo/claude.md", "theirs");
             rig.write("state/tree/claude.md", "the worker's");
             rig.write("home/.claude/settings.json", "{}");
-            std::os::unix::fs::symlink(rig.path("repo/claude.md"), rig.path("home/.claude/CLAUDE.md"))
-                .unwrap();
-            assert_eq!(rig.passes(&agent(Some(Cli::Claude)), "cat $CLAUDE_CONFIG_DIR/CLAUDE.md"), "theirs");
+            std::os::unix::fs::symlink(
+                rig.path("repo/claude.md"),
+                rig.path("home/.claude/CLAUDE.md"),
+            )
+            .unwrap();
+            assert_eq!(
+                rig.passes(
+                    &agent(Some(Cli::Claude)),
+                    "cat $CLAUDE_CONFIG_DIR/CLAUDE.md"
+                ),
+                "theirs"
+            );
         });
     }
 }
@@ -113,10 +156,19 @@ fn a_setting_that_is_a_link_into_the_checkout_is_the_users_and_not_the_workers()
 #[test]
 fn a_clis_other_files_are_neither_secrets_nor_shown_to_other_clis() {
     confined(|rig| {
-        rig.write("home/.gemini/keybindings.json", r#"[{"key": "ctrl+shift+k"}]"#);
+        rig.write(
+            "home/.gemini/keybindings.json",
+            r#"[{"key": "ctrl+shift+k"}]"#,
+        );
         rig.write("home/.codex/rules/default.rules", "");
-        assert_eq!(rig.passes(&agent(Some(Cli::Gemini)), "printf ctrl+shift+k"), "ctrl+shift+k");
-        rig.is_refused(&agent(Some(Cli::Gemini)), "cat ~/.codex/rules/default.rules");
+        assert_eq!(
+            rig.passes(&agent(Some(Cli::Gemini)), "printf ctrl+shift+k"),
+            "ctrl+shift+k"
+        );
+        rig.is_refused(
+            &agent(Some(Cli::Gemini)),
+            "cat ~/.codex/rules/default.rules",
+        );
     });
 }
 
@@ -124,8 +176,18 @@ fn a_clis_other_files_are_neither_secrets_nor_shown_to_other_clis() {
 fn a_pipe_among_a_clis_files_is_not_read() {
     confined(|rig| {
         rig.write("home/.gemini/settings.json", "{}");
-        assert!(rig.world.command("mkfifo").arg(rig.path("home/.gemini/.env")).status().unwrap().success());
-        rig.passes(&agent(Some(Cli::Gemini)), "test -p $GEMINI_CLI_HOME/.gemini/.env");
+        assert!(
+            rig.world
+                .command("mkfifo")
+                .arg(rig.path("home/.gemini/.env"))
+                .status()
+                .unwrap()
+                .success()
+        );
+        rig.passes(
+            &agent(Some(Cli::Gemini)),
+            "test -p $GEMINI_CLI_HOME/.gemini/.env",
+        );
     });
 }
 
@@ -142,13 +204,25 @@ fn settings_and_hooks_are_read_and_never_changed() {
             "cd $CLAUDE_CONFIG_DIR; rm settings.json; mkdir settings.json hooks; echo 1 >>.claude.json",
         );
         assert_eq!(
-            rig.passes(&claude, "cd $CLAUDE_CONFIG_DIR; test ! -e hooks; cat settings.json"),
+            rig.passes(
+                &claude,
+                "cd $CLAUDE_CONFIG_DIR; test ! -e hooks; cat settings.json"
+            ),
             "theirs"
         );
 
-        rig.passes(&claude, "rm -r $CLAUDE_CONFIG_DIR; ln -s ~/.claude $CLAUDE_CONFIG_DIR");
-        assert_eq!(rig.passes(&claude, "cat $CLAUDE_CONFIG_DIR/settings.json"), "theirs");
-        assert_eq!(rig.read("home/.claude/settings.json") + &rig.read("home/.claude.json"), "theirs{}");
+        rig.passes(
+            &claude,
+            "rm -r $CLAUDE_CONFIG_DIR; ln -s ~/.claude $CLAUDE_CONFIG_DIR",
+        );
+        assert_eq!(
+            rig.passes(&claude, "cat $CLAUDE_CONFIG_DIR/settings.json"),
+            "theirs"
+        );
+        assert_eq!(
+            rig.read("home/.claude/settings.json") + &rig.read("home/.claude.json"),
+            "theirs{}"
+        );
     });
 }
 
@@ -158,7 +232,10 @@ fn all_but_the_log_in_can_be_freed_once_no_cli_is_at_work() {
         rig.write(LOGIN, &login("first"));
         rig.write("home/.codex/skills/mine.md", "theirs");
         let codex = agent(Some(Cli::Codex));
-        let own = rig.passes(&codex, "cd $CODEX_HOME; mkdir sessions; ln -s ~ ../xdg_data_home; printf $PWD");
+        let own = rig.passes(
+            &codex,
+            "cd $CODEX_HOME; mkdir sessions; ln -s ~ ../xdg_data_home; printf $PWD",
+        );
         let own = Path::new(&own);
         let state = own.ancestors().nth(4).unwrap();
 
@@ -183,9 +260,13 @@ fn workers_that_start_together_spend_a_refresh_token_once() {
             login("second")
         );
         let said: String = std::thread::scope(|scope| {
-            let workers = [(); 6].map(|()| scope.spawn(|| rig.passes(&agent(Some(Cli::Codex)), &refresh)));
+            let workers =
+                [(); 6].map(|()| scope.spawn(|| rig.passes(&agent(Some(Cli::Codex)), &refresh)));
             workers.map(|worker| worker.join().unwrap()).concat()
         });
-        assert_eq!((said.as_str(), rig.read(LOGIN)), ("refreshed\n", login("second")));
+        assert_eq!(
+            (said.as_str(), rig.read(LOGIN)),
+            ("refreshed\n", login("second"))
+        );
     });
 }

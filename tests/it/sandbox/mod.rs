@@ -1,5 +1,6 @@
 //! The `process` module on its own, with real children under each sandbox.
 
+mod containment;
 mod environment;
 mod files;
 mod logins;

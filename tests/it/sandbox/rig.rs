@@ -7,16 +7,25 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use fanout::model::{Cancel, Cli, SandboxMode, SandboxSettings, Shell};
-use fanout::process::{
-    Access, AgentAccess, Caches, Error, Finished, Host, Job, Layout, Place, Program, Sandbox, Session,
-};
+use fanout::process::{Error, Finished, Job, Program};
+use fanout::sandbox::{Access, AgentAccess, Caches, Host, Layout, Place, Sandbox, Session};
 
 use crate::world::World;
 
-pub const CHECK: Access = Access { write_tree: true, caches: Caches::Workers, agent: None };
+pub const CHECK: Access = Access {
+    write_tree: true,
+    caches: Caches::Workers,
+    agent: None,
+};
 
 pub fn agent(cli: Option<Cli>) -> Access {
-    Access { agent: Some(AgentAccess { cli, ..AgentAccess::default() }), ..CHECK }
+    Access {
+        agent: Some(AgentAccess {
+            cli,
+            ..AgentAccess::default()
+        }),
+        ..CHECK
+    }
 }
 
 /// Runs `test` under each sandbox that confines.
@@ -45,7 +54,9 @@ pub fn under(mode: SandboxMode, test: impl Fn(Rig)) {
 
 /// If not, it says so, and in CI it fails.
 pub fn works(mode: SandboxMode) -> bool {
-    let Err(error) = Rig::new(mode).start() else { return true };
+    let Err(error) = Rig::new(mode).start() else {
+        return true;
+    };
     assert!(std::env::var_os("CI").is_none(), "{error}");
     // Written past the test runner's capture, or nobody would see it.
     let _ = writeln!(std::io::stderr(), "SKIPPED: {error}");
@@ -72,7 +83,10 @@ impl Rig {
         };
         let vars = world.env.iter().cloned().collect();
         Self {
-            settings: SandboxSettings { mode, ..SandboxSettings::default() },
+            settings: SandboxSettings {
+                mode,
+                ..SandboxSettings::default()
+            },
             layout: Layout {
                 checkout: folder("repo"),
                 other_checkouts: vec![folder("other")],
@@ -83,7 +97,11 @@ impl Rig {
                 cache_dir: folder("state/cache"),
                 copied: Vec::new(),
             },
-            host: Host { program: env!("CARGO_BIN_EXE_fanout").into(), vars, landlock_abi: None },
+            host: Host {
+                program: env!("CARGO_BIN_EXE_fanout").into(),
+                vars,
+                landlock_abi: None,
+            },
             place: Place {
                 tree: folder("state/tree"),
                 inbox: folder("state/inbox"),
@@ -147,7 +165,12 @@ impl Rig {
     #[track_caller]
     pub fn passes(&self, access: &Access, command: &str) -> String {
         let finished = self.run(access, command);
-        assert!(finished.passed(), "`{command}` {}: {}", finished.ending, finished.output);
+        assert!(
+            finished.passed(),
+            "`{command}` {}: {}",
+            finished.ending,
+            finished.output
+        );
         finished.stdout
     }
 
@@ -155,9 +178,21 @@ impl Rig {
     #[track_caller]
     pub fn is_refused(&self, access: &Access, command: &str) {
         let finished = self.run(access, command);
-        let refusals =
-            ["Read-only file", "ermission denied", "not permitted", "No such file", "cross-device"];
-        let refused = refusals.iter().any(|refusal| finished.output.contains(refusal));
-        assert!(!finished.passed() && refused, "`{command}` {}: {}", finished.ending, finished.output);
+        let refusals = [
+            "Read-only file",
+            "ermission denied",
+            "not permitted",
+            "No such file",
+            "cross-device",
+        ];
+        let refused = refusals
+            .iter()
+            .any(|refusal| finished.output.contains(refusal));
+        assert!(
+            !finished.passed() && refused,
+            "`{command}` {}: {}",
+            finished.ending,
+            finished.output
+        );
     }
 }

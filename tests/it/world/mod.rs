@@ -1,6 +1,9 @@
 //! A repository, a home directory and a PATH of a test's own.
 
-#![allow(dead_code, reason = "a harness offers more than any one platform's tests use")]
+#![allow(
+    dead_code,
+    reason = "a harness offers more than any one platform's tests use"
+)]
 
 mod output;
 mod plan;
@@ -47,25 +50,54 @@ impl World {
         let world = Self::bare_ground();
         world.sh("git init -q");
         world.write("README.md", "A project\n");
-        files.iter().for_each(|(path, text)| world.write(path, text));
+        files
+            .iter()
+            .for_each(|(path, text)| world.write(path, text));
         world.commit();
         world
     }
 
     /// `repo` is an empty directory.
     pub fn bare_ground() -> Self {
-        let temp = tempfile::Builder::new().prefix("fanout-test-").tempdir().unwrap();
+        let temp = tempfile::Builder::new()
+            .prefix("fanout-test-")
+            .tempdir()
+            .unwrap();
         let root = temp.path().canonicalize().unwrap();
         let [repo, home, out, bin] = ["repo", "home", "out", "bin"].map(|name| root.join(name));
-        [&repo, &home, &out, &bin].iter().for_each(|dir| fs::create_dir(dir).unwrap());
-        let config = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n";
+        [&repo, &home, &out, &bin]
+            .iter()
+            .for_each(|dir| fs::create_dir(dir).unwrap());
+        let config =
+            "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n";
         fs::write(home.join(".gitconfig"), config).unwrap();
         let path = std::env::join_paths([&bin, tools::sealed_path()]).unwrap();
-        let env = [("PATH", path), ("HOME", home.clone().into()), ("OUT", out.clone().into())];
-        let fixed = [("GIT_CONFIG_NOSYSTEM", "1"), ("LANG", "C.UTF-8"), ("TZ", "UTC")]
-            .map(|(name, value)| (name, value.into()));
-        let env = env.into_iter().chain(fixed).map(|(name, value)| (name.into(), value)).collect();
-        Self { _temp: temp, root, repo, home, out, bin, env, sandbox: "auto" }
+        let env = [
+            ("PATH", path),
+            ("HOME", home.clone().into()),
+            ("OUT", out.clone().into()),
+        ];
+        let fixed = [
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("LANG", "C.UTF-8"),
+            ("TZ", "UTC"),
+        ]
+        .map(|(name, value)| (name, value.into()));
+        let env = env
+            .into_iter()
+            .chain(fixed)
+            .map(|(name, value)| (name.into(), value))
+            .collect();
+        Self {
+            _temp: temp,
+            root,
+            repo,
+            home,
+            out,
+            bin,
+            env,
+            sandbox: "auto",
+        }
     }
 
     pub fn set_env(&mut self, name: &str, value: impl AsRef<OsStr>) {
@@ -90,15 +122,24 @@ impl World {
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(self.env.iter().cloned()).current_dir(&self.repo).stdin(Stdio::null());
+        command
+            .env_clear()
+            .envs(self.env.iter().cloned())
+            .current_dir(&self.repo)
+            .stdin(Stdio::null());
         command
     }
 
     /// Runs a script in the repository, which must succeed, and returns its trimmed output.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
-        let output =
-            Output::from(self.command("bash").args(["-ec", script]).env("FANOUT", FANOUT).output().unwrap());
+        let output = Output::from(
+            self.command("bash")
+                .args(["-ec", script])
+                .env("FANOUT", FANOUT)
+                .output()
+                .unwrap(),
+        );
         output.exits(0).stdout.trim().to_owned()
     }
 
@@ -108,7 +149,10 @@ impl World {
     }
 
     pub fn start(&self, args: &str) -> Running {
-        Running::start(self.command(FANOUT).args(shlex::split(args).unwrap()), &self.root)
+        Running::start(
+            self.command(FANOUT).args(shlex::split(args).unwrap()),
+            &self.root,
+        )
     }
 
     /// `status --json`.
@@ -121,35 +165,62 @@ impl World {
     #[track_caller]
     pub fn unit(&self, id: &str) -> Value {
         let status = self.status();
-        status["units"].as_array().unwrap().iter().find(|unit| unit["id"] == id).expect("the unit").clone()
+        status["units"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|unit| unit["id"] == id)
+            .expect("the unit")
+            .clone()
     }
 
     /// Each unit's state, as in "a:merged b:rejected".
     #[track_caller]
     pub fn states(&self) -> String {
         let status = self.status();
-        let state =
-            |unit: &Value| format!("{}:{}", unit["id"].as_str().unwrap(), unit["state"].as_str().unwrap());
-        status["units"].as_array().unwrap().iter().map(state).collect::<Vec<_>>().join(" ")
+        let state = |unit: &Value| {
+            format!(
+                "{}:{}",
+                unit["id"].as_str().unwrap(),
+                unit["state"].as_str().unwrap()
+            )
+        };
+        status["units"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(state)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// The units whose commits are on the target, oldest first.
     #[track_caller]
     pub fn landed(&self) -> Vec<String> {
-        let log = self
-            .sh(&format!("git log --reverse --format='%(trailers:key=Fanout-Unit,valueonly)' {TARGET} --"));
-        log.lines().filter(|line| !line.is_empty()).map(str::to_owned).collect()
+        let log = self.sh(&format!(
+            "git log --reverse --format='%(trailers:key=Fanout-Unit,valueonly)' {TARGET} --"
+        ));
+        log.lines()
+            .filter(|line| !line.is_empty())
+            .map(str::to_owned)
+            .collect()
     }
 
     /// A file on the target, trimmed.
     #[track_caller]
     pub fn on_target(&self, path: &str) -> String {
-        self.sh(&format!("git show {TARGET}:{}", shlex::try_quote(path).unwrap()))
+        self.sh(&format!(
+            "git show {TARGET}:{}",
+            shlex::try_quote(path).unwrap()
+        ))
     }
 
     /// How often the scripted worker has started on a unit.
     pub fn runs(&self, id: &str) -> usize {
-        self.read(self.out.join("runs")).lines().filter(|line| *line == id).count()
+        self.read(self.out.join("runs"))
+            .lines()
+            .filter(|line| *line == id)
+            .count()
     }
 
     /// Lets a script go on that waits with `await NAME`.
@@ -165,7 +236,9 @@ impl World {
 
     #[track_caller]
     pub fn wait_for_state(&self, id: &str, state: &str) {
-        eventually(&format!("{id} is {state}"), || self.unit(id)["state"] == state);
+        eventually(&format!("{id} is {state}"), || {
+            self.unit(id)["state"] == state
+        });
     }
 }
 
@@ -174,7 +247,10 @@ impl World {
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(180), "gave up waiting until: {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(180),
+            "gave up waiting until: {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }

@@ -54,12 +54,18 @@ impl Output {
     /// The lines of `run --json` that are events of this kind.
     #[track_caller]
     pub fn events(&self, kind: &str) -> Vec<serde_json::Value> {
-        let events = self.stdout.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+        let events = self
+            .stdout
+            .lines()
+            .map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
         events.filter(|event| event["event"] == kind).collect()
     }
 
     fn new(status: ExitStatus, stdout: &[u8], stderr: &[u8]) -> Self {
-        let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap();
+        let code = status
+            .code()
+            .or(status.signal().map(|signal| 128 + signal))
+            .unwrap();
         Self {
             code,
             stdout: String::from_utf8_lossy(stdout).into(),
@@ -105,7 +111,10 @@ impl Running {
     #[track_caller]
     pub fn wait(mut self) -> Output {
         eventually("fanout ends", || self.has_ended());
-        let [stdout, stderr] = self.streams.each_ref().map(|file| std::fs::read(file.path()).unwrap());
+        let [stdout, stderr] = self
+            .streams
+            .each_ref()
+            .map(|file| std::fs::read(file.path()).unwrap());
         Output::new(self.child.wait().unwrap(), &stdout, &stderr)
     }
 }

@@ -32,24 +32,39 @@ pub fn unit(id: &str) -> Unit {
 
 impl Unit {
     pub fn inputs(self, paths: &[&str]) -> Self {
-        Self { inputs: owned(paths), ..self }
+        Self {
+            inputs: owned(paths),
+            ..self
+        }
     }
 
     pub fn outputs(self, paths: &[&str]) -> Self {
-        Self { outputs: owned(paths), ..self }
+        Self {
+            outputs: owned(paths),
+            ..self
+        }
     }
 
     pub fn forbidden(self, paths: &[&str]) -> Self {
-        Self { forbidden: owned(paths), ..self }
+        Self {
+            forbidden: owned(paths),
+            ..self
+        }
     }
 
     pub fn accept(self, commands: &[&str]) -> Self {
-        Self { acceptance: owned(commands), ..self }
+        Self {
+            acceptance: owned(commands),
+            ..self
+        }
     }
 
     /// One more line of the contract's TOML table.
     pub fn key(self, line: &str) -> Self {
-        Self { keys: format!("{}{line}\n", self.keys), ..self }
+        Self {
+            keys: format!("{}{line}\n", self.keys),
+            ..self
+        }
     }
 
     pub fn after(self, id: &str) -> Self {
@@ -58,17 +73,26 @@ impl Unit {
 
     /// The worker's whole script. Its prompt is in the file `$PROMPT`, and `await NAME` waits for `$OUT/NAME`.
     pub fn work(self, script: &str) -> Self {
-        Self { work: script.to_owned(), ..self }
+        Self {
+            work: script.to_owned(),
+            ..self
+        }
     }
 
     /// More for the worker to do, after what it does already.
     pub fn also(self, script: &str) -> Self {
-        Self { work: format!("{}\n{script}", self.work), ..self }
+        Self {
+            work: format!("{}\n{script}", self.work),
+            ..self
+        }
     }
 
     /// The reviewer's script, with the same means as the worker's.
     pub fn review(self, script: &str) -> Self {
-        Self { review: script.to_owned(), ..self }
+        Self {
+            review: script.to_owned(),
+            ..self
+        }
     }
 }
 
@@ -86,13 +110,26 @@ impl World {
             false => format!("{key} = {value:?}\n"),
         };
         let (agent, out) = (r#"'. "$OUT/agent.sh"'"#, json!(self.out));
-        let mut plan =
-            format!("{}{}{settings}\n", unless_set("worker", "script"), unless_set("reviewer", "judge"));
+        let mut plan = format!(
+            "{}{}{settings}\n",
+            unless_set("worker", "script"),
+            unless_set("reviewer", "judge")
+        );
         plan += &format!("[agents.script]\ncommand = {agent}\n[agents.judge]\ncommand = {agent}\n");
         if !settings.contains("[sandbox]") {
             plan += &format!("[sandbox]\nmode = {:?}\nwrite = [{out}]\n", self.sandbox);
         }
-        for Unit { id, inputs, outputs, forbidden, acceptance, keys, work, review } in units {
+        for Unit {
+            id,
+            inputs,
+            outputs,
+            forbidden,
+            acceptance,
+            keys,
+            work,
+            review,
+        } in units
+        {
             let [inputs, outputs, forbidden, acceptance] =
                 [inputs, outputs, forbidden, acceptance].map(|list| json!(list));
             plan += &format!(
@@ -109,7 +146,10 @@ impl World {
 
     /// What a unit's worker or reviewer was told on an attempt.
     pub fn prompt(&self, role: &str, id: &str, attempt: u32) -> String {
-        self.read(self.out.join(format!("{role}.{}.{attempt}.prompt", id.replace('/', "_"))))
+        self.read(
+            self.out
+                .join(format!("{role}.{}.{attempt}.prompt", id.replace('/', "_"))),
+        )
     }
 }
 

@@ -9,16 +9,21 @@ const AGENTS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
 /// A folder of links. Its git is `FANOUT_TEST_GIT`, or else the one on the real PATH.
 pub(super) fn sealed_path() -> &'static PathBuf {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-        let git =
-            std::env::var_os("FANOUT_TEST_GIT").map_or_else(|| which::which("git").unwrap(), PathBuf::from);
-        let system = ["/usr/bin", "/bin"].into_iter().flat_map(|dir| std::fs::read_dir(dir).unwrap());
+        let git = std::env::var_os("FANOUT_TEST_GIT")
+            .map_or_else(|| which::which("git").unwrap(), PathBuf::from);
+        let system = ["/usr/bin", "/bin"]
+            .into_iter()
+            .flat_map(|dir| std::fs::read_dir(dir).unwrap());
         let mut programs: Vec<_> = system.map(|entry| entry.unwrap().path()).collect();
         programs.retain(|program| !AGENTS.iter().any(|agent| program.ends_with(agent)));
         programs.sort();
         programs.insert(0, git);
 
         let temp = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let folder = temp.join(format!("path-{}", fanout::model::text::digest(format!("{programs:?}"), 12)));
+        let folder = temp.join(format!(
+            "path-{}",
+            fanout::model::text::digest(format!("{programs:?}"), 12)
+        ));
         if !folder.exists() {
             let draft = tempfile::tempdir_in(temp).unwrap();
             std::fs::set_permissions(draft.path(), std::fs::Permissions::from_mode(0o755)).unwrap();
@@ -49,6 +54,9 @@ pub fn have(program: &str) -> bool {
 pub fn skip(why: &str) {
     assert!(std::env::var_os("CI").is_none(), "{why}");
     // Written past the test runner's capture, or nobody would see it.
-    let note = format!("SKIPPED {}: {why}\n", std::thread::current().name().unwrap_or_default());
+    let note = format!(
+        "SKIPPED {}: {why}\n",
+        std::thread::current().name().unwrap_or_default()
+    );
     std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
 }

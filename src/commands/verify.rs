@@ -1,0 +1,290 @@
+//! Checks a commit against the contracts, from git and the plan alone.
+
+use std::collections::{HashMap, HashSet};
+
+use rayon::prelude::*;
+
+use crate::checks::{self, Check, Outcome, Thoroughness};
+use crate::git::{Branch, Repo};
+use crate::journal::Header;
+use crate::model::text::some_of;
+use crate::model::{CommandFailure, CommitId, Culprit, Subject, Verification};
+use crate::plan::Plan;
+use crate::run::TempContext;
+use crate::run::signals::Signals;
+use crate::stages;
+use crate::state::in_force::{self, InForce};
+use crate::state::{Error, Located, Result};
+use crate::target::trailers::Landed;
+use crate::target::{base, resolve};
+use crate::workspace::Workspace;
+
+/// Each search for a breaking commit runs commands several times over.
+const MOST_SEARCHES: usize = 10;
+
+pub fn verify(
+    mut located: Located,
+    revision: Option<&str>,
+    merged_only: bool,
+) -> Result<Verification> {
+    let (repo, dirs, settings) = (
+        located.repo.clone(),
+        located.dirs.clone(),
+        located.draft.settings(),
+    );
+    let (revision, commit) = choose(&repo, &settings.target, revision)?;
+    let mut found = Verification {
+        plan: settings.name.clone(),
+        revision,
+        commit,
+        subjects: Vec::new(),
+        commands: 0,
+        flaky: Vec::new(),
+        unlocked: Vec::new(),
+        error: None,
+    };
+    let (history, mut header) = (located.history(&found.commit, None)?, Header::default());
+    let has_bases =
+        !history.bases.is_empty() && history.bases.iter().all(|base| repo.has_commit(base));
+    if has_bases {
+        let base = base::base(&repo, settings, &header)?;
+        (located, _) = located.fix_bases(&mut header, &history, &found.commit, base.as_ref())?;
+    }
+    let landed: HashMap<_, _> = history
+        .landed
+        .iter()
+        .map(|landed| (&landed.unit, landed))
+        .collect();
+    let no_commit = format!("no commit of this plan is in {}", found.revision);
+    let nothing_merged = Some(format!("{no_commit}, so there is nothing merged to verify"));
+    let plan = match located.expand(&header.bases, &found.commit, &|unit| {
+        landed.contains_key(unit)
+    }) {
+        Err(Error::Plan(problems)) if problems.only_lack_the_lock() => {
+            let error = match landed.is_empty() && !repo.is_shallow() {
+                true if merged_only => nothing_merged,
+                true => Some(format!(
+                    "{no_commit}. Either nothing is merged yet, or it was squashed: then commit the lock that `fanout check --lock` writes"
+                )),
+                false => Some(problems.to_string()),
+            };
+            return Ok(Verification { error, ..found });
+        }
+        plan => plan?,
+    };
+
+    let is_asked = |unit: &usize| !merged_only || landed.contains_key(&plan.units[*unit].id);
+    let asked: Vec<_> = (0..plan.units.len()).filter(is_asked).collect();
+    if asked.is_empty() {
+        return Ok(Verification {
+            error: nothing_merged,
+            ..found
+        });
+    }
+    found.unlocked = plan.unlocked().collect();
+    let forgotten: Vec<_> = found
+        .unlocked
+        .iter()
+        .filter(|unit| has_bases && landed.contains_key(unit))
+        .collect();
+    found.error = (!forgotten.is_empty()).then(|| {
+        format!(
+            "the lock lacks {}, which a squashed or shallow clone would not verify. Commit the lock that `fanout check --lock` writes",
+            some_of(forgotten, 3)
+        )
+    });
+    let in_force = InForce::among(&plan, asked.clone(), &asked);
+    let standing: HashSet<_> = in_force.units().iter().collect();
+    let audits = asked.par_iter().map(|unit| {
+        let subject = audit(
+            &repo,
+            &plan,
+            *unit,
+            landed.get(&plan.units[*unit].id).copied(),
+        )?;
+        Ok(Subject {
+            superseded: !standing.contains(unit),
+            ..subject
+        })
+    });
+    let project = !(plan.settings.checks.is_empty() && plan.settings.setup.is_empty());
+    found.subjects = project
+        .then(Subject::default)
+        .into_iter()
+        .chain(audits.collect::<Result<Vec<_>>>()?)
+        .collect();
+
+    let (checks, lanes) = (in_force.all(), in_force::lanes(&plan, plan.settings.jobs));
+    let context = TempContext::open(&repo, &plan.settings, &dirs, &found.commit)?;
+    let first_base = header.bases.first().cloned();
+    Signals::around(async |signals| {
+        signals
+            .guard(move |cancel| {
+                run_commands(
+                    &mut context.workspace(cancel),
+                    found,
+                    &checks,
+                    lanes,
+                    first_base,
+                )
+            })
+            .await
+    })
+}
+
+/// The target, or HEAD where there is no local target or HEAD contains it.
+fn choose(repo: &Repo, target: &str, revision: Option<&str>) -> Result<(String, CommitId)> {
+    let tip = Branch::new(target)
+        .filter(|_| revision.is_none())
+        .map(|target| repo.tip(&target))
+        .transpose()?
+        .flatten();
+    let name = revision.unwrap_or("HEAD");
+    match (resolve(repo, name), tip) {
+        (Ok(head), Some(tip)) if repo.contains(&head, &tip)? => Ok((name.to_owned(), head)),
+        (_, Some(tip)) => Ok((target.to_owned(), tip)),
+        (named, None) => Ok((name.to_owned(), named?)),
+    }
+}
+
+fn audit(repo: &Repo, plan: &Plan, unit: usize, landed: Option<&Landed>) -> Result<Subject> {
+    let unit = &plan.units[unit];
+    let mut subject = Subject {
+        unit: Some(unit.id.clone()),
+        ..Subject::default()
+    };
+    if let Some(Landed {
+        contract,
+        commit,
+        parent,
+        ..
+    }) = landed
+    {
+        (subject.commit, subject.contract_changed) = (Some(commit.clone()), *contract != unit.hash);
+        if let Some(parent) = parent {
+            (subject.audited, subject.violations) = (
+                true,
+                stages::strays(plan, unit, &repo.changes(parent, commit)?),
+            );
+        }
+    }
+    Ok(subject)
+}
+
+fn run_commands(
+    workspace: &mut Workspace,
+    mut found: Verification,
+    checks: &[Check],
+    lanes: usize,
+    base: Option<CommitId>,
+) -> Result<Verification> {
+    let how = Thoroughness {
+        lanes,
+        tries: 2,
+        keep_going: true,
+        log: None,
+    };
+    let results = match checks::run_checks(workspace, &found.commit, checks, how) {
+        Err(stages::Error::Setup(failed)) => {
+            found.subjects = vec![Subject {
+                failures: vec![*failed],
+                ..Subject::default()
+            }];
+            return Ok(found);
+        }
+        results => results?,
+    };
+    (found.commands, found.flaky) = (results.times().len(), std::mem::take(&mut workspace.flaky));
+    let by_owner: HashMap<_, _> = results
+        .0
+        .iter()
+        .map(|outcome| (&outcome.check.chain.owner, outcome))
+        .collect();
+    let mut searched = HashMap::new();
+    for subject in &mut found.subjects {
+        let Some(outcome) = by_owner.get(&subject.unit) else {
+            continue;
+        };
+        subject.seconds = outcome
+            .commands()
+            .map(|(_, ran)| ran.elapsed.as_secs_f64())
+            .sum();
+        // The logs go with the temporary worktree.
+        subject.failures = outcome
+            .failures()
+            .map(|failure| CommandFailure {
+                log: None,
+                ..failure.clone()
+            })
+            .collect();
+
+        let since = if subject.unit.is_some() {
+            &subject.commit
+        } else {
+            &base
+        };
+        if let (Some(since), Some(failed)) = (since, subject.failures.first()) {
+            if searched.len() < MOST_SEARCHES && !searched.contains_key(&failed.command) {
+                searched.insert(
+                    failed.command.clone(),
+                    first_bad(workspace, outcome, since, &found.commit)?,
+                );
+            }
+            subject.broken_by = searched.get(&failed.command).cloned().flatten();
+        }
+    }
+    Ok(found)
+}
+
+/// The first commit after `since` at which the chain of `outcome` fails, if it passed at `since`.
+fn first_bad(
+    workspace: &mut Workspace,
+    outcome: &Outcome,
+    since: &CommitId,
+    until: &CommitId,
+) -> Result<Option<Culprit>> {
+    let timeout = outcome.check.timeout;
+    let probe: Vec<_> = outcome
+        .broken()
+        .into_iter()
+        .map(|broken| Check {
+            chain: broken.chain,
+            timeout,
+        })
+        .collect();
+    let repo = workspace.context.repo.clone();
+    let mut passes = |commit: &CommitId| match checks::run_checks(
+        workspace,
+        commit,
+        &probe,
+        Thoroughness {
+            lanes: 1,
+            tries: 1,
+            keep_going: false,
+            log: None,
+        },
+    ) {
+        Err(stages::Error::Setup(_)) => Ok(false),
+        results => results.map(|results| results.broken().is_empty()),
+    };
+    let mut suspects = repo.path_between(since, until)?;
+    if suspects.is_empty() || !passes(since)? {
+        return Ok(None);
+    }
+    // The last suspect always fails. Where branches join, a commit that passes clears only its own ancestors.
+    while let [.., _, _] = suspects[..] {
+        let middle = suspects[(suspects.len() - 1) / 2].clone();
+        let reached: HashSet<_> = repo.path_between(since, &middle)?.into_iter().collect();
+        let is_good = passes(&middle)?;
+        suspects.retain(|suspect| reached.contains(suspect) != is_good);
+    }
+    suspects
+        .pop()
+        .map(|commit| {
+            Ok(Culprit {
+                subject: repo.subject(&commit)?,
+                commit,
+            })
+        })
+        .transpose()
+}

@@ -1,0 +1,193 @@
+//! The keys of a plan, as the user writes them. The comments on them are the JSON Schema's descriptions.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::Deserialize;
+
+use super::settings::MergeOrder;
+use super::values::{Count, Dollars, Length, List, Size, Spanned, Strings, Text, Until};
+use crate::model::{Cli, Prices, SandboxMode};
+
+/// The JSON Schema of a plan, for editors.
+pub fn schema() -> String {
+    let schema = SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<PlanKeys>();
+    format!("{:#}\n", schema.as_value())
+}
+
+/// A plan for fanout: the contracts, and how they are worked, checked and merged.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "fanout plan")]
+pub struct PlanKeys {
+    /// The plan's name. Default: the file's stem.
+    pub name: Option<Text>,
+    /// Where a new target starts. Default: HEAD.
+    pub base: Option<Text>,
+    /// The branch that units land on. Default: fanout/NAME.
+    pub target: Option<Text>,
+    /// Markdown contracts: files, folders or globs, relative to this file.
+    pub contracts: Option<List>,
+    /// One agent, or a ladder: attempt n takes entry n, and the last repeats.
+    pub worker: Option<List>,
+    /// One agent, "human", or a list of which all must approve.
+    pub reviewer: Option<List>,
+    /// Workers at once. Default: 4.
+    pub jobs: Option<Count>,
+    /// Units in Stage A at once.
+    pub check_jobs: Option<Count>,
+    /// Reviews at once.
+    pub review_jobs: Option<Count>,
+    /// Attempts per unit. Default: 3.
+    pub attempts: Option<Count>,
+    /// The limit on each agent run and each command. Default: "30m".
+    pub timeout: Option<Length>,
+    /// Commands that make a worktree usable.
+    pub setup: Option<List>,
+    /// The files whose change makes `setup` run again. Default: the usual lockfiles and manifests, and what it reads.
+    pub setup_inputs: Option<List>,
+    /// The project's own tests, which run at the gate.
+    pub checks: Option<List>,
+    /// Files of rules that every worker and reviewer is given.
+    pub context: Option<List>,
+    /// Paths that any unit may change, and that order nothing.
+    pub shared: Option<List>,
+    /// Ignored files to copy from your checkout into each worktree.
+    pub copy: Option<List>,
+    /// Ignored build folders that the gate keeps between its runs, so that builds there are incremental.
+    pub keep: Option<List>,
+    /// A command to run when the run ends or needs a person.
+    pub notify: Option<Text>,
+    pub limits: Option<LimitKeys>,
+    pub merge: Option<MergeKeys>,
+    pub sandbox: Option<SandboxKeys>,
+    pub engine: Option<EngineKeys>,
+    /// Agents by name, beside the ready-made claude, codex, gemini and opencode.
+    pub agents: Option<BTreeMap<String, Spanned<AgentKeys>>>,
+    /// Contracts written in the plan. They come first in plan order.
+    #[expect(
+        dead_code,
+        reason = "each is read by itself, so that a fault in one costs no second pass"
+    )]
+    pub contract: Option<Vec<ContractKeys>>,
+}
+
+/// When to stop starting workers.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LimitKeys {
+    /// US dollars, summed across restarts.
+    pub cost_usd: Option<Dollars>,
+    /// Tokens, summed across restarts.
+    pub tokens: Option<Count>,
+    /// A time of day ("07:00") or a duration ("8h"), for each invocation.
+    pub until: Option<Until>,
+    /// Pause when the disk has less free than this. Default: "512 MB".
+    pub min_free_disk: Option<Size>,
+}
+
+/// The merge queue.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MergeKeys {
+    pub order: Option<MergeOrder>,
+    /// The most units in one gate. Default: no limit.
+    pub batch: Option<Count>,
+}
+
+/// What agents and commands may reach.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SandboxKeys {
+    /// Default: "auto".
+    pub mode: Option<SandboxMode>,
+    /// More writable paths.
+    pub write: Option<List>,
+    /// More unreadable paths.
+    pub hide: Option<List>,
+    /// Secret-looking variables to pass on all the same.
+    pub env: Option<List>,
+}
+
+/// Runs the stages on other hosts.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EngineKeys {
+    /// The server's address.
+    pub server: Option<String>,
+    /// The namespace on that server.
+    pub namespace: Option<String>,
+    /// The queue that hosts take work from. Default: "fanout".
+    pub task_queue: Option<String>,
+    /// The git remote through which hosts exchange commits. Default: "origin".
+    pub remote: Option<String>,
+}
+
+/// A coding CLI with settings (`kind`), or any program (`command`).
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AgentKeys {
+    /// Which CLI this is.
+    pub kind: Option<Cli>,
+    /// A shell line, or a program and its arguments as a list.
+    pub command: Option<Spanned<Strings>>,
+    /// The model, as the CLI names it.
+    pub model: Option<String>,
+    /// The reasoning effort, as the CLI names it.
+    pub effort: Option<String>,
+    /// Added to the CLI's command line.
+    pub args: Option<List>,
+    /// Variables for this agent alone.
+    pub env: Option<BTreeMap<String, String>>,
+    /// The most runs of this agent at once.
+    pub jobs: Option<Count>,
+    /// The CLI's executable, where it is not the usual name on PATH.
+    pub program: Option<Text>,
+    pub prices: Option<Spanned<Prices>>,
+    /// How long the agent may print nothing before it is stopped.
+    pub silence: Option<Length>,
+}
+
+/// One piece of work, or with `for_each` one for each match.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("required" = ["id", "goal", "inputs", "outputs", "forbidden", "acceptance"]))]
+pub struct ContractKeys {
+    /// Letters, digits, `-`, `_` and `.`.
+    pub id: Option<Text>,
+    /// What is true when the work is done. Its first sentence is the commit's subject.
+    pub goal: Option<Text>,
+    /// What the worker reads: paths and prose. A unit comes after those whose outputs it reads.
+    pub inputs: Option<List>,
+    /// All that may change: files, directories and globs. A file named exactly must change.
+    pub outputs: Option<List>,
+    /// What must not change: paths and prose.
+    pub forbidden: Option<List>,
+    /// Commands that exit 0 when the work is done, and after every later merge.
+    pub acceptance: Option<List>,
+    /// More text for the worker and the reviewer.
+    pub notes: Option<Text>,
+    /// Globs that give one unit for each match. `!` excludes; a trailing `/` takes directories.
+    pub for_each: Option<List>,
+    /// A regular expression: only files whose text matches.
+    pub containing: Option<Text>,
+    /// A command that prints pairs of items, as "first<TAB>then".
+    pub order_by: Option<Text>,
+    /// Units or contracts that must land first.
+    pub depends_on: Option<List>,
+    /// Contracts that must land first, and whose acceptance commands this one retires.
+    pub supersedes: Option<List>,
+    /// Lets a unit that changes nothing end as unchanged, if its acceptance commands pass.
+    pub allow_no_change: Option<bool>,
+    /// In place of the plan's.
+    pub worker: Option<List>,
+    /// In place of the plan's.
+    pub reviewer: Option<List>,
+    /// In place of the plan's.
+    pub attempts: Option<Count>,
+    /// In place of the plan's.
+    pub timeout: Option<Length>,
+}

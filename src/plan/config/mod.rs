@@ -1,0 +1,7 @@
+//! The keys of `plan.toml`.
+
+mod agents;
+pub(crate) mod keys;
+pub(crate) mod settings;
+pub(crate) mod table;
+pub(crate) mod values;

@@ -1,0 +1,328 @@
+//! All that a plan says apart from its contracts, checked and with the defaults filled in.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::agents;
+use super::keys::PlanKeys;
+use super::table::Reader;
+use super::values::{Count, List, Until};
+use crate::model::{AgentName, AgentSpec, PlanName, RepoPath, Reviewer, SandboxSettings, Shell};
+use crate::plan::lint::command;
+use crate::plan::paths::pattern::{self, Patterns};
+use crate::plan::source::At;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The plan's file, canonical.
+    pub path: PathBuf,
+    pub name: PlanName,
+    pub base: Option<String>,
+    /// A branch's name, without `refs/heads/`.
+    pub target: String,
+    /// Empty if not given.
+    pub worker: Vec<AgentName>,
+    /// Empty if not given.
+    pub reviewer: Vec<Reviewer>,
+    /// The plan's own and the ready-made ones.
+    pub agents: BTreeMap<AgentName, AgentSpec>,
+    pub jobs: usize,
+    pub check_jobs: Option<usize>,
+    pub review_jobs: Option<usize>,
+    pub attempts: u32,
+    pub timeout: Duration,
+    pub setup: Vec<Shell>,
+    pub setup_inputs: Patterns,
+    /// Whether the files that `setup` is seen to read count too. They do unless the plan names its inputs.
+    pub learns_setup_inputs: bool,
+    pub checks: Vec<Shell>,
+    /// Each exists in a base, in the checkout or beside the plan.
+    pub context: Vec<RepoPath>,
+    pub shared: Patterns,
+    pub copy: Vec<RepoPath>,
+    pub keep: Vec<RepoPath>,
+    pub notify: Option<Shell>,
+    pub limits: Limits,
+    pub merge: Merge,
+    pub sandbox: SandboxSettings,
+    pub engine: Option<Engine>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limits {
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<u64>,
+    pub until: Option<Until>,
+    /// In bytes.
+    pub min_free_disk: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Merge {
+    pub order: MergeOrder,
+    pub batch: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MergeOrder {
+    /// Dependency order, first ready first. The default.
+    #[default]
+    Ready,
+    /// Strictly the plan's order.
+    Plan,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Engine {
+    pub server: Option<String>,
+    pub namespace: Option<String>,
+    pub task_queue: String,
+    pub remote: String,
+}
+
+/// The settings' names and paths with their places, for the checks that need the repository.
+#[derive(Debug)]
+pub struct Mentioned {
+    pub base: Option<At<String>>,
+    pub context: Vec<At<RepoPath>>,
+    pub shared: Vec<At<String>>,
+}
+
+const SETUP_INPUTS: [&str; 8] = [
+    "**/*.{lock,lockb,lockfile}",
+    "**/{package.json,package-lock.json,npm-shrinkwrap.json,pnpm-lock.yaml,pnpm-workspace.yaml,deno.json}",
+    "**/{pyproject.toml,setup.py,setup.cfg,Pipfile,environment.yml,requirements*.txt,requirements/*.txt}",
+    "**/{Cargo.toml,go.mod,go.sum,go.work,Gemfile,*.gemspec,composer.json,mix.exs,pubspec.yaml}",
+    "**/{pom.xml,*.gradle,*.gradle.kts,libs.versions.toml,build.sbt}",
+    "**/{*.csproj,*.fsproj,packages.lock.json,Directory.Packages.props,Package.swift,Package.resolved}",
+    "**/{vcpkg.json,conanfile.txt,conanfile.py}",
+    "**/{.npmrc,.yarnrc.yml,.nvmrc,.python-version,.tool-versions,rust-toolchain.toml,.gitmodules}",
+];
+
+impl Settings {
+    pub(crate) fn read(
+        path: PathBuf,
+        keys: PlanKeys,
+        reader: &mut Reader<'_>,
+    ) -> (Self, Mentioned) {
+        let dir = path.parent().unwrap_or(&path);
+        let number = |count: Count| count.small() as usize;
+        let name = name(&path, reader.text(keys.name), reader);
+        let agents = agents::read(keys.agents.unwrap_or_default(), dir, reader);
+        let (limits, merge) = (
+            keys.limits.unwrap_or_default(),
+            keys.merge.unwrap_or_default(),
+        );
+        let sandbox = keys.sandbox.unwrap_or_default();
+        let mentioned = Mentioned {
+            base: reader.text(keys.base),
+            context: paths(keys.context, reader),
+            shared: reader.list(keys.shared),
+        };
+        let notify = reader.text(keys.notify);
+        let settings = Self {
+            base: mentioned
+                .base
+                .as_ref()
+                .map(|base| base.value.trim().to_owned()),
+            target: target(reader.text(keys.target), reader)
+                .unwrap_or_else(|| format!("fanout/{name}")),
+            worker: agents::workers(reader.placed_list(keys.worker), &agents, reader.problems),
+            reviewer: agents::reviewers(
+                reader.placed_list(keys.reviewer),
+                &agents,
+                reader.problems,
+            ),
+            jobs: keys.jobs.map_or(4, number),
+            check_jobs: keys.check_jobs.map(number),
+            review_jobs: keys.review_jobs.map(number),
+            attempts: keys.attempts.map_or(3, Count::small),
+            timeout: keys
+                .timeout
+                .map_or(Duration::from_mins(30), |length| length.0),
+            setup: commands(keys.setup, reader),
+            learns_setup_inputs: keys.setup_inputs.is_none(),
+            setup_inputs: match reader.placed_list(keys.setup_inputs) {
+                Some(list) => Patterns::read(&list.value, reader.problems),
+                None => {
+                    Patterns::try_from(SETUP_INPUTS.map(String::from).to_vec()).unwrap_or_default()
+                }
+            },
+            checks: commands(keys.checks, reader),
+            context: mentioned
+                .context
+                .iter()
+                .map(|path| path.value.clone())
+                .collect(),
+            shared: Patterns::read(&mentioned.shared, reader.problems),
+            copy: paths(keys.copy, reader)
+                .into_iter()
+                .map(|path| path.value)
+                .collect(),
+            keep: paths(keys.keep, reader)
+                .into_iter()
+                .map(|path| path.value)
+                .collect(),
+            notify: notify.and_then(|line| {
+                reader
+                    .problems
+                    .take(&line.place, command::parsed(&line.value))
+            }),
+            limits: Limits {
+                cost_usd: limits.cost_usd.map(|dollars| dollars.0),
+                tokens: limits.tokens.map(|count| count.0),
+                until: limits.until,
+                min_free_disk: limits.min_free_disk.map_or(512_000_000, |size| size.0),
+            },
+            merge: Merge {
+                order: merge.order.unwrap_or_default(),
+                batch: merge.batch.map(number),
+            },
+            sandbox: SandboxSettings {
+                mode: sandbox.mode.unwrap_or_default(),
+                write: reader
+                    .list(sandbox.write)
+                    .iter()
+                    .filter_map(|at| host_path(at, dir, reader))
+                    .collect(),
+                hide: reader
+                    .list(sandbox.hide)
+                    .iter()
+                    .filter_map(|at| host_path(at, dir, reader))
+                    .collect(),
+                env: reader
+                    .list(sandbox.env)
+                    .into_iter()
+                    .map(|name| name.value)
+                    .collect(),
+            },
+            engine: keys.engine.map(|engine| Engine {
+                server: engine.server,
+                namespace: engine.namespace,
+                task_queue: engine.task_queue.unwrap_or_else(|| "fanout".to_owned()),
+                remote: engine.remote.unwrap_or_else(|| "origin".to_owned()),
+            }),
+            name,
+            agents,
+            path,
+        };
+        (settings, mentioned)
+    }
+
+    pub(crate) fn workers(&self, list: Option<List>, reader: &mut Reader<'_>) -> Vec<AgentName> {
+        let own = agents::workers(reader.placed_list(list), &self.agents, reader.problems);
+        if own.is_empty() {
+            self.worker.clone()
+        } else {
+            own
+        }
+    }
+
+    pub(crate) fn reviewers(&self, list: Option<List>, reader: &mut Reader<'_>) -> Vec<Reviewer> {
+        let own = agents::reviewers(reader.placed_list(list), &self.agents, reader.problems);
+        if own.is_empty() {
+            self.reviewer.clone()
+        } else {
+            own
+        }
+    }
+}
+
+/// `text` as a name that is safe in a file name, a ref and a command line; empty if nothing is left of it.
+pub fn slug(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c));
+    let joined = words
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("-");
+    let parts: Vec<_> = joined.split('.').filter(|part| !part.is_empty()).collect();
+    let mut slug = parts.join(".").trim_start_matches(['-', '.']).to_owned();
+    slug.truncate(slug.floor_char_boundary(120));
+    let slug = slug.trim_end_matches('.');
+    slug.strip_suffix(".lock")
+        .map_or_else(|| slug.to_owned(), |rest| format!("{rest}-lock"))
+}
+
+fn name(path: &Path, given: Option<At<String>>, reader: &mut Reader<'_>) -> PlanName {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let name = slug(given.as_ref().map_or(&stem, |given| &given.value));
+    let name = if name.is_empty() { "plan" } else { &name };
+    if let Some(given) = given.filter(|given| given.value != name) {
+        let hint = format!("it becomes part of a branch's name; try \"{name}\"");
+        reader.problems.add(
+            &given.place,
+            "a plan's name takes letters, digits, `-`, `_` and `.`",
+            hint,
+        );
+    }
+    PlanName::new(name)
+}
+
+fn target(given: Option<At<String>>, reader: &mut Reader<'_>) -> Option<String> {
+    let At { value, place } = given?;
+    let branch = value.trim().trim_start_matches("refs/heads/");
+    let bad_part = |part: &str| part.is_empty() || part.starts_with('.') || part.ends_with(".lock");
+    let bad = branch.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
+        || ["..", "@{"].iter().any(|bad| branch.contains(bad))
+        || branch.split('/').any(bad_part)
+        || branch.starts_with('-')
+        || branch.ends_with('.')
+        || ["HEAD", "@"].contains(&branch);
+    if bad {
+        reader.problems.add(
+            &place,
+            format!("`{value}` cannot be a branch's name"),
+            "try one like \"fanout/cleanup\"",
+        );
+    }
+    (!bad).then(|| branch.to_owned())
+}
+
+fn commands(list: Option<List>, reader: &mut Reader<'_>) -> Vec<Shell> {
+    reader
+        .list(list)
+        .iter()
+        .filter_map(|line| {
+            reader
+                .problems
+                .take(&line.place, command::for_plan(&line.value))
+        })
+        .collect()
+}
+
+fn paths(list: Option<List>, reader: &mut Reader<'_>) -> Vec<At<RepoPath>> {
+    let list = reader.list(list);
+    let path = |at: &At<String>| {
+        Some(
+            at.place
+                .holding(reader.problems.take(&at.place, pattern::exact(&at.value))?),
+        )
+    };
+    list.iter().filter_map(path).collect()
+}
+
+/// A path on this machine: `~` is the home directory, and a relative one starts at the plan's folder.
+pub(super) fn host_path(path: &At<String>, dir: &Path, reader: &mut Reader<'_>) -> Option<PathBuf> {
+    let written = Path::new(&path.value);
+    let in_home = ["~", "$HOME", "${HOME}"]
+        .iter()
+        .find_map(|home| written.strip_prefix(home).ok());
+    let found = match in_home {
+        Some(rest) => std::env::home_dir().map(|home| home.join(rest)),
+        None => (!path.value.is_empty() && !path.value.starts_with(['~', '$']))
+            .then(|| dir.join(written)),
+    };
+    if found.is_none() {
+        reader.problems.add(
+            &path.place,
+            format!("cannot tell where `{}` is", path.value),
+            "write the path in full",
+        );
+    }
+    found.map(|path| path.components().collect())
+}

@@ -1,0 +1,348 @@
+//! The items of a `for_each`, and their order.
+
+use std::collections::{BTreeSet, HashMap};
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::lock::{self, Locked};
+use crate::model::text::{count, digest, one_line};
+use crate::model::{ContractId, RepoPath, Shell, UnitId};
+use crate::plan::files::OwnFiles;
+use crate::plan::lint::command;
+use crate::plan::paths::pattern::{self, Pattern, Patterns};
+use crate::plan::problem::{Fault, HISTORY_LOST, Problems};
+use crate::plan::project::{Listing, Project, Tree, directories, starting_with};
+use crate::plan::source::{At, Place};
+
+#[derive(Clone, Debug)]
+pub struct ForEach {
+    pub place: Place,
+    written: Vec<String>,
+    files: Vec<Pattern>,
+    /// Matched against a directory's own path.
+    directories: Vec<Pattern>,
+    excluded: Patterns,
+    containing: Option<At<Regex>>,
+    order_by: Option<At<Shell>>,
+    /// A fault in it has been reported, so its matches mean nothing.
+    faulty: bool,
+}
+
+/// Where each `for_each` is matched.
+#[derive(Debug, Default)]
+pub struct Matching {
+    /// By key, the position of its first base, if that is not the plan's first.
+    pub since: HashMap<String, usize>,
+    /// Why something that the user can see may be in none of the bases.
+    pub behind: Option<String>,
+}
+
+impl ForEach {
+    pub fn read(
+        globs: Option<At<Vec<At<String>>>>,
+        containing: Option<At<String>>,
+        order_by: Option<At<String>>,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let Some(At {
+            value: globs,
+            place,
+        }) = globs
+        else {
+            for key in containing.iter().chain(&order_by) {
+                problems.add(
+                    &key.place,
+                    "this does nothing without `for_each`",
+                    "add one, or take this out",
+                );
+            }
+            return None;
+        };
+        let written = globs.iter().map(|glob| glob.value.clone()).collect();
+        let (excluded, included): (Vec<_>, Vec<_>) = globs
+            .into_iter()
+            .partition(|glob| glob.value.starts_with('!'));
+        let (mut files, mut directories) = (Vec::new(), Vec::new());
+        for glob in &included {
+            let text = pattern::with_slashes(&glob.value);
+            let list = if text.ends_with('/') {
+                &mut directories
+            } else {
+                &mut files
+            };
+            list.extend(problems.take(
+                &glob.place,
+                Pattern::new(text.strip_suffix('/').unwrap_or(&text)),
+            ));
+        }
+        let regex = containing.as_ref().and_then(|text| {
+            Some(
+                text.place
+                    .holding(problems.take(&text.place, regex(&text.value))?),
+            )
+        });
+        let order_by = order_by.and_then(|line| {
+            Some(
+                line.place
+                    .holding(problems.take(&line.place, command::for_plan(&line.value))?),
+            )
+        });
+        let faulty = files.len() + directories.len() < included.len()
+            || regex.is_some() != containing.is_some();
+        let excluded = Patterns::read(&excluded, problems);
+        Some(Self {
+            place,
+            written,
+            files,
+            directories,
+            excluded,
+            containing: regex,
+            order_by,
+            faulty,
+        })
+    }
+
+    /// Tells this `for_each` from any other that the plan's name has had. Commits keep it for ever.
+    pub fn key(&self, contract: &ContractId) -> String {
+        let containing = self
+            .containing
+            .as_ref()
+            .map_or("", |regex| regex.value.as_str());
+        digest(
+            format!("{contract}\0{containing}\0{}", self.written.join("\0")),
+            8,
+        )
+    }
+
+    /// The sorted items, as the lock keeps them: those of the `locked`, and the matches at each base since its first.
+    /// At earlier bases, where its globs were others, only what has landed counts.
+    pub fn items(
+        &self,
+        contract: &ContractId,
+        project: &Project<'_>,
+        matching: &Matching,
+        locked: Option<&Locked>,
+        own_files: &OwnFiles,
+        problems: &mut Problems,
+    ) -> Locked {
+        let mut found = self.no_items();
+        let since = matching
+            .since
+            .get(&self.key(contract))
+            .copied()
+            .filter(|_| !project.bases_lost)
+            .unwrap_or(0);
+        match locked {
+            _ if self.faulty => {}
+            Some(locked) if !locked.is_for_the_same(&found) => {
+                problems.add(&self.place, "this `for_each` has changed since the lock was written", lock::HOW_TO_FIX);
+            }
+            None if project.bases_lost => problems.add(
+                &self.place,
+                HISTORY_LOST,
+                "fetch the whole history, or run `fanout check --lock` in a clone that has it and commit the lock",
+            ),
+            _ => {
+                let mut matched = BTreeSet::new();
+                for (position, tree) in project.bases.iter().enumerate() {
+                    let counts =
+                        |item: &RepoPath| position >= since || (project.has_landed)(&UnitId::of_item(contract, item));
+                    let wanted = self.matches(*tree, own_files).filter(counts);
+                    matched.extend(wanted.filter(|item| self.holds_text(*tree, item)));
+                }
+                found.join(matched, locked, project.bases_lost);
+                if found.items.is_empty() {
+                    self.explain_nothing(project, matching, own_files, problems);
+                }
+            }
+        }
+        found
+    }
+
+    /// What a renewed lock keeps of the old one.
+    pub fn landed_of(&self, contract: &ContractId, old: &Locked, project: &Project<'_>) -> Locked {
+        let mut kept = self.no_items();
+        if old.is_for_the_same(&kept) {
+            let has_landed =
+                |item: &&RepoPath| (project.has_landed)(&UnitId::of_item(contract, item));
+            kept.items
+                .extend(old.items.iter().filter(has_landed).cloned());
+        }
+        kept
+    }
+
+    fn no_items(&self) -> Locked {
+        let containing = self
+            .containing
+            .as_ref()
+            .map(|regex| regex.value.as_str().to_owned());
+        Locked {
+            for_each: self.written.clone(),
+            containing,
+            ..Locked::default()
+        }
+    }
+
+    fn matches(&self, tree: &dyn Tree, own_files: &OwnFiles) -> impl Iterator<Item = RepoPath> {
+        let files = self.files.iter().flat_map(|glob| {
+            starting_with(tree.files(), glob.head()).filter(|file| glob.matches(file))
+        });
+        let is_wanted = |dir: &RepoPath| {
+            let matched = self.directories.iter().any(|glob| {
+                glob.literal()
+                    .map_or_else(|| glob.matches(dir), |named| named == dir)
+            });
+            // `!**/vendor/**` excludes the directory too.
+            matched
+                && !self
+                    .excluded
+                    .excludes(&RepoPath::new([dir.as_bytes(), b"/\0"].concat()))
+        };
+        let searched = if self.directories.is_empty() {
+            &[]
+        } else {
+            tree.files()
+        };
+        let files = files
+            .filter(|file| !self.excluded.excludes(file) && !own_files.contains(file))
+            .cloned();
+        files.chain(directories(searched).map(RepoPath::new).filter(is_wanted))
+    }
+
+    /// For a directory, whether any file in it does.
+    fn holds_text(&self, tree: &dyn Tree, item: &RepoPath) -> bool {
+        let Some(regex) = &self.containing else {
+            return true;
+        };
+        let mut inside = starting_with(tree.files(), [item.as_bytes(), b"/"].concat()).peekable();
+        let holds = |file: &RepoPath| {
+            tree.read(file)
+                .is_some_and(|text| regex.value.is_match(&text))
+        };
+        if inside.peek().is_some() {
+            inside.any(holds)
+        } else {
+            holds(item)
+        }
+    }
+
+    fn explain_nothing(
+        &self,
+        project: &Project<'_>,
+        matching: &Matching,
+        own_files: &OwnFiles,
+        problems: &mut Problems,
+    ) {
+        if let Some(behind) = &matching.behind {
+            let hint = "take those in with `fanout run --sync`; if this is a new plan, give it a `name` of its own";
+            return problems.add(
+                &self.place,
+                format!("`for_each` matches nothing, but {behind}"),
+                hint,
+            );
+        }
+        let is_a_base = project
+            .bases
+            .iter()
+            .any(|base| base.commit() == project.tip.commit());
+        if !is_a_base
+            && self.matches(project.tip, own_files).next().is_some()
+            && self.containing.is_none()
+        {
+            let hint = "to work on what this plan has made, write a second plan with this one's target as its `base`";
+            return problems.add(
+                &self.place,
+                "`for_each` matches nothing on the base, only on the target",
+                hint,
+            );
+        }
+        let matched = project
+            .bases
+            .last()
+            .map_or(0, |tree| self.matches(*tree, own_files).count());
+        if let Some(regex) = self.containing.as_ref().filter(|_| matched > 0) {
+            let message = format!(
+                "`for_each` matches {}, and none holds this text",
+                count(matched, "path")
+            );
+            return problems.add(
+                &regex.place,
+                message,
+                "this is a regular expression, matched against the committed files",
+            );
+        }
+        let listing = Listing::new(project.bases.iter().copied());
+        let hint = match self.files.iter().chain(&self.directories).find_map(|glob| listing.other_spelling(glob)) {
+            Some(spelling) => format!("the repository spells it `{spelling}`"),
+            None => "it sees committed files, from the repository's root; `*` stays in one directory and `**` goes deeper".to_owned(),
+        };
+        problems.add(&self.place, "`for_each` matches nothing", hint);
+    }
+
+    /// What `order_by` prints, as positions in `items`. Pairs that name other files are of no concern.
+    pub fn order(
+        &self,
+        project: &Project<'_>,
+        items: &[RepoPath],
+        problems: &mut Problems,
+    ) -> Vec<(usize, usize)> {
+        let Some(At {
+            value: command,
+            place,
+        }) = self.order_by.as_ref().filter(|_| !items.is_empty())
+        else {
+            return Vec::new();
+        };
+        let hint = "it must exit 0 and print two items a line, as first<TAB>then";
+        let printed = (project.order_by)(command)
+            .map_err(|why| Fault::new(format!("`order_by` failed: {why}"), hint));
+        let printed = problems.take(place, printed).unwrap_or_default();
+        let positions: HashMap<_, _> = items
+            .iter()
+            .enumerate()
+            .map(|(at, item)| (item.as_bytes(), at))
+            .collect();
+        let position = |path: &str| {
+            positions
+                .get(&pattern::clean(path.as_bytes())?[..])
+                .copied()
+        };
+        let mut pairs = Vec::new();
+        for line in printed.lines().filter(|line| !line.trim().is_empty()) {
+            match line.split('\t').collect::<Vec<_>>()[..] {
+                [first, then] => pairs.extend(position(first).zip(position(then))),
+                _ => problems.add(
+                    place,
+                    format!("`order_by` printed \"{}\"", one_line(line, 100)),
+                    hint,
+                ),
+            }
+        }
+        if pairs.is_empty() && !printed.trim().is_empty() {
+            problems.warn(
+                place,
+                "`order_by` printed no pair of this contract's items",
+                "its paths must start at the repository's root",
+            );
+        }
+        pairs
+    }
+}
+
+fn regex(text: &str) -> Result<Regex, Fault> {
+    RegexBuilder::new(text)
+        .multi_line(true)
+        .crlf(true)
+        .build()
+        .map_err(|error| {
+            let why = error.to_string();
+            let why = why.rsplit("error: ").next().unwrap_or_default();
+            Fault::new(
+                format!("`containing` is not a regular expression: {why}"),
+                format!(
+                    "to match this text as it is, write '{}'",
+                    regex::escape(text)
+                ),
+            )
+        })
+}

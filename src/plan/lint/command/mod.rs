@@ -1,0 +1,125 @@
+//! What can be told about a command without running it.
+
+mod absence;
+mod asides;
+mod line;
+mod outcome;
+mod parts;
+mod search;
+mod words;
+
+pub use asides::{directory, rules_out_what_follows};
+pub use line::{is_sentence, trailing_words};
+pub use outcome::{agrees_with, agrees_with_remark};
+pub use parts::Parts;
+pub use search::Standing;
+pub use words::{
+    is_about_a_result, opens_an_expectation, says_it_exits_0, says_it_passes, says_only_it_passes,
+};
+
+use crate::model::{RepoPath, Shell};
+use crate::plan::contract::template::Template;
+use crate::plan::problem::Fault;
+use crate::shell::scan::{self, Broken};
+
+/// Two commands with the same text must be the same check, so no check is told whose it is.
+const AGENT_VARIABLES: [&str; 6] = [
+    "FANOUT_UNIT",
+    "FANOUT_ITEM",
+    "FANOUT_BASE",
+    "FANOUT_ROLE",
+    "FANOUT_ATTEMPT",
+    "FANOUT_PREVIOUS",
+];
+
+/// Linux takes no longer argument.
+const LONGEST: usize = 120_000;
+
+/// Any command of the plan's own, such as `notify`.
+pub fn parsed(line: &str) -> Result<Shell, Fault> {
+    whole(Template::literal(line.trim())).map(|command| Shell::new(command.as_str()))
+}
+
+/// A command of `setup` or `checks`, or an `order_by`.
+pub fn for_plan(line: &str) -> Result<Shell, Fault> {
+    without_item(
+        line,
+        "this runs for no one unit; put the command under a contract's acceptance",
+    )?;
+    check(Template::literal(line.trim())).map(|command| Shell::new(command.as_str()))
+}
+
+/// An acceptance command, with a quoting for each placeholder.
+pub fn check(command: Template) -> Result<Template, Fault> {
+    let text = command.as_str();
+    if text.contains("FANOUT_")
+        && let Some(name) = AGENT_VARIABLES.iter().find(|name| has_word(text, name))
+    {
+        let hint = match *name {
+            "FANOUT_ITEM" => "write {{item}}, in a contract with `for_each`",
+            _ => "a command judges the files as they are, and runs again after every later merge",
+        };
+        return Err(Fault::new(format!("only agents get {name}"), hint));
+    }
+    whole(command)
+}
+
+/// `command` for one unit.
+pub fn filled(command: &Template, item: Option<&RepoPath>) -> Result<Shell, Fault> {
+    for (hole, item) in command.holes.iter().zip(item.into_iter().cycle()) {
+        if let Some(place) = hole
+            .quoting
+            .and_then(|quoting| quoting.refuses(hole.placeholder.of(item)))
+        {
+            return Err(Fault::new(
+                format!("the name `{item}` would not stay literal inside {place}"),
+                "pass it in a variable: start with `export F={{item}};` and write \"$F\" here",
+            ));
+        }
+    }
+    Ok(Shell::new(command.fill(item)))
+}
+
+fn whole(mut command: Template) -> Result<Template, Fault> {
+    let text = command.as_str();
+    if text
+        .lines()
+        .all(|line| line.trim().is_empty() || line.trim_start().starts_with('#'))
+    {
+        return Err(Fault::new(
+            "the command is empty",
+            "write one, or take this out",
+        ));
+    }
+    if text.len() > LONGEST || text.contains('\0') {
+        return Err(Fault::new(
+            "no shell can be given this command",
+            format!("it takes at most {LONGEST} bytes and no NUL; move it to a script"),
+        ));
+    }
+    match scan::scan(&mut command) {
+        Ok(()) => Ok(command),
+        Err(Broken::Unfinished(why)) => Err(Fault::new("this command is not complete", why)),
+        Err(Broken::Typographic(mark)) => Err(Fault::new(
+            format!("bash would read {mark:?} as part of a word"),
+            "type a straight quote, a plain hyphen or a plain space; if it is meant as text, put it in quotes",
+        )),
+        Err(Broken::Unexpected(what)) => Err(Fault::new(
+            format!("bash would stop at `{what}` in this command"),
+            "quote it if it is text, and keep remarks out of the command",
+        )),
+    }
+}
+
+pub fn without_item(line: &str, hint: &str) -> Result<(), Fault> {
+    if line.contains("{{item}}") {
+        Err(Fault::new("{{item}} is not filled in here", hint))
+    } else {
+        Ok(())
+    }
+}
+
+fn has_word(text: &str, name: &str) -> bool {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .any(|word| word == name)
+}

@@ -1,0 +1,69 @@
+//! Likely causes of a failure that its output does not show.
+
+use std::path::PathBuf;
+
+use crate::model::SandboxMode;
+use crate::model::text::one_line;
+use crate::process::job::{Ending, Finished};
+
+const SIGPIPE: &str = "A command in a pipe was killed by SIGPIPE, because the one after it (such as \
+    `grep -q` or `head`) stopped reading, and `pipefail` counts that as a failure. Let the reader take \
+    all its input: write `| grep PATTERN >/dev/null` in place of `| grep -q PATTERN`.";
+
+const READ_ONLY: &[&str] = &["read-only file system", "erofs"];
+const MISSING: &[&str] = &["no such file", "enoent"];
+const DENIED: &[&str] = &["permission denied", "eacces", "operation not permitted"];
+/// What Yarn says of settings that it cannot read.
+const UNPARSED: &[&str] = &["parse error"];
+/// Only the end of the output is searched: the cause of a failure is seldom far from it.
+const LINES: usize = 200;
+
+/// `hidden` are the stores of secrets. `withheld` are the variables that the user has and the child did not get.
+pub fn explain<'a>(
+    finished: &Finished,
+    mode: SandboxMode,
+    hidden: &[PathBuf],
+    mut withheld: impl Iterator<Item = &'a str>,
+) -> Option<String> {
+    match finished.ending {
+        Ending::Signalled(libc::SIGPIPE) => return Some(SIGPIPE.to_owned()),
+        Ending::Exited(code) if code == 128 + libc::SIGPIPE => return Some(SIGPIPE.to_owned()),
+        Ending::Exited(1..) => {}
+        _ => return None,
+    }
+    let last_lines = || finished.output.lines().rev().take(LINES);
+    let is_mentioned = |name: &&str| {
+        last_lines().any(|line| {
+            line.split(|c: char| c != '_' && !c.is_alphanumeric())
+                .any(|word| word == *name)
+        })
+    };
+    if let Some(name) = withheld.find(is_mentioned) {
+        return Some(format!(
+            "{name} looks like a secret, so it was not passed on. To pass it, add it to `sandbox.env`."
+        ));
+    }
+    if mode == SandboxMode::Off {
+        return None;
+    }
+    last_lines().find_map(|line| {
+        let lower = line.to_ascii_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+        let mend = if says(&["docker.sock", "docker daemon"]) {
+            "To let commands use Docker, which can change any file, add its socket to `sandbox.write`."
+        } else if says(&["permission denied (publickey"]) {
+            "To allow SSH, add `~/.ssh` to `sandbox.write`."
+        } else if line.contains(".env") && (says(MISSING) || says(DENIED)) {
+            "To give worktrees an ignored file of your checkout, name it in `copy`."
+        } else if [MISSING, DENIED, UNPARSED].into_iter().any(says)
+            && hidden.iter().any(|path| line.contains(&*path.to_string_lossy()))
+        {
+            "To open a hidden path, add it to `sandbox.write`, and take it out of `sandbox.hide`."
+        } else if says(READ_ONLY) || (says(DENIED) && finished.ending != Ending::Exited(126)) {
+            "To allow a path outside the worktree, add it to `sandbox.write`."
+        } else {
+            return None;
+        };
+        Some(format!("The sandbox ({mode}) may be the cause of \"{}\". {mend}", one_line(line, 200)))
+    })
+}

@@ -1,0 +1,119 @@
+//! A running sandbox around one worktree.
+//!
+//! Starting one costs more than a small command does. Nothing runs in it between commands, and its temp
+//! folder is emptied between sessions, so a later session with the same rights can take it over.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::bubblewrap::Mounts;
+use super::layout::Place;
+use super::mode::Mode;
+use super::policy::Grant;
+use super::seatbelt;
+use super::shared::Shared;
+use super::supervisor::link::Link;
+use super::supervisor::record::Record;
+use super::supervisor::wire::{Confinement, Setup};
+use super::temp::{SHARED, Temp};
+use crate::process::error::{Doing, Error};
+
+/// Mounts and rules are bound to the files that were there at the start, so a instance must not get old.
+const LIFETIME: Duration = Duration::from_secs(10);
+
+/// All that sets one instance apart from another.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Rights {
+    place: Place,
+    /// A worktree that was made anew at the same path is not the one that is mounted.
+    inodes: [u64; 2],
+    grants: Vec<(PathBuf, Grant)>,
+}
+
+impl Rights {
+    /// `grants` come on top of the run's policy.
+    pub fn new(place: Place, grants: Vec<(PathBuf, Grant)>) -> Result<Self, Error> {
+        let tree = place.tree.metadata().on("open the worktree", &place.tree)?;
+        let inbox = place.inbox.metadata().map_or(0, |inbox| inbox.ino());
+        Ok(Self {
+            inodes: [tree.ino(), inbox],
+            place,
+            grants,
+        })
+    }
+}
+
+/// The fields are in the order in which they have to be dropped.
+pub struct Instance {
+    pub link: Link,
+    pub temp: Temp,
+    pub record: Record,
+    pub rights: Rights,
+    started: Instant,
+}
+
+impl Instance {
+    pub fn start(shared: &Shared, rights: Rights) -> Result<Self, Error> {
+        let mut policy = shared.rules.policy.clone();
+        for (path, grant) in &rights.grants {
+            policy.set(path, *grant);
+        }
+        let record = Record::create(&rights.place.scratch)?;
+        let replaces_tmp = shared.views.is_some() && policy.grant(&SHARED) != Grant::Write;
+        let own_folder = || Temp::create(record.folder.join("tmp"));
+        let mut temp = if replaces_tmp {
+            own_folder()
+        } else {
+            Temp::create(record.short_folder()).or_else(|_| own_folder())
+        }?;
+        if !replaces_tmp {
+            policy.set(temp.folder(), Grant::Write);
+        }
+
+        let mut setup = Setup {
+            confinement: Confinement::None,
+            temp: Some(temp.folder().into()),
+            landlock_abi: shared.host.landlock_abi,
+        };
+        let mut launcher = Vec::new();
+        match (&shared.mode, &shared.views) {
+            (Mode::Bubblewrap(bwrap), Some(views)) => {
+                let mut mounts = Mounts::new(&policy, views, &rights.place.tree);
+                shared
+                    .rules
+                    .copies
+                    .iter()
+                    .for_each(|(file, copy)| mounts.stand_in(file, copy));
+                if replaces_tmp {
+                    let mount_points =
+                        mounts.replace_temp(temp.folder(), views, &shared.needed_paths());
+                    temp.mirror(&views.shared_temp, mount_points)?;
+                }
+                launcher = mounts.command_line(bwrap);
+                (setup.confinement, setup.temp) = (Confinement::Namespaces(mounts.inside()), None);
+            }
+            (Mode::Seatbelt, _) => {
+                setup.confinement = Confinement::Wrapper(seatbelt::wrapper(&policy))
+            }
+            (Mode::Off, _) => {}
+            _ => setup.confinement = Confinement::Landlock(policy),
+        }
+        let link = Link::start(&shared.host, &launcher, &record.token, &setup)?;
+        Ok(Self {
+            link,
+            temp,
+            record,
+            rights,
+            started: Instant::now(),
+        })
+    }
+
+    pub fn is_young(&self) -> bool {
+        self.started.elapsed() < LIFETIME
+    }
+
+    pub fn is_usable(&mut self) -> bool {
+        self.link.is_alive() && Path::exists(self.temp.folder())
+    }
+}

@@ -1,0 +1,120 @@
+//! What a caller says about where things are and what a child may do.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::model::Cli;
+
+/// Where the user's things and fanout's own lie.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    /// The root of the user's repository; for a bare one, its directory.
+    pub checkout: PathBuf,
+    pub other_checkouts: Vec<PathBuf>,
+    /// The common git directory.
+    pub git_dir: PathBuf,
+    /// The object store and its alternates, which stay readable.
+    pub objects: Vec<PathBuf>,
+    pub plan_dir: PathBuf,
+    /// fanout's state for this user.
+    pub state_dir: PathBuf,
+    /// This repository's own folder under `state_dir`, for package caches.
+    pub cache_dir: PathBuf,
+    /// What the plan's `copy` names, absolute or relative to `checkout`.
+    pub copied: Vec<PathBuf>,
+}
+
+/// A worktree and the folders that go with it. Several sessions may share one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub tree: PathBuf,
+    /// Files for the child to read.
+    pub inbox: PathBuf,
+    /// Holds the sessions' records and temp folders.
+    pub scratch: PathBuf,
+}
+
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub write_tree: bool,
+    pub caches: Caches,
+    /// None for `setup`, acceptance commands and `checks`.
+    pub agent: Option<AgentAccess>,
+}
+
+/// Which set of package caches to use. The gate never builds from what a worker could write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caches {
+    Workers,
+    Gate,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct AgentAccess {
+    /// Whose log-in and key variables the child gets.
+    pub cli: Option<Cli>,
+    /// The agent's `env` from the plan.
+    pub env: BTreeMap<String, String>,
+    /// Takes the place of the user's `settings.json`, for a CLI that can be configured in no other way.
+    /// All workers of a CLI share one file, and so do all its reviewers.
+    pub settings: Option<String>,
+}
+
+impl Layout {
+    /// The user's checkouts. fanout's own worktrees are not among them.
+    pub(crate) fn checkouts(&self) -> impl Iterator<Item = &PathBuf> {
+        let others = self
+            .other_checkouts
+            .iter()
+            .filter(|other| !other.starts_with(&self.state_dir));
+        others.chain([&self.checkout])
+    }
+
+    /// Sandboxes work on real paths, and a rule on a symlink would miss.
+    pub(crate) fn resolved(&self) -> Self {
+        let all = |paths: &[PathBuf]| {
+            paths
+                .iter()
+                .map(|path| real(&self.checkout.join(path)))
+                .collect()
+        };
+        Self {
+            checkout: real(&self.checkout),
+            other_checkouts: all(&self.other_checkouts),
+            git_dir: real(&self.git_dir),
+            objects: all(&self.objects),
+            plan_dir: real(&self.plan_dir),
+            state_dir: real(&self.state_dir),
+            cache_dir: real(&self.cache_dir),
+            copied: all(&self.copied),
+        }
+    }
+}
+
+impl Access {
+    pub(crate) fn cli_settings(&self) -> Option<&str> {
+        self.agent.as_ref()?.settings.as_deref()
+    }
+
+    pub(crate) fn cli(&self) -> Option<Cli> {
+        self.agent.as_ref()?.cli
+    }
+}
+
+/// `path` with the symlinks resolved in as much of it as exists.
+pub(crate) fn real(path: &Path) -> PathBuf {
+    path.canonicalize()
+        .unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+            (Some(parent), Some(name)) => real(parent).join(name),
+            _ => path.to_owned(),
+        })
+}
+
+/// Where `path` would be if the folder `from` were at `to`; none if it lies elsewhere.
+pub(crate) fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
+    Some(
+        to.components()
+            .chain(path.strip_prefix(from).ok()?.components())
+            .collect(),
+    )
+}

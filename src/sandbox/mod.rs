@@ -1,0 +1,34 @@
+//! What a child may read, write and reach: one policy, enforced by bubblewrap, Landlock or Seatbelt.
+
+#![allow(clippy::disallowed_methods, reason = "this is where children start")]
+
+mod base_policy;
+mod bubblewrap;
+mod caches;
+mod cli;
+mod environment;
+mod hints;
+pub(crate) mod host;
+mod instance;
+pub(crate) mod layout;
+#[cfg(target_os = "linux")]
+mod linux;
+mod mode;
+mod policy;
+mod ports;
+mod python;
+mod seatbelt;
+mod session;
+mod shared;
+pub(crate) mod supervisor;
+pub(crate) mod temp;
+
+pub use cli::home::CliFolders;
+pub use cli::idle_homes::IdleHomes;
+pub use cli::settings::parse as read_settings;
+pub use host::Host;
+pub use layout::{Access, AgentAccess, Caches, Layout, Place};
+pub use session::Session;
+pub use shared::Sandbox;
+pub use supervisor::record::{end_leftovers, nested};
+pub use supervisor::supervise_if_asked;

@@ -1,0 +1,72 @@
+//! What a child may do with each path: one value, which each sandbox renders in its own way.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::layout::real;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Grant {
+    Hidden,
+    Read,
+    Write,
+}
+
+/// A rule covers all that lies under its path, bar what a deeper rule covers. The rest is readable.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<(OsString, Grant)>", into = "Vec<(OsString, Grant)>")]
+pub struct Policy(BTreeMap<PathBuf, Grant>);
+
+impl Policy {
+    /// Replaces an earlier rule for the same place.
+    pub fn set(&mut self, path: &Path, grant: Grant) {
+        self.0.insert(real(path), grant);
+    }
+
+    pub fn grant(&self, path: &Path) -> Grant {
+        path.ancestors()
+            .find_map(|folder| self.0.get(folder).copied())
+            .unwrap_or(Grant::Read)
+    }
+
+    /// The rules that change something, each before those under it.
+    pub fn rules(&self) -> impl Iterator<Item = (&Path, Grant)> {
+        let inherited = |path: &Path| {
+            path.parent()
+                .map_or(Grant::Read, |parent| self.grant(parent))
+        };
+        let all = self.0.iter().map(|(path, grant)| (path.as_path(), *grant));
+        all.filter(move |(path, grant)| *grant != inherited(path))
+    }
+
+    pub fn paths(&self, wanted: Grant) -> impl Iterator<Item = &Path> {
+        self.rules()
+            .filter_map(move |(path, grant)| (grant == wanted).then_some(path))
+    }
+}
+
+/// Takes the paths as they are, without looking at the disk.
+impl<P: Into<PathBuf>> From<Vec<(P, Grant)>> for Policy {
+    fn from(rules: Vec<(P, Grant)>) -> Self {
+        Self(
+            rules
+                .into_iter()
+                .map(|(path, grant)| (path.into(), grant))
+                .collect(),
+        )
+    }
+}
+
+/// A path need not be UTF-8, and serde takes only an `OsString` that is not.
+impl From<Policy> for Vec<(OsString, Grant)> {
+    fn from(policy: Policy) -> Self {
+        policy
+            .0
+            .into_iter()
+            .map(|(path, grant)| (path.into(), grant))
+            .collect()
+    }
+}

@@ -1,0 +1,298 @@
+//! Commands that run one after another, in one worktree and with the same rights.
+
+use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::cli::access::admit;
+use super::cli::home::{CliFolders, CliHome};
+use super::cli::needs::{self, Variables};
+use super::cli::{keys, settings};
+use super::hints;
+use super::host::Vars;
+use super::instance::{Instance, Rights};
+use super::layout::{Access, AgentAccess, Place, moved, real};
+use super::mode::Mode;
+use super::policy::Grant;
+use super::ports::Ports;
+use super::shared::Shared;
+use super::supervisor::watch::Watch;
+use super::supervisor::wire::{self, Request};
+use crate::model::SandboxMode;
+use crate::process::error::{Doing, Error};
+use crate::process::job::{Ending, Finished, Job, OnLine, Program};
+use crate::process::log::Log;
+use crate::process::output::Output;
+use crate::process::tree;
+use crate::shell::bash;
+
+/// How soon a refreshed log-in reaches the user's own CLI, or the other way round.
+const LOGIN_SYNC: Duration = Duration::from_millis(200);
+const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
+
+/// After each command, its whole process tree is dead. The temp folder lasts as long as the session.
+pub struct Session {
+    shared: Arc<Shared>,
+    rights: Rights,
+    /// None after a supervisor has died, until the next command.
+    instance: Option<Instance>,
+    dir: PathBuf,
+    vars: Vars,
+    spool: bool,
+    cli_home: Option<CliHome>,
+    _ports: Ports,
+}
+
+impl Session {
+    pub(crate) fn new(shared: Arc<Shared>, place: &Place, access: &Access) -> Result<Self, Error> {
+        let tree = real(&place.tree);
+        let dir = shared.workdir(&tree);
+        let own_vars = access.agent.iter().flat_map(|agent| &agent.env);
+        shared.learn(own_vars.clone());
+        let own_vars = own_vars.map(|(name, value)| (OsString::from(name), OsString::from(value)));
+        let mut host = Cow::Borrowed(&shared.host);
+        let (mut vars, mut settings) = (Vars::new(), Vec::new());
+        if let Some(AgentAccess {
+            cli: Some(cli),
+            ref env,
+            ..
+        }) = access.agent
+        {
+            host = Cow::Owned(shared.host.with(env));
+            shared.learn(keys::of(cli, &host));
+            let mut filed = settings::variables(cli, &host);
+            filed.retain(|name, _| !host.vars.contains_key(name));
+            if matches!(needs::needs(cli).variables, Variables::InEnvFile) {
+                vars.clone_from(&filed);
+            }
+            host.to_mut().vars.extend(filed);
+            // If they cannot be read, the CLI will say why.
+            settings = settings::read(cli, &host).unwrap_or_default();
+        }
+
+        let caches = shared.caches(access.caches);
+        let ports = Ports::reserve()?;
+        vars.extend(shared.inherited.vars(&dir, access, &host, &settings));
+        vars.extend(
+            caches
+                .vars
+                .clone()
+                .into_iter()
+                .chain(shared.rules.stand_ins.clone())
+                .chain(own_vars),
+        );
+        vars.insert(
+            "FANOUT_PLAN_DIR".into(),
+            shared.view(&shared.layout.plan_dir).into(),
+        );
+        vars.insert("FANOUT_SLOT".into(), ports.slot.to_string().into());
+        vars.insert("FANOUT_PORT".into(), ports.first.to_string().into());
+
+        let mut grants = vec![
+            (caches.root.clone(), Grant::Write),
+            (place.inbox.clone(), Grant::Read),
+        ];
+        grants.push((
+            tree.clone(),
+            if access.write_tree {
+                Grant::Write
+            } else {
+                Grant::Read
+            },
+        ));
+        let cli_home = match access.cli() {
+            Some(cli) => admit(cli, access, &settings, &shared, &host, &mut grants)?,
+            None => None,
+        };
+        vars.extend(cli_home.iter().flat_map(|home| home.vars.clone()));
+
+        let rights = Rights::new(
+            Place {
+                tree,
+                ..place.clone()
+            },
+            grants,
+        )?;
+        let spool = access.cli().is_some_and(|cli| needs::needs(cli).spool);
+        let mut session = Self {
+            shared,
+            rights,
+            instance: None,
+            dir,
+            vars,
+            spool,
+            cli_home,
+            _ports: ports,
+        };
+        session.instance = Some(session.open_cell()?);
+        Ok(session)
+    }
+
+    /// Where the commands see the worktree, and start.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// None if the CLI works in the user's own folder.
+    pub fn cli_folders(&self) -> Option<CliFolders> {
+        self.cli_home.as_ref().map(|home| home.folders.clone())
+    }
+
+    /// Where the commands' `/tmp` and `$TMPDIR` lie on this machine.
+    pub fn temp_folders(&self) -> Vec<PathBuf> {
+        self.instance
+            .iter()
+            .flat_map(|instance| instance.temp.outside())
+            .collect()
+    }
+
+    pub fn run(&mut self, job: Job<'_>) -> Result<Finished, Error> {
+        let Job {
+            program,
+            env,
+            stdin,
+            log,
+            timeout,
+            silence,
+            cancel,
+            on_line,
+        } = job;
+        if cancel.is_cancelled() {
+            let (elapsed, stdout, output, hint) = Default::default();
+            return Ok(Finished {
+                ending: Ending::Cancelled,
+                elapsed,
+                stdout,
+                output,
+                hint,
+            });
+        }
+        let usable = self
+            .instance
+            .take()
+            .and_then(|mut instance| instance.is_usable().then_some(instance));
+        let mut instance = usable.map_or_else(|| self.open_cell(), Ok)?;
+        let argv = match program {
+            Program::Shell(command) => {
+                bash::argv(&self.shared.bash, &command, Some(&instance.temp))?
+            }
+            Program::Argv(argv) => self.locate(argv),
+        };
+        for text in argv.iter().chain(env.iter().map(|(_, value)| value)) {
+            instance.temp.bring_in(text.as_bytes());
+        }
+        let mut stdin = stdin
+            .map(|path| File::open(path).on("open", path))
+            .transpose()?;
+        let stdin = stdin.as_mut().map(|file| file as &mut dyn Read);
+
+        self.sync_logins();
+        let mut synced = Instant::now();
+        let on_line = on_line.map(|on_line| on_line as OnLine);
+        let output = Output::new(self.shared.secrets(), Some(Log::new(log)), on_line);
+        let watch = Watch {
+            argv,
+            env,
+            stdin,
+            spool: self.spool,
+            timeout,
+            silence,
+            cancel,
+        };
+        let finished = watch.run(&mut instance.link, output, &mut || {
+            if synced.elapsed() >= LOGIN_SYNC {
+                self.sync_logins();
+                synced = Instant::now();
+            }
+        });
+        self.sync_logins();
+        let mut finished = finished?;
+        self.instance = Some(instance);
+
+        let withheld = self
+            .shared
+            .inherited
+            .withheld()
+            .filter(|name| !self.vars.contains_key(&OsString::from(name)));
+        finished.hint = hints::explain(
+            &finished,
+            self.shared.mode.name(),
+            &self.shared.rules.stores,
+            withheld,
+        );
+        Ok(finished)
+    }
+
+    fn open_cell(&self) -> Result<Instance, Error> {
+        let instance = self.shared.take_cell(&self.rights)?;
+        for value in self.vars.values() {
+            instance.temp.bring_in(value.as_bytes());
+        }
+        let temp = instance.temp.inside();
+        let mut vars = self.vars.clone();
+        for name in ["TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR"] {
+            vars.insert(name.into(), temp.clone().into());
+        }
+        // The JVM ignores TMPDIR. It announces this variable on standard error, so it is set only where it must be.
+        if matches!(
+            self.shared.mode.name(),
+            SandboxMode::Landlock | SandboxMode::Seatbelt
+        ) {
+            let users = vars.remove(OsStr::new(JAVA_OPTIONS)).unwrap_or_default();
+            let options = [
+                OsStr::new("-Djava.io.tmpdir=\""),
+                temp.as_os_str(),
+                OsStr::new("\" "),
+                &users,
+            ];
+            vars.insert(JAVA_OPTIONS.into(), options.into_iter().collect());
+        }
+        // The user's own sccache server would compile the files that *it* sees at these paths.
+        vars.insert("SCCACHE_SERVER_UDS".into(), temp.join("sccache").into());
+        vars.insert(tree::MARK.into(), instance.record.token.clone().into());
+        let enter = Request::Enter {
+            dir: self.dir.clone().into(),
+            env: vars.into_iter().collect(),
+        };
+        wire::send(&instance.link.socket, &enter, &[]).doing("enter the sandbox")?;
+        Ok(instance)
+    }
+
+    /// A program in the user's checkout runs from there if it can be read, since a worker may have
+    /// changed the worktree's copy, or there may be none.
+    fn locate(&self, mut argv: Vec<OsString>) -> Vec<OsString> {
+        argv.resize(argv.len().max(1), OsString::new());
+        let program = Path::new(&argv[0]);
+        if let Some(in_tree) = moved(program, &self.shared.layout.checkout, &self.dir) {
+            let is_hidden = self.shared.rules.policy.grant(&real(program)) == Grant::Hidden;
+            let is_confined = !matches!(self.shared.mode, Mode::Off);
+            argv[0] = if is_hidden && is_confined {
+                in_tree
+            } else {
+                self.shared.view(program)
+            }
+            .into();
+        }
+        argv
+    }
+
+    fn sync_logins(&self) {
+        if let Some(home) = &self.cli_home {
+            home.sync_logins();
+            self.shared.learn(home.login_keys());
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if let Some(instance) = self.instance.take() {
+            self.shared.return_cell(instance);
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! What is the same for all the children of a run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::base_policy::BasePolicy;
+use super::bubblewrap::Views;
+use super::caches::CacheSet;
+use super::cli::settings;
+use super::environment::Inherited;
+use super::host::Host;
+use super::instance::{Instance, Rights};
+use super::layout::{Access, Caches, Layout, Place, real};
+use super::mode::Mode;
+use super::policy::Grant;
+use super::python;
+use super::session::Session;
+use super::temp::SHARED;
+use crate::model::{Cli, SandboxMode, SandboxSettings};
+use crate::process::error::{Doing, Error};
+use crate::secrets::known::Secrets;
+
+/// Clones share everything. The last one to go, sessions included, ends the idle supervisors.
+#[derive(Clone)]
+pub struct Sandbox(Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub mode: Mode,
+    pub host: Host,
+    pub layout: Layout,
+    pub bash: PathBuf,
+    pub rules: BasePolicy,
+    pub inherited: Inherited,
+    /// Only under bubblewrap.
+    pub views: Option<Views>,
+    caches: [CacheSet; 2],
+    secrets: Mutex<Arc<Secrets>>,
+    idle: Mutex<Vec<Instance>>,
+}
+
+impl Sandbox {
+    /// Picks the mode by really starting it.
+    pub fn new(settings: &SandboxSettings, layout: Layout) -> Result<Self, Error> {
+        Self::on(Host::current(), settings, layout)
+    }
+
+    pub fn on(mut host: Host, settings: &SandboxSettings, layout: Layout) -> Result<Self, Error> {
+        let mode = Mode::choose(settings.mode, &host)?;
+        fs::create_dir_all(&layout.cache_dir).on("create", &layout.cache_dir)?;
+        let layout = layout.resolved();
+        let home = host.home();
+        let views = matches!(mode, Mode::Bubblewrap(_)).then(|| Views::new(&layout, &home));
+        for folder in views.iter().flat_map(Views::mount_points) {
+            fs::create_dir_all(folder).on("create", folder)?;
+        }
+        let mut rules = BasePolicy::new(settings, mode.name(), &layout, &host)?;
+        // In a repository of dotfiles, a variable that points into the checkout just means the home folder.
+        let mut checkouts: Vec<_> = layout
+            .checkouts()
+            .filter(|root| !home.starts_with(root))
+            .cloned()
+            .collect();
+        checkouts.sort_by(|a, b| b.cmp(a));
+        // Where the worktree takes the checkout's place, an editable install already leads to it.
+        let misleads = |root: &PathBuf| {
+            checkouts.iter().any(|checkout| root.starts_with(checkout))
+                && views.as_ref().is_none_or(|views| views.of(root) == *root)
+        };
+        let editable: Vec<_> = python::editable_roots(&host)
+            .into_iter()
+            .filter(misleads)
+            .collect();
+        host.append_paths("PYTHONPATH", editable);
+        let mut inherited = Inherited::new(&host, &settings.env, &checkouts);
+        if let Some(virtualenv) = python::active_virtualenv(&host, &checkouts) {
+            let launchers = layout.cache_dir.join("virtualenv");
+            let view = views
+                .as_ref()
+                .map_or_else(|| virtualenv.clone(), |views| views.of(&virtualenv));
+            python::write_launchers(&virtualenv, &view, &launchers).on("write in", &launchers)?;
+            rules.policy.set(&virtualenv, Grant::Read);
+            inherited.add_fallback(launchers);
+        }
+
+        let caches = |which| CacheSet::create(which, &layout, &host, &rules);
+        Ok(Self(Arc::new(Shared {
+            bash: host.bash()?,
+            inherited,
+            caches: [caches(Caches::Workers)?, caches(Caches::Gate)?],
+            secrets: Mutex::new(Arc::new(rules.secrets.clone())),
+            idle: Mutex::default(),
+            mode,
+            host,
+            layout,
+            rules,
+            views,
+        })))
+    }
+
+    /// The sandbox that `mode` would give here.
+    pub fn probe(mode: SandboxMode) -> Result<SandboxMode, Error> {
+        Mode::choose(mode, &Host::current()).map(|mode| mode.name())
+    }
+
+    pub fn mode(&self) -> SandboxMode {
+        self.0.mode.name()
+    }
+
+    /// Where a child sees an object store, the plan's folder or a file in its inbox.
+    pub fn view(&self, host_path: &Path) -> PathBuf {
+        self.0.view(host_path)
+    }
+
+    /// Where a child sees the worktree of `place`, and starts.
+    pub fn workdir(&self, place: &Place) -> PathBuf {
+        self.0.workdir(&real(&place.tree))
+    }
+
+    /// `text` with the known secret values masked.
+    pub fn mask(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.mask_bytes(text.as_bytes())).into_owned()
+    }
+
+    pub fn mask_bytes(&self, text: &[u8]) -> Vec<u8> {
+        self.0.secrets().mask(text)
+    }
+
+    /// Whether [`Self::secrets_in`] can find anything.
+    pub fn knows_secrets(&self) -> bool {
+        self.0.secrets().has_unmistakable()
+    }
+
+    /// The known secret values in `text` that cannot be there by chance.
+    pub fn secrets_in(&self, text: &[u8]) -> BTreeSet<String> {
+        self.0.secrets().unmistakable_in(text)
+    }
+
+    /// The user's main settings files for `cli`, the weakest first. `env` can name another folder for them.
+    pub fn users_settings(
+        &self,
+        cli: Cli,
+        env: &BTreeMap<String, String>,
+    ) -> Result<Vec<Value>, Error> {
+        settings::read(cli, &self.0.host.with(env))
+    }
+
+    pub fn enter(&self, place: &Place, access: &Access) -> Result<Session, Error> {
+        Session::new(Arc::clone(&self.0), place, access)
+    }
+}
+
+impl Shared {
+    pub fn view(&self, path: &Path) -> PathBuf {
+        match (&self.views, real(path)) {
+            (Some(views), path)
+                if path == *SHARED && self.rules.policy.grant(&path) != Grant::Write =>
+            {
+                views.shared_temp.clone()
+            }
+            (Some(views), path) => views.of(&path),
+            (None, _) => path.to_owned(),
+        }
+    }
+
+    pub fn workdir(&self, tree: &Path) -> PathBuf {
+        self.views
+            .as_ref()
+            .map_or(tree, |views| views.tree(tree))
+            .to_owned()
+    }
+
+    pub fn caches(&self, which: Caches) -> &CacheSet {
+        &self.caches[which as usize]
+    }
+
+    pub fn secrets(&self) -> Arc<Secrets> {
+        Arc::clone(&self.secrets.lock())
+    }
+
+    /// From now on, masks the secrets among these names and values.
+    pub fn learn<N: AsRef<str>, V: AsRef<str>>(&self, settings: impl IntoIterator<Item = (N, V)>) {
+        let mut secrets = self.secrets.lock();
+        if let Some(more) = secrets.with(settings) {
+            *secrets = Arc::new(more);
+        }
+    }
+
+    /// What has to stay at its own path, should it lie in /tmp.
+    pub fn needed_paths(&self) -> Vec<PathBuf> {
+        let Layout {
+            plan_dir,
+            state_dir,
+            objects,
+            ..
+        } = &self.layout;
+
+        let known = [plan_dir, state_dir, &self.bash]
+            .into_iter()
+            .chain(objects)
+            .cloned();
+        known
+            .chain([self.host.home()])
+            .chain(self.host.search_path().map(|folder| real(&folder)))
+            .collect()
+    }
+
+    /// An idle instance with these rights, or a new one.
+    pub fn take_cell(&self, rights: &Rights) -> Result<Instance, Error> {
+        let mut idle = self.idle.lock();
+        let old: Vec<_> = idle
+            .extract_if(.., |instance| !instance.is_young())
+            .collect();
+        let found = idle
+            .iter()
+            .position(|instance| instance.rights == *rights)
+            .map(|index| idle.swap_remove(index));
+        drop(idle);
+        drop(old);
+        let usable = found.and_then(|mut instance| instance.is_usable().then_some(instance));
+        let start = || Instance::start(self, rights.clone());
+        // A start fails if a hidden file is replaced or removed just as it is being covered.
+        usable.map_or_else(|| start().or_else(|_| start()), Ok)
+    }
+
+    pub fn return_cell(&self, instance: Instance) {
+        if instance.is_young() && instance.temp.reset().is_ok() {
+            self.idle.lock().push(instance);
+        }
+    }
+}
+
+/// Tells all the idle supervisors first, so that they end side by side.
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.idle
+            .get_mut()
+            .iter()
+            .for_each(|instance| instance.link.hang_up());
+    }
+}

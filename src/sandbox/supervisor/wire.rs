@@ -1,0 +1,109 @@
+//! What fanout and a supervisor say to each other: JSON after its length, with open files beside it.
+
+use std::ffi::OsString;
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::sandbox::policy::Policy;
+
+/// The first message. The supervisor answers [`Reply::Ready`].
+#[derive(Default, Serialize, Deserialize)]
+pub struct Setup {
+    pub confinement: Confinement,
+    /// Removed when the supervisor ends, since fanout may be dead by then.
+    pub temp: Option<OsString>,
+    /// The newest version of Landlock to use, if not the kernel's.
+    pub landlock_abi: Option<i32>,
+}
+
+/// What the supervisor has to do to confine its children.
+#[derive(Default, Serialize, Deserialize)]
+pub enum Confinement {
+    #[default]
+    None,
+    /// Bubblewrap has done most of it. The policy has the paths as they are inside.
+    Namespaces(Policy),
+    Landlock(Policy),
+    /// A command line to put before each child's.
+    Wrapper(Vec<OsString>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// The directory and variables of the commands that follow.
+    Enter {
+        dir: OsString,
+        env: Vec<(OsString, OsString)>,
+    },
+    /// Comes with standard output, standard error and, if there is one, standard input.
+    Run {
+        argv: Vec<OsString>,
+        env: Vec<(OsString, OsString)>,
+    },
+    /// Ends the running command, after a grace. Ignored if it has just ended by itself.
+    Stop,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    Ready,
+    /// The command's wait status. Its whole tree is dead.
+    Ended(i32),
+}
+
+const FILES_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
+
+pub fn send(
+    mut socket: &UnixStream,
+    message: &impl Serialize,
+    files: &[BorrowedFd<'_>],
+) -> io::Result<()> {
+    let body = serde_json::to_vec(message)?;
+    let frame = [&body.len().to_ne_bytes()[..], &body].concat();
+    let mut space = [MaybeUninit::uninit(); FILES_SPACE];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if !files.is_empty() {
+        control.push(SendAncillaryMessage::ScmRights(files));
+    }
+    let sent = retry_on_intr(|| {
+        sendmsg(
+            socket,
+            &[IoSlice::new(&frame)],
+            &mut control,
+            SendFlags::empty(),
+        )
+    })?;
+    socket.write_all(&frame[sent..])
+}
+
+pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
+    let mut length = [0; size_of::<usize>()];
+    let mut space = [MaybeUninit::uninit(); FILES_SPACE];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let buffers = &mut [IoSliceMut::new(&mut length)];
+    let received =
+        retry_on_intr(|| recvmsg(socket, buffers, &mut control, RecvFlags::empty()))?.bytes;
+    let mut files = Vec::new();
+    for message in control.drain() {
+        if let RecvAncillaryMessage::ScmRights(rights) = message {
+            files.extend(rights);
+        }
+    }
+    files
+        .iter()
+        .try_for_each(|file| fcntl_setfd(file, FdFlags::CLOEXEC))?;
+    socket.read_exact(&mut length[received..])?;
+    let mut body = vec![0; usize::from_ne_bytes(length)];
+    socket.read_exact(&mut body)?;
+    Ok((serde_json::from_slice(&body)?, files))
+}

@@ -1,0 +1,5 @@
+//! Reading and writing shell commands.
+
+pub(crate) mod bash;
+mod negation;
+pub(crate) mod scan;

@@ -1,0 +1,17 @@
+//! Loads a plan and the state of its units from the journal and git.
+
+pub(crate) mod dirs;
+mod error;
+pub(crate) mod in_force;
+mod load;
+mod locate;
+mod matching;
+mod order_by;
+pub(crate) mod reconcile;
+pub(crate) mod selection;
+
+pub use dirs::Dirs;
+pub use error::{Error, Result};
+pub use load::{Loaded, Located};
+pub use locate::{init_repository, locate, open_repository};
+pub use selection::{Selection, find_unit, find_units};

@@ -1,0 +1,10 @@
+//! The target branch: which commit it starts from, merging the base into it, and what has landed on it.
+
+pub(crate) mod base;
+pub(crate) mod check;
+pub(crate) mod side;
+pub(crate) mod sync;
+pub(crate) mod trailers;
+pub(crate) mod unrecorded;
+
+pub use base::resolve;

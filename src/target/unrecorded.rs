@@ -1,0 +1,214 @@
+//! Finds units whose work is on the target although no commit says so, as after a squash merge.
+//!
+//! Commands that pass prove nothing alone, since many pass before the work is done. Git must show the work too.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::check::TargetCheck;
+use super::trailers;
+use crate::checks::{self, Thoroughness};
+use crate::git::{Merged, PathChange, Repo};
+use crate::model::text::{count, shell_word, some_of};
+use crate::model::{Cancel, Change, CommitId, Lost, State};
+use crate::plan::RENEW_THE_LOCK;
+use crate::run::signals::Signals;
+use crate::schedule::UnitIx;
+use crate::stages;
+use crate::state::{Error, Loaded, Result, in_force};
+use crate::workspace::{Side, Workspace};
+
+/// Units that are to be done, and seem to have been.
+pub(crate) struct Unrecorded {
+    /// The journal had them as merged, and their very changes are there.
+    present: BTreeSet<UnitIx>,
+    /// The history says nothing of the plan, and only the lock still has their items.
+    gone: BTreeSet<UnitIx>,
+}
+
+impl Unrecorded {
+    /// Leaves out the `requested`, on which the user has spoken.
+    pub fn find(loaded: &Loaded, requested: &[UnitIx]) -> Self {
+        let Loaded {
+            repo,
+            plan,
+            progress,
+            tip,
+            ..
+        } = loaded;
+        let requested: HashSet<_> = requested.iter().collect();
+        let is_open = |unit: &UnitIx| {
+            progress[*unit].state == State::Pending
+                && !progress[*unit].rerun
+                && !requested.contains(unit)
+        };
+        let is_present = |unit: &UnitIx| {
+            progress[*unit]
+                .lost
+                .as_ref()
+                .is_some_and(|lost| has_change(repo, tip, lost).unwrap_or(false))
+        };
+        let present: BTreeSet<_> = (0..progress.len())
+            .filter(is_open)
+            .filter(is_present)
+            .collect();
+        let is_blank = loaded.is_blank();
+        let gone = plan
+            .only_locked()
+            .filter(|unit| is_blank && is_open(unit) && !present.contains(unit));
+        Self {
+            gone: gone.collect(),
+            present,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.present.is_empty() && self.gone.is_empty()
+    }
+
+    /// Those that are done, with those that they have superseded.
+    pub async fn confirm(
+        self,
+        loaded: &Loaded,
+        trial: &TargetCheck,
+        signals: &mut Signals,
+    ) -> Result<BTreeSet<UnitIx>> {
+        let Loaded { plan, progress, .. } = loaded;
+        let mut done = &self.present | &passing(loaded, trial, &self.gone, signals).await?;
+        if done.is_empty() {
+            let gone = some_of(self.gone.iter().map(|&unit| &plan.units[unit].id), 3);
+            let message = format!("the lock has {gone}, which `for_each` no longer matches");
+            return Err(Error::refused(message, RENEW_THE_LOCK));
+        }
+        let retired: HashSet<_> = done
+            .iter()
+            .flat_map(|&unit| &plan.units[unit].supersedes)
+            .collect();
+        let is_retired = |&unit: &UnitIx| {
+            !progress[unit].was_done() && retired.contains(&plan.units[unit].contract)
+        };
+        done.extend((0..progress.len()).filter(is_retired));
+        Ok(done)
+    }
+}
+
+/// Why no worker starts while `done` are not on record.
+pub(crate) fn refusal(loaded: &Loaded, done: &BTreeSet<UnitIx>) -> Error {
+    let units = || done.iter().map(|&unit| &loaded.plan.units[unit]);
+    let contracts: BTreeSet<_> = units()
+        .map(|unit| shell_word(unit.contract.as_str()))
+        .collect();
+    let (cause, fetch) = match loaded.repo.is_shallow() {
+        true => (
+            "this clone is too shallow to tell whether they have landed",
+            "`git fetch --unshallow` gets the history; ",
+        ),
+        false => (
+            "no commit says that they have landed, as after a squash merge",
+            "",
+        ),
+    };
+    Error::refused(
+        format!(
+            "the work of {} is on {} already, but {cause}: {}",
+            count(done.len(), "unit"),
+            loaded.tip.short(),
+            some_of(units().map(|unit| &unit.id), 5)
+        ),
+        format!(
+            "{fetch}`fanout run --adopt` records them as merged; `fanout rerun {}` has workers do them all the same",
+            Vec::from_iter(contracts).join(" ")
+        ),
+    )
+}
+
+/// An empty commit on the tip that names `done`, so that every clone knows them.
+pub(crate) fn adoption(loaded: &Loaded, done: &BTreeSet<UnitIx>) -> Result<CommitId> {
+    let Loaded {
+        repo,
+        plan,
+        progress,
+        header,
+        tip,
+        ..
+    } = loaded;
+    let hash = |unit: UnitIx| {
+        if progress[unit].lost.is_some() {
+            &progress[unit].contract
+        } else {
+            &plan.units[unit].hash
+        }
+    };
+    let units: Vec<_> = done
+        .iter()
+        .map(|&unit| (&plan.units[unit].id, hash(unit)))
+        .collect();
+    let message = trailers::adoption_message(&plan.settings.name, &units, header);
+    Ok(loaded.commit_to_land(repo.tree_of(tip)?, &[tip], &message)?)
+}
+
+/// Whether `tip` has the change of the lost commit: as it was, as later units left it, or with edits beside it.
+fn has_change(repo: &Repo, tip: &CommitId, Lost { commit, target }: &Lost) -> Result<bool> {
+    let Some(base) = repo.parent_of(commit)? else {
+        return Ok(false);
+    };
+    let (now, then) = (repo.tree_of(tip)?, repo.tree_of(target)?);
+    let (mut has_moved, mut is_as_it_was) = (false, true);
+    for PathChange { path, old, new } in repo.changes(&base, commit)? {
+        let entry = repo.entry(now, &path)?;
+        has_moved |= entry != old;
+        is_as_it_was &= entry == new || entry == repo.entry(then, &path)?;
+    }
+    let adds_nothing = || {
+        let replayed = repo.replay(
+            &Change {
+                base,
+                commit: commit.clone(),
+            },
+            tip,
+        );
+        matches!(replayed, Ok(Merged::Clean(tree)) if tree == now)
+    };
+    Ok(has_moved && (is_as_it_was || adds_nothing()))
+}
+
+/// Those of `units` whose commands all pass.
+async fn passing(
+    Loaded { plan, .. }: &Loaded,
+    trial: &TargetCheck,
+    units: &BTreeSet<UnitIx>,
+    signals: &mut Signals,
+) -> Result<BTreeSet<UnitIx>> {
+    if units.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let checks: Vec<_> = units
+        .iter()
+        .map(|&unit| in_force::acceptance(plan, unit))
+        .collect();
+    let (context, commit) = (trial.context.clone(), trial.commit.clone());
+    let how = Thoroughness {
+        lanes: trial.lanes,
+        tries: 1,
+        keep_going: true,
+        log: None,
+    };
+    let run = move |cancel: &Cancel| {
+        Ok(checks::run_checks(
+            &mut Workspace::new(context, Side::Gate, cancel.clone()),
+            &commit,
+            &checks,
+            how,
+        ))
+    };
+    let outcomes = match signals.guard(run).await? {
+        Err(stages::Error::Setup(_)) => Vec::new(),
+        results => results?.0,
+    };
+    Ok(units
+        .iter()
+        .copied()
+        .zip(outcomes)
+        .filter(|(_, outcome)| outcome.failure().is_none())
+        .map(|(unit, _)| unit)
+        .collect())
+}

@@ -1,0 +1,3 @@
+mod doctor;
+mod planner;
+pub mod workers;

@@ -1,0 +1,6 @@
+mod demo;
+mod examples;
+mod init;
+mod reference;
+mod steering;
+mod verify;

@@ -1,0 +1,2 @@
+mod repositories;
+pub mod worktrees;

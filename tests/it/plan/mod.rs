@@ -1,0 +1,2 @@
+mod contracts;
+pub mod migration;

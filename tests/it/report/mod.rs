@@ -1,0 +1,4 @@
+mod browser;
+mod live;
+pub mod reports;
+mod show;
