@@ -2,10 +2,12 @@
 //!
 //! A stage takes commits and plain data, and knows nothing of other units or of the journal.
 
+mod brief;
 mod gate;
 mod instructions;
 mod leaks;
 mod planner;
+mod request;
 mod review;
 pub(crate) mod salvage;
 mod scope;
@@ -21,15 +23,16 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub use gate::{GateEntry, GateRequest, gate};
+pub use request::{Assignment, WorkRequest};
 pub use review::{ReviewRequest, Reviewed, review};
 pub use salvage::{ATTEMPT_TRAILER, Salvaged, attempt_refs, keep, salvage};
 pub use scope::{judge_scope, strays};
 pub use stack::{Replayed, replay};
-pub use work::{NO_BASE, WorkEnding, WorkRequest, Worked, work};
+pub use work::{NO_BASE, WorkEnding, Worked, work};
 
 use crate::agent::prompt::Context;
 use crate::git::{self, Pool, Repo, ScratchGit};
-use crate::model::{PlanName, RepoPath, Shell, UnitId};
+use crate::model::{PlanName, RepoPath, Shell};
 use crate::plan::Patterns;
 use crate::process;
 use crate::sandbox::Sandbox;
@@ -63,18 +66,6 @@ pub struct StageSettings {
     pub timeout: Duration,
     pub context: Context,
     pub shared: Vec<String>,
-}
-
-/// One try at one unit, as its agents are told of it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Assignment {
-    pub unit: UnitId,
-    pub item: Option<RepoPath>,
-    /// Word for word, as frozen when the run began.
-    pub contract: String,
-    pub r#try: u32,
-    pub attempt: u32,
-    pub timeout: Duration,
 }
 
 /// A stage came to no judgement.
@@ -142,20 +133,5 @@ impl StageContext {
     /// Notes that a command has been seen to fail and then pass. True the first time.
     pub fn note_flaky(&self, command: &Shell) -> bool {
         self.flaky.lock().insert(command.clone())
-    }
-}
-
-impl Assignment {
-    fn variables(
-        &self,
-        base: &crate::model::CommitId,
-    ) -> Vec<(std::ffi::OsString, std::ffi::OsString)> {
-        let item = self.item.as_ref().map(|item| item.as_path().into());
-        vec![
-            ("FANOUT_UNIT".into(), self.unit.as_str().into()),
-            ("FANOUT_ITEM".into(), item.unwrap_or_default()),
-            ("FANOUT_BASE".into(), base.as_str().into()),
-            ("FANOUT_ATTEMPT".into(), self.attempt.to_string().into()),
-        ]
     }
 }

@@ -1,0 +1,49 @@
+//! What the work stage is asked to do.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{AgentSpec, Change, CommitId, Failure, RepoPath, Shell, UnitId};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WorkRequest {
+    pub task: Assignment,
+    pub agent: AgentSpec,
+    pub target: CommitId,
+    /// Changes to make to the target first.
+    pub stack: Vec<Change>,
+    /// The Outputs named exactly. They count even where an ignore rule matches them.
+    pub named_outputs: Vec<RepoPath>,
+    /// Whether changing nothing fails the attempt.
+    pub must_change: bool,
+    pub failure: Option<Failure>,
+    pub previous: Option<Change>,
+    pub extra_commands: Vec<Shell>,
+    pub budget_usd: Option<f64>,
+}
+
+/// One try at one unit, as its agents are told of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    pub unit: UnitId,
+    pub item: Option<RepoPath>,
+    /// Word for word, as frozen when the run began.
+    pub contract: String,
+    pub r#try: u32,
+    pub attempt: u32,
+    pub timeout: Duration,
+}
+
+impl Assignment {
+    pub(super) fn variables(&self, base: &CommitId) -> Vec<(OsString, OsString)> {
+        let item = self.item.as_ref().map(|item| item.as_path().into());
+        vec![
+            ("FANOUT_UNIT".into(), self.unit.as_str().into()),
+            ("FANOUT_ITEM".into(), item.unwrap_or_default()),
+            ("FANOUT_BASE".into(), base.as_str().into()),
+            ("FANOUT_ATTEMPT".into(), self.attempt.to_string().into()),
+        ]
+    }
+}
