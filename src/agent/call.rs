@@ -116,7 +116,7 @@ impl Call<'_> {
         settings: Option<String>,
     ) -> Result<Session, process::Error> {
         let agent = Some(AgentAccess {
-            cli,
+            cli: cli.map(|cli| super::facts(cli).needs),
             env: self.spec.env.clone(),
             settings,
         });

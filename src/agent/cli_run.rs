@@ -86,7 +86,7 @@ fn launch(call: &Call, inbox: &Inbox, cli: Cli) -> io::Result<Launch> {
         sandbox: call.sandbox.mode(),
         users_settings: &|| {
             call.sandbox
-                .users_settings(cli, &spec.env)
+                .users_settings(facts(cli).needs, &spec.env)
                 .map_err(io::Error::other)
         },
     })

@@ -17,7 +17,7 @@ mod usage_file;
 mod verdict;
 
 pub use call::{Call, Role, run};
-pub use clis::{Facts, facts};
+pub use clis::{Facts, cli_needs, facts};
 pub use draft::{Draft, DraftContract};
 pub use lessons::distinct_lessons;
 pub use preflight::{Error, first_on_path, is_installed, keeps_to_plan, locate, preflight};

@@ -87,7 +87,7 @@ pub fn clean(repo: &Arc<Repo>, only: Option<PlanName>, drop_attempts: bool) -> R
     cleaned.worktree_bytes += free(dead)?;
     if only.is_none() && cleaned.running.is_empty() && live.is_empty() {
         cleaned.cache_bytes += free([shared.caches(), shared.answers()])?;
-        let idle = IdleHomes::lock(&shared.state);
+        let idle = IdleHomes::lock(&shared.state, &crate::agent::cli_needs());
         cleaned.log_bytes += free(idle.disposable.iter().cloned())?;
     }
     Ok(cleaned)

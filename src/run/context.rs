@@ -103,6 +103,7 @@ pub fn layout(repo: &Repo, settings: &Settings, dirs: &Dirs) -> Result<Layout> {
         plan_dir: plan_dir(settings).to_owned(),
         state_dir: dirs.state.clone(),
         cache_dir: dirs.caches(),
+        clis: crate::agent::cli_needs(),
         copied: settings
             .copy
             .iter()

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::cli::{home, keys, needs};
+use super::cli::{home, users_files};
 use super::host::{Host, Vars};
 use super::layout::{Layout, real};
 use super::policy::{Grant, Policy};
 use crate::model::text::digest;
-use crate::model::{Cli, SandboxMode, SandboxSettings};
+use crate::model::{SandboxMode, SandboxSettings};
 use crate::process::error::{Doing, Error};
 use crate::secrets::known::Secrets;
 use crate::secrets::locations::{self, setting};
@@ -53,28 +53,16 @@ impl BasePolicy {
                 .any(|hidden| path.starts_with(real(hidden)))
         };
 
-        let folders = Cli::ALL.iter().flat_map(|&cli| needs::needs(cli).folders);
-        let folders = folders.filter(|folder| folder.is_private());
-        let logins = folders.flat_map(|folder| folder.seed_paths(host).chain([folder.path(host)]));
         for path in locations::stores(host)
             .into_iter()
-            .chain(logins)
+            .chain(users_files::stores(&layout.clis, host))
             .filter(|path| path.exists())
         {
             rules.policy.set(&path, Grant::Hidden);
             rules.stores.push(path);
         }
-        for folder in Cli::ALL
-            .iter()
-            .filter_map(|&cli| needs::needs(cli).settings_folder())
-        {
-            let paths = needs::INSTRUCTIONS
-                .iter()
-                .map(|name| folder.path(host).join(name));
-            rules.instructions.extend(
-                paths.filter(|path| path.exists() && !path.is_symlink() && !is_hidden(path)),
-            );
-        }
+        rules.instructions = users_files::instructions(&layout.clis, host);
+        rules.instructions.retain(|path| !is_hidden(path));
         // Some tools install their programs beside their credentials.
         for folder in host
             .search_path()
@@ -87,7 +75,7 @@ impl BasePolicy {
         let homes = home::all(&layout.state_dir);
         fs::create_dir_all(&homes).on("create", &homes)?;
         rules.policy.set(&homes, Grant::Hidden);
-        rules.learn(Cli::ALL.into_iter().flat_map(|cli| keys::of(cli, host)));
+        rules.learn(users_files::keys(&layout.clis, host));
         for file in settings_files::files(host, &settings.env) {
             rules.learn(file.settings());
             if mode != SandboxMode::Off && !is_opened(&file.path) {

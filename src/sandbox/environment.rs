@@ -3,9 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
-use super::cli::{needs, settings};
+use super::cli::Needs;
 use super::host::{Host, Vars};
 use super::layout::{Access, moved, real};
 use crate::secrets::recognize::is_secret;
@@ -18,9 +16,6 @@ const DROPPED: &[&str] = &[
     // Ways to programs that run outside the sandbox, and to the terminal
     "DBUS_", "DISPLAY", "GPG_AGENT_INFO", "GPG_TTY", "KITTY_LISTEN_ON", "NVIM", "SSH_", "SUDO_ASKPASS",
     "TMUX", "VSCODE_", "WAYLAND_DISPLAY", "WEZTERM_UNIX_SOCKET", "WSL_INTEROP", "XAUTHORITY", "ZELLIJ",
-    // Traces of an agent or an editor from which fanout was started
-    "CLAUDECODE", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_MESSAGING_", "GEMINI_CLI_IDE_", "GEMINI_CLI_IN_SHELL",
-    "GEMINI_CLI_NESTED_SESSION",
     // Files through which a CI step changes the steps after it
     "GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY",
     // These would change what a command means
@@ -69,12 +64,16 @@ enum Entry {
 
 impl Inherited {
     /// `passed` are the names in `sandbox.env`. `checkouts` has a nested one before its parent.
-    pub fn new(host: &Host, passed: &[String], checkouts: &[PathBuf]) -> Self {
+    pub fn new(host: &Host, passed: &[String], checkouts: &[PathBuf], clis: &[&Needs]) -> Self {
         let (mut plain, mut withheld, mut into_checkout) = (Vars::new(), Vars::new(), Vec::new());
         for (name, value) in &host.vars {
             let text = name.to_string_lossy();
             let is_passed = passed.iter().any(|passed| *passed == text) || KEPT.contains(&&*text);
-            if !is_passed && DROPPED.iter().any(|start| text.starts_with(start)) {
+            let mut dropped = clis
+                .iter()
+                .flat_map(|cli| cli.session_variables)
+                .chain(DROPPED);
+            if !is_passed && dropped.any(|start| text.starts_with(start)) {
                 continue;
             }
             // Nothing reaches the network without the proxy's password. It is still masked.
@@ -139,8 +138,8 @@ impl Inherited {
         }
     }
 
-    /// For a child that sees its worktree at `dir`. `host` includes the agent's own `env`, and `settings` are its CLI's.
-    pub fn vars(&self, dir: &Path, access: &Access, host: &Host, settings: &[Value]) -> Vars {
+    /// For a child that sees its worktree at `dir`.
+    pub fn vars(&self, dir: &Path, access: &Access) -> Vars {
         let mut vars = self.plain.clone();
         for (name, entries) in &self.into_checkout {
             let paths = entries.iter().map(|entry| match entry {
@@ -149,15 +148,6 @@ impl Inherited {
             });
             let paths: Vec<_> = paths.map(PathBuf::into_os_string).collect();
             vars.insert(name.clone(), paths.join(OsStr::new(":")));
-        }
-        if let Some(needs) = access.cli().map(needs::needs) {
-            let is_own =
-                |name: &str| needs.owns(name, host) || settings::name_as_key(settings, name);
-            let own = self
-                .withheld
-                .iter()
-                .filter(|(name, _)| is_own(&name.to_string_lossy()));
-            vars.extend(own.map(|(name, value)| (name.clone(), value.clone())));
         }
         let git = [
             GIT_FOR_ALL,

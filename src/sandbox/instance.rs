@@ -88,7 +88,7 @@ impl Instance {
                 if replaces_tmp {
                     let mount_points =
                         mounts.replace_temp(temp.folder(), views, &shared.needed_paths());
-                    temp.mirror(&views.shared_temp, mount_points)?;
+                    temp.mirror(&views.shared_temp, mount_points, &shared.layout.clis)?;
                 }
                 launcher = mounts.command_line(bwrap);
                 (setup.confinement, setup.temp) = (Confinement::Namespaces(mounts.inside()), None);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::model::Cli;
+use super::cli::Needs;
 
 /// Where the user's things and fanout's own lie.
 #[derive(Clone, Debug)]
@@ -22,6 +22,8 @@ pub struct Layout {
     pub cache_dir: PathBuf,
     /// What the plan's `copy` names, absolute or relative to `checkout`.
     pub copied: Vec<PathBuf>,
+    /// Every agent CLI, used or not. Each one's folders are hidden from all other children.
+    pub clis: Vec<&'static Needs>,
 }
 
 /// A worktree and the folders that go with it. Several sessions may share one.
@@ -52,10 +54,10 @@ pub enum Caches {
 #[derive(Clone, Debug, Default)]
 pub struct AgentAccess {
     /// Whose log-in and key variables the child gets.
-    pub cli: Option<Cli>,
+    pub cli: Option<&'static Needs>,
     /// The agent's `env` from the plan.
     pub env: BTreeMap<String, String>,
-    /// Takes the place of the user's `settings.json`, for a CLI that can be configured in no other way.
+    /// Takes the place of the user's main settings file, for a CLI that can be configured in no other way.
     /// All workers of a CLI share one file, and so do all its reviewers.
     pub settings: Option<String>,
 }
@@ -87,17 +89,8 @@ impl Layout {
             state_dir: real(&self.state_dir),
             cache_dir: real(&self.cache_dir),
             copied: all(&self.copied),
+            clis: self.clis.clone(),
         }
-    }
-}
-
-impl Access {
-    pub(crate) fn cli_settings(&self) -> Option<&str> {
-        self.agent.as_ref()?.settings.as_deref()
-    }
-
-    pub(crate) fn cli(&self) -> Option<Cli> {
-        self.agent.as_ref()?.cli
     }
 }
 

@@ -5,7 +5,7 @@
 mod base_policy;
 mod bubblewrap;
 mod caches;
-mod cli;
+pub mod cli;
 mod environment;
 mod hints;
 pub(crate) mod host;

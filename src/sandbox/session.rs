@@ -1,6 +1,5 @@
 //! Commands that run one after another, in one worktree and with the same rights.
 
-use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
@@ -9,14 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::cli::access::admit;
-use super::cli::home::{CliFolders, CliHome};
-use super::cli::needs::{self, Variables};
-use super::cli::{keys, settings};
+use super::cli::access::CliAccess;
+use super::cli::home::CliFolders;
 use super::hints;
 use super::host::Vars;
 use super::instance::{Instance, Rights};
-use super::layout::{Access, AgentAccess, Place, moved, real};
+use super::layout::{Access, Place, moved, real};
 use super::mode::Mode;
 use super::policy::Grant;
 use super::ports::Ports;
@@ -43,8 +40,7 @@ pub struct Session {
     instance: Option<Instance>,
     dir: PathBuf,
     vars: Vars,
-    spool: bool,
-    cli_home: Option<CliHome>,
+    cli: Option<CliAccess>,
     _ports: Ports,
 }
 
@@ -55,29 +51,9 @@ impl Session {
         let own_vars = access.agent.iter().flat_map(|agent| &agent.env);
         shared.learn(own_vars.clone());
         let own_vars = own_vars.map(|(name, value)| (OsString::from(name), OsString::from(value)));
-        let mut host = Cow::Borrowed(&shared.host);
-        let (mut vars, mut settings) = (Vars::new(), Vec::new());
-        if let Some(AgentAccess {
-            cli: Some(cli),
-            ref env,
-            ..
-        }) = access.agent
-        {
-            host = Cow::Owned(shared.host.with(env));
-            shared.learn(keys::of(cli, &host));
-            let mut filed = settings::variables(cli, &host);
-            filed.retain(|name, _| !host.vars.contains_key(name));
-            if matches!(needs::needs(cli).variables, Variables::InEnvFile) {
-                vars.clone_from(&filed);
-            }
-            host.to_mut().vars.extend(filed);
-            // If they cannot be read, the CLI will say why.
-            settings = settings::read(cli, &host).unwrap_or_default();
-        }
-
         let caches = shared.caches(access.caches);
         let ports = Ports::reserve()?;
-        vars.extend(shared.inherited.vars(&dir, access, &host, &settings));
+        let mut vars = shared.inherited.vars(&dir, access);
         vars.extend(
             caches
                 .vars
@@ -105,11 +81,11 @@ impl Session {
                 Grant::Read
             },
         ));
-        let cli_home = match access.cli() {
-            Some(cli) => admit(cli, access, &settings, &shared, &host, &mut grants)?,
-            None => None,
-        };
-        vars.extend(cli_home.iter().flat_map(|home| home.vars.clone()));
+        let cli = CliAccess::prepare(access, &shared)?;
+        if let Some(cli) = &cli {
+            cli.add_vars(&mut vars);
+            grants.extend_from_slice(cli.grants());
+        }
 
         let rights = Rights::new(
             Place {
@@ -118,15 +94,13 @@ impl Session {
             },
             grants,
         )?;
-        let spool = access.cli().is_some_and(|cli| needs::needs(cli).spool);
         let mut session = Self {
             shared,
             rights,
             instance: None,
             dir,
             vars,
-            spool,
-            cli_home,
+            cli,
             _ports: ports,
         };
         session.instance = Some(session.open_cell()?);
@@ -140,7 +114,7 @@ impl Session {
 
     /// None if the CLI works in the user's own folder.
     pub fn cli_folders(&self) -> Option<CliFolders> {
-        self.cli_home.as_ref().map(|home| home.folders.clone())
+        self.cli.as_ref()?.folders()
     }
 
     /// Where the commands' `/tmp` and `$TMPDIR` lie on this machine.
@@ -199,7 +173,7 @@ impl Session {
             argv,
             env,
             stdin,
-            spool: self.spool,
+            spool: self.cli.as_ref().is_some_and(|cli| cli.needs.spool),
             timeout,
             silence,
             cancel,
@@ -235,9 +209,12 @@ impl Session {
         }
         let temp = instance.temp.inside();
         let mut vars = self.vars.clone();
-        for name in ["TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR"] {
+        let of_cli = self.cli.iter().flat_map(|cli| cli.needs.temp_variables);
+        for name in of_cli.chain(&["TMPDIR", "TMP", "TEMP"]) {
             vars.insert(name.into(), temp.clone().into());
         }
+        // zsh writes here-documents to /tmp/zsh*, whatever TMPDIR says.
+        vars.insert("TMPPREFIX".into(), temp.join("zsh").into());
         // The JVM ignores TMPDIR. It announces this variable on standard error, so it is set only where it must be.
         if matches!(
             self.shared.mode.name(),
@@ -282,9 +259,8 @@ impl Session {
     }
 
     fn sync_logins(&self) {
-        if let Some(home) = &self.cli_home {
-            home.sync_logins();
-            self.shared.learn(home.login_keys());
+        if let Some(cli) = &self.cli {
+            cli.sync_logins(&self.shared);
         }
     }
 }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::base_policy::BasePolicy;
 use super::bubblewrap::Views;
 use super::caches::CacheSet;
-use super::cli::settings;
+use super::cli::{Needs, settings};
 use super::environment::Inherited;
 use super::host::Host;
 use super::instance::{Instance, Rights};
@@ -21,7 +21,7 @@ use super::policy::Grant;
 use super::python;
 use super::session::Session;
 use super::temp::SHARED;
-use crate::model::{Cli, SandboxMode, SandboxSettings};
+use crate::model::{SandboxMode, SandboxSettings};
 use crate::process::error::{Doing, Error};
 use crate::secrets::known::Secrets;
 
@@ -76,7 +76,7 @@ impl Sandbox {
             .filter(misleads)
             .collect();
         host.append_paths("PYTHONPATH", editable);
-        let mut inherited = Inherited::new(&host, &settings.env, &checkouts);
+        let mut inherited = Inherited::new(&host, &settings.env, &checkouts, &layout.clis);
         if let Some(virtualenv) = python::active_virtualenv(&host, &checkouts) {
             let launchers = layout.cache_dir.join("virtualenv");
             let view = views
@@ -143,7 +143,7 @@ impl Sandbox {
     /// The user's main settings files for `cli`, the weakest first. `env` can name another folder for them.
     pub fn users_settings(
         &self,
-        cli: Cli,
+        cli: &Needs,
         env: &BTreeMap<String, String>,
     ) -> Result<Vec<Value>, Error> {
         settings::read(cli, &self.0.host.with(env))

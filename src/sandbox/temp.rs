@@ -17,6 +17,7 @@ use std::sync::LazyLock;
 
 use bstr::ByteSlice;
 
+use super::cli::Needs;
 use super::layout::real;
 use crate::disk::{self, entries};
 use crate::process::error::{Doing, Error};
@@ -29,8 +30,8 @@ const OWN: &str = "fanout-tmpdir";
 /// Programs write to folders with these names in /tmp whatever TMPDIR says, so they need their own.
 #[rustfmt::skip]
 const NEVER_LINKED: &[&str] = &[
-    ".ICE-unix", ".X11-unix", ".dotnet", "cc-socks", "claude", "codex-", "fanout-session-", "gemini-",
-    "hsperfdata_", "opencode", "ssh-", "systemd-private-", "tmux-", OWN,
+    ".ICE-unix", ".X11-unix", ".dotnet", "fanout-session-", "hsperfdata_", "ssh-", "systemd-private-",
+    "tmux-", OWN,
 ];
 /// The newest so many folders are linked unasked; an older one, when a command names it.
 const MOST_LINKS: usize = 64;
@@ -47,6 +48,8 @@ struct Mirror {
     /// Removing a mount point out here would undo the mount inside.
     mount_points: Vec<OsString>,
     links: BTreeSet<OsString>,
+    /// [`NEVER_LINKED`], and the agent CLIs' own names.
+    never_linked: Vec<&'static str>,
 }
 
 impl Temp {
@@ -62,12 +65,20 @@ impl Temp {
     }
 
     /// Makes this folder stand in for /tmp.
-    pub fn mirror(&mut self, view: &Path, mount_points: Vec<OsString>) -> Result<(), Error> {
+    pub fn mirror(
+        &mut self,
+        view: &Path,
+        mount_points: Vec<OsString>,
+        clis: &[&Needs],
+    ) -> Result<(), Error> {
+        let mut never_linked = NEVER_LINKED.to_vec();
+        never_linked.extend(clis.iter().flat_map(|cli| cli.temp_folders));
         let folders =
             entries(&SHARED).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
         let mut folders: Vec<_> = folders
             .filter(|entry| {
-                may_link(&entry.file_name()) && !mount_points.contains(&entry.file_name())
+                may_link(&entry.file_name(), &never_linked)
+                    && !mount_points.contains(&entry.file_name())
             })
             .filter_map(|entry| Some((entry.metadata().ok()?.mtime(), entry.file_name())))
             .collect();
@@ -82,6 +93,7 @@ impl Temp {
             view: view.to_owned(),
             mount_points,
             links,
+            never_linked,
         });
         self.reset().on("fill", &self.folder)
     }
@@ -135,7 +147,7 @@ impl Temp {
             let Ok(metadata) = source.symlink_metadata() else {
                 continue;
             };
-            if !may_link(name) || target.symlink_metadata().is_ok() {
+            if !may_link(name, &mirror.never_linked) || target.symlink_metadata().is_ok() {
                 continue;
             }
             // A copy, since the command may as well mean to overwrite the file as to read it.
@@ -182,8 +194,8 @@ impl Temp {
     }
 }
 
-fn may_link(name: &OsStr) -> bool {
-    !NEVER_LINKED
+fn may_link(name: &OsStr, never_linked: &[&str]) -> bool {
+    !never_linked
         .iter()
         .any(|start| name.as_bytes().starts_with(start.as_bytes()))
 }

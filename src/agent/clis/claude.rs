@@ -9,12 +9,43 @@ use super::{Adapter, Brief, Facts, Launch, list, number, text, tool_call};
 use crate::agent::transcript::{End, Tokens, Transcript};
 use crate::agent::{Role, fault, prompt};
 use crate::model::ProviderFault;
+use crate::sandbox::cli::{Cloud, Folder, Needs, Variables};
+
+#[rustfmt::skip]
+pub const NEEDS: Needs = Needs {
+    name: "claude",
+    keys: &["ANTHROPIC_", "CLAUDE_"],
+    clouds: &[
+        ("CLAUDE_CODE_USE_BEDROCK", Cloud::AWS),
+        ("CLAUDE_CODE_USE_FOUNDRY", Cloud::AZURE),
+        ("CLAUDE_CODE_USE_VERTEX", Cloud::GOOGLE),
+    ],
+    folders: &[Folder {
+        variable: "CLAUDE_CONFIG_DIR",
+        default: ".claude",
+        logins: &[".credentials.json"],
+        seeds: &["../.claude.json"],
+        settings: &[
+            "CLAUDE.md", "agents", "commands", "hooks", "local", "output-styles", "plugins", "rules",
+            "settings.json", "settings.local.json", "skills",
+        ],
+        ..Folder::EMPTY
+    }],
+    main_settings: &["settings.json"],
+    variables: Variables::InSettings("settings.json"),
+    instructions: &["CLAUDE.md", "skills"],
+    session_variables: &["CLAUDECODE", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_MESSAGING_"],
+    temp_variables: &["CLAUDE_CODE_TMPDIR"],
+    temp_folders: &["cc-socks", "claude"],
+    ..Needs::NONE
+};
 
 pub struct Claude;
 
 impl Adapter for Claude {
     fn facts(&self) -> Facts {
         Facts {
+            needs: &NEEDS,
             package: "@anthropic-ai/claude-code",
             tested_version: "2.1.358",
             log_in: "run `claude` and log in, or set ANTHROPIC_API_KEY",

@@ -11,12 +11,36 @@ use crate::agent::transcript::{End, Tokens, Transcript};
 use crate::agent::usage_file::RecordName;
 use crate::agent::{Role, fault};
 use crate::model::{ProviderFault, SandboxMode};
+use crate::sandbox::cli::{Folder, Needs};
+
+#[rustfmt::skip]
+pub const NEEDS: Needs = Needs {
+    name: "codex",
+    keys: &["AZURE_OPENAI_", "CODEX_", "OPENAI_"],
+    folders: &[Folder {
+        variable: "CODEX_HOME",
+        default: ".codex",
+        logins: &["auth.json"],
+        settings: &[
+            "*.config.toml", ".env", "AGENTS.md", "AGENTS.override.md", "agents", "config.toml",
+            "hooks", "hooks.json", "packages", "plugins", "prompts", "rules", "skills",
+        ],
+        other_secrets: &[&[".credentials.json"]],
+        ..Folder::EMPTY
+    }],
+    main_settings: &["config.toml", "*.config.toml"],
+    provider_tables: &["model_providers"],
+    instructions: &["AGENTS.md", "skills"],
+    temp_folders: &["codex-"],
+    ..Needs::NONE
+};
 
 pub struct Codex;
 
 impl Adapter for Codex {
     fn facts(&self) -> Facts {
         Facts {
+            needs: &NEEDS,
             package: "@openai/codex",
             tested_version: "0.177.4",
             log_in: "run `codex login`, or set CODEX_API_KEY",

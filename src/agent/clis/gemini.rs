@@ -10,6 +10,35 @@ use crate::agent::transcript::{End, Tokens, Transcript};
 use crate::agent::usage_file::RecordName;
 use crate::agent::{Role, fault};
 use crate::model::ProviderFault;
+use crate::sandbox::cli::{Around, Cloud, Folder, Needs, Variables};
+
+#[rustfmt::skip]
+pub const NEEDS: Needs = Needs {
+    name: "gemini",
+    keys: &["GEMINI_", "GOOGLE_API_KEY"],
+    clouds: &[("GOOGLE_GENAI_USE_VERTEXAI", Cloud::GOOGLE)],
+    folders: &[Folder {
+        variable: "GEMINI_CLI_HOME",
+        inner: ".gemini",
+        logins: &["google_accounts.json", "oauth_creds.json"],
+        settings: &[
+            "*.md", ".env", "agents", "commands", "extensions", "gemini-credentials.json",
+            "mcp-server-enablement.json", "policies", "settings.json", "skills",
+        ],
+        other_secrets: &[&["*-oauth-tokens.json"], &["extensions", "*", ".env"]],
+        around: Around::Home,
+        // Its notes to itself, and a stale lock that would delay the next run by ten seconds.
+        discarded: &[&["tmp", "*", "memory"], &["projects.json.lock"]],
+        ..Folder::EMPTY
+    }],
+    main_settings: &["settings.json"],
+    variables: Variables::InEnvFile,
+    instructions: &["GEMINI.md", "skills"],
+    session_variables: &["GEMINI_CLI_IDE_", "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NESTED_SESSION"],
+    temp_folders: &["gemini-"],
+    spool: true,
+    ..Needs::NONE
+};
 
 pub struct Gemini;
 
@@ -27,6 +56,7 @@ const READER_TOOLS: [&str; 4] = ["read_file", "list_directory", "glob", "grep_se
 impl Adapter for Gemini {
     fn facts(&self) -> Facts {
         Facts {
+            needs: &NEEDS,
             package: "@google/gemini-cli",
             tested_version: "0.72.0",
             log_in: "run `gemini` and log in, or set GEMINI_API_KEY",

@@ -20,6 +20,7 @@ use super::Role;
 use super::inbox::Inbox;
 use super::transcript::Transcript;
 use crate::model::{AgentSpec, Cli, ProviderFault, SandboxMode};
+use crate::sandbox::cli::Needs;
 
 pub(super) trait Adapter: Sync {
     fn facts(&self) -> Facts;
@@ -57,6 +58,7 @@ pub(super) fn adapter(cli: Cli) -> &'static dyn Adapter {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Facts {
+    pub needs: &'static Needs,
     /// Its name on npm.
     pub package: &'static str,
     /// The version that `make test-agents` runs.
@@ -69,6 +71,11 @@ pub struct Facts {
 
 pub fn facts(cli: Cli) -> Facts {
     adapter(cli).facts()
+}
+
+/// What the sandbox must know about each CLI.
+pub fn cli_needs() -> Vec<&'static Needs> {
+    Cli::ALL.map(|cli| facts(cli).needs).into()
 }
 
 /// What a command line is built from.

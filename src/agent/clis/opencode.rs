@@ -10,6 +10,51 @@ use crate::agent::transcript::{End, Tokens, Transcript};
 use crate::agent::{Role, fault};
 use crate::model::ProviderFault;
 use crate::sandbox;
+use crate::sandbox::cli::{Around, Cloud, Folder, Needs};
+
+#[rustfmt::skip]
+pub const NEEDS: Needs = Needs {
+    name: "opencode",
+    keys: &[
+        "ANTHROPIC_", "AZURE_API_KEY", "CEREBRAS_", "DEEPSEEK_", "FIREWORKS_", "GEMINI_",
+        "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_", "GROQ_", "MISTRAL_", "MOONSHOT_", "OPENAI_",
+        "OPENCODE_", "OPENROUTER_", "TOGETHER_", "XAI_", "ZHIPU_",
+    ],
+    clouds: &[("AWS_BEARER_TOKEN_BEDROCK", Cloud::AWS)],
+    folders: &[
+        Folder {
+            variable: "XDG_DATA_HOME",
+            default: ".local/share",
+            logins: &["auth.json"],
+            other_secrets: &[&["mcp-auth.json"]],
+            around: Around::OtherTools,
+            ..FOLDER
+        },
+        Folder { variable: "XDG_STATE_HOME", default: ".local/state", seeds: &["model.json"], ..FOLDER },
+        Folder { variable: "XDG_CACHE_HOME", default: ".cache", seeds: &["models.json"], ..FOLDER },
+        Folder {
+            variable: "XDG_CONFIG_HOME",
+            default: ".config",
+            settings: &[
+                "AGENTS.md", "agent", "agents", "command", "commands", "config.json", "opencode.json",
+                "opencode.jsonc", "plugin", "plugins", "prompts", "skill", "skills", "tool", "tools",
+            ],
+            around: Around::OtherTools,
+            ..FOLDER
+        },
+    ],
+    main_settings: &["config.json", "opencode.json", "opencode.jsonc"],
+    provider_tables: &["provider"],
+    instructions: &["AGENTS.md", "skills"],
+    temp_folders: &["opencode"],
+    spool: true,
+    ..Needs::NONE
+};
+
+const FOLDER: Folder = Folder {
+    inner: "opencode",
+    ..Folder::EMPTY
+};
 
 pub struct Opencode;
 
@@ -18,6 +63,7 @@ const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 impl Adapter for Opencode {
     fn facts(&self) -> Facts {
         Facts {
+            needs: &NEEDS,
             package: "opencode-ai",
             tested_version: "1.19.5",
             log_in: "run `opencode auth login`, or set the provider's key",

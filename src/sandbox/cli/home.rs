@@ -16,14 +16,12 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::login::SyncedFile;
-use super::needs::{self, Around, Folder};
 use super::open_folder::{OpenFolder, fits};
-use super::settings;
+use super::{Around, Folder, Needs, settings};
 use crate::disk::entries;
-use crate::model::Cli;
 use crate::process::error::{Doing, Error};
 use crate::sandbox::host::{Host, Vars};
-use crate::sandbox::layout::{Access, real};
+use crate::sandbox::layout::real;
 use crate::sandbox::shared::Shared;
 
 /// In a home's folder of records: the home itself, and a lock that its sessions share.
@@ -54,15 +52,18 @@ pub struct CliFolders {
     pub users: PathBuf,
 }
 
+/// Who a home is prepared for.
+pub struct Occupant<'a> {
+    pub needs: &'a Needs,
+    pub is_worker: bool,
+    pub users_settings: &'a [Value],
+    /// Replaces the user's main settings file.
+    pub own_settings: Option<&'a str>,
+}
+
 impl CliHome {
-    pub fn prepare(
-        cli: Cli,
-        access: &Access,
-        settings: &[Value],
-        shared: &Shared,
-        host: &Host,
-    ) -> Result<Self, Error> {
-        let folders = needs::needs(cli).folders;
+    pub fn prepare(occupant: &Occupant, shared: &Shared, host: &Host) -> Result<Self, Error> {
+        let folders = occupant.needs.folders;
         // Two agents of one kind may be set up with two accounts.
         let account = folders.iter().fold(Sha256::new(), |hash, folder| {
             hash.chain_update(folder.path(host).as_os_str().as_bytes())
@@ -73,13 +74,13 @@ impl CliHome {
             .take(4)
             .map(|byte| format!("{byte:02x}"))
             .collect();
-        let role = if access.write_tree {
+        let role = if occupant.is_worker {
             "workers"
         } else {
             "reviewers"
         };
         let records =
-            all(&shared.layout.state_dir).join(format!("{}-{account}-{role}", cli.name()));
+            all(&shared.layout.state_dir).join(format!("{}-{account}-{role}", occupant.needs.name));
         let root = records.join(ROOT);
         DirBuilder::new()
             .recursive(true)
@@ -104,8 +105,7 @@ impl CliHome {
                     home.root.join(folder.name_in_home()).join(folder.inner),
                     folder.path(host),
                 );
-                link_settings(&own, folder, &users, settings, access, shared)
-                    .on("prepare", &path)?;
+                link_settings(&own, folder, &users, occupant, shared).on("prepare", &path)?;
                 home.folders = CliFolders { own: path, users };
             }
         }
@@ -184,15 +184,16 @@ fn link_settings(
     own: &OpenFolder,
     folder: &Folder,
     users: &Path,
-    settings: &[Value],
-    access: &Access,
+    occupant: &Occupant,
     shared: &Shared,
 ) -> io::Result<()> {
-    let named = settings::neighbours(settings, users);
+    let named = settings::neighbours(occupant.users_settings, users);
     let mut copied = folder.logins.to_vec();
-    if let Some(text) = access.cli_settings() {
-        own.write(settings::FILE.as_ref(), text)?;
-        copied.push(settings::FILE);
+    if let Some(text) = occupant.own_settings
+        && let Some(file) = occupant.needs.main_settings.first()
+    {
+        own.write(file.as_ref(), text)?;
+        copied.push(file);
     }
     let is_among =
         |name: &OsStr, patterns: &[&str]| patterns.iter().any(|pattern| fits(name, pattern));

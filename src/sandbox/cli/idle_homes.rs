@@ -6,10 +6,9 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use super::Needs;
 use super::home::{self, IN_USE, Lock, ROOT};
-use super::needs;
 use crate::disk::entries;
-use crate::model::Cli;
 
 /// The homes that no CLI is using. None can start in them while this lives.
 pub struct IdleHomes {
@@ -19,7 +18,7 @@ pub struct IdleHomes {
 }
 
 impl IdleHomes {
-    pub fn lock(state_dir: &Path) -> Self {
+    pub fn lock(state_dir: &Path, clis: &[&Needs]) -> Self {
         let (mut disposable, mut locks) = (Vec::new(), Vec::new());
         for records in entries(&home::all(state_dir)).map(|entry| entry.path()) {
             let Some(lock) = File::create(records.join(IN_USE))
@@ -29,9 +28,7 @@ impl IdleHomes {
                 continue;
             };
             let root = records.join(ROOT);
-            let folders = Cli::ALL
-                .into_iter()
-                .flat_map(|cli| needs::needs(cli).folders);
+            let folders = clis.iter().flat_map(|cli| cli.folders);
             let logins = folders.flat_map(|folder| {
                 let own = root.join(folder.name_in_home()).join(folder.inner);
                 folder.logins.iter().map(move |login| own.join(login))

@@ -2,44 +2,31 @@
 
 use serde_json::Value;
 
-use super::needs;
-use super::open_folder::fits;
+use super::Needs;
+use super::open_folder::matching;
 use super::settings::parse;
-use crate::disk::entries;
-use crate::model::Cli;
 use crate::sandbox::host::Host;
 use crate::secrets::recognize::{has_marked_key, has_secret_name};
-
-const MCP_LOGINS: &[&str] = &[
-    ".credentials.json",
-    "a2a-oauth-tokens.json",
-    "mcp-auth.json",
-    "mcp-oauth-tokens.json",
-];
 
 /// Tables whose entries go to a program or a server, and may be secret under any name.
 const PASSED_ON: &[&str] = &["args", "env", "environment", "headers", "http_headers"];
 
 /// The names and values in the CLI's files that may be keys.
-pub fn of(cli: Cli, host: &Host) -> Vec<(String, String)> {
-    let folders = needs::needs(cli)
-        .folders
-        .iter()
-        .filter(|folder| folder.is_private());
-    let files = folders.flat_map(|folder| {
-        let own = folder.path(host);
-        let extensions =
-            entries(&own.join("extensions")).map(|extension| extension.path().join(".env"));
-        let names = [folder.settings, folder.logins, MCP_LOGINS].concat();
-        let known = entries(&own)
-            .filter(move |entry| names.iter().any(|name| fits(&entry.file_name(), name)));
-        known
-            .map(|entry| entry.path())
-            .chain(extensions)
-            .chain(folder.seed_paths(host))
-    });
+pub fn of(needs: &Needs, host: &Host) -> Vec<(String, String)> {
+    let mut files = Vec::new();
+    for folder in needs.folders.iter().filter(|folder| folder.is_private()) {
+        let path = folder.path(host);
+        for name in folder.settings.iter().chain(folder.logins) {
+            files.extend(matching(&path, &[name]));
+        }
+        for components in folder.other_secrets {
+            files.extend(matching(&path, components));
+        }
+        files.extend(folder.seed_paths(host));
+    }
     files
-        .flat_map(|file| within(&parse(&file).unwrap_or_default()))
+        .iter()
+        .flat_map(|file| within(&parse(file).unwrap_or_default()))
         .collect()
 }
 
@@ -48,7 +35,7 @@ pub fn of(cli: Cli, host: &Host) -> Vec<(String, String)> {
 pub fn within(document: &Value) -> Vec<(String, String)> {
     let (mut found, mut open) = (Vec::new(), vec![("", document, false)]);
     while let Some((name, value, is_passed_on)) = open.pop() {
-        // As opencode calls the two.
+        // Short for `access_token` and `refresh_token`.
         let name = if matches!(name, "access" | "refresh") {
             "token"
         } else {

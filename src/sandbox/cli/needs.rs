@@ -1,206 +1,117 @@
-//! What each coding CLI needs from its surroundings.
+//! A plain description of what an agent CLI needs from its surroundings. `agent::clis` has one for each CLI.
 
 use std::path::PathBuf;
 
-use crate::model::Cli;
 use crate::sandbox::host::Host;
 use crate::sandbox::layout::real;
 
+#[derive(Debug)]
 pub struct Needs {
-    /// The starts of the names of its secret variables, which only it is given.
+    /// The name of the CLI's executable.
+    pub name: &'static str,
+    /// Prefixes of its secret variables. No other child gets these.
     pub keys: &'static [&'static str],
-    /// When one of these variables is set, it logs in through that cloud and needs its credentials.
+    /// If one of these variables is set, the CLI logs in through that cloud and needs its credentials.
     pub clouds: &'static [(&'static str, Cloud)],
     pub folders: &'static [Folder],
-    /// Among its settings, the weakest first.
+    /// Its main settings files, from the lowest precedence to the highest.
     pub main_settings: &'static [&'static str],
+    /// Tables in those files that can name the variable which holds a model provider's key.
+    pub provider_tables: &'static [&'static str],
     pub variables: Variables,
-    /// Whether it loses output that a pipe cannot take at once.
+    /// Its instruction files. Users link these between CLIs, so every CLI may read them.
+    pub instructions: &'static [&'static str],
+    /// Prefixes of the variables that it sets for its own commands. If fanout was started from the CLI,
+    /// they would connect a child to that session, so they are dropped.
+    pub session_variables: &'static [&'static str],
+    /// Variables that it reads in place of `TMPDIR`.
+    pub temp_variables: &'static [&'static str],
+    /// Prefixes of the folders that it creates in `/tmp`, whatever `TMPDIR` says.
+    pub temp_folders: &'static [&'static str],
+    /// Whether its output must go to a file, because it loses what a pipe cannot take at once.
     pub spool: bool,
 }
 
-/// Where among its settings the user can set variables for it.
+/// Where in its settings folder the user can set variables for the CLI.
+#[derive(Debug)]
 pub enum Variables {
     None,
-    /// Under `env` in `settings.json`.
-    InSettings,
-    /// In `.env`, which it skips where it distrusts the tree. So fanout passes them on.
+    /// Under `env` in this file.
+    InSettings(&'static str),
+    /// In `.env`. The CLI skips that file in a tree that it does not trust, so fanout passes them on.
     InEnvFile,
 }
 
-/// A folder of the CLI's, at `$variable/inner`, by default `~/default/inner`.
+/// One of the CLI's folders. It is at `$variable/inner`, or by default at `~/default/inner`.
+#[derive(Debug)]
 pub struct Folder {
     pub variable: &'static str,
     pub default: &'static str,
     pub inner: &'static str,
     /// JSON files that the CLI rewrites when it refreshes a token.
     pub logins: &'static [&'static str],
-    /// Files that the CLI has to write, and whose changes the user must not get. Each lies in the folder
-    /// if the variable is set, and otherwise at this path from it.
+    /// Files that the CLI must be able to write, but whose changes must not reach the user. A name that
+    /// starts with `../` is beside the folder, unless `variable` is set.
     pub seeds: &'static [&'static str],
-    /// Settings, instructions and programs: read, and never written. A first `*` stands for any start.
+    /// Settings, instructions and programs, which are read-only. A leading `*` matches any prefix.
     pub settings: &'static [&'static str],
+    /// Other files whose keys are masked in logs. Each is a list of path components, as in `discarded`.
+    pub other_secrets: &'static [&'static [&'static str]],
     pub around: Around,
-    /// The paths, step by step, of what one run must not leave to the next. `*` is any folder.
+    /// What one run must not leave for the next. Each is a list of path components, where `*` matches any name.
     pub discarded: &'static [&'static [&'static str]],
 }
 
-/// What else lies in `$variable`, and has to be found in a home of fanout's too.
+/// What else is in `$variable`, and so must also be in the home that fanout makes for the CLI.
+#[derive(Debug)]
 pub enum Around {
     Nothing,
-    /// The CLI takes the variable for `~`.
+    /// The CLI uses the variable as `~`.
     Home,
     /// The CLI's commands inherit the variable, and keep their own settings and data there.
     OtherTools,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Cloud {
+    /// Prefixes of its secret variables.
     pub keys: &'static [&'static str],
     /// Relative to the home folder.
     pub folder: &'static str,
 }
 
-const AWS: Cloud = Cloud {
-    keys: &["AWS_"],
-    folder: ".aws",
-};
-const AZURE: Cloud = Cloud {
-    keys: &["AZURE_"],
-    folder: ".azure",
-};
-const GOOGLE: Cloud = Cloud {
-    keys: &["GOOGLE_", "CLOUDSDK_"],
-    folder: ".config/gcloud",
-};
-
-const PLAIN: Folder = Folder {
-    variable: "",
-    default: "",
-    inner: "",
-    logins: &[],
-    seeds: &[],
-    settings: &[],
-    around: Around::Nothing,
-    discarded: &[],
-};
-
-#[rustfmt::skip]
-const CLAUDE: Needs = Needs {
-    keys: &["ANTHROPIC_", "CLAUDE_"],
-    clouds: &[
-        ("CLAUDE_CODE_USE_BEDROCK", AWS),
-        ("CLAUDE_CODE_USE_FOUNDRY", AZURE),
-        ("CLAUDE_CODE_USE_VERTEX", GOOGLE),
-    ],
-    folders: &[Folder {
-        variable: "CLAUDE_CONFIG_DIR",
-        default: ".claude",
-        logins: &[".credentials.json"],
-        seeds: &["../.claude.json"],
-        settings: &[
-            "CLAUDE.md", "agents", "commands", "hooks", "local", "output-styles", "plugins", "rules",
-            "settings.json", "settings.local.json", "skills",
-        ],
-        ..PLAIN
-    }],
-    main_settings: &["settings.json"],
-    variables: Variables::InSettings,
-    spool: false,
-};
-
-#[rustfmt::skip]
-const CODEX: Needs = Needs {
-    keys: &["AZURE_OPENAI_", "CODEX_", "OPENAI_"],
-    clouds: &[],
-    folders: &[Folder {
-        variable: "CODEX_HOME",
-        default: ".codex",
-        logins: &["auth.json"],
-        settings: &[
-            "*.config.toml", ".env", "AGENTS.md", "AGENTS.override.md", "agents", "config.toml", "hooks",
-            "hooks.json", "packages", "plugins", "prompts", "rules", "skills",
-        ],
-        ..PLAIN
-    }],
-    main_settings: &["config.toml", "*.config.toml"],
-    variables: Variables::None,
-    spool: false,
-};
-
-#[rustfmt::skip]
-const GEMINI: Needs = Needs {
-    keys: &["GEMINI_", "GOOGLE_API_KEY"],
-    clouds: &[("GOOGLE_GENAI_USE_VERTEXAI", GOOGLE)],
-    folders: &[Folder {
-        variable: "GEMINI_CLI_HOME",
-        inner: ".gemini",
-        logins: &["google_accounts.json", "oauth_creds.json"],
-        settings: &[
-            "*.md", ".env", "agents", "commands", "extensions", "gemini-credentials.json",
-            "mcp-server-enablement.json", "policies", "settings.json", "skills",
-        ],
-        around: Around::Home,
-        // Its notes to itself, and a lock that it leaves at times, which would hold up the next for ten seconds.
-        discarded: &[&["tmp", "*", "memory"], &["projects.json.lock"]],
-        ..PLAIN
-    }],
-    main_settings: &["settings.json"],
-    variables: Variables::InEnvFile,
-    spool: true,
-};
-
-const OPENCODE_FOLDER: Folder = Folder {
-    inner: "opencode",
-    ..PLAIN
-};
-#[rustfmt::skip]
-const OPENCODE: Needs = Needs {
-    keys: &[
-        "ANTHROPIC_", "AZURE_API_KEY", "CEREBRAS_", "DEEPSEEK_", "FIREWORKS_", "GEMINI_", "GOOGLE_API_KEY",
-        "GOOGLE_GENERATIVE_AI_", "GROQ_", "MISTRAL_", "MOONSHOT_", "OPENAI_", "OPENCODE_", "OPENROUTER_",
-        "TOGETHER_", "XAI_", "ZHIPU_",
-    ],
-    clouds: &[("AWS_BEARER_TOKEN_BEDROCK", AWS)],
-    folders: &[
-        Folder {
-            variable: "XDG_DATA_HOME",
-            default: ".local/share",
-            logins: &["auth.json"],
-            around: Around::OtherTools,
-            ..OPENCODE_FOLDER
-        },
-        Folder { variable: "XDG_STATE_HOME", default: ".local/state", seeds: &["model.json"], ..OPENCODE_FOLDER },
-        Folder { variable: "XDG_CACHE_HOME", default: ".cache", seeds: &["models.json"], ..OPENCODE_FOLDER },
-        Folder {
-            variable: "XDG_CONFIG_HOME",
-            default: ".config",
-            settings: &[
-                "AGENTS.md", "agent", "agents", "command", "commands", "config.json", "opencode.json",
-                "opencode.jsonc", "plugin", "plugins", "prompts", "skill", "skills", "tool", "tools",
-            ],
-            around: Around::OtherTools,
-            ..OPENCODE_FOLDER
-        },
-    ],
-    main_settings: &["config.json", "opencode.json", "opencode.jsonc"],
-    variables: Variables::None,
-    spool: true,
-};
-
-/// What the CLIs may read in each other's folders, since users share it through links, and opencode reads Claude's.
-pub const INSTRUCTIONS: &[&str] = &["AGENTS.md", "CLAUDE.md", "GEMINI.md", "skills"];
-
-pub fn needs(cli: Cli) -> &'static Needs {
-    match cli {
-        Cli::Claude => &CLAUDE,
-        Cli::Codex => &CODEX,
-        Cli::Gemini => &GEMINI,
-        Cli::Opencode => &OPENCODE,
-    }
+impl Cloud {
+    pub const AWS: Self = Self {
+        keys: &["AWS_"],
+        folder: ".aws",
+    };
+    pub const AZURE: Self = Self {
+        keys: &["AZURE_"],
+        folder: ".azure",
+    };
+    pub const GOOGLE: Self = Self {
+        keys: &["GOOGLE_", "CLOUDSDK_"],
+        folder: ".config/gcloud",
+    };
 }
 
 impl Needs {
+    /// For the fields that a CLI does not use.
+    pub const NONE: Self = Self {
+        name: "",
+        keys: &[],
+        clouds: &[],
+        folders: &[],
+        main_settings: &[],
+        provider_tables: &[],
+        variables: Variables::None,
+        instructions: &[],
+        session_variables: &[],
+        temp_variables: &[],
+        temp_folders: &[],
+        spool: false,
+    };
+
     pub fn settings_folder(&self) -> Option<&Folder> {
         self.folders
             .iter()
@@ -224,6 +135,19 @@ impl Needs {
 }
 
 impl Folder {
+    /// For the fields that a folder does not use.
+    pub const EMPTY: Self = Self {
+        variable: "",
+        default: "",
+        inner: "",
+        logins: &[],
+        seeds: &[],
+        settings: &[],
+        other_secrets: &[],
+        around: Around::Nothing,
+        discarded: &[],
+    };
+
     /// What `variable` points at in a home of fanout's.
     pub fn name_in_home(&self) -> String {
         self.variable.to_ascii_lowercase()

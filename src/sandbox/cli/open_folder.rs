@@ -123,3 +123,14 @@ pub fn fits(name: &OsStr, pattern: &str) -> bool {
         name.as_bytes().ends_with(ending.as_bytes())
     })
 }
+
+/// The paths under `folder` whose components each match their pattern, as in [`fits`].
+pub fn matching(folder: &Path, patterns: &[&str]) -> Vec<PathBuf> {
+    let Some((pattern, rest)) = patterns.split_first() else {
+        return vec![folder.to_owned()];
+    };
+    disk::entries(folder)
+        .filter(|entry| fits(&entry.file_name(), pattern))
+        .flat_map(|entry| matching(&entry.path(), rest))
+        .collect()
+}

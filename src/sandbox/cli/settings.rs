@@ -6,27 +6,20 @@ use std::{fs, io};
 use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
-use super::needs::{self, Variables};
-use super::open_folder::fits;
-use crate::disk::entries;
-use crate::model::Cli;
+use super::open_folder::matching;
+use super::{Needs, Variables};
 use crate::process::error::{Doing, Error};
 use crate::sandbox::host::{Host, Vars};
 use crate::secrets::locations::setting;
 
-pub const FILE: &str = "settings.json";
-
-/// The CLI's main settings files, the weakest first.
-pub fn read(cli: Cli, host: &Host) -> Result<Vec<Value>, Error> {
-    let needs = needs::needs(cli);
-    let folder = needs.settings_folder().map(|folder| folder.path(host));
+/// The CLI's main settings files, from the lowest precedence to the highest.
+pub fn read(needs: &Needs, host: &Host) -> Result<Vec<Value>, Error> {
+    let Some(folder) = needs.settings_folder() else {
+        return Ok(Vec::new());
+    };
     let mut files = Vec::new();
     for pattern in needs.main_settings {
-        let found = folder
-            .iter()
-            .flat_map(|folder| entries(folder))
-            .filter(|entry| fits(&entry.file_name(), pattern));
-        for path in found.map(|entry| entry.path()) {
+        for path in matching(&folder.path(host), &[pattern]) {
             files.push(parse(&path).on("read", &path)?);
         }
     }
@@ -35,10 +28,10 @@ pub fn read(cli: Cli, host: &Host) -> Result<Vec<Value>, Error> {
 }
 
 /// Whether `settings` take a model provider's key from this variable.
-pub fn name_as_key(settings: &[Value], variable: &str) -> bool {
+pub fn name_as_key(needs: &Needs, settings: &[Value], variable: &str) -> bool {
     let providers = settings
         .iter()
-        .flat_map(|file| [&file["model_providers"], &file["provider"]]);
+        .flat_map(|file| needs.provider_tables.iter().map(move |table| &file[table]));
     providers
         .flat_map(strings)
         .any(|text| text == variable || text.contains(&format!("{{env:{variable}}}")))
@@ -66,11 +59,10 @@ fn strings(value: &Value) -> Vec<&str> {
 }
 
 /// The variables that the CLI sets for itself. They can name a cloud whose credentials it needs.
-pub fn variables(cli: Cli, host: &Host) -> Vars {
-    let needs = needs::needs(cli);
+pub fn variables(needs: &Needs, host: &Host) -> Vars {
     let file = match needs.variables {
         Variables::None => return Vars::new(),
-        Variables::InSettings => FILE,
+        Variables::InSettings(file) => file,
         Variables::InEnvFile => ".env",
     };
     // Readers of `.env` files differ on these characters, so such a value is left to the CLI.

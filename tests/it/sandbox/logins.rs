@@ -240,10 +240,14 @@ fn all_but_the_log_in_can_be_freed_once_no_cli_is_at_work() {
         let state = own.ancestors().nth(4).unwrap();
 
         let at_work = rig.enter(&codex);
-        assert!(IdleHomes::lock(state).disposable.is_empty());
+        assert!(
+            IdleHomes::lock(state, &rig.layout.clis)
+                .disposable
+                .is_empty()
+        );
         drop(at_work);
 
-        let mut disposable = IdleHomes::lock(state).disposable;
+        let mut disposable = IdleHomes::lock(state, &rig.layout.clis).disposable;
         disposable.sort();
         assert_eq!(disposable, [own.join("sessions"), own.join("skills")]);
     });

@@ -21,7 +21,7 @@ pub const CHECK: Access = Access {
 pub fn agent(cli: Option<Cli>) -> Access {
     Access {
         agent: Some(AgentAccess {
-            cli,
+            cli: cli.map(|cli| fanout::agent::facts(cli).needs),
             ..AgentAccess::default()
         }),
         ..CHECK
@@ -96,6 +96,7 @@ impl Rig {
                 state_dir: folder("state"),
                 cache_dir: folder("state/cache"),
                 copied: Vec::new(),
+                clis: fanout::agent::cli_needs(),
             },
             host: Host {
                 program: env!("CARGO_BIN_EXE_fanout").into(),
