@@ -64,7 +64,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         .iter()
         .for_each(|fault| out::aside(report::warning(fault)));
     let advice = Advice {
-        plan: &context.plan_argument(&plan.settings.path),
+        plan: &context.plan_argument(&plan.settings.entry),
         live: false,
     };
     let units = plan.units.iter().zip(&loaded.progress);

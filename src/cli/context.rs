@@ -43,6 +43,19 @@ impl Context {
         self.last_plan(Some(given.unwrap_or(Path::new(DEFAULT_PLAN))))
     }
 
+    /// For `run`, which takes one plan or any number of contracts.
+    pub fn plan_or_contracts(&self, files: &[PathBuf]) -> Result<Located> {
+        match files.iter().find(|file| !state::is_contract_file(file)) {
+            None if files.is_empty() => self.plan(None),
+            None => state::locate_contracts(&self.dir, files),
+            Some(plan) if files.len() == 1 => self.plan(Some(plan)),
+            Some(other) => Err(Error::refused(
+                format!("{} is not a Markdown contract", other.display()),
+                "name one plan, or only contracts",
+            )),
+        }
+    }
+
     /// For `--plan`: by default the plan last run here.
     pub fn last_plan(&self, given: Option<&Path>) -> Result<Located> {
         // As with git, a path counts from the -C directory. One that exists only from the other is as clear.

@@ -25,6 +25,9 @@ pub struct Args {
     /// The rejected units of one group in `fanout status`
     #[arg(long, value_name = "KEY", group = "which")]
     cause: Vec<String>,
+    /// The merged units whose contracts have changed since
+    #[arg(long, group = "which", conflicts_with_all = ["rejected", "cause"])]
+    changed: bool,
     /// Use this agent in place of the plan's workers
     #[arg(long, value_name = "AGENT")]
     worker: Option<String>,
@@ -69,6 +72,10 @@ impl Args {
         } else {
             state::find_units(plan, &self.units)?
         };
+        if self.changed {
+            units.retain(|&unit| progress[unit].is_outdated(&plan.units[unit].hash));
+            return Ok(units);
+        }
         let only_rejected = self.rejected || !self.cause.is_empty();
         units.retain(|&unit| {
             let (id, progress) = (plan.units[unit].id.as_str(), &progress[unit]);

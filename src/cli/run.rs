@@ -15,12 +15,14 @@ use crate::state::{Located, Result, Selection};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  fanout run fix.md                        One contract, with the settings of plan.toml if there is one
   fanout run --sample 5                    Five units from all over the plan, and an estimate for the rest
   fanout run --only 'convert:src/api/*'    Those units, and what they need
   fanout run --sync --push origin          Take in what the base has gained, and publish the result")]
 pub struct Args {
-    /// The plan [default: plan.toml]
-    plan: Option<PathBuf>,
+    /// The plan, or Markdown contracts to run with no plan of their own [default: plan.toml]
+    #[arg(value_name = "PLAN")]
+    files: Vec<PathBuf>,
     /// Run only the units whose id, contract or item matches, and what they need
     #[arg(long, value_name = "GLOB")]
     only: Vec<String>,
@@ -30,7 +32,7 @@ pub struct Args {
     /// First merge a base that has moved into the target, and take in new for_each matches
     #[arg(long)]
     sync: bool,
-    /// Record units as merged whose work is on the target without their commits, as after a squash merge
+    /// Record units as merged whose work is on the target without their commits, as after a squash merge, and those whose contracts were reworded after they merged
     #[arg(long)]
     adopt: bool,
     #[command(flatten)]
@@ -59,7 +61,7 @@ pub struct How {
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let Args {
-        plan,
+        files,
         only,
         sample,
         sync,
@@ -74,7 +76,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         },
     };
     follow(
-        context.plan(plan.as_deref())?,
+        context.plan_or_contracts(&files)?,
         Options {
             selection,
             sync,
@@ -100,7 +102,7 @@ pub(super) fn follow(
         json,
         plain,
     } = how;
-    let plan_argument = context.plan_argument(&located.draft.settings().path);
+    let plan_argument = context.plan_argument(&located.draft.settings().entry);
     let follower =
         (!plain).then(|| Follower::new(Archive::of(&located), None, plan_argument.clone()));
     let mut display = ProgressDisplay::new(follower);

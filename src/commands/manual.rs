@@ -34,7 +34,7 @@ pub fn open(loaded: &Loaded, unit: UnitIx, dir: Option<PathBuf>) -> Result<Opene
         ..
     } = loaded;
     let branch = branch(loaded, unit)?;
-    dirs::note_use(repo, Some(&plan.settings.name), &plan.settings.path)?;
+    dirs::note_use(repo, Some(&plan.settings.name), &plan.settings.entry)?;
     if let Some(path) = repo.checkout_of(&branch)? {
         return Ok(Opened {
             path,

@@ -11,6 +11,7 @@ pub(super) struct Identity {
     committer: Person,
     configured: bool,
     signs: bool,
+    signs_off: bool,
 }
 
 pub(super) struct Person {
@@ -74,6 +75,15 @@ impl Repo {
             .map(CommitId::new)
     }
 
+    /// The line that `git commit --signoff` adds, if it is `wanted`. With no say on that, `format.signOff` decides.
+    pub fn sign_off(&self, wanted: Option<bool>) -> Option<String> {
+        let identity = self.identity();
+        let Person { name, email } = &identity.committer;
+        wanted
+            .unwrap_or(identity.signs_off)
+            .then(|| format!("Signed-off-by: {name} <{email}>\n"))
+    }
+
     /// Whether git knows who the user is. If not, commits are fanout's own.
     pub fn has_identity(&self) -> bool {
         self.identity().configured
@@ -102,6 +112,7 @@ impl Repo {
                 signs: self
                     .config("commit.gpgSign", "bool")
                     .is_some_and(|signs| signs == "true"),
+                signs_off: self.config("format.signOff", "bool").as_deref() == Some("true"),
             }
         })
     }

@@ -16,10 +16,10 @@ pub struct Logged {
 }
 
 impl Repo {
-    /// The commits that `tip` has and `seen` lacks whose message holds `text`, newest first.
+    /// The commits that `tip` has and `seen` lacks whose message holds one of `texts`, newest first.
     pub fn log_containing(
         &self,
-        text: &str,
+        texts: &[&str],
         tip: &CommitId,
         seen: Option<&CommitId>,
     ) -> Result<Vec<Logged>> {
@@ -29,7 +29,9 @@ impl Repo {
             "--encoding=UTF-8",
             "--format=%H %P%n%B%x00",
         ]);
-        let git = git.args(["--fixed-strings", &format!("--grep={text}"), tip.as_str()]);
+        let git = git
+            .args(texts.iter().map(|text| format!("--grep={text}")))
+            .args(["--fixed-strings", "--date-order", tip.as_str()]);
         let listing = git
             .args(seen.map(|seen| format!("^{seen}")))
             .args(["--"])

@@ -22,7 +22,7 @@ static COMPLAINT: LazyLock<Option<Regex>> = LazyLock::new(|| {
 impl Cause {
     pub fn of(failure: &Failure) -> Self {
         Self(match failure {
-            Failure::Worker { ending, output } => match complaint(output) {
+            Failure::Worker { ending, output, .. } => match complaint(output) {
                 Some(line) => format!("the worker {ending}: {line}"),
                 None => format!("the worker {ending}"),
             },

@@ -14,6 +14,9 @@ pub enum Failure {
     /// The worker crashed, ran out of time or stopped without finishing.
     Worker {
         ending: String,
+        /// The exit code, if it exited.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        code: Option<i32>,
         output: String,
     },
     /// The worker ended with `BLOCKED:` or `NEEDS_CONTEXT:`.
@@ -121,7 +124,7 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let line = match self {
-            Self::Worker { ending, output } => {
+            Self::Worker { ending, output, .. } => {
                 match output.lines().rfind(|line| !line.trim().is_empty()) {
                     Some(last) => format!("the worker {ending}: {last}"),
                     None => format!("the worker {ending}"),

@@ -17,6 +17,7 @@ use super::files::{Search, link_target};
 use super::problem::{Fault, Problems};
 use super::source::{At, Source};
 use crate::model::ContractId;
+use crate::model::text::digest;
 
 const LARGEST_PLAN: ByteSize = ByteSize::mib(64);
 const LARGEST_CONTRACT: ByteSize = ByteSize::kib(256);
@@ -36,13 +37,35 @@ pub struct Draft {
     only_lacks_contracts: bool,
     pub(super) renews_lock: bool,
     pub(super) matching: Matching,
+    /// A digest of each file that was read.
+    file_digests: Vec<String>,
 }
 
 /// Fails only if the file cannot be read as TOML. Any other problem waits for [`Draft::expand`].
 pub fn read(path: &Path) -> Result<Draft, Problems> {
+    let (source, canonical) = read_source(path)?;
+    Draft::parse(&source, canonical, &[])
+}
+
+/// A plan of `contracts` alone, named after the first. Its settings are those of the file `plan`, or of `starter`
+/// if there is no such file. All paths are absolute.
+pub fn read_contracts(
+    plan: &Path,
+    starter: impl FnOnce() -> String,
+    contracts: &[PathBuf],
+) -> Result<Draft, Problems> {
+    let (source, path) = if plan.exists() {
+        read_source(plan)?
+    } else {
+        (Source::new("the default plan", &starter()), plan.to_owned())
+    };
+    Draft::parse(&source, path, contracts)
+}
+
+fn read_source(path: &Path) -> Result<(Arc<Source>, PathBuf), Problems> {
     let found =
         Source::read(path, LARGEST_PLAN).and_then(|source| Ok((source, path.canonicalize()?)));
-    let (source, canonical) = found.map_err(|error| {
+    found.map_err(|error| {
         let mut problems = Problems::default();
         let hint = "name the plan's file, or write a starter with `fanout init`";
         problems.add_unplaced(
@@ -50,13 +73,17 @@ pub fn read(path: &Path) -> Result<Draft, Problems> {
             hint,
         );
         problems
-    })?;
-    Draft::parse(&source, canonical)
+    })
 }
 
 impl Draft {
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// Changes when the plan or a contract is edited, added or removed.
+    pub fn fingerprint(&self) -> String {
+        digest(self.file_digests.concat(), 32)
     }
 
     pub fn contract_ids(&self) -> impl Iterator<Item = &ContractId> {
@@ -94,21 +121,29 @@ impl Draft {
         self
     }
 
-    pub(super) fn parse(source: &Arc<Source>, path: PathBuf) -> Result<Self, Problems> {
+    /// `only`, unless it is empty, replaces the plan's own contracts.
+    fn parse(source: &Arc<Source>, path: PathBuf, only: &[PathBuf]) -> Result<Self, Problems> {
         let mut problems = Problems::default();
         let locate = |span| source.at(span);
         let mut reader = Reader::new(&locate, &mut problems);
         let Some(mut table) = reader.parse(&source.text) else {
             return Err(problems);
         };
-        let inline = take_contracts(table.get_mut());
+        let mut inline = take_contracts(table.get_mut());
         let mut keys = reader.keys::<PlanKeys>(Spanned::new(
             table.span(),
             DeValue::Table(table.into_inner()),
         ));
         let lost_contracts = reader.has_lost("contract") || reader.has_lost("contracts");
-        let listed = reader.list(keys.contracts.take());
-        let (settings, mentioned) = Settings::read(path, keys, &mut reader);
+        let mut listed = reader.list(keys.contracts.take());
+        if !only.is_empty() {
+            let entry = |file: &PathBuf| source.at(0..0).holding(file.display().to_string());
+            listed = only.iter().map(entry).collect();
+            inline.clear();
+            keys.name = None;
+        }
+        let entry = only.first().unwrap_or(&path).clone();
+        let (settings, mentioned) = Settings::read(path, entry, keys, &mut reader);
         let contract = |table: Spanned<DeValue<'_>>| {
             let place = source.at(table.span());
             Contract::inline(
@@ -130,6 +165,7 @@ impl Draft {
             only_lacks_contracts: false,
             renews_lock: false,
             matching,
+            file_digests: vec![digest(&source.text, 16)],
         };
         draft.read_files(&listed);
         if draft.contracts.is_empty()
@@ -187,6 +223,8 @@ impl Draft {
                 let Some(source) = self.problems.take(&entry.place, source) else {
                     continue;
                 };
+                let name_and_text = format!("{}\0{}", path.display(), source.text);
+                self.file_digests.push(digest(name_and_text, 16));
                 let mut problems = Problems::default();
                 let contract = markdown::read(&source, path, &self.settings, &mut problems);
                 if search.is_glob() && markdown::is_company(path, &contract) {

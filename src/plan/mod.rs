@@ -25,11 +25,12 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 
+pub use config::commit::CommitStyle;
 pub use config::keys::schema;
 pub use config::settings::{Engine, Limits, Merge, MergeOrder, Settings};
 pub use config::values::Until;
 pub use contract::terms::{Field, Prose};
-pub use draft::{Draft, read};
+pub use draft::{Draft, read, read_contracts};
 pub use expand::for_each::Matching;
 pub use expand::lock::HOW_TO_FIX as RENEW_THE_LOCK;
 pub use graph::{Edge, Graph, Reason};
@@ -69,7 +70,7 @@ impl Plan {
 
     /// Writes the items of each `for_each` beside the plan.
     pub fn write_lock(&self) -> io::Result<PathBuf> {
-        self.lock.write(&self.settings.path)
+        self.lock.write(&self.settings.entry)
     }
 
     /// Those of `changed` that `unit` may not change.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::agent::Verdict;
 use crate::checks::{self, Check};
 use crate::executor::{Hosts, Returned};
+use crate::git::Repo;
 use crate::journal::Header;
 use crate::model::{
     AgentName, AgentSpec, Change, Failure, GateEnding, Lesson, Origin, Progress, Usage,
@@ -16,7 +17,7 @@ use crate::stages::{
     WorkRequest, Worked,
 };
 use crate::state::in_force::{self, InForce};
-use crate::target::trailers;
+use crate::target::message::Messages;
 use crate::workspace::Workspace;
 
 /// What a unit's stage came to.
@@ -33,6 +34,7 @@ pub(super) type Task<T> =
     Box<dyn FnOnce(&mut Workspace, &dyn Fn(&str)) -> stages::Result<T> + Send>;
 
 pub(super) struct Tasks {
+    pub repo: Arc<Repo>,
     pub plan: Arc<Plan>,
     /// As the run began. It says where the plan was expanded.
     pub header: Header,
@@ -189,13 +191,10 @@ impl Tasks {
         let units: Vec<_> = order.batch.iter().map(|(unit, _)| *unit).collect();
         let in_force =
             InForce::new(&self.plan, scheduler.all_progress(), &units).without(&self.excused);
+        let messages = Messages::new(&self.repo, &self.plan.settings);
         let entry = |(unit, change): (UnitIx, Change)| GateEntry {
             change,
-            message: trailers::unit_message(
-                &self.plan.settings.name,
-                &self.plan.units[unit],
-                &self.header,
-            ),
+            message: messages.unit(&self.plan.units[unit], &self.header),
         };
         // Only a commit can tell other clones that a merged unit now stands for its edited contract.
         let is_edited = |&unit: &UnitIx| {

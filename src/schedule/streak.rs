@@ -27,7 +27,7 @@ impl Scheduler {
         let (spec, spent) = (&self.spec.units[unit], self.units[unit].progress.spent);
         let cannot_run = match failure {
             Failure::Acceptance { failed } => matches!(failed.code, Some(126 | 127)),
-            Failure::Worker { ending, .. } => ending.contains("126") || ending.contains("127"),
+            Failure::Worker { code, .. } => matches!(code, Some(126 | 127)),
             _ => false,
         };
         // A first failure is what retries and ladders are for.
@@ -63,12 +63,12 @@ impl Scheduler {
                     let reason = format!(
                         "nothing has passed, and {failures} attempts failed the same way: {failure}"
                     );
-                    // A program that cannot be started has tried nothing, and is mended outside any contract.
+                    // A program that cannot be started has tried nothing, and is fixed outside any contract.
                     let burnt = if cannot_run { units } else { BTreeSet::new() };
                     burnt
                         .into_iter()
                         .for_each(|unit| self.refund(unit, self.units[unit].progress.spent));
-                    self.halt(Halt::NoWorkers, format!("{reason}. Mend that first"));
+                    self.halt(Halt::NoWorkers, format!("{reason}. Fix that first"));
                 }
             }
             _ => self.streak = Streak::Broken,

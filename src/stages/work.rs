@@ -133,11 +133,20 @@ fn ending(
         (agent::AgentEnding::Cancelled, _) => WorkEnding::Cancelled,
         (agent::AgentEnding::Provider(fault), _) => WorkEnding::Provider(fault),
         (_, Some(reason)) => WorkEnding::Failed(Failure::GaveUp { reason }),
-        (agent::AgentEnding::Failed { ending, output, .. }, None) => WorkEnding::Failed(
-            unfit
-                .filter(Failure::may_hide_secret)
-                .unwrap_or(Failure::Worker { ending, output }),
-        ),
+        (
+            agent::AgentEnding::Failed {
+                ending,
+                code,
+                output,
+            },
+            None,
+        ) => WorkEnding::Failed(unfit.filter(Failure::may_hide_secret).unwrap_or(
+            Failure::Worker {
+                ending,
+                code,
+                output,
+            },
+        )),
         (agent::AgentEnding::Finished, None) => {
             unfit.map_or(WorkEnding::Finished, WorkEnding::Failed)
         }

@@ -1,3 +1,4 @@
+use crate::target::Obstacle;
 use crate::{agent, executor, git, journal, plan, process, stages};
 
 /// A bad plan, argument or surrounding.
@@ -7,6 +8,8 @@ pub enum Error {
     Plan(#[from] plan::Problems),
     #[error("{message}")]
     Refused { message: String, hint: String },
+    #[error(transparent)]
+    Target(Box<Obstacle>),
     #[error(transparent)]
     Git(#[from] git::Error),
     #[error(transparent)]
@@ -32,8 +35,14 @@ impl From<executor::Error> for Error {
     }
 }
 
+impl From<Obstacle> for Error {
+    fn from(obstacle: Obstacle) -> Self {
+        Self::Target(Box::new(obstacle))
+    }
+}
+
 impl Error {
-    /// `hint` is the mend.
+    /// `hint` says how to fix it.
     pub fn refused(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::Refused {
             message: message.into(),

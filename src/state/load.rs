@@ -2,13 +2,13 @@
 
 use std::cell::{LazyCell, OnceCell};
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::dirs::{self, Dirs};
 use super::error::{Error, Result};
-use super::order_by;
 use super::reconcile::{Saved, reconcile};
+use super::{order_by, standalone};
 use crate::git::{self, Branch, Deadline, Repo, TreeId};
 use crate::journal::{Header, Journal};
 use crate::model::{Cancel, CommitId, Progress, RepoPath, Shell, UnitId};
@@ -73,16 +73,17 @@ impl Loaded {
 
     /// Reads the plan's files again.
     pub(crate) fn locate(&self) -> Result<Located> {
-        Located::at(self.repo.clone(), &self.plan.settings.path)
+        Located::at(self.repo.clone(), &self.plan.settings.entry)
     }
 }
 
 impl Located {
     pub fn at(repo: Arc<Repo>, plan: &Path) -> Result<Self> {
-        let shown = std::env::current_dir()
-            .ok()
-            .and_then(|here| plan.strip_prefix(here).ok().map(PathBuf::from));
-        let draft = plan::read(shown.as_deref().unwrap_or(plan))?;
+        let draft = read_draft(&repo, plan)?;
+        Self::of(repo, draft)
+    }
+
+    pub(super) fn of(repo: Arc<Repo>, draft: Draft) -> Result<Self> {
         let dirs = Dirs::new(&repo, &draft.settings().name)?;
         Ok(Self {
             repo,
@@ -154,7 +155,7 @@ impl Located {
             .as_ref()
             .filter(is_worth_noting)
             .map(|base| base.name.clone());
-        header.plan_file = dirs::portable(&repo, &settings.path)
+        header.plan_file = dirs::portable(&repo, &settings.entry)
             .to_string_lossy()
             .into_owned();
         (header.target, header.tip, header.contracts) =
@@ -297,10 +298,11 @@ impl Located {
         );
         let is_this_one = other
             .canonicalize()
-            .is_ok_and(|other| other == settings.path);
+            .is_ok_and(|other| other == settings.entry);
         // A plan that was moved, or renamed inside, has left no namesake behind.
-        let is_namesake =
-            || plan::read(&other).is_ok_and(|other| other.settings().name == settings.name);
+        let is_namesake = || {
+            read_draft(&self.repo, &other).is_ok_and(|other| other.settings().name == settings.name)
+        };
         if header.plan_file.is_empty() || is_this_one || !is_namesake() {
             return Ok(());
         }
@@ -310,9 +312,21 @@ impl Located {
                 settings.name,
                 other.display()
             ),
-            format!("give {} a `name` of its own", settings.path.display()),
+            if settings.entry == settings.path {
+                format!("give {} a `name` of its own", settings.path.display())
+            } else {
+                format!("rename {}", settings.entry.display())
+            },
         ))
     }
+}
+
+fn read_draft(repo: &Repo, plan: &Path) -> Result<Draft> {
+    if standalone::is_contract_file(plan) {
+        return standalone::read(repo, plan);
+    }
+    let here = std::env::current_dir().unwrap_or_default();
+    Ok(plan::read(plan.strip_prefix(here).unwrap_or(plan))?)
 }
 
 struct Snapshot<'a> {

@@ -9,9 +9,13 @@ mod matching;
 mod order_by;
 pub(crate) mod reconcile;
 pub(crate) mod selection;
+mod standalone;
+mod starter;
 
 pub use dirs::Dirs;
 pub use error::{Error, Result};
 pub use load::{Loaded, Located};
 pub use locate::{init_repository, locate, open_repository};
 pub use selection::{Selection, find_unit, find_units};
+pub use standalone::{is_contract_file, locate_contracts};
+pub use starter::starter_plan;

@@ -126,7 +126,7 @@ pub(crate) fn base(repo: &Repo, settings: &Settings, header: &Header) -> Result<
 fn moves_up(repo: &Repo, target: &CommitId, base: &CommitId) -> Result<bool> {
     Ok(repo.contains(base, target)?
         && repo
-            .log_containing(ATTEMPT_TRAILER, base, Some(target))?
+            .log_containing(&[ATTEMPT_TRAILER], base, Some(target))?
             .is_empty())
 }
 

@@ -2,9 +2,13 @@
 
 pub(crate) mod base;
 pub(crate) mod check;
+pub(crate) mod message;
+mod obstacle;
+pub(crate) mod outdated;
 pub(crate) mod side;
 pub(crate) mod sync;
 pub(crate) mod trailers;
 pub(crate) mod unrecorded;
 
 pub use base::resolve;
+pub use obstacle::Obstacle;

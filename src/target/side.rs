@@ -1,6 +1,7 @@
 //! The side branch. New units can be what a merged contract needs to hold again, as when the base has gained a file
 //! that a closing contract forbids. They land here, and the target follows once everything holds.
 
+use super::Obstacle;
 use super::sync::move_target;
 use crate::git::{Branch, Repo};
 use crate::model::{CommitId, PlanName};
@@ -35,13 +36,8 @@ pub(crate) fn in_use(
     }
 }
 
-/// Moves the target to a commit of no unit's, or the side branch if units that fail there are `excused`. Returns why
-/// not, if it cannot.
-pub(crate) fn land(
-    loaded: &mut Loaded,
-    commit: &CommitId,
-    excused: &[UnitIx],
-) -> Result<Option<String>> {
+/// Moves the target to a commit of no unit's, or the side branch if units that fail there are `excused`.
+pub(crate) fn land(loaded: &mut Loaded, commit: &CommitId, excused: &[UnitIx]) -> Result<()> {
     if !excused.is_empty() {
         enter(loaded)?;
     }
@@ -63,24 +59,25 @@ pub(crate) fn enter(loaded: &mut Loaded) -> Result<()> {
     Ok(())
 }
 
-/// Moves the plan's own target up to the side branch, on which everything holds. Returns why not, if it cannot.
-pub(crate) fn leave(loaded: &mut Loaded) -> Result<Option<String>> {
-    let Some(held) = loaded.held.clone() else {
-        return remove(loaded).map(|()| None);
-    };
-    let (side, tip) = (switch(loaded, held.clone())?, loaded.tip.clone());
-    let trouble = match &loaded.local {
-        Some(local) if !loaded.repo.contains(&tip, local)? => Some(format!(
-            "{held} has gained commits; merge it into {side} by hand, and run again"
-        )),
-        _ => move_target(loaded, &tip)?,
-    };
-    if trouble.is_some() {
-        switch(loaded, side)?;
-        return Ok(trouble);
+/// Moves the plan's own target up to the side branch, on which everything holds.
+pub(crate) fn leave(loaded: &mut Loaded) -> Result<()> {
+    if let Some(target) = loaded.held.clone() {
+        let side = switch(loaded, target.clone())?;
+        let tip = loaded.tip.clone();
+        let moved = match &loaded.local {
+            Some(local) if !loaded.repo.contains(&tip, local)? => {
+                let side = side.clone();
+                Err(Obstacle::Diverged { target, side }.into())
+            }
+            _ => move_target(loaded, &tip),
+        };
+        if moved.is_err() {
+            switch(loaded, side)?;
+            return moved;
+        }
+        loaded.held = None;
     }
-    loaded.held = None;
-    remove(loaded).map(|()| None)
+    remove(loaded)
 }
 
 /// Removes it if the target has all of it. Left there, it would be in the way once the target is rebased or deleted.
@@ -116,7 +113,8 @@ fn held_ref(plan: &PlanName) -> String {
 
 /// Returns the branch on which units landed so far.
 fn switch(loaded: &mut Loaded, to: Branch) -> Result<Branch> {
-    (loaded.local, loaded.header.target) = (loaded.repo.tip(&to)?, to.to_string());
+    loaded.local = loaded.repo.tip(&to)?;
+    loaded.header.target = to.to_string();
     Ok(std::mem::replace(&mut loaded.target, to))
 }
 

@@ -1,99 +1,43 @@
 //! Moves of the target that no unit is part of, and merging the base into it.
 
+use super::base::{self, Base};
 use super::check::{CheckResult, TargetCheck};
-use super::{base, side, trailers};
+use super::message::Messages;
+use super::{Obstacle, side};
 use crate::agent::prompt;
 use crate::git::{Merged, Moved};
-use crate::model::text::some_of;
 use crate::model::{BrokenChain, CommitId, Failure};
 use crate::run::journal_writer::JournalWriter;
 use crate::run::signals::Signals;
 use crate::state::in_force::InForce;
 use crate::state::{Error, Loaded, Result};
 
-/// Merges a base that has moved into the target, through the gate. Returns why not, if it cannot.
+/// Merges a base that has moved into the target, through the gate.
 pub(crate) async fn sync(
     loaded: &mut Loaded,
-    trial: TargetCheck,
+    check: TargetCheck,
     writer: &mut JournalWriter<'_>,
     signals: &mut Signals,
-) -> Result<Option<String>> {
-    let Loaded {
-        repo,
-        plan,
-        target,
-        tip,
-        ..
-    } = &*loaded;
-    let base = loaded
-        .base
-        .clone()
-        .ok_or_else(|| base::no_base(&plan.settings))?;
-    let name = &base.name;
-    if base.is_a_guess {
-        return Err(Error::refused(
-            format!(
-                "the plan has no `base`, and this clone does not know which branch {target} began on"
-            ),
-            format!(
-                "set `base` in {}, as in base = \"main\"",
-                plan.settings.path.display()
-            ),
-        ));
-    }
-    if !repo.contains(tip, &base.commit)? {
-        let tree = match repo.merge(tip, &base.commit)? {
-            Merged::Clean(tree) => tree,
-            Merged::Conflict(paths) => {
-                let paths = some_of(paths, 20);
-                return Ok(Some(format!(
-                    "{name} conflicts with {target} in {paths}; merge {name} into {target} by hand, then run --sync again"
-                )));
-            }
-        };
-        let message = trailers::sync_message(
-            &plan.settings.name,
-            name,
-            &plan.settings.target,
-            &base.commit,
-        );
-        let commit = loaded.commit_to_land(tree, &[tip, &base.commit], &message)?;
+) -> Result<()> {
+    let base = known_base(loaded)?;
+    if !loaded.repo.contains(&loaded.tip, &base.commit)? {
+        let commit = merge_commit(loaded, &base)?;
         let merged = loaded.locate()?.load_ahead(Some(&commit))?;
-        let trial = TargetCheck {
+        let check = TargetCheck {
             commit: commit.clone(),
-            ..trial
+            ..check
         };
-        let CheckResult { excused, broken } = trial
+        let CheckResult { excused, broken } = check
             .judge(&merged.plan, &merged.progress, writer, signals)
             .await?;
-        if let Some(BrokenChain { chain, failed, .. }) = broken.into_iter().next() {
-            let alone = TargetCheck {
-                commit: base.commit.clone(),
-                ..trial
-            };
-            let project = InForce::among(plan, Vec::new(), &[]).all();
-            let why = match chain.owner {
-                None if !alone.run(project, writer, signals).await?.is_empty() => {
-                    format!("{name} fails by itself: {failed}; mend it there")
-                }
-                None => {
-                    format!(
-                        "once {name} is merged into {target}, {failed}; merge it by hand and mend that"
-                    )
-                }
-                Some(owner) => format!(
-                    "once {name} is merged into {target}, {failed} (a command of {owner}). If new units would mend that, \
-                     give {owner} a `depends_on` for them; else merge by hand and mend it"
-                ),
-            };
-            writer.note(prompt::evidence(&Failure::Acceptance { failed }))?;
-            return Ok(Some(format!("{why}, then run --sync again")));
+        if let Some(broken) = broken.into_iter().next() {
+            let obstacle = explain(loaded, base, broken, check, writer, signals).await?;
+            return Err(obstacle.into());
         }
-        if let Some(reason) = side::land(loaded, &commit, &excused)? {
-            return Ok(Some(reason));
-        }
+        side::land(loaded, &commit, &excused)?;
         writer.note(format!(
-            "merged {name} ({}) into {}",
+            "merged {} ({}) into {}",
+            base.name,
             base.commit.short(),
             loaded.target
         ))?;
@@ -101,31 +45,90 @@ pub(crate) async fn sync(
     if loaded.began && !writer.header.bases.contains(&base.commit) {
         writer.header.bases.push(base.commit);
     }
-    writer.write(Vec::new(), |_| Ok(()))?;
-    Ok(None)
+    writer.write(Vec::new(), |_| Ok(()))
 }
 
-/// Moves the target to `to`, from where it was when the plan was loaded. Returns why not, if it is in use.
-pub(crate) fn move_target(loaded: &mut Loaded, to: &CommitId) -> Result<Option<String>> {
-    let Loaded {
-        repo,
-        target,
-        local,
-        ..
-    } = loaded;
-    if local.as_ref() != Some(to) {
-        match repo.advance(target, local.as_ref(), to) {
-            Ok(Moved::Done) => *local = Some(to.clone()),
-            Ok(Moved::Raced(_)) => {
-                return Ok(Some(format!(
-                    "someone moved {target} while the run was starting"
-                )));
-            }
-            Err(error) if local.is_some() => {
-                return Ok(Some(format!("{target} cannot move: {error}")));
-            }
-            Err(error) => return Err(error.into()),
-        }
+fn known_base(loaded: &Loaded) -> Result<Base> {
+    let settings = &loaded.plan.settings;
+    let base = loaded.base.clone().ok_or_else(|| base::no_base(settings))?;
+    if base.is_a_guess {
+        return Err(Error::refused(
+            format!(
+                "the plan has no `base`, and this clone does not know which branch {} began on",
+                loaded.target
+            ),
+            format!(
+                "set `base` in {}, as in base = \"main\"",
+                settings.path.display()
+            ),
+        ));
     }
-    Ok(None)
+    Ok(base)
+}
+
+fn merge_commit(loaded: &Loaded, base: &Base) -> Result<CommitId> {
+    let tree = match loaded.repo.merge(&loaded.tip, &base.commit)? {
+        Merged::Clean(tree) => tree,
+        Merged::Conflict(paths) => {
+            return Err(Error::from(Obstacle::BaseConflicts {
+                base: base.name.clone(),
+                target: loaded.target.clone(),
+                paths,
+            }));
+        }
+    };
+    let message = Messages::new(&loaded.repo, &loaded.plan.settings).sync(base);
+    Ok(loaded.commit_to_land(tree, &[&loaded.tip, &base.commit], &message)?)
+}
+
+/// Finds out whether the base fails by itself or only once it is merged, and records the evidence.
+async fn explain(
+    loaded: &Loaded,
+    Base { name, commit, .. }: Base,
+    BrokenChain { chain, failed, .. }: BrokenChain,
+    check: TargetCheck,
+    writer: &mut JournalWriter<'_>,
+    signals: &mut Signals,
+) -> Result<Obstacle> {
+    let evidence = prompt::evidence(&Failure::Acceptance {
+        failed: failed.clone(),
+    });
+    let target = loaded.target.clone();
+    let base_alone = TargetCheck { commit, ..check };
+    let checks = InForce::among(&loaded.plan, Vec::new(), &[]).all();
+    let obstacle = match chain.owner {
+        Some(owner) => Obstacle::SyncBreaksContract {
+            base: name,
+            target,
+            failed,
+            owner,
+        },
+        None if base_alone.run(checks, writer, signals).await?.is_empty() => {
+            Obstacle::SyncBreaksChecks {
+                base: name,
+                target,
+                failed,
+            }
+        }
+        None => Obstacle::BaseFails { base: name, failed },
+    };
+    writer.note(evidence)?;
+    Ok(obstacle)
+}
+
+/// Moves the target to `to`, from where it was when the plan was loaded.
+pub(crate) fn move_target(loaded: &mut Loaded, to: &CommitId) -> Result<()> {
+    if loaded.local.as_ref() == Some(to) {
+        return Ok(());
+    }
+    let target = loaded.target.clone();
+    match loaded.repo.advance(&target, loaded.local.as_ref(), to) {
+        Ok(Moved::Done) => {
+            loaded.local = Some(to.clone());
+            Ok(())
+        }
+        Ok(Moved::Raced(_)) => Err(Obstacle::Raced(target).into()),
+        Err(error) if loaded.local.is_some() => Err(Obstacle::InUse(target, error).into()),
+        Err(error) => Err(error.into()),
+    }
 }

@@ -1,12 +1,9 @@
-//! The messages of the commits that land. They are the truth about what is merged, and a stored format.
+//! Reads the trailers of the commits that have landed. They are the truth about what is merged, and a stored format.
 
 use std::collections::{BTreeMap, HashSet};
 
 use crate::git::{self, Logged, Repo};
-use crate::journal::Header;
-use crate::model::text::{count, one_line};
 use crate::model::{CommitId, ContractHash, ContractId, PlanName, UnitId};
-use crate::plan::Unit;
 
 /// What the commits of one plan say.
 #[derive(Default)]
@@ -37,71 +34,6 @@ struct Block<'a> {
     base: Option<&'a str>,
 }
 
-const LONGEST_SUBJECT: usize = 72;
-
-pub(crate) fn unit_message(plan: &PlanName, unit: &Unit, header: &Header) -> String {
-    // One line, so that no part of a Goal can pass for a trailer.
-    let goal = one_line(&unit.goal, 2000);
-    let sentence = goal
-        .split_once(". ")
-        .map_or(goal.as_str(), |(first, _)| first);
-    let subject = one_line(sentence.trim_end_matches(['.', '。']), LONGEST_SUBJECT);
-    let body = if subject == goal.trim_end_matches(['.', '。']) {
-        String::new()
-    } else {
-        format!("Goal: {goal}\n\n")
-    };
-    format!(
-        "{subject}\n\n{body}{}",
-        unit_block(plan, &unit.id, &unit.hash, header)
-    )
-}
-
-/// For an empty commit that stands for the units' own, as a squash merge that quotes them would.
-pub(crate) fn adoption_message(
-    plan: &PlanName,
-    units: &[(&UnitId, &ContractHash)],
-    header: &Header,
-) -> String {
-    let blocks: Vec<_> = units
-        .iter()
-        .map(|(id, hash)| unit_block(plan, id, hash, header))
-        .collect();
-    format!(
-        "Record {} as merged\n\n{}",
-        count(units.len(), "unit"),
-        blocks.join("\n")
-    )
-}
-
-fn unit_block(plan: &PlanName, id: &UnitId, hash: &ContractHash, header: &Header) -> String {
-    let keys: String = header
-        .matched_since
-        .keys()
-        .map(|key| format!(" {key}"))
-        .collect();
-    let each = if keys.is_empty() {
-        keys
-    } else {
-        format!("Fanout-Each:{keys}\n")
-    };
-    let base = header
-        .bases
-        .last()
-        .map(|base| format!("Fanout-Base: {base}\n"))
-        .unwrap_or_default();
-    format!("Fanout-Plan: {plan}\nFanout-Unit: {id}\nFanout-Contract: {hash}\n{each}{base}")
-}
-
-pub(crate) fn sync_message(
-    plan: &PlanName,
-    base_name: &str,
-    target: &str,
-    base: &CommitId,
-) -> String {
-    format!("Merge {base_name} into {target}\n\nFanout-Plan: {plan}\nFanout-Base: {base}\n")
-}
-
 impl History {
     /// Reads the commits that `tip` has and `seen` lacks. Only units of `contracts` count: a name such as "plan"
     /// may have been used before, for other work.
@@ -115,7 +47,7 @@ impl History {
         let mut history = Self::default();
         if seen != Some(tip) {
             for commit in repo
-                .log_containing(&format!("Fanout-Plan: {plan}"), tip, seen)?
+                .log_containing(&[&format!("Fanout-Plan: {plan}")], tip, seen)?
                 .iter()
                 .rev()
             {

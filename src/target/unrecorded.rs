@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::check::TargetCheck;
-use super::trailers;
+use super::message::Messages;
 use crate::checks::{self, Thoroughness};
 use crate::git::{Merged, PathChange, Repo};
 use crate::model::text::{count, shell_word, some_of};
@@ -142,7 +142,7 @@ pub(crate) fn adoption(loaded: &Loaded, done: &BTreeSet<UnitIx>) -> Result<Commi
         .iter()
         .map(|&unit| (&plan.units[unit].id, hash(unit)))
         .collect();
-    let message = trailers::adoption_message(&plan.settings.name, &units, header);
+    let message = Messages::new(repo, &plan.settings).adoption(&units, header);
     Ok(loaded.commit_to_land(repo.tree_of(tip)?, &[tip], &message)?)
 }
 

@@ -6,7 +6,9 @@ use crate::model::{CommandFailure, Failure, RepoPath};
 /// A failure in full, as plain text for the next worker and for the user.
 pub fn evidence(failure: &Failure) -> String {
     let text = match failure {
-        Failure::Worker { ending, output } => format!("The worker {ending}.{}", printed(output)),
+        Failure::Worker { ending, output, .. } => {
+            format!("The worker {ending}.{}", printed(output))
+        }
         Failure::GaveUp { reason } => format!("The worker gave up.\n\n{reason}"),
         Failure::NoChange { said } if said.is_empty() => "The worker changed nothing.".to_owned(),
         Failure::NoChange { said } => {

@@ -1,4 +1,4 @@
-mod toolchain;
+pub(crate) mod toolchain;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -25,10 +25,7 @@ pub fn run(_: Args, context: &Context) -> Result<ExitCode> {
     let repo = state::open_repository(&context.dir)?;
     let (root, folder) = (repo.root(), contracts_folder(repo.root()));
     let toolchain = Toolchain::of(root);
-    let plan = include_str!("plan.toml")
-        .replace("@CONTRACTS@", folder)
-        .replace("@SETUP@", &setting("setup", toolchain.setup, "npm ci"))
-        .replace("@CHECKS@", &setting("checks", toolchain.test, "make test"));
+    let plan = state::starter_plan(root, folder);
     let skill = include_str!("SKILL.md").replace("@CONTRACTS@", folder);
     let template = format!("{folder}/TEMPLATE.md");
     let files = [
@@ -49,7 +46,7 @@ pub fn run(_: Args, context: &Context) -> Result<ExitCode> {
         let is_new = create(&root.join(name), text).map_err(|error| {
             Error::refused(
                 format!("cannot write {up}{name}: {error}"),
-                "mend that and run `fanout init` again; it keeps what is there",
+                "fix that and run `fanout init` again; it keeps what is there",
             )
         })?;
         wrote_plan |= is_new && name == "plan.toml";
@@ -86,13 +83,6 @@ fn contracts_folder(root: &Path) -> &'static str {
     } else {
         "fanout-contracts"
     }
-}
-
-fn setting(key: &str, command: Option<&str>, example: &str) -> String {
-    command.map_or_else(
-        || format!("# {key} = [\"{example}\"]"),
-        |command| format!("{key} = [\"{command}\"]"),
-    )
 }
 
 /// False if something has that name already.

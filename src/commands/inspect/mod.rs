@@ -44,7 +44,10 @@ pub struct Inspection {
 pub fn inspect(located: Result<Located>, dir: &Path, plan: Option<&Path>) -> Result<Inspection> {
     let ((archive, plan_file), located) = match located {
         Ok(located) => (
-            (Archive::of(&located), located.draft.settings().path.clone()),
+            (
+                Archive::of(&located),
+                located.draft.settings().entry.clone(),
+            ),
             Ok(located),
         ),
         Err(error @ Error::Plan(_)) => match Archive::of_plan_file(dir, plan)? {

@@ -63,6 +63,7 @@ pub struct PlanKeys {
     pub notify: Option<Text>,
     pub limits: Option<LimitKeys>,
     pub merge: Option<MergeKeys>,
+    pub commit: Option<CommitKeys>,
     pub sandbox: Option<SandboxKeys>,
     pub engine: Option<EngineKeys>,
     /// Agents by name, beside the ready-made claude, codex, gemini and opencode.
@@ -96,6 +97,16 @@ pub struct MergeKeys {
     pub order: Option<MergeOrder>,
     /// The most units in one gate. Default: no limit.
     pub batch: Option<Count>,
+}
+
+/// The messages of the commits that land.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CommitKeys {
+    /// Adds a Signed-off-by trailer. Default: git's format.signOff.
+    pub sign_off: Option<bool>,
+    /// The subject, with {{goal}}, {{title}}, {{id}} and the item placeholders. Default: "{{title}}".
+    pub subject: Option<Text>,
 }
 
 /// What agents and commands may reach.

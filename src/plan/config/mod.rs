@@ -1,6 +1,7 @@
 //! The keys of `plan.toml`.
 
 mod agents;
+pub(crate) mod commit;
 pub(crate) mod keys;
 pub(crate) mod settings;
 pub(crate) mod table;

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::agents;
+use super::commit::CommitStyle;
 use super::keys::PlanKeys;
 use super::table::Reader;
 use super::values::{Count, List, Until};
@@ -20,6 +21,8 @@ use crate::plan::source::At;
 pub struct Settings {
     /// The plan's file, canonical.
     pub path: PathBuf,
+    /// The file by which the user names the plan: `path`, or the first of the contracts that run without a plan.
+    pub entry: PathBuf,
     pub name: PlanName,
     pub base: Option<String>,
     /// A branch's name, without `refs/heads/`.
@@ -48,6 +51,7 @@ pub struct Settings {
     pub notify: Option<Shell>,
     pub limits: Limits,
     pub merge: Merge,
+    pub commit: CommitStyle,
     pub sandbox: SandboxSettings,
     pub engine: Option<Engine>,
 }
@@ -107,12 +111,13 @@ const SETUP_INPUTS: [&str; 8] = [
 impl Settings {
     pub(crate) fn read(
         path: PathBuf,
+        entry: PathBuf,
         keys: PlanKeys,
         reader: &mut Reader<'_>,
     ) -> (Self, Mentioned) {
         let dir = path.parent().unwrap_or(&path);
         let number = |count: Count| count.small() as usize;
-        let name = name(&path, reader.text(keys.name), reader);
+        let name = name(&entry, reader.text(keys.name), reader);
         let agents = agents::read(keys.agents.unwrap_or_default(), dir, reader);
         let (limits, merge) = (
             keys.limits.unwrap_or_default(),
@@ -183,6 +188,7 @@ impl Settings {
                 order: merge.order.unwrap_or_default(),
                 batch: merge.batch.map(number),
             },
+            commit: CommitStyle::read(keys.commit.unwrap_or_default(), reader),
             sandbox: SandboxSettings {
                 mode: sandbox.mode.unwrap_or_default(),
                 write: reader
@@ -210,6 +216,7 @@ impl Settings {
             name,
             agents,
             path,
+            entry,
         };
         (settings, mentioned)
     }

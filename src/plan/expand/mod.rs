@@ -168,7 +168,7 @@ impl Draft {
         let renews = self.renews_lock && !project.bases_lost;
         let mut forgiven = Problems::default();
         let old = Lock::read(
-            &self.settings.path,
+            &self.settings.entry,
             if renews {
                 &mut forgiven
             } else {

@@ -18,6 +18,7 @@ use crate::schedule::{Request, Scheduler, Step, UnitIx};
 use crate::stages::{self, StageContext};
 use crate::state::in_force::{self, InForce};
 use crate::state::{Error, Loaded, Located, Result, Selection, dirs};
+use crate::target::outdated;
 use crate::{process, sandbox};
 
 #[derive(Default)]
@@ -70,7 +71,7 @@ pub fn run(
     }
     .load()?;
     for name in [None, Some(&name)] {
-        dirs::note_use(&loaded.repo, name, &loaded.plan.settings.path)?;
+        dirs::note_use(&loaded.repo, name, &loaded.plan.settings.entry)?;
     }
     loaded.header.paused = None;
     let writer = JournalWriter::open(&mut loaded, observe)?;
@@ -89,6 +90,9 @@ pub fn run(
     let outcome = match Signals::around(async |signals| session.run(signals).await) {
         Ok(outcome) => outcome,
         Err(Error::Stage(stages::Error::Cancelled)) => Outcome::Interrupted,
+        Err(Error::Target(obstacle)) => Outcome::Paused {
+            reason: obstacle.to_string(),
+        },
         Err(Error::Refused { message, hint }) if session.agents_may_have_run => Outcome::Paused {
             reason: format!("{message}\n\n{hint}"),
         },
@@ -168,10 +172,8 @@ impl Session<'_> {
             return Ok(Outcome::Paused { reason });
         }
         self.recover()?;
-        if self.options.sync
-            && let Some(reason) = self.sync(signals).await?
-        {
-            return Ok(Outcome::Paused { reason });
+        if self.options.sync {
+            self.sync(signals).await?;
         }
         let requests = self
             .options
@@ -180,9 +182,7 @@ impl Session<'_> {
             .map(|requests| requests(&self.loaded));
         let requests = requests.transpose()?.unwrap_or_default();
         let requested: Vec<_> = requests.iter().map(|(unit, _)| *unit).collect();
-        if let Some(reason) = self.find_unrecorded(&requested, signals).await? {
-            return Ok(Outcome::Paused { reason });
-        }
+        self.adopt(&requested, signals).await?;
         let (mut scheduler, Unsaved { mut step, handled }) = self.schedule(requests)?;
         let _awake = scheduler.has_work().then(process::keep_awake);
         if let Some(hosts) = self.hosts.clone().filter(|_| scheduler.has_work()) {
@@ -190,6 +190,14 @@ impl Session<'_> {
             signals.guard(move |_| Ok(hosts.connect(&tip)?)).await?;
         }
         let waiting = self.try_target(&mut scheduler, &mut step, signals).await?;
+        if scheduler.outcome() == Outcome::Done {
+            let is_wanted = |unit: UnitIx| scheduler.spec().units[unit].wanted;
+            outdated::refuse_to_report_success(
+                &self.loaded.plan,
+                &self.loaded.progress,
+                is_wanted,
+            )?;
+        }
         self.writer.step(&scheduler, &mut step, handled)?;
         if scheduler.has_work() {
             self.tidy_orders(&scheduler, signals).await?;
@@ -224,9 +232,7 @@ impl Session<'_> {
         excused: Vec<UnitIx>,
         signals: &mut Signals,
     ) -> Result<Outcome> {
-        if let Some(reason) = self.place_target(scheduler, &excused)? {
-            return Ok(Outcome::Paused { reason });
-        }
+        self.place_target(scheduler, &excused)?;
         // From here on the matches are fixed.
         let Header { proven, usage, .. } = std::mem::take(&mut self.writer.header);
         self.writer.header = Header {
@@ -245,6 +251,7 @@ impl Session<'_> {
         );
         let (lanes, hosts) = (in_force::lanes(&plan, self.jobs), self.hosts.clone());
         let tasks = Tasks {
+            repo: self.loaded.repo.clone(),
             plan: plan.clone(),
             header,
             excused: excused.clone(),

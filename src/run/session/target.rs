@@ -1,5 +1,7 @@
 //! What a run does to the target apart from landing units on it.
 
+use std::collections::BTreeSet;
+
 use super::Session;
 use crate::model::text::count;
 use crate::model::{Outcome, Progress};
@@ -10,51 +12,53 @@ use crate::state::in_force::{self, InForce};
 use crate::state::{Loaded, Result};
 use crate::target::check::{self, CheckResult, TargetCheck};
 use crate::target::unrecorded::{self, Unrecorded};
-use crate::target::{side, sync};
+use crate::target::{outdated, side, sync};
 
 impl Session<'_> {
-    /// Merges the base. Returns why not, if it cannot.
-    pub(super) async fn sync(&mut self, signals: &mut Signals) -> Result<Option<String>> {
+    /// Merges the base.
+    pub(super) async fn sync(&mut self, signals: &mut Signals) -> Result<()> {
         let all: Vec<_> = (0..self.loaded.progress.len()).collect();
         preflight::refuse_to_diverge(&self.loaded, &all, self.options.push.as_deref())?;
-        let trial = self.trial()?;
-        let trouble = sync::sync(&mut self.loaded, trial, &mut self.writer, signals).await?;
-        if trouble.is_none() {
-            self.reload()?;
-            self.options.sync = false;
-        }
-        Ok(trouble)
+        let check = self.trial()?;
+        sync::sync(&mut self.loaded, check, &mut self.writer, signals).await?;
+        self.reload()?;
+        self.options.sync = false;
+        Ok(())
     }
 
-    /// Fails if units look done although no commit says so, unless they are to be adopted. Returns why not, if they
-    /// cannot be.
-    pub(super) async fn find_unrecorded(
+    /// Fails if units look done although no commit says so. With `--adopt`, records them as merged, together with
+    /// those whose contracts have changed since they were done.
+    pub(super) async fn adopt(
         &mut self,
         requested: &[UnitIx],
         signals: &mut Signals,
-    ) -> Result<Option<String>> {
+    ) -> Result<()> {
         let found = Unrecorded::find(&self.loaded, requested);
-        if found.is_empty() {
-            return Ok(None);
+        let mut done = BTreeSet::new();
+        if !found.is_empty() {
+            let check = self.trial()?;
+            done = found.confirm(&self.loaded, &check, signals).await?;
+            if !self.options.adopt {
+                return Err(unrecorded::refusal(&self.loaded, &done));
+            }
         }
-        let trial = self.trial()?;
-        let done = found.confirm(&self.loaded, &trial, signals).await?;
-        if !self.options.adopt {
-            return Err(unrecorded::refusal(&self.loaded, &done));
+        if self.options.adopt {
+            done.extend(outdated::units(&self.loaded.plan, &self.loaded.progress));
+        }
+        if done.is_empty() {
+            return Ok(());
         }
         let commit = unrecorded::adoption(&self.loaded, &done)?;
         let Loaded { plan, progress, .. } = self.loaded.locate()?.load_ahead(Some(&commit))?;
-        let verdict = trial
+        let verdict = self
+            .trial()?
             .judge(&plan, &progress, &mut self.writer, signals)
             .await?;
         check::refuse_a_red_target(&self.loaded, &verdict.broken)?;
-        let trouble = side::land(&mut self.loaded, &commit, &verdict.excused)?;
-        if trouble.is_none() {
-            self.writer
-                .note(format!("recorded {} as merged", count(done.len(), "unit")))?;
-            self.reload()?;
-        }
-        Ok(trouble)
+        side::land(&mut self.loaded, &commit, &verdict.excused)?;
+        self.writer
+            .note(format!("recorded {} as merged", count(done.len(), "unit")))?;
+        self.reload()
     }
 
     /// Fails unless all that is in force holds on the target. Returns the merged units that wait for new ones.
@@ -102,27 +106,17 @@ impl Session<'_> {
     }
 
     /// Puts the branch on which units are to land at the tip: the side branch, for as long as something that is
-    /// merged fails there. Returns why not, if it cannot.
-    pub(super) fn place_target(
-        &mut self,
-        scheduler: &Scheduler,
-        waiting: &[UnitIx],
-    ) -> Result<Option<String>> {
+    /// merged fails there.
+    pub(super) fn place_target(&mut self, scheduler: &Scheduler, waiting: &[UnitIx]) -> Result<()> {
         let loaded = &mut self.loaded;
-        let trouble = if !waiting.is_empty() {
+        if !waiting.is_empty() {
             side::enter(loaded)?;
-            None
-        } else if scheduler.all_progress().any(|unit| unit.lapsed) {
-            None
-        } else {
-            side::leave(loaded)?
-        };
+        } else if !scheduler.all_progress().any(|unit| unit.lapsed) {
+            side::leave(loaded)?;
+        }
         self.writer.header.target.clone_from(&loaded.header.target);
         let tip = loaded.tip.clone();
-        trouble.map_or_else(
-            || sync::move_target(loaded, &tip),
-            |trouble| Ok(Some(trouble)),
-        )
+        sync::move_target(loaded, &tip)
     }
 
     /// After units have landed on the side branch, the target follows if everything holds there.
@@ -143,9 +137,8 @@ impl Session<'_> {
         let waiting = self
             .try_target(scheduler, &mut Step::default(), signals)
             .await?;
-        Ok(self
-            .place_target(scheduler, &waiting)?
-            .map_or(outcome, |reason| Outcome::Paused { reason }))
+        self.place_target(scheduler, &waiting)?;
+        Ok(outcome)
     }
 
     fn reload(&mut self) -> Result<()> {

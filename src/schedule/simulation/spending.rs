@@ -57,6 +57,7 @@ fn costs(ending: StageEnding, cost_usd: f64) -> Act {
 fn crash() -> Act {
     costs(
         StageEnding::Failed(Failure::Worker {
+            code: None,
             ending: "exited 1".to_owned(),
             output: "error: 401".to_owned(),
         }),
@@ -202,6 +203,7 @@ fn runs_in_flight_count_towards_the_cost_limit() {
 #[test]
 fn runs_that_report_nothing_count_too() {
     let timed_out = |unit: UnitIx| Failure::Worker {
+        code: None,
         ending: "timed out".to_owned(),
         output: "x".repeat(unit + 1),
     };
@@ -225,6 +227,7 @@ fn runs_that_report_nothing_count_too() {
 fn a_run_that_reports_only_its_start_is_taken_to_have_cost_more() {
     let mut bench = bench(40, |spec| spec.cost_limit = Some(4.0));
     let timed_out = StageEnding::Failed(Failure::Worker {
+        code: None,
         ending: "timed out".to_owned(),
         output: String::new(),
     });
@@ -385,6 +388,7 @@ fn the_last_few_hopeless_units_are_rejected_and_do_not_pause_the_run() {
 #[test]
 fn a_unit_whose_unknown_cost_ended_the_run_goes_last_in_the_next() {
     let timed_out = StageEnding::Failed(Failure::Worker {
+        code: None,
         ending: "timed out".to_owned(),
         output: String::new(),
     });

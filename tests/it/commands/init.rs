@@ -27,6 +27,13 @@ fn the_starter_is_valid_once_the_template_is_filled_in() {
         .says("make test")
         .never_says("warning");
 
+    assert!(
+        world.status()["plan"]
+            .as_str()
+            .unwrap()
+            .starts_with("work-20")
+    );
+
     // Each setting that the starter offers in a comment is a real one.
     world.write("AGENTS.md", "Rules\n");
     world.sh(r"sed -E 's/^# ([a-z_]+ +=|\[)/\1/' plan.toml > all.toml");

@@ -87,7 +87,7 @@ fn editing_a_merged_contract_never_reruns_it_unasked() {
     world.plan("", &[first.clone().also("echo changed > other")]);
     world.fanout("run").exits(0);
     world.plan("", &[first.clone().accept(&["test -s a.txt"])]);
-    world.fanout("run").exits(0);
+    world.fanout("run").exits(2).says("nothing was done");
     world.plan(
         "",
         &[first

@@ -122,8 +122,8 @@ fn a_merged_unit_whose_contract_has_changed_is_always_said_so() {
         &[unit("docs").outputs(&["new.md"]).work("touch new.md")],
     );
     for (command, code) in [
-        ("run", 0),
-        ("run", 0),
+        ("run", 2),
+        ("run", 2),
         ("status", 0),
         ("check", 0),
         ("verify", 1),
@@ -147,4 +147,35 @@ fn a_merged_unit_whose_contract_has_changed_is_always_said_so() {
         .fanout("rerun docs")
         .exits(0)
         .never_says("has changed since");
+}
+
+#[test]
+fn a_new_plan_with_the_name_and_ids_of_a_finished_one_never_reports_success() {
+    let world = World::with(&[("a.js", ""), ("b.js", "")]);
+    let reword = |from, to| world.write("plan.toml", world.read("plan.toml").replace(from, to));
+    world.plan("", &[each("migrate", "*.js")]);
+    world.sh("$FANOUT run; git merge -q fanout/plan; git branch -qd fanout/plan");
+
+    reword("Do migrate", "Use async");
+    world.fanout("run").exits(2).says("nothing was done");
+    world.fanout("rerun --changed").exits(0);
+    assert_eq!(world.runs("migrate:a.js"), 2);
+
+    reword("Use async", "Use async and await");
+    world.fanout("run --adopt").exits(0);
+    world.fanout("run").exits(0).never_says("has changed since");
+    assert_eq!(world.runs("migrate:a.js"), 2);
+}
+
+#[test]
+fn a_contract_that_was_reworded_halfway_still_ends_in_success() {
+    let world = World::with(&[("a.js", ""), ("b.js", "")]);
+    world.plan("", &[each("migrate", "*.js")]);
+    world.fanout("run --only a.js").exits(0);
+    world.write(
+        "plan.toml",
+        world.read("plan.toml").replace("Do", "Really do"),
+    );
+    world.fanout("run").exits(0);
+    world.fanout("run").exits(0).says("has changed since");
 }
