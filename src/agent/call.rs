@@ -11,8 +11,9 @@ use super::preflight::is_free;
 use super::transcript::Exit;
 use super::{AgentEnding, Reply, cli_run};
 use crate::model::text::{excerpt, one_line, printable};
-use crate::model::{AgentKind, AgentSpec, Cancel, Cli, CommandLine, Usage};
+use crate::model::{AgentKind, AgentSpec, Cancel, CommandLine, Usage};
 use crate::process::{self, Finished, Job, OnLine, Program};
+use crate::sandbox::cli::CliRun;
 use crate::sandbox::{Access, AgentAccess, Caches, Place, Sandbox, Session};
 
 /// Longer than any of the CLIs lets one shell command run by default.
@@ -51,7 +52,7 @@ pub fn run(call: &Call) -> Result<Reply, process::Error> {
     );
     let mut reply = match &call.spec.kind {
         AgentKind::Command(line) => run_command(call, &inbox, line),
-        AgentKind::Cli(cli) => cli_run::run(call, &inbox, *cli),
+        AgentKind::Cli(cli) => cli_run::run(call, &inbox, cli),
     }?;
     if let AgentEnding::Failed { output, .. } = &mut reply.ending {
         *output = printable(&excerpt(output, OUTPUT_BYTES));
@@ -72,7 +73,7 @@ fn run_command(call: &Call, inbox: &Inbox, line: &CommandLine) -> Result<Reply, 
     };
     let stdin = inbox.stdin(call.prompt).map_err(unprepared)?;
     let finished = call.start(
-        &mut call.enter(None, None)?,
+        &mut call.enter(None)?,
         program,
         Vec::new(),
         &stdin,
@@ -105,20 +106,16 @@ fn run_command(call: &Call, inbox: &Inbox, line: &CommandLine) -> Result<Reply, 
         text: finished.stdout,
         printed: finished.output,
         usage,
+        denied: Vec::new(),
         from_command: true,
     })
 }
 
 impl Call<'_> {
-    pub(super) fn enter(
-        &self,
-        cli: Option<Cli>,
-        settings: Option<String>,
-    ) -> Result<Session, process::Error> {
+    pub(super) fn enter(&self, cli: Option<CliRun>) -> Result<Session, process::Error> {
         let agent = Some(AgentAccess {
-            cli: cli.map(|cli| super::facts(cli).needs),
+            cli,
             env: self.spec.env.clone(),
-            settings,
         });
         let access = Access {
             write_tree: self.role == Role::Worker,

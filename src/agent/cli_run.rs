@@ -1,68 +1,97 @@
-//! One run of a coding CLI: its command line from the adapter, its events into a transcript.
+//! One run of an agent CLI: its command line from the adapter, its events into a transcript.
 
+use std::ffi::OsString;
 use std::io;
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::PathBuf;
 
+use super::account::Payer;
 use super::call::unprepared;
-use super::clis::{Brief, Launch, adapter};
+use super::clis::{Brief, Launch};
+use super::fault::{self, Cause, Fault};
 use super::inbox::Inbox;
-use super::preflight::locate;
-use super::transcript::Transcript;
+use super::preflight::{cli_of, locate};
+use super::transcript::{End, Transcript};
 use super::usage_file::UsageFile;
-use super::{AgentEnding, Call, Reply, Role, draft, facts, fault, prompt, verdict};
-use crate::model::{Cli, ProviderFault, Usage};
+use super::{Account, AgentEnding, Call, Cli, Reply, Role, draft, prompt, verdict};
+use crate::model::text::one_line;
+use crate::model::{CliName, ProviderFault, Usage};
 use crate::process::{self, Program};
 use crate::sandbox::CliFolders;
+use crate::sandbox::cli::{CliAccess, CliRun, UserSetup};
 
 /// A CLI that fails this often before its first event is set up wrongly, and would fail for every unit.
 const STARTS: usize = 3;
 
-const UNPRICED: &str = "it knows no price for its model, so `limits.cost_usd` cannot hold; give the agent `prices` in the plan";
+/// Everything that is needed to start the CLI.
+struct Prepared<'a> {
+    call: &'a Call<'a>,
+    inbox: &'a Inbox,
+    cli: &'static Cli,
+    executable: PathBuf,
+    account: Account,
+    launch: Launch,
+}
 
-pub(super) fn run(call: &Call, inbox: &Inbox, cli: Cli) -> Result<Reply, process::Error> {
-    let dead = |cause: &str| {
-        Reply::of_model(
-            AgentEnding::Provider(fault::dead(cause)),
-            String::new(),
-            Usage::default(),
-        )
+struct Ran {
+    reply: Reply,
+    printed_an_event: bool,
+}
+
+pub(super) fn run(call: &Call, inbox: &Inbox, name: &CliName) -> Result<Reply, process::Error> {
+    let cannot_start = |message: String| {
+        let ending = AgentEnding::Provider(ProviderFault::Dead { message });
+        Reply::of_model(ending, String::new(), Usage::default())
     };
-    let executable = match locate(call.spec, cli) {
-        Ok(executable) => executable,
+    let found = cli_of(call.spec, name).and_then(|cli| Ok((cli, locate(call.spec, cli)?)));
+    let (cli, executable) = match found {
+        Ok(found) => found,
         // It was there when the run began.
-        Err(gone) => return Ok(dead(&gone.to_string())),
+        Err(gone) => return Ok(cannot_start(one_line(&gone.to_string(), 400))),
     };
-    let launch = launch(call, inbox, cli).map_err(unprepared)?;
-    // If it names a file in there, the fault may be this unit's alone.
+    let setup = call.sandbox.user_setup(&cli.needs, &call.spec.env);
+    let account = cli.adapter.account(call.spec, &setup);
+    let launch = launch(call, inbox, cli, &setup, &account).map_err(unprepared)?;
+    let prepared = Prepared {
+        call,
+        inbox,
+        cli,
+        executable,
+        account,
+        launch,
+    };
+
+    // If it names a file in the worktree, the fault may be this unit's alone.
     let tree = format!("{}/", call.sandbox.workdir(call.place).display());
     let mut cause = String::new();
     for _ in 0..STARTS {
-        let (reply, has_begun) = start(call, inbox, cli, &executable, &launch)?;
-        match &reply.ending {
+        let ran = prepared.start()?;
+        match &ran.reply.ending {
             AgentEnding::Failed {
                 code: Some(1..),
                 output,
                 ending,
-            } if !has_begun && !output.contains(&tree) => {
-                cause = format!(
-                    "{} {ending} as it started: {}",
-                    cli.name(),
-                    fault::gist(output)
-                );
+            } if !ran.printed_an_event && !output.contains(&tree) => {
+                cause = format!("{name} {ending} as it started: {}", fault::gist(output));
             }
-            _ => return Ok(reply),
+            _ => return Ok(ran.reply),
         }
     }
-    Ok(dead(&cause))
+    Ok(cannot_start(one_line(&cause, 400)))
 }
 
-fn launch(call: &Call, inbox: &Inbox, cli: Cli) -> io::Result<Launch> {
-    let (spec, tree) = (call.spec, call.sandbox.workdir(call.place));
+fn launch(
+    call: &Call,
+    inbox: &Inbox,
+    cli: &Cli,
+    setup: &UserSetup,
+    account: &Account,
+) -> io::Result<Launch> {
+    let tree = call.sandbox.workdir(call.place);
     let prompt = match call.role {
         Role::Worker => call.prompt.to_owned(),
         Role::Reviewer | Role::Planner => {
-            // Some are started outside it, to keep its files from instructing them.
+            // Some CLIs are started outside the tree, to keep its files from instructing them.
             let place = format!(
                 "\nThe working tree is `{}`. Use absolute paths to read it.\n",
                 tree.display()
@@ -70,8 +99,8 @@ fn launch(call: &Call, inbox: &Inbox, cli: Cli) -> io::Result<Launch> {
             inbox.fit(call.prompt, prompt::CHANGE_HEADING)? + &place
         }
     };
-    adapter(cli).launch(&Brief {
-        spec,
+    cli.adapter.launch(&Brief {
+        spec: call.spec,
         role: call.role,
         prompt: &prompt,
         tree: &tree,
@@ -82,101 +111,124 @@ fn launch(call: &Call, inbox: &Inbox, cli: Cli) -> io::Result<Launch> {
             Role::Reviewer => Some(verdict::schema()),
             Role::Planner => Some(draft::schema()),
         },
-        budget_usd: call.budget_usd.filter(|_| spec.prices.is_none()),
+        budget_usd: call.budget_usd.filter(|_| call.spec.prices.is_none()),
         sandbox: call.sandbox.mode(),
-        users_settings: &|| {
-            call.sandbox
-                .users_settings(facts(cli).needs, &spec.env)
-                .map_err(io::Error::other)
-        },
+        setup,
+        account,
     })
 }
 
-/// Also says whether the CLI printed any event.
-fn start(
-    call: &Call,
-    inbox: &Inbox,
-    cli: Cli,
-    executable: &Path,
-    launch: &Launch,
-) -> Result<(Reply, bool), process::Error> {
-    let (spec, adapter) = (call.spec, adapter(cli));
-    let stdin = inbox.stdin(&launch.stdin).map_err(unprepared)?;
-    let argv = [executable.into()]
-        .into_iter()
-        .chain(launch.args.clone())
-        .chain(spec.args.iter().map(Into::into));
-    let own_env = launch
-        .env
-        .iter()
-        .filter(|(name, _)| !spec.env.contains_key(*name));
-    let env = own_env
-        .chain(&launch.merged_env)
-        .map(|(name, value)| (name.into(), value.clone()))
-        .collect();
-    let mut session = call.enter(Some(cli), launch.settings.clone())?;
+impl Prepared<'_> {
+    fn start(&self) -> Result<Ran, process::Error> {
+        let Self { call, launch, .. } = self;
+        let adapter = self.cli.adapter;
+        let stdin = self.inbox.stdin(&launch.stdin).map_err(unprepared)?;
+        let mut session = call.enter(Some(CliRun {
+            needs: &self.cli.needs,
+            settings: launch.settings.clone(),
+            unused_key: self.account.unused_key,
+            renew_command: launch.renew_args.as_deref().map(|args| self.command(args)),
+        }))?;
 
-    let folders = session.cli_folders();
-    let (mut transcript, mut tally) = (
-        Transcript::default(),
-        UsageFile::new(folders.as_ref().map(|folders| folders.own.clone())),
-    );
-    let tree_prefix = format!("{}/", session.dir().display());
-    let mut on_line = |line: &[u8]| {
-        transcript.take_line(adapter, line);
-        tally.catch_up(adapter, &mut transcript);
-        if let Some(activity) = transcript.activity.take() {
-            call.show(&activity.replace(&tree_prefix, ""));
-        }
-        let spent = transcript.usage(spec.prices).cost_usd;
-        if transcript.is_mid_task() && call.budget_usd.is_some_and(|budget| spent > budget) {
-            transcript.abandon(ProviderFault::Budget);
-        }
-        if call.budget_usd.is_some() && transcript.is_unpriced(spec.prices) {
-            transcript.abandon(fault::dead(UNPRICED));
-        }
-        if transcript.abandoned {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
-    };
-    let mut finished = call.start(
-        &mut session,
-        Program::Argv(argv.collect()),
-        env,
-        &stdin,
-        &mut on_line,
-    )?;
-    tally.catch_up(adapter, &mut transcript);
-
-    if let Some(CliFolders { own, users }) = &folders {
-        finished.output = finished
-            .output
-            .replace(&*own.to_string_lossy(), &users.to_string_lossy());
-    }
-    let mut ending = match finished.ending {
-        process::Ending::Cancelled => AgentEnding::Cancelled,
-        _ => transcript.ending(adapter, call.exit(&finished)),
-    };
-    if let AgentEnding::Provider(ProviderFault::Dead { message }) = &mut ending
-        && message != UNPRICED
-    {
-        *message = match message.to_lowercase().contains("model") {
-            true => format!(
-                "{message} (see the agent's `model` in the plan, or {})",
-                facts(cli).log_in
-            ),
-            false => format!(
-                "{message} (if the log-in is at fault, {})",
-                facts(cli).log_in
-            ),
+        let folders = session.cli().and_then(CliAccess::folders);
+        let mut usage_file = UsageFile::new(folders.as_ref().map(|folders| folders.own.clone()));
+        let mut transcript = Transcript::default();
+        let tree_prefix = format!("{}/", session.dir().display());
+        let mut on_line = |line: &[u8]| {
+            transcript.take_line(adapter, line);
+            usage_file.catch_up(adapter, &mut transcript);
+            if let Some(activity) = transcript.activity.take() {
+                call.show(&activity.replace(&tree_prefix, ""));
+            }
+            if let Some(fault) = self.reason_to_stop(&transcript) {
+                transcript.abandon(fault);
+            }
+            if transcript.abandoned {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         };
+        let mut argv = self.command(&launch.args);
+        argv.extend(call.spec.args.iter().map(OsString::from));
+        let mut finished = call.start(
+            &mut session,
+            Program::Argv(argv),
+            self.env(),
+            &stdin,
+            &mut on_line,
+        )?;
+        usage_file.catch_up(adapter, &mut transcript);
+
+        // Messages about its settings should name the file that the user can edit.
+        if let Some(CliFolders { own, users }) = &folders {
+            finished.output = finished
+                .output
+                .replace(&*own.to_string_lossy(), &users.to_string_lossy());
+        }
+        if session.cli().is_some_and(CliAccess::had_expired_login)
+            && let Some(End::Provider(
+                fault @ Fault::Fatal {
+                    cause: Cause::LogIn,
+                    ..
+                },
+            )) = &mut transcript.end
+        {
+            let name = self.cli.name();
+            *fault = Fault::limited(&format!(
+                "its log-in had expired; if this goes on, start `{name}` to renew it"
+            ));
+        }
+        let ending = match finished.ending {
+            process::Ending::Cancelled => AgentEnding::Cancelled,
+            _ => transcript.ending(self.cli, call.exit(&finished)),
+        };
+        // A secret that is split between two events gets past the masking of lines.
+        let text = call.sandbox.mask(&transcript.text);
+        let mut reply = Reply::of_model(ending, text, transcript.usage(call.spec.prices));
+        for denied in &transcript.denied {
+            reply.denied.push(denied.replace(&tree_prefix, ""));
+        }
+        Ok(Ran {
+            reply,
+            printed_an_event: transcript.has_begun,
+        })
     }
-    // A secret split between two events gets past the masking of lines.
-    let text = call.sandbox.mask(&transcript.text);
-    Ok((
-        Reply::of_model(ending, text, transcript.usage(spec.prices)),
-        transcript.has_begun,
-    ))
+
+    fn command(&self, args: &[OsString]) -> Vec<OsString> {
+        [&[self.executable.clone().into()], args].concat()
+    }
+
+    fn env(&self) -> Vec<(OsString, OsString)> {
+        let plans = &self.call.spec.env;
+        let defaults = self
+            .launch
+            .env
+            .iter()
+            .filter(|(name, _)| !plans.contains_key(*name));
+        defaults
+            .chain(&self.launch.merged_env)
+            .map(|(name, value)| (name.into(), value.clone()))
+            .collect()
+    }
+
+    /// Why the CLI must not go on, although it would.
+    fn reason_to_stop(&self, transcript: &Transcript) -> Option<Fault> {
+        if let (Payer::LogIn(login), Some(key)) = (&self.account.payer, &transcript.key_variable) {
+            let message = format!(
+                "it began to bill {key} in place of your {login}; to allow that, add {key} to `sandbox.env`"
+            );
+            return Some(Fault::fatal(Cause::Other, &message));
+        }
+        let budget = self.call.budget_usd?;
+        let prices = self.call.spec.prices;
+        if transcript.is_unpriced(prices) {
+            return Some(Fault::fatal(
+                Cause::Other,
+                "it knows no price for its model, so `limits.cost_usd` cannot hold; give the agent `prices` in the plan",
+            ));
+        }
+        let is_over = transcript.usage(prices).cost_usd > budget;
+        (is_over && transcript.is_mid_task()).then_some(Fault::Budget)
+    }
 }

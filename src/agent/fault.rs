@@ -1,61 +1,122 @@
-//! Telling a provider's failure from the unit's.
+//! Failures that are not the unit's fault.
 //!
-//! Only a CLI's own error reports come here, never what a model or a tool printed: a worker that quotes
-//! a rate limit must pause nothing.
+//! When a CLI reports that its request failed, the provider is taken to be at fault unless the request itself
+//! is known to be. Only a CLI's own error reports come here, never what a model or a tool printed, so a worker
+//! that quotes a rate limit pauses nothing.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use regex::Regex;
 
+use super::Cli;
 use crate::model::ProviderFault;
 use crate::model::text::one_line;
 
-/// Said with a status that does not give them away, or with none.
-const DEAD: &[&str] = &[
-    "api key not valid",
-    "api key expired",
-    "credit balance",
-    "log in again",
-    "sign in again",
-    "refresh token",
-    "model is not supported",
-    "model_not_found",
-    "model does not exist",
-    "does not exist or you do not have access",
-    "is not found",
-    "entity was not found",
-    "upgrade to plus",
+const LONGEST_MESSAGE: usize = 400;
+
+/// How providers say that they refuse a request for its size or content. They use no status of its own.
+const ABOUT_THE_REQUEST: &[&str] = &[
+    "context length",
+    "context limit",
+    "context window",
+    "context_length_exceeded",
+    "exceeds the maximum number of tokens",
+    "input is too long",
+    "prompt is too long",
+    "string_above_max_length",
+    "could not process image",
+    "invalid image",
+    "content filter",
+    "content management policy",
+    "flagged",
+    "usage policy",
 ];
-const PASSING: &[&str] = &[
-    "rate limit",
-    "high demand",
+
+/// Failures with no HTTP status that go away by themselves.
+const TEMPORARY: &[&str] = &[
     "at capacity",
-    "overloaded",
-    "exhausted your",
     "connection failed",
     "error sending request",
-    "stream disconnected",
+    "exhausted your",
     "fetch failed",
+    "high demand",
+    "overloaded",
+    "rate limit",
+    "stream disconnected",
     "timed out",
 ];
 
-/// `None` is a request that the provider refused for what was in it, such as one that is too long.
-pub fn classify(status: Option<u64>, message: &str) -> Option<ProviderFault> {
-    let lowercase = message.to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lowercase.contains(phrase));
-    match status {
-        Some(401..=404) => Some(dead(message)),
-        Some(408 | 429 | 500..=599) => Some(limited(message)),
-        _ if says(DEAD) => Some(dead(message)),
-        None if says(PASSING) => Some(limited(message)),
-        _ => None,
-    }
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Fault {
+    /// Waiting helps.
+    Limited {
+        message: String,
+        until: Option<Timestamp>,
+    },
+    /// Only the user can help.
+    Fatal { cause: Cause, message: String },
+    /// The run has used what was left of the plan's cost limit.
+    Budget,
 }
 
-pub fn dead(message: &str) -> ProviderFault {
-    ProviderFault::Dead {
-        message: one_line(message, 400),
+/// Decides what the user is advised to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    LogIn,
+    Model,
+    /// The message is all that is known.
+    Other,
+}
+
+impl Fault {
+    /// None if the provider refused the request for what was in it.
+    pub fn of_request(status: Option<u64>, message: &str) -> Option<Self> {
+        let lowercase = message.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lowercase.contains(phrase));
+        match status {
+            Some(401 | 403) => Some(Self::fatal(Cause::LogIn, message)),
+            Some(404) => Some(Self::fatal(Cause::Model, message)),
+            Some(408 | 429 | 500..=599) => Some(Self::limited(message)),
+            Some(413) => None,
+            _ if says(ABOUT_THE_REQUEST) => None,
+            None if says(TEMPORARY) => Some(Self::limited(message)),
+            _ => Some(Self::fatal(Cause::Other, message)),
+        }
+    }
+
+    pub fn fatal(cause: Cause, message: &str) -> Self {
+        Self::Fatal {
+            cause,
+            message: one_line(message, LONGEST_MESSAGE),
+        }
+    }
+
+    pub fn limited(message: &str) -> Self {
+        Self::limited_until(message, None)
+    }
+
+    /// Without `until`, the message may say how long to wait.
+    pub fn limited_until(message: &str, until: Option<Timestamp>) -> Self {
+        Self::Limited {
+            message: one_line(message, LONGEST_MESSAGE),
+            until: until.or_else(|| Timestamp::now().checked_add(wait_in(message)?).ok()),
+        }
+    }
+
+    /// The fault as the scheduler gets it, with advice for the user.
+    pub fn report(self, cli: &Cli) -> ProviderFault {
+        match self {
+            Self::Limited { message, until } => ProviderFault::Limited { message, until },
+            Self::Budget => ProviderFault::Budget,
+            Self::Fatal { cause, message } => ProviderFault::Dead {
+                message: match cause {
+                    Cause::LogIn => format!("{message} (to log in, {})", cli.log_in),
+                    Cause::Model => format!("{message} (check the agent's `model` in the plan)"),
+                    Cause::Other => message,
+                },
+            },
+        }
     }
 }
 
@@ -66,18 +127,6 @@ pub fn gist(output: &str) -> &str {
         .or_else(|| output.find("error"))
         .unwrap_or_default();
     &output[output[..error].rfind('\n').map_or(0, |end| end + 1)..]
-}
-
-pub fn limited(message: &str) -> ProviderFault {
-    limited_until(message, None)
-}
-
-pub fn limited_until(message: &str, until: Option<Timestamp>) -> ProviderFault {
-    let until = until.or_else(|| Timestamp::now().checked_add(wait_in(message)?).ok());
-    ProviderFault::Limited {
-        message: one_line(message, 400),
-        until,
-    }
 }
 
 /// Reads "try again in 4 days 2 hours" or "reset after 2h3m4s". A wait under a minute is left to the back-off,

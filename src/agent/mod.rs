@@ -1,5 +1,6 @@
 //! Prompts, and an adapter per agent CLI. Whatever the agent, [`run`] gives back one kind of [`Reply`].
 
+mod account;
 mod answer;
 mod call;
 mod cli_run;
@@ -15,12 +16,15 @@ mod reply;
 mod transcript;
 mod usage_file;
 mod verdict;
+mod version;
 
+pub use account::Account;
 pub use call::{Call, Role, run};
-pub use clis::{Facts, cli_needs, facts};
+pub use clis::{CLIS, Cli, cli_names, cli_needs};
 pub use draft::{Draft, DraftContract};
 pub use lessons::distinct_lessons;
-pub use preflight::{Error, first_on_path, is_installed, keeps_to_plan, locate, preflight};
+pub use preflight::{Error, first_on_path, is_installed, keeps_to_plan, preflight};
 pub use readable_log::retell;
 pub use reply::{AgentEnding, Reply};
 pub use verdict::Verdict;
+pub use version::{Installed, Reported, installed};

@@ -4,8 +4,8 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use super::facts;
-use crate::model::{AgentKind, AgentName, AgentSpec, Cli, CommandLine, Prices};
+use super::{CLIS, Cli, installed};
+use crate::model::{AgentKind, AgentName, AgentSpec, CliName, CommandLine, Prices};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("agent `{agent}` {fault}\n{mend}")]
@@ -15,14 +15,24 @@ pub struct Error {
     pub mend: String,
 }
 
+impl Error {
+    pub(super) fn new(spec: &AgentSpec, fault: &str, mend: &str) -> Self {
+        Self {
+            agent: spec.name.clone(),
+            fault: fault.to_owned(),
+            mend: mend.to_owned(),
+        }
+    }
+}
+
 /// The agent of a plan that names none.
-pub fn first_on_path() -> Option<Cli> {
-    Cli::ALL
-        .into_iter()
+pub fn first_on_path() -> Option<&'static Cli> {
+    CLIS.iter()
+        .copied()
         .find(|cli| which::which(cli.name()).is_ok())
 }
 
-/// Refuses an agent that cannot start, or that would ignore a setting or a limit. Starts nothing.
+/// Refuses an agent that cannot start, or that would ignore a setting or a limit. Calls no model.
 pub fn preflight(spec: &AgentSpec, cost_limit: bool, token_limit: bool) -> Result<(), Error> {
     is_installed(spec).and_then(|()| keeps_to_plan(spec, cost_limit, token_limit))
 }
@@ -30,13 +40,13 @@ pub fn preflight(spec: &AgentSpec, cost_limit: bool, token_limit: bool) -> Resul
 /// The half of [`preflight`] that depends on the machine.
 pub fn is_installed(spec: &AgentSpec) -> Result<(), Error> {
     match &spec.kind {
-        AgentKind::Cli(cli) => locate(spec, *cli).map(drop),
+        AgentKind::Cli(cli) => installed(spec, cli_of(spec, cli)?).map(drop),
         // A program with a slash is found from the worktree, where `setup` may yet create it.
         AgentKind::Command(CommandLine::Argv(argv))
             if let Some(program) = argv.first().filter(|program| !program.contains('/'))
                 && find(spec, program.as_ref()).is_none() =>
         {
-            Err(error(
+            Err(Error::new(
                 spec,
                 &format!("needs `{program}`, which is not on PATH"),
                 "Install it, or give its path.",
@@ -48,16 +58,17 @@ pub fn is_installed(spec: &AgentSpec) -> Result<(), Error> {
 
 /// The half of [`preflight`] that depends on the plan alone.
 pub fn keeps_to_plan(spec: &AgentSpec, cost_limit: bool, token_limit: bool) -> Result<(), Error> {
-    let refuse = |fault: &str, mend: &str| Err(error(spec, fault, mend));
+    let refuse = |fault: &str, mend: &str| Err(Error::new(spec, fault, mend));
     match &spec.kind {
         AgentKind::Cli(cli) => {
-            if spec.effort.is_some() && !facts(*cli).takes_effort {
+            let cli = cli_of(spec, cli)?;
+            if spec.effort.is_some() && !cli.takes_effort {
                 return refuse(
                     &format!("has `effort`, but {} has no such setting", cli.name()),
                     "Remove it.",
                 );
             }
-            if cost_limit && !facts(*cli).reports_cost && spec.prices.is_none() {
+            if cost_limit && !cli.reports_cost && spec.prices.is_none() {
                 return refuse(
                     "reports no cost, so `limits.cost_usd` cannot hold",
                     "Give it `prices = { input = …, output = … }` in dollars per million tokens, or limit `tokens`.",
@@ -76,22 +87,30 @@ pub fn keeps_to_plan(spec: &AgentSpec, cost_limit: bool, token_limit: bool) -> R
     Ok(())
 }
 
+/// Fails only for an agent that another version of fanout has described, as on a cluster.
+pub(super) fn cli_of(spec: &AgentSpec, name: &CliName) -> Result<&'static Cli, Error> {
+    Cli::named(name.as_str()).ok_or_else(|| {
+        let fault = format!("needs `{name}`, which this version of fanout cannot drive");
+        Error::new(spec, &fault, "Update fanout.")
+    })
+}
+
 /// The CLI's executable.
-pub fn locate(spec: &AgentSpec, cli: Cli) -> Result<PathBuf, Error> {
+pub(super) fn locate(spec: &AgentSpec, cli: &Cli) -> Result<PathBuf, Error> {
     match &spec.program {
         Some(program) => find(spec, program.as_os_str()).ok_or_else(|| {
             let fault = format!(
                 "needs `{}`, which is missing or not executable",
                 program.display()
             );
-            error(spec, &fault, "Correct its `program`.")
+            Error::new(spec, &fault, "Correct its `program`.")
         }),
         None => find(spec, cli.name().as_ref()).ok_or_else(|| {
             let mend = format!(
                 "Install it with `npm install -g {}`, or set `program`.",
-                facts(cli).package
+                cli.package
             );
-            error(
+            Error::new(
                 spec,
                 &format!("needs `{}`, which is not on PATH", cli.name()),
                 &mend,
@@ -121,14 +140,6 @@ fn find(spec: &AgentSpec, program: &OsStr) -> Option<PathBuf> {
     std::path::absolute(which::which_in(program, path, env::current_dir().ok()?).ok()?).ok()
 }
 
-fn error(spec: &AgentSpec, fault: &str, mend: &str) -> Error {
-    Error {
-        agent: spec.name.clone(),
-        fault: fault.to_owned(),
-        mend: mend.to_owned(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -150,16 +161,16 @@ mod tests {
                 cached: None,
             })
         };
-        let codex = spec(AgentKind::Cli(Cli::Codex));
+        let codex = spec(AgentKind::Cli(CliName::new("codex")));
         assert!(
-            preflight(&codex, true, false)
+            keeps_to_plan(&codex, true, false)
                 .unwrap_err()
                 .mend
                 .contains("prices")
         );
-        assert!(preflight(&codex, false, true).is_ok());
+        assert!(keeps_to_plan(&codex, false, true).is_ok());
         assert!(
-            preflight(
+            keeps_to_plan(
                 &AgentSpec {
                     prices: prices(1.0),
                     ..codex
@@ -174,7 +185,7 @@ mod tests {
         assert!(preflight(&command, false, false).is_ok());
         assert!(preflight(&command, false, true).is_err());
         assert!(
-            preflight(
+            keeps_to_plan(
                 &AgentSpec {
                     prices: prices(1.0),
                     ..command.clone()
@@ -185,7 +196,7 @@ mod tests {
             .is_err()
         );
         assert!(
-            preflight(
+            keeps_to_plan(
                 &AgentSpec {
                     prices: prices(0.0),
                     ..command
@@ -199,7 +210,7 @@ mod tests {
 
     #[test]
     fn a_missing_program_or_an_ignored_setting_is_refused() {
-        let gemini = spec(AgentKind::Cli(Cli::Gemini));
+        let gemini = spec(AgentKind::Cli(CliName::new("gemini")));
         let absent = AgentSpec {
             program: None,
             env: [("PATH".into(), "/nowhere".into())].into(),
@@ -212,7 +223,7 @@ mod tests {
                 .contains("@google/gemini-cli")
         );
         assert!(
-            preflight(
+            keeps_to_plan(
                 &AgentSpec {
                     effort: Some("high".into()),
                     ..gemini

@@ -2,22 +2,25 @@
 
 use serde_json::Value;
 
-use super::clis::adapter;
+use super::CLIS;
+use super::fault::Fault;
 use super::transcript::{End, Transcript};
-use crate::model::Cli;
+use crate::model::ProviderFault;
 
 /// `log` with a CLI's events put into words. What its tools answered is left out, and all other lines stay.
 pub fn retell(log: &str) -> String {
-    let (mut story, mut transcript, mut speaker) = (String::new(), Transcript::default(), None);
+    let mut story = String::new();
+    let mut transcript = Transcript::default();
+    let mut speaker = None;
     let mut tell = |line: &str| story.extend([line, "\n"]);
     // The text comes in pieces, and is told once something else follows.
-    let (mut said, mut ended) = (String::new(), String::new());
+    let mut said = String::new();
+    let mut ended = String::new();
     for line in log.lines() {
         let event = serde_json::from_str(line).unwrap_or(Value::Null);
         speaker = speaker.or_else(|| {
-            Cli::ALL
-                .map(adapter)
-                .into_iter()
+            CLIS.iter()
+                .map(|cli| cli.adapter)
                 .find(|cli| cli.is_own(&event))
         });
         let Some(cli) = speaker.filter(|_| event.is_object()) else {
@@ -33,8 +36,11 @@ pub fn retell(log: &str) -> String {
             tell(&format!("> {activity}"));
         }
         match transcript.end.take() {
-            Some(End::Error(message)) => ended = message,
-            Some(End::Provider(fault)) => ended = fault.to_string(),
+            Some(End::Error(message) | End::Unexplained(message)) => ended = message,
+            Some(End::Provider(Fault::Limited { message, .. } | Fault::Fatal { message, .. })) => {
+                ended = message
+            }
+            Some(End::Provider(Fault::Budget)) => ended = ProviderFault::Budget.to_string(),
             Some(End::Done) | None => {}
         }
     }

@@ -13,6 +13,8 @@ pub struct Reply {
     pub printed: String,
     /// As much as is known, even of a run that was killed.
     pub usage: Usage,
+    /// The tool calls that the CLI refused to make, each in a few words.
+    pub denied: Vec<String>,
     /// A `command` agent may speak by its exit code alone; a model may not.
     pub from_command: bool,
 }
@@ -38,6 +40,7 @@ impl Reply {
             text,
             printed: String::new(),
             usage,
+            denied: Vec::new(),
             from_command: false,
         }
     }
@@ -63,15 +66,12 @@ impl Reply {
 
     /// The end of what it said, for evidence.
     pub fn parting_words(&self) -> String {
-        printable(&excerpt(
-            if self.from_command {
-                &self.printed
-            } else {
-                &self.text
-            }
-            .trim(),
-            LONGEST_REASON,
-        ))
+        let said = if self.from_command {
+            &self.printed
+        } else {
+            &self.text
+        };
+        printable(&excerpt(said.trim(), LONGEST_REASON))
     }
 
     /// Why a run that did not finish gave no answer.

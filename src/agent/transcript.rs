@@ -1,17 +1,21 @@
 //! What a CLI's events have said so far, in one form for all of them.
 
+use std::collections::HashMap;
 use std::ops::AddAssign;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::AgentEnding;
 use super::clis::Adapter;
+use super::fault::Fault;
 use super::usage_file::RecordName;
-use crate::model::{Prices, ProviderFault, Usage};
+use super::{AgentEnding, Cli};
+use crate::model::text::one_line;
+use crate::model::{Prices, Usage};
 
 /// Far more than a model can say in one message.
 const MOST_TEXT_BYTES: usize = 4 << 20;
+const MOST_DENIALS: usize = 10;
 
 #[derive(Debug, Default)]
 pub(super) struct Transcript {
@@ -23,6 +27,12 @@ pub(super) struct Transcript {
     pub text: String,
     /// What it is doing, until someone takes that to show.
     pub activity: Option<String>,
+    /// The tool calls that the CLI refused to make.
+    pub denied: Vec<String>,
+    /// The tool calls that have no result yet, by id, for a CLI whose results do not repeat the call.
+    pub open_calls: HashMap<String, String>,
+    /// The variable from which the CLI says that it took its key.
+    pub key_variable: Option<String>,
     pub tokens: Tokens,
     /// The id of the last message in `tokens`.
     last_counted: String,
@@ -34,7 +44,7 @@ pub(super) struct Transcript {
     /// Whether the CLI ended by itself, and so is waiting for no answer.
     exited: bool,
     /// The provider's last failure, unless the model has answered since.
-    pub trouble: Option<ProviderFault>,
+    pub trouble: Option<Fault>,
     /// When a usage limit lifts.
     pub reset: Option<Timestamp>,
     pub end: Option<End>,
@@ -46,8 +56,11 @@ pub(super) struct Transcript {
 #[derive(Debug)]
 pub(super) enum End {
     Done,
+    /// The unit's own failure.
     Error(String),
-    Provider(ProviderFault),
+    /// A request failed, and the event does not say why.
+    Unexplained(String),
+    Provider(Fault),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -84,12 +97,20 @@ impl Transcript {
         if self.text.len() < MOST_TEXT_BYTES {
             self.text.push_str(text);
         }
-        (self.answered, self.trouble) = (true, None);
+        self.answered = true;
+        self.trouble = None;
     }
 
     pub fn did(&mut self, action: String) {
         self.said("");
         self.activity = Some(action);
+    }
+
+    pub fn was_denied(&mut self, call: &str) {
+        let call = one_line(call, 200);
+        if self.denied.len() < MOST_DENIALS && !self.denied.contains(&call) {
+            self.denied.push(call);
+        }
     }
 
     /// Adds a message's tokens, unless it is the one that was counted last.
@@ -100,13 +121,14 @@ impl Transcript {
         }
     }
 
-    pub fn retrying(&mut self, fault: ProviderFault) {
+    pub fn retrying(&mut self, fault: Fault) {
         self.activity = Some("waiting for the provider".to_owned());
         self.trouble = Some(fault);
     }
 
-    pub fn abandon(&mut self, fault: ProviderFault) {
-        (self.end, self.abandoned) = (Some(End::Provider(fault)), true);
+    pub fn abandon(&mut self, fault: Fault) {
+        self.end = Some(End::Provider(fault));
+        self.abandoned = true;
     }
 
     /// Whether the model's last step was a tool call, so that it needs at least one more request.
@@ -123,25 +145,31 @@ impl Transcript {
     }
 
     /// Exit 0 proves nothing: a run is finished only if its events say so too.
-    pub fn ending(&mut self, adapter: &dyn Adapter, exit: Exit) -> AgentEnding {
+    pub fn ending(&mut self, cli: &Cli, exit: Exit) -> AgentEnding {
         self.exited = exit.code.is_some();
         let fault = match &self.end {
             Some(End::Done) if exit.code == Some(0) || exit.overdue => {
                 return AgentEnding::Finished;
             }
             Some(End::Provider(fault)) => Some(fault.clone()),
+            Some(End::Unexplained(message)) => cli
+                .adapter
+                .diagnose(self, exit.code, exit.output)
+                .or_else(|| Fault::of_request(None, message)),
             None if self.trouble.is_some() => self.trouble.clone(),
-            _ => adapter.diagnose(self, exit.code, exit.output),
+            _ => cli.adapter.diagnose(self, exit.code, exit.output),
         };
         if let Some(mut fault) = fault {
-            if let ProviderFault::Limited { until, .. } = &mut fault {
+            if let Fault::Limited { until, .. } = &mut fault {
                 *until = until.or(self.reset);
             }
             self.end = Some(End::Provider(fault.clone()));
-            return AgentEnding::Provider(fault);
+            return AgentEnding::Provider(fault.report(cli));
         }
         let output = match &self.end {
-            Some(End::Error(message)) if !message.is_empty() => message.clone(),
+            Some(End::Error(message) | End::Unexplained(message)) if !message.is_empty() => {
+                message.clone()
+            }
             // Events are for the log; what helps a reader is whatever else the CLI printed.
             _ => {
                 let plain = exit
@@ -194,7 +222,7 @@ impl Transcript {
 }
 
 impl End {
-    pub fn from_fault(fault: Option<ProviderFault>, message: &str) -> Self {
+    pub fn from_fault(fault: Option<Fault>, message: &str) -> Self {
         fault.map_or_else(|| Self::Error(message.to_owned()), Self::Provider)
     }
 }

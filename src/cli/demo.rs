@@ -6,7 +6,7 @@ use include_dir::{Dir, include_dir};
 
 use super::run::{How, follow};
 use super::{Context, out};
-use crate::model::Cli;
+use crate::agent::CLIS;
 use crate::model::text::shell_word;
 use crate::run::Options;
 use crate::state::{self, Error, Result};
@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(id = "into", value_name = "DIR")]
     dir: Option<PathBuf>,
     /// Have this coding agent work and review, in place of the scripts. This costs money
-    #[arg(long, value_parser = PossibleValuesParser::new(Cli::ALL.map(Cli::name)))]
+    #[arg(long, value_parser = PossibleValuesParser::new(CLIS.iter().map(|cli| cli.name())))]
     agent: Option<String>,
 }
 

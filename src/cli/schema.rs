@@ -8,6 +8,6 @@ use crate::state::Result;
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
-    out::raw(crate::plan::schema());
+    out::raw(crate::plan::schema(&crate::agent::cli_names()));
     Ok(ExitCode::SUCCESS)
 }

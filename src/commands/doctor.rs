@@ -2,12 +2,11 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use rayon::prelude::*;
 
-use crate::model::text::one_line;
-use crate::model::{AgentKind, AgentName, AgentSpec, Cli, SandboxMode, Shell};
+use crate::agent::{Account, Cli, Reported};
+use crate::model::{AgentSpec, SandboxMode};
 use crate::plan::Plan;
 use crate::run::spec;
 use crate::sandbox::Sandbox;
@@ -52,7 +51,7 @@ pub fn diagnose(dir: &Path, plan: Option<Result<Arc<Plan>>>) -> Vec<Diagnosis> {
     found.push(sandbox(
         valid.map_or(SandboxMode::Auto, |plan| plan.settings.sandbox.mode),
     ));
-    found.extend(agents(dir, valid));
+    found.extend(agents(valid));
     if let Some((plan, engine)) =
         valid.and_then(|plan| Some((plan, plan.settings.engine.as_ref()?)))
     {
@@ -88,9 +87,9 @@ fn sandbox(mode: SandboxMode) -> Diagnosis {
     }
 }
 
-fn agents(dir: &Path, plan: Option<&Plan>) -> Vec<Diagnosis> {
-    let ready_made =
-        Cli::ALL.map(|cli| AgentSpec::new(AgentName::new(cli.name()), AgentKind::Cli(cli)));
+fn agents(plan: Option<&Plan>) -> Vec<Diagnosis> {
+    let ready_made = Vec::from_iter(agent::cli_names().iter().map(AgentSpec::ready_made));
+    let passed = plan.map_or(&[][..], |plan| &plan.settings.sandbox.env);
     let specs: Vec<_> = plan.map_or(ready_made.iter().collect(), |plan| {
         plan.settings.agents.values().collect()
     });
@@ -100,9 +99,10 @@ fn agents(dir: &Path, plan: Option<&Plan>) -> Vec<Diagnosis> {
         let (cost, tokens) = limits.map_or((false, false), |limits| {
             (limits.cost_usd.is_some(), limits.tokens.is_some())
         });
-        let ready = agent::preflight(spec, cost, tokens)
-            .map_err(|error| Error::refused(error.fault, error.mend));
-        let described = ready.and_then(|()| describe(spec, dir));
+        let described = describe(spec, passed).and_then(|text| {
+            agent::keeps_to_plan(spec, cost, tokens).map_err(refusal)?;
+            Ok(text)
+        });
         Diagnosis::of(
             spec.name.as_str(),
             described,
@@ -123,34 +123,33 @@ fn agents(dir: &Path, plan: Option<&Plan>) -> Vec<Diagnosis> {
     found
 }
 
-/// A CLI is asked for its version, which takes no log-in and no model.
-fn describe(spec: &AgentSpec, dir: &Path) -> Result<String> {
-    let AgentKind::Cli(cli) = spec.kind else {
+/// `passed` are the names in `sandbox.env`.
+fn describe(spec: &AgentSpec, passed: &[String]) -> Result<String> {
+    let Some(cli) = Cli::of(spec) else {
+        agent::is_installed(spec).map_err(refusal)?;
         return Ok("a command".to_owned());
     };
-    let (facts, program) = (agent::facts(cli), agent::locate(spec, cli)?);
-    let program = program.to_string_lossy();
-    let command = Shell::new(shlex::try_join([&program, "--version"]).unwrap_or_default());
-    let ran = process::run_trusted(&command, dir, "", Duration::from_secs(60))?;
-    if !ran.passed() {
-        let fault = format!("`{command}` {}: {}", ran.ending, one_line(&ran.output, 200));
-        return Err(Error::refused(
-            fault,
-            format!("Install it again with `npm install -g {}`.", facts.package),
-        ));
-    }
-    let version = ran
-        .stdout
-        .split_whitespace()
-        .find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
-    let version = one_line(version.unwrap_or("an unknown version"), 40);
-    let tested = facts.tested_version;
-    let caveat = if version == tested {
-        String::new()
-    } else {
-        format!(" (fanout is tested with {tested})")
+    let installed = agent::installed(spec, cli).map_err(refusal)?;
+    let program = installed.program.display();
+    let tested = &cli.tested_version;
+    let found = match installed.version {
+        Reported::Version(version) if version == *tested => format!("{version} at {program}"),
+        Reported::Version(version) => {
+            format!("{version} at {program} (fanout is tested with {tested})")
+        }
+        Reported::Nothing => {
+            format!("an unknown version at {program} (fanout is tested with {tested})")
+        }
+        Reported::Failure(failure) => {
+            let fix = format!("Install it again with `npm install -g {}`.", cli.package);
+            return Err(Error::refused(failure, fix));
+        }
     };
-    Ok(format!("{version} at {program}{caveat}"))
+    Ok(format!("{found}\n{}", Account::of(cli, spec, passed)))
+}
+
+fn refusal(error: agent::Error) -> Error {
+    Error::refused(error.fault, error.mend)
 }
 
 impl Diagnosis {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentName, Shell};
+use super::{AgentName, CliName, Shell};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AgentSpec {
@@ -27,6 +27,11 @@ pub struct AgentSpec {
 }
 
 impl AgentSpec {
+    /// The agent that has a CLI's name, and that a plan can use without defining it.
+    pub fn ready_made(cli: &CliName) -> Self {
+        Self::new(AgentName::new(cli.as_str()), AgentKind::Cli(cli.clone()))
+    }
+
     /// An agent with no settings of its own.
     pub fn new(name: AgentName, kind: AgentKind) -> Self {
         Self {
@@ -47,33 +52,8 @@ impl AgentSpec {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentKind {
-    Cli(Cli),
+    Cli(CliName),
     Command(CommandLine),
-}
-
-/// The coding CLIs that fanout has an adapter for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Cli {
-    Claude,
-    Codex,
-    Gemini,
-    Opencode,
-}
-
-impl Cli {
-    /// In the order in which a plan without `worker` looks for them.
-    pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Opencode];
-
-    /// The executable's name, which is also the ready-made agent's.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini",
-            Self::Opencode => "opencode",
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

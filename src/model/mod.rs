@@ -15,7 +15,7 @@ mod usage;
 mod verification;
 
 pub use agent::{
-    AgentKind, AgentSpec, Cli, CommandLine, Lesson, LessonKind, Prices, ProviderFault, Reviewer,
+    AgentKind, AgentSpec, CommandLine, Lesson, LessonKind, Prices, ProviderFault, Reviewer,
 };
 pub use cancel::Cancel;
 pub use cause::Cause;
@@ -24,7 +24,7 @@ pub use event::{
 };
 pub use failure::{BrokenChain, CommandFailure, Failure, Finding, ScopeFault, Violation};
 pub use gate::GateEnding;
-pub use names::{AgentName, CommitId, ContractHash, ContractId, PlanName, Shell, UnitId};
+pub use names::{AgentName, CliName, CommitId, ContractHash, ContractId, PlanName, Shell, UnitId};
 pub use path::RepoPath;
 pub use progress::{Candidate, Chain, Change, Lost, Origin, Progress, State};
 pub use sandbox::{SandboxMode, SandboxSettings};

@@ -58,6 +58,10 @@ name!(
     AgentName
 );
 name!(
+    /// One of the agent CLIs that fanout can drive.
+    CliName
+);
+name!(
     /// A full commit id in hex.
     CommitId
 );

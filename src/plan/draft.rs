@@ -16,6 +16,7 @@ use super::expand::for_each::Matching;
 use super::files::{Search, link_target};
 use super::problem::{Fault, Problems};
 use super::source::{At, Source};
+use crate::model::CliName;
 use crate::model::ContractId;
 use crate::model::text::digest;
 
@@ -42,9 +43,11 @@ pub struct Draft {
 }
 
 /// Fails only if the file cannot be read as TOML. Any other problem waits for [`Draft::expand`].
-pub fn read(path: &Path) -> Result<Draft, Problems> {
+///
+/// `clis` are the agent CLIs that a plan can name.
+pub fn read(path: &Path, clis: &[CliName]) -> Result<Draft, Problems> {
     let (source, canonical) = read_source(path)?;
-    Draft::parse(&source, canonical, &[])
+    Draft::parse(&source, canonical, &[], clis)
 }
 
 /// A plan of `contracts` alone, named after the first. Its settings are those of the file `plan`, or of `starter`
@@ -53,13 +56,14 @@ pub fn read_contracts(
     plan: &Path,
     starter: impl FnOnce() -> String,
     contracts: &[PathBuf],
+    clis: &[CliName],
 ) -> Result<Draft, Problems> {
     let (source, path) = if plan.exists() {
         read_source(plan)?
     } else {
         (Source::new("the default plan", &starter()), plan.to_owned())
     };
-    Draft::parse(&source, path, contracts)
+    Draft::parse(&source, path, contracts, clis)
 }
 
 fn read_source(path: &Path) -> Result<(Arc<Source>, PathBuf), Problems> {
@@ -122,7 +126,12 @@ impl Draft {
     }
 
     /// `only`, unless it is empty, replaces the plan's own contracts.
-    fn parse(source: &Arc<Source>, path: PathBuf, only: &[PathBuf]) -> Result<Self, Problems> {
+    fn parse(
+        source: &Arc<Source>,
+        path: PathBuf,
+        only: &[PathBuf],
+        clis: &[CliName],
+    ) -> Result<Self, Problems> {
         let mut problems = Problems::default();
         let locate = |span| source.at(span);
         let mut reader = Reader::new(&locate, &mut problems);
@@ -143,7 +152,7 @@ impl Draft {
             keys.name = None;
         }
         let entry = only.first().unwrap_or(&path).clone();
-        let (settings, mentioned) = Settings::read(path, entry, keys, &mut reader);
+        let (settings, mentioned) = Settings::read(path, entry, keys, clis, &mut reader);
         let contract = |table: Spanned<DeValue<'_>>| {
             let place = source.at(table.span());
             Contract::inline(

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use crate::agent;
 use crate::journal::Journal;
+use crate::model::text::some_of;
 use crate::model::{
-    AgentKind, AgentName, Cli, Event, Progress, Reviewer, Stage, StageEnded, StageResult,
+    AgentKind, AgentName, Event, Progress, Reviewer, Stage, StageEnded, StageResult,
 };
 use crate::plan::{MergeOrder, Plan};
 use crate::schedule::{AgentRule, Edge, Spec, UnitSpec};
@@ -20,7 +21,7 @@ pub(crate) fn spec(plan: &Plan, wanted: &[bool], jobs: usize) -> Spec {
     let default = needs_default(plan)
         .then(agent::first_on_path)
         .flatten()
-        .unwrap_or(Cli::Claude);
+        .unwrap_or(agent::CLIS[0]);
     let default = AgentName::new(default.name());
     let units = plan
         .units
@@ -153,8 +154,10 @@ impl Roles {
         roles
     }
 
-    /// Fails, with the mend, if one of them cannot be started or cannot keep to the limits.
-    pub fn preflight(&self, plan: &Plan) -> Result<()> {
+    /// Fails if one of them cannot be started or cannot keep to the limits. Otherwise returns a line for
+    /// each CLI that runs on this machine, which says who pays for it.
+    pub fn preflight(&self, plan: &Plan) -> Result<Vec<String>> {
+        let mut accounts = Vec::new();
         let settings = &plan.settings;
         let reviewers = self.reviewers.iter().filter_map(|reviewer| match reviewer {
             Reviewer::Agent(name) => Some(name),
@@ -187,14 +190,21 @@ impl Roles {
             ) {
                 Err(_) if needs_default(plan) && agent::first_on_path().is_none() => {
                     return Err(Error::refused(
-                        "the plan leaves `worker` or `reviewer` open, and none of claude, codex, gemini and opencode is on PATH",
+                        format!(
+                            "the plan leaves `worker` or `reviewer` open, and none of {} is on PATH",
+                            some_of(agent::cli_names(), agent::CLIS.len())
+                        ),
                         "install one of them, or name a `command` agent or `reviewer = \"human\"` in the plan",
                     ));
                 }
                 checked => checked?,
             }
+            if runs_here && let Some(cli) = agent::Cli::of(spec) {
+                let account = agent::Account::of(cli, spec, &settings.sandbox.env);
+                accounts.push(format!("{name} {account}"));
+            }
         }
-        Ok(())
+        Ok(accounts)
     }
 }
 

@@ -49,6 +49,8 @@ const GIT_FOR_AGENTS: &str =
 
 /// The user's variables, sorted once for all sessions.
 pub struct Inherited {
+    /// The names in `sandbox.env`.
+    pub passed: Vec<String>,
     plain: Vars,
     /// The secret-looking ones that the plan does not pass on.
     withheld: Vars,
@@ -118,6 +120,7 @@ impl Inherited {
             into_checkout.push((name.into(), vec![Entry::Inside("target".into())]));
         }
         Self {
+            passed: passed.to_vec(),
             plain,
             withheld,
             into_checkout,

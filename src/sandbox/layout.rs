@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::cli::Needs;
+use super::cli::{CliRun, Needs};
 
 /// Where the user's things and fanout's own lie.
 #[derive(Clone, Debug)]
@@ -54,12 +54,9 @@ pub enum Caches {
 #[derive(Clone, Debug, Default)]
 pub struct AgentAccess {
     /// Whose log-in and key variables the child gets.
-    pub cli: Option<&'static Needs>,
+    pub cli: Option<CliRun>,
     /// The agent's `env` from the plan.
     pub env: BTreeMap<String, String>,
-    /// Takes the place of the user's main settings file, for a CLI that can be configured in no other way.
-    /// All workers of a CLI share one file, and so do all its reviewers.
-    pub settings: Option<String>,
 }
 
 impl Layout {

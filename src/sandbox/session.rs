@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::cli::access::CliAccess;
-use super::cli::home::CliFolders;
+use super::cli::CliAccess;
 use super::hints;
 use super::host::Vars;
 use super::instance::{Instance, Rights};
@@ -112,9 +111,8 @@ impl Session {
         &self.dir
     }
 
-    /// None if the CLI works in the user's own folder.
-    pub fn cli_folders(&self) -> Option<CliFolders> {
-        self.cli.as_ref()?.folders()
+    pub fn cli(&self) -> Option<&CliAccess> {
+        self.cli.as_ref()
     }
 
     /// Where the commands' `/tmp` and `$TMPDIR` lie on this machine.

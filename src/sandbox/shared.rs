@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use super::base_policy::BasePolicy;
 use super::bubblewrap::Views;
 use super::caches::CacheSet;
-use super::cli::{Needs, settings};
+use super::cli::{Needs, UserSetup};
 use super::environment::Inherited;
 use super::host::Host;
 use super::instance::{Instance, Rights};
@@ -140,13 +139,9 @@ impl Sandbox {
         self.0.secrets().unmistakable_in(text)
     }
 
-    /// The user's main settings files for `cli`, the weakest first. `env` can name another folder for them.
-    pub fn users_settings(
-        &self,
-        cli: &Needs,
-        env: &BTreeMap<String, String>,
-    ) -> Result<Vec<Value>, Error> {
-        settings::read(cli, &self.0.host.with(env))
+    /// `env` is the agent's, which can name another folder for the CLI.
+    pub fn user_setup(&self, cli: &'static Needs, env: &BTreeMap<String, String>) -> UserSetup {
+        self.0.user_setup(cli, env)
     }
 
     pub fn enter(&self, place: &Place, access: &Access) -> Result<Session, Error> {
@@ -155,6 +150,10 @@ impl Sandbox {
 }
 
 impl Shared {
+    pub fn user_setup(&self, cli: &'static Needs, env: &BTreeMap<String, String>) -> UserSetup {
+        UserSetup::new(cli, &self.host, env, &self.inherited.passed)
+    }
+
     pub fn view(&self, path: &Path) -> PathBuf {
         match (&self.views, real(path)) {
             (Some(views), path)

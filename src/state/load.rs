@@ -326,7 +326,10 @@ fn read_draft(repo: &Repo, plan: &Path) -> Result<Draft> {
         return standalone::read(repo, plan);
     }
     let here = std::env::current_dir().unwrap_or_default();
-    Ok(plan::read(plan.strip_prefix(here).unwrap_or(plan))?)
+    Ok(plan::read(
+        plan.strip_prefix(here).unwrap_or(plan),
+        &crate::agent::cli_names(),
+    )?)
 }
 
 struct Snapshot<'a> {

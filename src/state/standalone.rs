@@ -54,7 +54,12 @@ pub(super) fn read(repo: &Repo, first: &Path) -> Result<Draft> {
 fn read_all(repo: &Repo, contracts: &[PathBuf]) -> Result<Draft> {
     let starter = || starter_plan(repo.root(), "contracts");
     let plan = repo.root().join("plan.toml");
-    Ok(plan::read_contracts(&plan, starter, contracts)?)
+    Ok(plan::read_contracts(
+        &plan,
+        starter,
+        contracts,
+        &crate::agent::cli_names(),
+    )?)
 }
 
 fn existing(path: &Path) -> Result<PathBuf> {

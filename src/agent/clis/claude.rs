@@ -1,18 +1,38 @@
 //! Claude Code.
 
 use std::io;
+use std::time::Duration;
 
 use jiff::Timestamp;
+use semver::Version;
 use serde_json::{Value, json};
 
-use super::{Adapter, Brief, Facts, Launch, list, number, text, tool_call};
+use super::{Adapter, Brief, Cli, Launch, list, number, text, tool_call, users_settings};
+use crate::agent::account::{Account, Payer};
+use crate::agent::fault::{Cause, Fault};
 use crate::agent::transcript::{End, Tokens, Transcript};
-use crate::agent::{Role, fault, prompt};
-use crate::model::ProviderFault;
-use crate::sandbox::cli::{Cloud, Folder, Needs, Variables};
+use crate::agent::{Role, prompt};
+use crate::model::{AgentSpec, SandboxMode};
+use crate::sandbox::cli::{Cloud, Folder, Login, Needs, Renewal, UserSetup, Variables};
+
+const CREDENTIALS: &str = ".credentials.json";
+const AUTH_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
+const OAUTH_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
+const API_KEY: &str = "ANTHROPIC_API_KEY";
+
+pub static CLI: Cli = Cli {
+    package: "@anthropic-ai/claude-code",
+    minimum_version: Version::new(2, 1, 259),
+    tested_version: Version::new(2, 1, 358),
+    log_in: "run `claude` and log in, or set ANTHROPIC_API_KEY",
+    reports_cost: true,
+    takes_effort: true,
+    needs: NEEDS,
+    adapter: &Claude,
+};
 
 #[rustfmt::skip]
-pub const NEEDS: Needs = Needs {
+const NEEDS: Needs = Needs {
     name: "claude",
     keys: &["ANTHROPIC_", "CLAUDE_"],
     clouds: &[
@@ -23,7 +43,17 @@ pub const NEEDS: Needs = Needs {
     folders: &[Folder {
         variable: "CLAUDE_CONFIG_DIR",
         default: ".claude",
-        logins: &[".credentials.json"],
+        logins: &[Login {
+            file: CREDENTIALS,
+            is_by_key: true,
+            freshness: "/expiresAt",
+            renewal: Some(Renewal {
+                refresh_token: "/claudeAiOauth/refreshToken",
+                expiry: "/claudeAiOauth/expiresAt",
+                // It refreshes in the last five minutes.
+                margin: Duration::from_mins(4),
+            }),
+        }],
         seeds: &["../.claude.json"],
         settings: &[
             "CLAUDE.md", "agents", "commands", "hooks", "local", "output-styles", "plugins", "rules",
@@ -31,6 +61,7 @@ pub const NEEDS: Needs = Needs {
         ],
         ..Folder::EMPTY
     }],
+    credentials: &[".config/anthropic"],
     main_settings: &["settings.json"],
     variables: Variables::InSettings("settings.json"),
     instructions: &["CLAUDE.md", "skills"],
@@ -40,17 +71,31 @@ pub const NEEDS: Needs = Needs {
     ..Needs::NONE
 };
 
-pub struct Claude;
+struct Claude;
 
 impl Adapter for Claude {
-    fn facts(&self) -> Facts {
-        Facts {
-            needs: &NEEDS,
-            package: "@anthropic-ai/claude-code",
-            tested_version: "2.1.358",
-            log_in: "run `claude` and log in, or set ANTHROPIC_API_KEY",
-            reports_cost: true,
-            takes_effort: true,
+    fn account(&self, _: &AgentSpec, setup: &UserSetup) -> Account {
+        if let Some(variable) = setup.cloud_variable() {
+            return Payer::Setting(variable.to_owned()).into();
+        }
+        if setup.var(AUTH_TOKEN).is_some() {
+            return Payer::Variable(AUTH_TOKEN.to_owned()).into();
+        }
+        let state = setup.file(".claude.json");
+        let other = payer_without_key(setup, &state);
+        let Some(key) = setup.var(API_KEY) else {
+            return other.into();
+        };
+        // With a terminal it asks before it uses this key, and remembers the answer. Without one it never asks.
+        let ending = &key[key.floor_char_boundary(key.len().saturating_sub(20))..];
+        let is_approved =
+            list(&state["customApiKeyResponses"]["approved"]).contains(&ending.into());
+        if is_approved || setup.is_named_by_plan(API_KEY) || other == Payer::Unknown {
+            return Payer::Variable(API_KEY.to_owned()).into();
+        }
+        Account {
+            payer: other,
+            unused_key: Some(API_KEY),
         }
     }
 
@@ -68,6 +113,7 @@ impl Adapter for Claude {
                 .words("--setting-sources user,project")
                 .words("--tools Bash,Read,Edit,Write,Glob,Grep,Skill --allowedTools Bash,Skill")
                 .words("--permission-mode acceptEdits --permission-prompts none");
+            allow_protected_paths(&mut launch, brief.sandbox);
         } else {
             // Not `--restricted`, which also drops the user's settings, and with them a gateway or Bedrock.
             launch
@@ -75,9 +121,24 @@ impl Adapter for Claude {
         }
         // By default, any CLAUDE.md in the tree or above it hides AGENTS.md.
         let both = json!({"options": {"instructionFiles": "claude-md-and-agents-md"}});
-        let settings = json!({
+        let mut settings = json!({
             "disableAllHooks": true, "sandbox": {"enabled": false}, "pluginConfigs": {"agents-md@builtin": both},
         });
+        // A settings file can set the key too.
+        if let Some(key) = brief.account.unused_key {
+            settings["env"] = json!({key: ""});
+        }
+        if matches!(brief.account.payer, Payer::LogIn(_)) {
+            // `/usage` is answered without a model, and refreshes the log-in first.
+            let mut renew = Launch::new(
+                "",
+                "-p /usage --safe-mode --setting-sources user --no-session-persistence",
+            );
+            renew
+                .flag("--settings", settings.to_string())
+                .flag("--tools", "");
+            launch.renew_args = Some(renew.args);
+        }
         launch
             .flag("--settings", settings.to_string())
             .flag(
@@ -109,6 +170,7 @@ impl Adapter for Claude {
 
     fn read(&self, event: &Value, transcript: &mut Transcript) {
         match (text(&event["type"]), text(&event["subtype"])) {
+            ("system", "init") => read_init(event, transcript),
             ("assistant", _) if event["error"].is_string() => {
                 let message = text(&event["message"]["content"][0]["text"]);
                 transcript.trouble =
@@ -123,6 +185,48 @@ impl Adapter for Claude {
             ("result", _) => read_result(event, transcript),
             _ => {}
         }
+    }
+}
+
+/// Who pays if `ANTHROPIC_API_KEY` is not used. `state` is the content of `.claude.json`.
+fn payer_without_key(setup: &UserSetup, state: &Value) -> Payer {
+    if users_settings(setup).unwrap_or_default()["apiKeyHelper"].is_string() {
+        return Payer::Setting("`apiKeyHelper`".to_owned());
+    }
+    if setup.var(OAUTH_TOKEN).is_some() {
+        return Payer::Variable(OAUTH_TOKEN.to_owned());
+    }
+    // On macOS the tokens are in the Keychain, and only `oauthAccount` shows that there is a log-in.
+    let login = &setup.file(CREDENTIALS)["claudeAiOauth"];
+    let account = &state["oauthAccount"];
+    let name = match login["subscriptionType"].as_str() {
+        Some(plan) => format!("Claude {plan} subscription"),
+        None if state["primaryApiKey"].is_string() => "Anthropic Console log-in".to_owned(),
+        None if login.is_object() || account.is_object() => "Claude log-in".to_owned(),
+        None => return Payer::Unknown,
+    };
+    Payer::LogIn(match account["emailAddress"].as_str() {
+        Some(address) => format!("{name} ({address})"),
+        None => name,
+    })
+}
+
+/// `acceptEdits` denies writes to `.npmrc`, `.husky` and the like, and no allow rule changes that. The user's
+/// `deny` and `ask` rules still hold with this flag, and if their settings forbid it, it is ignored.
+fn allow_protected_paths(launch: &mut Launch, sandbox: SandboxMode) {
+    if rustix::process::geteuid().is_root() {
+        // It refuses the flag to root, except in a sandbox.
+        if sandbox == SandboxMode::Off {
+            return;
+        }
+        launch.var("IS_SANDBOX", "1");
+    }
+    launch.words("--dangerously-skip-permissions");
+}
+
+fn read_init(event: &Value, transcript: &mut Transcript) {
+    if event["apiKeySource"] == API_KEY {
+        transcript.key_variable = Some(API_KEY.to_owned());
     }
 }
 
@@ -158,11 +262,17 @@ fn read_retry(event: &Value, transcript: &mut Transcript) {
         .map_or("no answer".to_owned(), |status| status.to_string());
     let message = format!("the API failed: {} ({status})", text(&event["error"]));
     let fault = classify(text(&event["error"]), &event["error_status"], &message);
-    match fault.unwrap_or_else(|| fault::limited(&message)) {
+    match fault.unwrap_or_else(|| Fault::limited(&message)) {
         // It would go on for three minutes. The first retry is let through: it may refresh a token.
-        dead @ ProviderFault::Dead { .. } if number(&event["attempt"]) > 1 => {
-            transcript.abandon(dead)
-        }
+        fatal @ Fault::Fatal {
+            cause: Cause::LogIn | Cause::Model,
+            ..
+        } if number(&event["attempt"]) > 1 => transcript.abandon(fatal),
+        // It retries only what it expects to pass.
+        Fault::Fatal {
+            cause: Cause::Other,
+            ..
+        } => transcript.retrying(Fault::limited(&message)),
         fault => transcript.retrying(fault),
     }
 }
@@ -182,6 +292,9 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
     }
     transcript.cost_usd = event["total_cost_usd"].as_f64();
     transcript.totals_known = true;
+    for denial in list(&event["permission_denials"]) {
+        transcript.was_denied(&tool_call(&denial["tool_name"], &denial["tool_input"]));
+    }
 
     let result = text(&event["result"]);
     transcript.end = Some(if event["is_error"] == false {
@@ -193,8 +306,8 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
         };
         End::Done
     } else if event["subtype"] == "error_max_budget_usd" {
-        End::Provider(ProviderFault::Budget)
-    } else if event["terminal_reason"] == "api_error" {
+        End::Provider(Fault::Budget)
+    } else if event["terminal_reason"] == "api_error" || transcript.trouble.is_some() {
         let fault = transcript
             .trouble
             .take()
@@ -210,13 +323,15 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
     });
 }
 
-fn classify(class: &str, status: &Value, message: &str) -> Option<ProviderFault> {
+fn classify(class: &str, status: &Value, message: &str) -> Option<Fault> {
     match class {
-        "authentication_failed"
-        | "billing_error"
-        | "cloud_credential_error"
-        | "model_not_found" => Some(fault::dead(message)),
-        "rate_limit" | "overloaded" | "server_error" => Some(fault::limited(message)),
-        _ => fault::classify(status.as_u64(), message),
+        "authentication_failed" | "cloud_credential_error" => {
+            Some(Fault::fatal(Cause::LogIn, message))
+        }
+        "model_not_found" => Some(Fault::fatal(Cause::Model, message)),
+        "billing_error" => Some(Fault::fatal(Cause::Other, message)),
+        "rate_limit" | "overloaded" | "server_error" => Some(Fault::limited(message)),
+        _ if message.contains("output token maximum") => None,
+        _ => Fault::of_request(status.as_u64(), message),
     }
 }

@@ -4,23 +4,39 @@ use std::io;
 
 use jiff::civil::{DateTime, Time};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+use semver::Version;
 use serde_json::{Value, json};
 
-use super::{Adapter, Brief, Facts, Launch, list, number, text};
+use super::{Adapter, Brief, Cli, Launch, list, number, option, overlay, text, users_settings};
+use crate::agent::Role;
+use crate::agent::account::{Account, Payer};
+use crate::agent::fault::{Cause, Fault};
 use crate::agent::transcript::{End, Tokens, Transcript};
 use crate::agent::usage_file::RecordName;
-use crate::agent::{Role, fault};
-use crate::model::{ProviderFault, SandboxMode};
-use crate::sandbox::cli::{Folder, Needs};
+use crate::model::{AgentSpec, SandboxMode};
+use crate::sandbox::cli::{Folder, Login, Needs, UserSetup};
+
+const API_KEY: &str = "CODEX_API_KEY";
+
+pub static CLI: Cli = Cli {
+    package: "@openai/codex",
+    minimum_version: Version::new(0, 160, 1),
+    tested_version: Version::new(0, 177, 4),
+    log_in: "run `codex login`, or set CODEX_API_KEY",
+    reports_cost: false,
+    takes_effort: true,
+    needs: NEEDS,
+    adapter: &Codex,
+};
 
 #[rustfmt::skip]
-pub const NEEDS: Needs = Needs {
+const NEEDS: Needs = Needs {
     name: "codex",
     keys: &["AZURE_OPENAI_", "CODEX_", "OPENAI_"],
     folders: &[Folder {
         variable: "CODEX_HOME",
         default: ".codex",
-        logins: &["auth.json"],
+        logins: &[Login { file: "auth.json", is_by_key: false, freshness: "/last_refresh", renewal: None }],
         settings: &[
             "*.config.toml", ".env", "AGENTS.md", "AGENTS.override.md", "agents", "config.toml",
             "hooks", "hooks.json", "packages", "plugins", "prompts", "rules", "skills",
@@ -35,23 +51,48 @@ pub const NEEDS: Needs = Needs {
     ..Needs::NONE
 };
 
-pub struct Codex;
+struct Codex;
 
 impl Adapter for Codex {
-    fn facts(&self) -> Facts {
-        Facts {
-            needs: &NEEDS,
-            package: "@openai/codex",
-            tested_version: "0.177.4",
-            log_in: "run `codex login`, or set CODEX_API_KEY",
-            reports_cost: false,
-            takes_effort: true,
+    fn account(&self, spec: &AgentSpec, setup: &UserSetup) -> Account {
+        let settings = settings_in_force(spec, setup);
+        let name = text(&settings["model_provider"]);
+        let provider = &settings["model_providers"][name];
+        if let Some(variable) = provider["env_key"].as_str() {
+            return Payer::Variable(variable.to_owned()).into();
+        }
+        if !matches!(name, "" | "openai") && provider["requires_openai_auth"] != true {
+            return Payer::Setting(format!("the provider `{name}`")).into();
+        }
+        let login = setup.file("auth.json");
+        let payer = if login["tokens"].is_object() {
+            Payer::LogIn("ChatGPT log-in".to_owned())
+        } else if login["OPENAI_API_KEY"].is_string() {
+            Payer::LogIn("stored OpenAI key".to_owned())
+        } else if matches!(
+            text(&settings["cli_auth_credentials_store"]),
+            "keyring" | "auto"
+        ) {
+            Payer::LogIn("log-in in the system keyring".to_owned())
+        } else {
+            Payer::Unknown
+        };
+        // Only `codex exec` reads this variable, and there it wins over the log-in.
+        match setup.var(API_KEY) {
+            None => payer.into(),
+            Some(_) if setup.is_named_by_plan(API_KEY) || payer == Payer::Unknown => {
+                Payer::Variable(API_KEY.to_owned()).into()
+            }
+            Some(_) => Account {
+                payer,
+                unused_key: Some(API_KEY),
+            },
         }
     }
 
     fn launch(&self, brief: &Brief) -> io::Result<Launch> {
         // If they cannot be read, Codex will say why.
-        let users = brief.settings().unwrap_or_default();
+        let users = users_settings(brief.setup).unwrap_or_default();
         // A log-in shell would bring back the secrets that the user's profile exports.
         let mut launch = Launch::new(
             brief.prompt,
@@ -128,20 +169,23 @@ impl Adapter for Codex {
                 });
             }
             ("item.completed", "agent_message") => transcript.said(text(&item["text"])),
-            ("item.started", "command_execution") => {
-                // It comes as `bash -lc 'the command'`.
-                let words = shlex::split(text(&item["command"])).unwrap_or_default();
-                transcript.did(format!(
-                    "run {}",
-                    words.last().map_or("a command", String::as_str)
-                ));
+            ("item.started", "command_execution") => transcript.did(command(item)),
+            ("item.completed", "command_execution") if item["status"] == "declined" => {
+                transcript.was_denied(&command(item))
             }
             ("item.started", "file_change") => {
                 transcript.did(format!("edit {}", text(&item["changes"][0]["path"])))
             }
             // These also come in runs that go on to succeed.
             ("error", _) => {
-                if let Some(fault) = classify(text(&event["message"])) {
+                if let Some(
+                    fault @ (Fault::Limited { .. }
+                    | Fault::Fatal {
+                        cause: Cause::LogIn,
+                        ..
+                    }),
+                ) = classify(text(&event["message"]))
+                {
                     transcript.retrying(fault);
                 }
             }
@@ -166,6 +210,18 @@ impl Adapter for Codex {
     }
 }
 
+/// `config.toml`, with the profile that the agent's `args` select on top.
+fn settings_in_force(spec: &AgentSpec, setup: &UserSetup) -> Value {
+    let mut settings = setup.file("config.toml");
+    if let Some(profile) = option(&spec.args, &["-p", "--profile"]) {
+        let profile = setup.file(&format!("{profile}.config.toml"));
+        if profile.is_object() {
+            overlay(&mut settings, profile);
+        }
+    }
+    settings
+}
+
 /// It needs an address of the right kind, in case the profile that defines the server is not in use.
 fn disabled(name: &str, server: &Value) -> String {
     let address = if server["url"].is_string() {
@@ -174,6 +230,12 @@ fn disabled(name: &str, server: &Value) -> String {
         "command='false'"
     };
     format!("{}={{enabled=false,{address}}}", json!(name))
+}
+
+fn command(item: &Value) -> String {
+    // It comes as `bash -lc 'the command'`.
+    let words = shlex::split(text(&item["command"])).unwrap_or_default();
+    format!("run {}", words.last().map_or("a command", String::as_str))
 }
 
 fn tokens(usage: &Value) -> Tokens {
@@ -187,23 +249,19 @@ fn tokens(usage: &Value) -> Tokens {
 }
 
 /// Codex reports failures in prose alone.
-fn classify(message: &str) -> Option<ProviderFault> {
+fn classify(message: &str) -> Option<Fault> {
     if message.contains("hit your usage limit") {
-        return Some(fault::limited_until(
+        return Some(Fault::limited_until(
             message,
             reset_time(message, &ZonedDateTime::now()),
         ));
-    }
-    if message.starts_with("Quota exceeded") || message.starts_with("Missing environment variable")
-    {
-        return Some(fault::dead(message));
     }
     let status = message.split_once("status").and_then(|(_, rest)| {
         rest.trim_start_matches([':', ' ', '"'])
             .get(..3)
             .and_then(|digits| digits.parse().ok())
     });
-    fault::classify(status, message)
+    Fault::of_request(status, message)
 }
 
 /// Reads "try again at 8:55 AM." or "try again at Jan 3rd, 2027 8:55 AM.", both in local time.

@@ -3,24 +3,42 @@
 use std::io;
 
 use indexmap::IndexSet;
+use semver::Version;
 use serde_json::{Value, json};
 
-use super::{Adapter, Brief, Facts, Launch, list, number, overlay, text, tool_call};
+use super::{Adapter, Brief, Cli, Launch, list, number, overlay, text, tool_call, users_settings};
+use crate::agent::Role;
+use crate::agent::account::{Account, Payer};
+use crate::agent::fault::{Cause, Fault};
 use crate::agent::transcript::{End, Tokens, Transcript};
 use crate::agent::usage_file::RecordName;
-use crate::agent::{Role, fault};
-use crate::model::ProviderFault;
-use crate::sandbox::cli::{Around, Cloud, Folder, Needs, Variables};
+use crate::model::AgentSpec;
+use crate::sandbox::cli::{Around, Cloud, Folder, Login, Needs, UserSetup, Variables};
+
+const API_KEY: &str = "GEMINI_API_KEY";
+const USE_LOGIN: &str = "GOOGLE_GENAI_USE_GCA";
+
+pub static CLI: Cli = Cli {
+    package: "@google/gemini-cli",
+    minimum_version: Version::new(0, 57, 0),
+    tested_version: Version::new(0, 72, 0),
+    log_in: "run `gemini` and log in, or set GEMINI_API_KEY",
+    reports_cost: false,
+    takes_effort: false,
+    needs: NEEDS,
+    adapter: &Gemini,
+};
 
 #[rustfmt::skip]
-pub const NEEDS: Needs = Needs {
+const NEEDS: Needs = Needs {
     name: "gemini",
     keys: &["GEMINI_", "GOOGLE_API_KEY"],
     clouds: &[("GOOGLE_GENAI_USE_VERTEXAI", Cloud::GOOGLE)],
     folders: &[Folder {
         variable: "GEMINI_CLI_HOME",
         inner: ".gemini",
-        logins: &["google_accounts.json", "oauth_creds.json"],
+        logins: &[Login { file: "oauth_creds.json", is_by_key: false, freshness: "/expiry_date", renewal: None }],
+        seeds: &["google_accounts.json"],
         settings: &[
             "*.md", ".env", "agents", "commands", "extensions", "gemini-credentials.json",
             "mcp-server-enablement.json", "policies", "settings.json", "skills",
@@ -40,7 +58,7 @@ pub const NEEDS: Needs = Needs {
     ..Needs::NONE
 };
 
-pub struct Gemini;
+struct Gemini;
 
 /// Above the 950 that it gives to what the user has allowed for good.
 const POLICY: &str = r#"
@@ -54,20 +72,32 @@ priority = 999
 const READER_TOOLS: [&str; 4] = ["read_file", "list_directory", "glob", "grep_search"];
 
 impl Adapter for Gemini {
-    fn facts(&self) -> Facts {
-        Facts {
-            needs: &NEEDS,
-            package: "@google/gemini-cli",
-            tested_version: "0.72.0",
-            log_in: "run `gemini` and log in, or set GEMINI_API_KEY",
-            reports_cost: false,
-            takes_effort: false,
-        }
+    /// It chooses in the same way with and without a terminal.
+    fn account(&self, _: &AgentSpec, setup: &UserSetup) -> Account {
+        let settings = users_settings(setup).unwrap_or_default();
+        let key = || Payer::Variable(API_KEY.to_owned());
+        let payer = match settings["security"]["auth"]["selectedType"].as_str() {
+            Some("oauth-personal") => match setup.file("google_accounts.json")["active"].as_str() {
+                Some(address) => Payer::LogIn(format!("Google log-in ({address})")),
+                None => Payer::LogIn("Google log-in".to_owned()),
+            },
+            Some("gemini-api-key") if setup.var(API_KEY).is_some() => key(),
+            Some(other) => Payer::Setting(format!("the auth type `{other}`")),
+            None if setup.var(USE_LOGIN) == Some("true") => {
+                Payer::LogIn("Google log-in".to_owned())
+            }
+            None => match (setup.cloud_variable(), setup.var(API_KEY)) {
+                (Some(variable), _) => Payer::Setting(variable.to_owned()),
+                (None, Some(_)) => key(),
+                (None, None) => Payer::Unknown,
+            },
+        };
+        payer.into()
     }
 
     fn launch(&self, brief: &Brief) -> io::Result<Launch> {
         let mut launch = Launch::new(escaped(brief.prompt), "-o stream-json");
-        let users = brief.settings()?;
+        let users = users_settings(brief.setup)?;
         if brief.role == Role::Worker {
             // It reads settings before arguments. So the tree's settings, which would overrule fanout's, are
             // distrusted, and its instructions and skills trusted.
@@ -121,7 +151,25 @@ impl Adapter for Gemini {
             "message" if event["role"] == "assistant" => {
                 transcript.said_more(text(&event["content"]))
             }
-            "tool_use" => transcript.did(tool_call(&event["tool_name"], &event["parameters"])),
+            "tool_use" => {
+                let call = tool_call(&event["tool_name"], &event["parameters"]);
+                transcript
+                    .open_calls
+                    .insert(text(&event["tool_id"]).to_owned(), call.clone());
+                transcript.did(call);
+            }
+            "tool_result" => {
+                let call = transcript.open_calls.remove(text(&event["tool_id"]));
+                // A tool that is denied outright is not registered at all.
+                if let Some(call) = call
+                    && matches!(
+                        text(&event["error"]["type"]),
+                        "policy_violation" | "tool_not_registered"
+                    )
+                {
+                    transcript.was_denied(&call);
+                }
+            }
             "result" => {
                 let stats = &event["stats"];
                 transcript.tokens = tokens(
@@ -147,19 +195,14 @@ impl Adapter for Gemini {
         }
     }
 
-    fn diagnose(
-        &self,
-        transcript: &Transcript,
-        code: Option<i32>,
-        output: &str,
-    ) -> Option<ProviderFault> {
+    fn diagnose(&self, transcript: &Transcript, code: Option<i32>, output: &str) -> Option<Fault> {
         const NOT_LOGGED_IN: i32 = 41;
         match &transcript.end {
-            None if code == Some(NOT_LOGGED_IN) => Some(fault::dead(output)),
+            None if code == Some(NOT_LOGGED_IN) => Some(Fault::fatal(Cause::LogIn, output)),
             Some(End::Error(message)) if message.starts_with("[API Error") => {
                 // The exit code is the HTTP status modulo 256.
                 let status = (400..=529).find(|status| i32::try_from(status % 256).ok() == code);
-                fault::classify(status.filter(|_| code != Some(1)), message)
+                Fault::of_request(status.filter(|_| code != Some(1)), message)
             }
             _ => None,
         }

@@ -1,4 +1,4 @@
-//! An adapter per coding CLI: how to start it headless, and what its events mean.
+//! One file for each agent CLI, with everything that fanout knows about it.
 //!
 //! A worker gets the repository's instructions and skills, but not its hooks. A reviewer gets nothing
 //! from the tree unasked, since the worker under review could have written any of it.
@@ -14,16 +14,66 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
+use semver::Version;
 use serde_json::Value;
 
-use super::Role;
+use super::fault::Fault;
 use super::inbox::Inbox;
 use super::transcript::Transcript;
-use crate::model::{AgentSpec, Cli, ProviderFault, SandboxMode};
-use crate::sandbox::cli::Needs;
+use super::{Account, Role};
+use crate::model::{AgentKind, AgentSpec, CliName, SandboxMode};
+use crate::sandbox::cli::{Needs, UserSetup};
 
+/// In the order in which a plan without `worker` looks for them on PATH.
+pub static CLIS: &[&Cli] = &[&claude::CLI, &codex::CLI, &gemini::CLI, &opencode::CLI];
+
+pub struct Cli {
+    /// Its name on npm.
+    pub package: &'static str,
+    /// Older versions are refused.
+    pub minimum_version: Version,
+    /// The version that `make test-agents` runs.
+    pub tested_version: Version,
+    /// Completes the sentence "To log in, ...".
+    pub log_in: &'static str,
+    pub reports_cost: bool,
+    pub takes_effort: bool,
+    pub needs: Needs,
+    pub(super) adapter: &'static dyn Adapter,
+}
+
+impl Cli {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        CLIS.iter().copied().find(|cli| cli.name() == name)
+    }
+
+    /// None for a `command` agent.
+    pub fn of(spec: &AgentSpec) -> Option<&'static Self> {
+        match &spec.kind {
+            AgentKind::Cli(name) => Self::named(name.as_str()),
+            AgentKind::Command(_) => None,
+        }
+    }
+
+    /// The name of its executable, of its ready-made agent, and its `kind` in a plan.
+    pub fn name(&self) -> &'static str {
+        self.needs.name
+    }
+}
+
+/// What a plan must know about the CLIs.
+pub fn cli_names() -> Vec<CliName> {
+    CLIS.iter().map(|cli| CliName::new(cli.name())).collect()
+}
+
+/// What the sandbox must know about the CLIs.
+pub fn cli_needs() -> Vec<&'static Needs> {
+    CLIS.iter().map(|cli| &cli.needs).collect()
+}
+
+/// How to start a CLI without a terminal, and what its events mean.
 pub(super) trait Adapter: Sync {
-    fn facts(&self) -> Facts;
+    fn account(&self, spec: &AgentSpec, setup: &UserSetup) -> Account;
 
     fn launch(&self, brief: &Brief) -> io::Result<Launch>;
 
@@ -42,40 +92,9 @@ pub(super) trait Adapter: Sync {
         _transcript: &Transcript,
         _code: Option<i32>,
         _output: &str,
-    ) -> Option<ProviderFault> {
+    ) -> Option<Fault> {
         None
     }
-}
-
-pub(super) fn adapter(cli: Cli) -> &'static dyn Adapter {
-    match cli {
-        Cli::Claude => &claude::Claude,
-        Cli::Codex => &codex::Codex,
-        Cli::Gemini => &gemini::Gemini,
-        Cli::Opencode => &opencode::Opencode,
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Facts {
-    pub needs: &'static Needs,
-    /// Its name on npm.
-    pub package: &'static str,
-    /// The version that `make test-agents` runs.
-    pub tested_version: &'static str,
-    /// How a user logs in.
-    pub log_in: &'static str,
-    pub reports_cost: bool,
-    pub takes_effort: bool,
-}
-
-pub fn facts(cli: Cli) -> Facts {
-    adapter(cli).facts()
-}
-
-/// What the sandbox must know about each CLI.
-pub fn cli_needs() -> Vec<&'static Needs> {
-    Cli::ALL.map(|cli| facts(cli).needs).into()
 }
 
 /// What a command line is built from.
@@ -92,8 +111,8 @@ pub(super) struct Brief<'a> {
     pub schema: Option<Value>,
     pub budget_usd: Option<f64>,
     pub sandbox: SandboxMode,
-    /// Reads the user's settings files for this CLI, the weakest first.
-    pub users_settings: &'a dyn Fn() -> io::Result<Vec<Value>>,
+    pub setup: &'a UserSetup,
+    pub account: &'a Account,
 }
 
 #[derive(Debug, Default)]
@@ -104,8 +123,10 @@ pub(super) struct Launch {
     pub env: Vec<(&'static str, OsString)>,
     /// These already hold what the agent's `env` says.
     pub merged_env: Vec<(&'static str, OsString)>,
-    /// Takes the place of the user's `settings.json`.
+    /// Replaces the user's main settings file.
     pub settings: Option<String>,
+    /// Arguments that make the CLI refresh its log-in and exit, with no request to a model.
+    pub renew_args: Option<Vec<OsString>>,
 }
 
 impl Launch {
@@ -142,23 +163,13 @@ impl Launch {
     }
 }
 
-impl Brief<'_> {
-    fn settings(&self) -> io::Result<Value> {
-        let mut settings = Value::Null;
-        (self.users_settings)()?
-            .into_iter()
-            .for_each(|file| overlay(&mut settings, file));
-        Ok(settings)
+/// The user's main settings files, merged.
+fn users_settings(setup: &UserSetup) -> io::Result<Value> {
+    let mut settings = Value::Null;
+    for file in setup.settings_files().map_err(io::Error::other)? {
+        overlay(&mut settings, file);
     }
-
-    /// A variable as the CLI would get it if the adapter did not set it.
-    fn users_var(&self, name: &str) -> Option<String> {
-        self.spec
-            .env
-            .get(name)
-            .cloned()
-            .or_else(|| std::env::var(name).ok())
-    }
+    Ok(settings)
 }
 
 /// Lays fanout's settings over a user's own, keeping all that they do not mention.
@@ -203,4 +214,12 @@ fn tool_call(name: &Value, input: &Value) -> String {
         .find_map(|key| input[key].as_str())
         .unwrap_or_default();
     format!("{} {subject}", text(name))
+}
+
+/// The value that follows one of `names` in an agent's `args`.
+fn option<'a>(args: &'a [String], names: &[&str]) -> Option<&'a str> {
+    let index = args
+        .iter()
+        .position(|word| names.contains(&word.as_str()))?;
+    args.get(index + 1).map(String::as_str)
 }

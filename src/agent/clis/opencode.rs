@@ -3,17 +3,33 @@
 use std::io;
 
 use jiff::{SignedDuration, Timestamp};
+use semver::Version;
 use serde_json::{Value, json};
 
-use super::{Adapter, Brief, Facts, Launch, list, number, overlay, text, tool_call};
+use super::{
+    Adapter, Brief, Cli, Launch, list, number, option, overlay, text, tool_call, users_settings,
+};
+use crate::agent::Role;
+use crate::agent::account::{Account, Payer};
+use crate::agent::fault::{Cause, Fault};
 use crate::agent::transcript::{End, Tokens, Transcript};
-use crate::agent::{Role, fault};
-use crate::model::ProviderFault;
+use crate::model::AgentSpec;
 use crate::sandbox;
-use crate::sandbox::cli::{Around, Cloud, Folder, Needs};
+use crate::sandbox::cli::{Around, Cloud, Folder, Login, Needs, UserSetup};
+
+pub static CLI: Cli = Cli {
+    package: "opencode-ai",
+    minimum_version: Version::new(1, 18, 4),
+    tested_version: Version::new(1, 19, 5),
+    log_in: "run `opencode auth login`, or set the provider's key",
+    reports_cost: true,
+    takes_effort: true,
+    needs: NEEDS,
+    adapter: &Opencode,
+};
 
 #[rustfmt::skip]
-pub const NEEDS: Needs = Needs {
+const NEEDS: Needs = Needs {
     name: "opencode",
     keys: &[
         "ANTHROPIC_", "AZURE_API_KEY", "CEREBRAS_", "DEEPSEEK_", "FIREWORKS_", "GEMINI_",
@@ -25,7 +41,7 @@ pub const NEEDS: Needs = Needs {
         Folder {
             variable: "XDG_DATA_HOME",
             default: ".local/share",
-            logins: &["auth.json"],
+            logins: &[Login { file: "auth.json", is_by_key: true, freshness: "/expires", renewal: None }],
             other_secrets: &[&["mcp-auth.json"]],
             around: Around::OtherTools,
             ..FOLDER
@@ -56,20 +72,31 @@ const FOLDER: Folder = Folder {
     ..Folder::EMPTY
 };
 
-pub struct Opencode;
+struct Opencode;
+
+/// How the error of a denied tool call starts. It has no type.
+const DENIALS: [&str; 2] = [
+    "The user has specified a rule",
+    "The user rejected permission",
+];
 
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
 impl Adapter for Opencode {
-    fn facts(&self) -> Facts {
-        Facts {
-            needs: &NEEDS,
-            package: "opencode-ai",
-            tested_version: "1.19.5",
-            log_in: "run `opencode auth login`, or set the provider's key",
-            reports_cost: true,
-            takes_effort: true,
-        }
+    /// It chooses in the same way with and without a terminal.
+    fn account(&self, spec: &AgentSpec, setup: &UserSetup) -> Account {
+        let settings = users_settings(setup).unwrap_or_default();
+        let model = spec.model.as_deref().unwrap_or(text(&settings["model"]));
+        let Some((provider, _)) = model.split_once('/') else {
+            return Payer::Setting("opencode's default model".to_owned()).into();
+        };
+        let has_own_key = settings["provider"][provider]["options"]["apiKey"].is_string();
+        let payer = match text(&setup.file("auth.json")[provider]["type"]) {
+            "oauth" if !has_own_key => Payer::LogIn(format!("{provider} log-in")),
+            "api" if !has_own_key => Payer::LogIn(format!("stored {provider} key")),
+            _ => Payer::Setting(format!("the provider `{provider}`")),
+        };
+        payer.into()
     }
 
     fn launch(&self, brief: &Brief) -> io::Result<Launch> {
@@ -77,13 +104,13 @@ impl Adapter for Opencode {
             brief.prompt,
             "run --format json --title fanout --print-logs --log-level ERROR",
         );
-        let mut config = match brief.users_var(CONFIG) {
-            Some(own) => jsonc_parser::parse_to_serde_value(&own, &Default::default())
+        let mut config = match brief.setup.var(CONFIG) {
+            Some(own) => jsonc_parser::parse_to_serde_value(own, &Default::default())
                 .map_err(|error| io::Error::other(format!("{CONFIG} is not JSON: {error}")))?,
             None => Value::Null,
         };
         // If they cannot be read, opencode will say why.
-        let mut users = brief.settings().unwrap_or_default();
+        let mut users = users_settings(brief.setup).unwrap_or_default();
         if config.is_object() {
             overlay(&mut users, config.clone());
         }
@@ -117,9 +144,19 @@ impl Adapter for Opencode {
     fn read(&self, event: &Value, transcript: &mut Transcript) {
         let part = &event["part"];
         match text(&event["type"]) {
-            "step_start" => (transcript.end, transcript.totals_known) = (None, false),
+            "step_start" => {
+                transcript.end = None;
+                transcript.totals_known = false;
+            }
             "text" => transcript.said(text(&part["text"])),
-            "tool_use" => transcript.did(tool_call(&part["tool"], &part["state"]["input"])),
+            "tool_use" => {
+                let call = tool_call(&part["tool"], &part["state"]["input"]);
+                let error = text(&part["state"]["error"]);
+                if DENIALS.iter().any(|start| error.starts_with(start)) {
+                    transcript.was_denied(&call);
+                }
+                transcript.did(call);
+            }
             "step_finish" => {
                 let tokens = &part["tokens"];
                 transcript.tokens += Tokens {
@@ -140,14 +177,18 @@ impl Adapter for Opencode {
                 let message = error["data"]["message"]
                     .as_str()
                     .unwrap_or(text(&error["name"]));
-                transcript.end = Some(End::from_fault(classify(error, message), message));
+                transcript.end = Some(match text(&error["name"]) {
+                    // `diagnose` may find the cause in its log.
+                    "UnknownError" => End::Unexplained(message.to_owned()),
+                    _ => End::from_fault(classify(error, message), message),
+                });
             }
             _ => {}
         }
     }
 
     /// It waits out a rate limit, and fails on an unknown model, with the cause only in its log.
-    fn diagnose(&self, _: &Transcript, code: Option<i32>, output: &str) -> Option<ProviderFault> {
+    fn diagnose(&self, _: &Transcript, code: Option<i32>, output: &str) -> Option<Fault> {
         let mut lines = output.lines().rev();
         let last = if code.is_some() {
             lines.find(|line| is_log(line))
@@ -157,9 +198,9 @@ impl Adapter for Opencode {
         let (_, error) = last.filter(|line| is_log(line))?.split_once("error=\"")?;
         let error = error.split('"').next()?;
         if error.starts_with("ProviderModelNotFoundError") {
-            return Some(fault::dead(error));
+            return Some(Fault::fatal(Cause::Model, error));
         }
-        (code.is_none() && error.starts_with("AI_APICallError")).then(|| fault::limited(error))
+        (code.is_none() && error.starts_with("AI_APICallError")).then(|| Fault::limited(error))
     }
 }
 
@@ -191,13 +232,7 @@ fn worker(brief: &Brief, users: &Value) -> Value {
     };
     // The last matching rule wins, and a key that the user has too would keep its place. Hence the wildcards.
     let denials = json!({"permission": {"tas?": "deny", "webfetc?": "deny", "websearc?": "deny"}});
-    let asked_for = brief
-        .spec
-        .args
-        .iter()
-        .skip_while(|word| *word != "--agent")
-        .nth(1)
-        .map(String::as_str);
+    let asked_for = option(&brief.spec.args, &["--agent"]);
     let agents = ["build"]
         .into_iter()
         .chain(users["default_agent"].as_str())
@@ -241,22 +276,29 @@ fn is_log(line: &str) -> bool {
     line.starts_with("timestamp=")
 }
 
-fn classify(error: &Value, message: &str) -> Option<ProviderFault> {
+fn classify(error: &Value, message: &str) -> Option<Fault> {
     let data = &error["data"];
-    if error["name"] == "ProviderAuthError"
-        || text(&data["responseBody"]).contains("insufficient_quota")
-    {
-        return Some(fault::dead(message));
+    match text(&error["name"]) {
+        "ProviderAuthError" => return Some(Fault::fatal(Cause::LogIn, message)),
+        "ContentFilterError"
+        | "ContextOverflowError"
+        | "MessageAbortedError"
+        | "MessageOutputLengthError" => return None,
+        _ => {}
+    }
+    // OpenAI reports an empty account with status 429.
+    if text(&data["responseBody"]).contains("insufficient_quota") {
+        return Some(Fault::fatal(Cause::Other, message));
     }
     if data["isRetryable"] == true {
         let wait = text(&data["responseHeaders"]["retry-after"])
             .parse()
             .ok()
             .map(SignedDuration::from_secs);
-        return Some(fault::limited_until(
+        return Some(Fault::limited_until(
             message,
             wait.and_then(|wait| Timestamp::now().checked_add(wait).ok()),
         ));
     }
-    fault::classify(data["statusCode"].as_u64(), message)
+    Fault::of_request(data["statusCode"].as_u64(), message)
 }

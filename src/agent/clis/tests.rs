@@ -2,22 +2,24 @@
 
 use std::fs;
 
+use serde_json::json;
+
 use super::*;
 use crate::agent::AgentEnding;
 use crate::agent::transcript::Exit;
-use crate::model::{Prices, Usage};
+use crate::model::{Prices, ProviderFault, Usage};
 
-fn transcript_of(cli: Cli, events: &str) -> Transcript {
+fn transcript_of(cli: &Cli, events: &str) -> Transcript {
     let mut transcript = Transcript::default();
     events
         .lines()
-        .for_each(|line| transcript.take_line(adapter(cli), line.as_bytes()));
+        .for_each(|line| transcript.take_line(cli.adapter, line.as_bytes()));
     transcript
 }
 
-fn capture(name: &str) -> (Cli, String) {
-    let cli = Cli::ALL
-        .into_iter()
+fn capture(name: &str) -> (&'static Cli, String) {
+    let cli = CLIS
+        .iter()
         .find(|cli| name.starts_with(cli.name()))
         .unwrap();
     let path = format!(
@@ -33,14 +35,14 @@ fn replay(name: &str) -> Transcript {
 }
 
 /// No code stands for a run that fanout stopped for its silence.
-fn ending(cli: Cli, events: &str, code: Option<i32>, output: &str) -> AgentEnding {
+fn ending(cli: &Cli, events: &str, code: Option<i32>, output: &str) -> AgentEnding {
     let exit = Exit {
         code,
         overdue: code.is_none(),
         words: "ended".into(),
         output,
     };
-    transcript_of(cli, events).ending(adapter(cli), exit)
+    transcript_of(cli, events).ending(cli, exit)
 }
 
 fn kind(ending: &AgentEnding) -> &'static str {
@@ -107,7 +109,7 @@ fn each_captured_run_ends_as_it_should() {
 fn some_faults_show_only_outside_the_events() {
     assert_eq!(
         kind(&ending(
-            Cli::Gemini,
+            &gemini::CLI,
             "",
             Some(41),
             "Please set an Auth method"
@@ -115,10 +117,10 @@ fn some_faults_show_only_outside_the_events() {
         "dead"
     );
     let waiting = r#"timestamp=1 level=ERROR message="stream error" error.error="AI_APICallError: Rate limit""#;
-    assert_eq!(kind(&ending(Cli::Opencode, "", None, waiting)), "limited");
+    assert_eq!(kind(&ending(&opencode::CLI, "", None, waiting)), "limited");
     assert_eq!(
         kind(&ending(
-            Cli::Opencode,
+            &opencode::CLI,
             "",
             None,
             &format!("{waiting}\n{{\"type\":\"step_start\"}}")
@@ -178,7 +180,7 @@ fn cost_is_unknown_after_a_kill_and_nothing_after_a_refusal() {
 #[test]
 fn a_worker_that_quotes_a_limit_pauses_nothing() {
     let quote = "You've hit your usage limit. API Error: unexpected status 429 Rate limit exceeded";
-    for cli in Cli::ALL {
+    for cli in CLIS {
         let events = capture(&format!("{}-success", cli.name()))
             .1
             .replace("All done.", quote);
@@ -193,7 +195,7 @@ fn a_worker_that_quotes_a_limit_pauses_nothing() {
 
 #[test]
 fn torn_and_unknown_lines_are_passed_over() {
-    for cli in Cli::ALL {
+    for cli in CLIS {
         let events = capture(&format!("{}-success", cli.name())).1;
         let noisy = events.replace(
             '\n',
@@ -207,7 +209,7 @@ fn torn_and_unknown_lines_are_passed_over() {
 fn codex_may_say_how_long_a_limit_lasts() {
     let event = r#"{"type":"turn.failed","error":{"message":"You've hit your usage limit. Try again in 4 days."}}"#;
     assert_eq!(
-        kind(&ending(Cli::Codex, event, Some(1), "")),
+        kind(&ending(&codex::CLI, event, Some(1), "")),
         "limited until"
     );
 }
@@ -216,8 +218,8 @@ fn codex_may_say_how_long_a_limit_lasts() {
 fn codex_says_when_a_limit_lifts_in_local_time() {
     let now = "2027-01-02T08:00:00+09:00[+09:00]".parse().unwrap();
     let reset = |message: &str| codex::reset_time(message, &now).map(|time| time.to_string());
-    let captured = transcript_of(Cli::Codex, &capture("codex-usage-limit").1).trouble;
-    let Some(ProviderFault::Limited { message, .. }) = captured else {
+    let captured = transcript_of(&codex::CLI, &capture("codex-usage-limit").1).trouble;
+    let Some(Fault::Limited { message, .. }) = captured else {
         panic!("{captured:?}")
     };
     assert_eq!(reset(&message).unwrap(), "2027-01-01T23:56:00Z");
@@ -231,14 +233,53 @@ fn codex_says_when_a_limit_lifts_in_local_time() {
 
 #[test]
 fn a_log_is_retold_as_what_the_model_said_and_did() {
-    let names = Cli::ALL.map(|cli| ["success", "401"].map(|case| format!("{}-{case}", cli.name())));
-    let stories = names.as_flattened().iter().map(|name| {
+    let names = CLIS
+        .iter()
+        .flat_map(|cli| ["success", "401"].map(|case| format!("{}-{case}", cli.name())));
+    let stories = names.map(|name| {
         format!(
             "# {name}\n{}",
-            crate::agent::retell(&format!("a warning\n{}", capture(name).1))
+            crate::agent::retell(&format!("a warning\n{}", capture(&name).1))
         )
     });
     insta::assert_snapshot!(stories.collect::<String>());
     let own = "{\"type\":\"result\",\"passed\":3}\n";
     assert_eq!(crate::agent::retell(own), own);
+}
+
+#[test]
+fn a_failed_request_is_the_units_fault_only_if_it_is_known_to_be() {
+    let failure = |cli: &Cli, message: &str| match cli.name() {
+        "claude" => json!({"type": "result", "is_error": true, "terminal_reason": "api_error",
+            "api_error_status": 400, "result": message}),
+        "codex" => json!({"type": "turn.failed", "error": {"message": message}}),
+        "gemini" => json!({"type": "result", "status": "error",
+            "error": {"message": format!("[API Error: {message}]")}}),
+        "opencode" => json!({"type": "error",
+            "error": {"name": "APIError", "data": {"statusCode": 400, "message": message}}}),
+        other => panic!("add an event for {other}"),
+    };
+    for cli in CLIS {
+        for (message, expected) in [
+            (
+                "Your workspace is out of credits. Add credits to continue.",
+                "dead",
+            ),
+            ("You hit your spend cap set in your workspace.", "dead"),
+            ("You have reached your specified API usage limits.", "dead"),
+            ("A sentence that no provider has written yet.", "dead"),
+            (
+                "prompt is too long: 250000 tokens > 200000 maximum",
+                "failed",
+            ),
+            (
+                "Codex ran out of room in the model's context window.",
+                "failed",
+            ),
+        ] {
+            let ending = ending(cli, &failure(cli, message).to_string(), Some(1), "");
+            assert_eq!(kind(&ending), expected, "{}: {ending:?}", cli.name());
+            assert!(format!("{ending:?}").contains(message), "{ending:?}");
+        }
+    }
 }

@@ -94,7 +94,9 @@ impl Destination {
 
 impl Starter {
     fn at(plan: &Path) -> Option<Self> {
-        plan::read(plan).ok().filter(plan::Draft::is_a_starter)?;
+        plan::read(plan, &crate::agent::cli_names())
+            .ok()
+            .filter(plan::Draft::is_a_starter)?;
         let text = fs::read_to_string(plan).ok()?;
         let table: Table = text.parse().ok()?;
         let folder = table

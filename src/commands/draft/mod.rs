@@ -99,7 +99,7 @@ pub fn draft(dir: &Path, request: DraftRequest, tell: fn(&str)) -> Result<(Draft
 /// Those of the plan at `using`, or else of an empty one.
 fn settings(repo: &Arc<Repo>, using: Option<&Path>) -> Result<Settings> {
     let Some(using) = using else {
-        let empty = plan::read(tempfile::NamedTempFile::new()?.path())?;
+        let empty = plan::read(tempfile::NamedTempFile::new()?.path(), &agent::cli_names())?;
         return Ok(Settings {
             path: repo.root().join("plan.toml"),
             ..empty.settings().clone()

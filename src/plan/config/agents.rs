@@ -7,7 +7,7 @@ use super::keys::AgentKeys;
 use super::settings::host_path;
 use super::table::Reader;
 use super::values::{Spanned, Strings};
-use crate::model::{AgentKind, AgentName, AgentSpec, Cli, CommandLine, Reviewer};
+use crate::model::{AgentKind, AgentName, AgentSpec, CliName, CommandLine, Reviewer};
 use crate::plan::lint::command;
 use crate::plan::problem::{Fault, Problems, suggest};
 use crate::plan::source::At;
@@ -19,16 +19,15 @@ const HUMAN: &str = "human";
 
 pub fn read(
     tables: BTreeMap<String, Spanned<AgentKeys>>,
+    clis: &[CliName],
     dir: &Path,
     reader: &mut Reader<'_>,
 ) -> Agents {
-    let ready_made =
-        Cli::ALL.map(|cli| AgentSpec::new(AgentName::new(cli.name()), AgentKind::Cli(cli)));
+    let ready_made = clis.iter().map(AgentSpec::ready_made);
     let own = tables
         .into_iter()
-        .map(|(name, keys)| agent(&name, reader.at(keys), dir, reader));
+        .map(|(name, keys)| agent(&name, reader.at(keys), clis, dir, reader));
     ready_made
-        .into_iter()
         .chain(own)
         .map(|agent| (agent.name.clone(), agent))
         .collect()
@@ -37,6 +36,7 @@ pub fn read(
 fn agent(
     name: &str,
     At { value: keys, place }: At<AgentKeys>,
+    clis: &[CliName],
     dir: &Path,
     reader: &mut Reader<'_>,
 ) -> AgentSpec {
@@ -47,30 +47,38 @@ fn agent(
             "give this agent another name",
         );
     }
-    let cli = keys
-        .kind
-        .or_else(|| Cli::ALL.into_iter().find(|cli| cli.name() == name));
-    let kind = match keys.command.map(|line| reader.at(line)) {
-        Some(_) if keys.kind.is_some() => Err(Fault::new(
+    let cli_named = |name: &str| clis.iter().find(|cli| cli.as_str() == name).cloned();
+    // A faulty agent keeps its name, so that its uses are not reported as well.
+    let placeholder = AgentKind::Cli(CliName::new(name));
+    let command = keys.command.map(|line| reader.at(line));
+    let kind = match (reader.text(keys.kind), command) {
+        (Some(_), Some(_)) => Err(Fault::new(
             format!("agent `{name}` has both `kind` and `command`"),
             "keep one; `program` gives a CLI another executable",
         )),
-        Some(line) => command_kind(line, reader),
-        None if reader.has_lost("kind") || reader.has_lost("command") => {
-            Ok(AgentKind::Cli(Cli::Claude))
+        (None, Some(line)) => command_kind(line, reader),
+        (Some(kind), None) => Ok(cli_named(&kind.value)
+            .map(AgentKind::Cli)
+            .unwrap_or_else(|| {
+                let names: Vec<_> = clis.iter().map(CliName::as_str).collect();
+                let otherwise = format!("use one of {}, or `command`", names.join(", "));
+                let hint = suggest(&kind.value, names, &otherwise);
+                reader
+                    .problems
+                    .add(&kind.place, "`kind` cannot have this value", hint);
+                placeholder.clone()
+            })),
+        (None, None) if reader.has_lost("kind") || reader.has_lost("command") => {
+            Ok(placeholder.clone())
         }
-        None => cli.map(AgentKind::Cli).ok_or_else(|| {
+        (None, None) => cli_named(name).map(AgentKind::Cli).ok_or_else(|| {
             Fault::new(
                 format!("agent `{name}` needs `kind` or `command`"),
                 "add kind = \"claude\", or command = \"…\"",
             )
         }),
     };
-    // A faulty agent keeps its name, so that its uses are not reported as well.
-    let kind = reader
-        .problems
-        .take(&place, kind)
-        .unwrap_or(AgentKind::Cli(Cli::Claude));
+    let kind = reader.problems.take(&place, kind).unwrap_or(placeholder);
     let for_a_cli = keys.model.is_some()
         || keys.effort.is_some()
         || keys.args.is_some()

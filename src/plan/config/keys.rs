@@ -8,14 +8,17 @@ use serde::Deserialize;
 
 use super::settings::MergeOrder;
 use super::values::{Count, Dollars, Length, List, Size, Spanned, Strings, Text, Until};
-use crate::model::{Cli, Prices, SandboxMode};
+use crate::model::{CliName, Prices, SandboxMode};
 
 /// The JSON Schema of a plan, for editors.
-pub fn schema() -> String {
+pub fn schema(clis: &[CliName]) -> String {
     let schema = SchemaSettings::draft07()
         .into_generator()
         .into_root_schema_for::<PlanKeys>();
-    format!("{:#}\n", schema.as_value())
+    let mut schema = schema.to_value();
+    let kind = &mut schema["definitions"]["AgentKeys"]["properties"]["kind"];
+    kind["enum"] = clis.iter().map(CliName::as_str).collect();
+    format!("{schema:#}\n")
 }
 
 /// A plan for fanout: the contracts, and how they are worked, checked and merged.
@@ -142,7 +145,7 @@ pub struct EngineKeys {
 #[serde(deny_unknown_fields)]
 pub struct AgentKeys {
     /// Which CLI this is.
-    pub kind: Option<Cli>,
+    pub kind: Option<Text>,
     /// A shell line, or a program and its arguments as a list.
     pub command: Option<Spanned<Strings>>,
     /// The model, as the CLI names it.

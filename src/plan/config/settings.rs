@@ -12,7 +12,9 @@ use super::commit::CommitStyle;
 use super::keys::PlanKeys;
 use super::table::Reader;
 use super::values::{Count, List, Until};
-use crate::model::{AgentName, AgentSpec, PlanName, RepoPath, Reviewer, SandboxSettings, Shell};
+use crate::model::{
+    AgentName, AgentSpec, CliName, PlanName, RepoPath, Reviewer, SandboxSettings, Shell,
+};
 use crate::plan::lint::command;
 use crate::plan::paths::pattern::{self, Patterns};
 use crate::plan::source::At;
@@ -113,12 +115,13 @@ impl Settings {
         path: PathBuf,
         entry: PathBuf,
         keys: PlanKeys,
+        clis: &[CliName],
         reader: &mut Reader<'_>,
     ) -> (Self, Mentioned) {
         let dir = path.parent().unwrap_or(&path);
         let number = |count: Count| count.small() as usize;
         let name = name(&entry, reader.text(keys.name), reader);
-        let agents = agents::read(keys.agents.unwrap_or_default(), dir, reader);
+        let agents = agents::read(keys.agents.unwrap_or_default(), clis, dir, reader);
         let (limits, merge) = (
             keys.limits.unwrap_or_default(),
             keys.merge.unwrap_or_default(),

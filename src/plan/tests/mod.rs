@@ -112,7 +112,10 @@ impl Fixture {
     }
 
     fn draft(&self, plan: &str) -> Result<Draft, Problems> {
-        super::read(&self.write("plan.toml", plan).root.join("plan.toml"))
+        super::read(
+            &self.write("plan.toml", plan).root.join("plan.toml"),
+            &crate::agent::cli_names(),
+        )
     }
 
     fn expand(&self, draft: Draft) -> Result<Plan, Problems> {

@@ -254,7 +254,7 @@ fn all_errors_come_in_one_pass() {
 fn the_published_schema_is_current() {
     let published = include_str!("../../../docs/plan.schema.json");
     assert!(
-        crate::plan::schema() == published,
+        crate::plan::schema(&crate::agent::cli_names()) == published,
         "run `fanout schema > docs/plan.schema.json`"
     );
 }

@@ -71,12 +71,12 @@ impl Session<'_> {
         let step = scheduler.prepare(left.into_iter().chain(requests));
 
         let roles = Roles::of(scheduler.spec(), scheduler.all_progress());
-        roles.preflight(plan)?;
+        let mut notes = roles.preflight(plan)?;
         let open: Vec<_> = scheduler.open_units().collect();
         if !open.is_empty() {
             preflight::refuse_to_diverge(&self.loaded, &open, self.options.push.as_deref())?;
         }
-        let notes = preflight::inspect(&self.loaded, &open)?;
+        notes.extend(preflight::inspect(&self.loaded, &open)?);
         let sandbox = if scheduler.has_work() {
             self.context()?.sandbox.mode()
         } else {

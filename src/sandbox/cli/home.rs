@@ -1,9 +1,9 @@
-//! A coding CLI's state folders as a sandboxed CLI gets them.
+//! An agent CLI's state folders, as a sandboxed CLI gets them.
 //!
-//! A CLI has to write its folder, and that folder also holds hooks that the user later runs outside. So
-//! it gets a home of fanout's own, where the user's settings are links to read-only files and the log-in
-//! is a copy that is kept in step with the user's. All workers share one, so that the CLI's own locking
-//! keeps them from refreshing a token twice; reviewers have another, which no worker can write.
+//! A CLI must be able to write its folder, but that folder also holds hooks that the user later runs outside
+//! the sandbox. So the CLI gets a home that fanout makes. The user's settings are links to read-only files
+//! there, and the log-in is a copy that is kept up to date. All workers share one home, so that the CLI's own
+//! locks work between them. Reviewers have another, which no worker can write.
 
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder};
@@ -13,12 +13,12 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
-use super::login::SyncedFile;
+use super::login::CopiedFile;
 use super::open_folder::{OpenFolder, fits};
-use super::{Around, Folder, Needs, settings};
+use super::{Around, Folder, Login, Needs, Renewal, settings};
 use crate::disk::entries;
+use crate::model::text::digest;
 use crate::process::error::{Doing, Error};
 use crate::sandbox::host::{Host, Vars};
 use crate::sandbox::layout::real;
@@ -40,7 +40,9 @@ pub struct CliHome {
     pub folders: CliFolders,
     /// Beside `root`, where no child can write.
     records: PathBuf,
-    logins: Vec<SyncedFile>,
+    /// Names the CLI and the user's folders that this home stands for.
+    pub account: String,
+    logins: Vec<(&'static Login, CopiedFile)>,
     _in_use: Lock,
 }
 
@@ -65,22 +67,17 @@ impl CliHome {
     pub fn prepare(occupant: &Occupant, shared: &Shared, host: &Host) -> Result<Self, Error> {
         let folders = occupant.needs.folders;
         // Two agents of one kind may be set up with two accounts.
-        let account = folders.iter().fold(Sha256::new(), |hash, folder| {
-            hash.chain_update(folder.path(host).as_os_str().as_bytes())
-        });
-        let account: String = account
-            .finalize()
-            .iter()
-            .take(4)
-            .map(|byte| format!("{byte:02x}"))
-            .collect();
+        let mut paths = Vec::new();
+        for folder in folders {
+            paths.extend(folder.path(host).as_os_str().as_bytes());
+        }
+        let account = format!("{}-{}", occupant.needs.name, digest(paths, 8));
         let role = if occupant.is_worker {
             "workers"
         } else {
             "reviewers"
         };
-        let records =
-            all(&shared.layout.state_dir).join(format!("{}-{account}-{role}", occupant.needs.name));
+        let records = all(&shared.layout.state_dir).join(format!("{account}-{role}"));
         let root = records.join(ROOT);
         DirBuilder::new()
             .recursive(true)
@@ -94,6 +91,7 @@ impl CliHome {
             root,
             vars: Vars::new(),
             records,
+            account,
             logins: Vec::new(),
             _in_use: Lock(in_use),
         };
@@ -101,10 +99,8 @@ impl CliHome {
         for folder in folders {
             let own = home.fill(folder, host).on("prepare", &home.root)?;
             if !folder.settings.is_empty() {
-                let (path, users) = (
-                    home.root.join(folder.name_in_home()).join(folder.inner),
-                    folder.path(host),
-                );
+                let path = home.root.join(folder.name_in_home()).join(folder.inner);
+                let users = folder.path(host);
                 link_settings(&own, folder, &users, occupant, shared).on("prepare", &path)?;
                 home.folders = CliFolders { own: path, users };
             }
@@ -114,9 +110,11 @@ impl CliHome {
 
     /// Carries a refreshed log-in to the side that does not have it yet.
     pub fn sync_logins(&self) {
-        let synced = self
-            .lock()
-            .and_then(|_lock| self.logins.iter().try_for_each(SyncedFile::sync));
+        let synced = self.lock().and_then(|_lock| {
+            self.logins
+                .iter()
+                .try_for_each(|(login, file)| file.sync(login))
+        });
         if let Err(error) = synced {
             tracing::warn!(
                 "cannot keep the log-in in {} in step with yours: {error}",
@@ -127,7 +125,18 @@ impl CliHome {
 
     /// The keys in the log-ins, with their names.
     pub fn login_keys(&self) -> Vec<(String, String)> {
-        self.logins.iter().flat_map(SyncedFile::keys).collect()
+        self.logins
+            .iter()
+            .flat_map(|(_, file)| file.keys())
+            .collect()
+    }
+
+    /// The user's log-in that needs renewing from outside, and when it expires.
+    pub fn renewable_login(&self) -> Option<(&'static Renewal, jiff::Timestamp)> {
+        self.logins.iter().find_map(|(login, file)| {
+            let renewal = login.renewal.as_ref()?;
+            Some((renewal, renewal.expiry_in(&file.users_json())?))
+        })
     }
 
     /// One lock for all homes, since several lead to the same log-in.
@@ -143,10 +152,8 @@ impl CliHome {
             .insert(folder.variable.into(), self.root.join(&name).into());
         let outer = OpenFolder::new(&self.root, self.records.join("discarded"))?
             .subfolder(name.as_ref())?;
-        let (users, around) = (
-            folder.path(host),
-            host.folder(folder.variable, folder.default),
-        );
+        let users = folder.path(host);
+        let around = host.folder(folder.variable, folder.default);
         match folder.around {
             Around::Nothing => {}
             Around::Home => outer.mirror(&around, |name| name != folder.inner, |path| path)?,
@@ -169,12 +176,12 @@ impl CliHome {
             .iter()
             .try_for_each(|path| own.discard_all(path))?;
         for seed in folder.seed_paths(host) {
-            SyncedFile::new(seed, own.fd.try_clone()?, &self.records).seed()?;
+            CopiedFile::new(seed, own.fd.try_clone()?, &self.records).seed()?;
         }
         for login in folder.logins {
-            let synced = SyncedFile::new(users.join(login), own.fd.try_clone()?, &self.records);
-            synced.sync()?;
-            self.logins.push(synced);
+            let file = CopiedFile::new(users.join(login.file), own.fd.try_clone()?, &self.records);
+            file.sync(login)?;
+            self.logins.push((login, file));
         }
         Ok(own)
     }
@@ -188,7 +195,7 @@ fn link_settings(
     shared: &Shared,
 ) -> io::Result<()> {
     let named = settings::neighbours(occupant.users_settings, users);
-    let mut copied = folder.logins.to_vec();
+    let mut copied = Vec::from_iter(folder.logins.iter().map(|login| login.file));
     if let Some(text) = occupant.own_settings
         && let Some(file) = occupant.needs.main_settings.first()
     {

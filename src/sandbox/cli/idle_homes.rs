@@ -19,7 +19,8 @@ pub struct IdleHomes {
 
 impl IdleHomes {
     pub fn lock(state_dir: &Path, clis: &[&Needs]) -> Self {
-        let (mut disposable, mut locks) = (Vec::new(), Vec::new());
+        let mut disposable = Vec::new();
+        let mut locks = Vec::new();
         for records in entries(&home::all(state_dir)).map(|entry| entry.path()) {
             let Some(lock) = File::create(records.join(IN_USE))
                 .ok()
@@ -31,7 +32,7 @@ impl IdleHomes {
             let folders = clis.iter().flat_map(|cli| cli.folders);
             let logins = folders.flat_map(|folder| {
                 let own = root.join(folder.name_in_home()).join(folder.inner);
-                folder.logins.iter().map(move |login| own.join(login))
+                folder.logins.iter().map(move |login| own.join(login.file))
             });
             gather(&root, &logins.collect::<Vec<_>>(), &mut disposable);
             locks.push(Lock(lock));

@@ -16,7 +16,8 @@ pub fn of(needs: &Needs, host: &Host) -> Vec<(String, String)> {
     let mut files = Vec::new();
     for folder in needs.folders.iter().filter(|folder| folder.is_private()) {
         let path = folder.path(host);
-        for name in folder.settings.iter().chain(folder.logins) {
+        files.extend(folder.logins.iter().map(|login| path.join(login.file)));
+        for name in folder.settings {
             files.extend(matching(&path, &[name]));
         }
         for components in folder.other_secrets {

@@ -1,7 +1,4 @@
-//! Keeps a file of the user's and a sandboxed CLI's copy of it in step.
-//!
-//! A refresh token works once, so a refreshed log-in has to reach the other side, in either direction.
-//! A record of what both last held tells which side changed, also after a crash.
+//! A file of the user's, and a sandboxed CLI's copy of it.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -14,21 +11,22 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::keys;
+use super::login_merge::{Record, merge};
+use super::{Login, keys};
 use crate::sandbox::layout::real;
 
 const LARGEST_LOGIN: u64 = 1 << 20;
 
-pub struct SyncedFile {
+pub struct CopiedFile {
     users: PathBuf,
     /// Holds the copy.
     folder: OwnedFd,
     name: OsString,
-    /// Holds a hash of what both sides last had.
+    /// Says what both sides last had, so that it is known which one changed, even after a crash.
     record: PathBuf,
 }
 
-impl SyncedFile {
+impl CopiedFile {
     pub fn new(users: PathBuf, folder: OwnedFd, records: &Path) -> Self {
         let name = users.file_name().unwrap_or_default().to_owned();
         Self {
@@ -39,44 +37,71 @@ impl SyncedFile {
         }
     }
 
-    /// The user's side wins if both changed. Only a whole log-in goes to the user, and only over one that
-    /// exists, so an agent can neither log the user out by deleting its copy nor log them in.
-    pub fn sync(&self) -> io::Result<()> {
-        let Some(users) = self.read_users()? else {
+    /// Brings both sides of a log-in file up to date.
+    pub fn sync(&self, login: &Login) -> io::Result<()> {
+        let Some(users_bytes) = self.read_users()? else {
             return unlinkat(&self.folder, &self.name, AtFlags::empty()).or(Ok(()));
         };
-        let Some(current) = parse(&users) else {
+        let copy_bytes = self.read_copy();
+        let is_copy_torn = copy_bytes.as_ref().is_some_and(Vec::is_empty) && self.is_copy_new();
+        let Some(users) = parse(&users_bytes).filter(|_| !is_copy_torn) else {
+            // A file that is rewritten in place is empty for a moment.
             return Ok(());
         };
-        match self.read_copy().filter(|_| self.is_recorded(&users)) {
-            Some(copy) if copy == users || (copy.is_empty() && self.is_being_written()) => Ok(()),
-            Some(copy) if parse(&copy).is_some_and(|login| resembles(&login, &current)) => {
-                let target = real(&self.users);
-                staged(&copy, &target)?.persist(&target)?;
-                self.set_record(&copy)
+        let copy = copy_bytes.as_deref().and_then(parse).unwrap_or_default();
+        let record: Record =
+            serde_json::from_slice(&fs::read(&self.record).unwrap_or_default()).unwrap_or_default();
+
+        // The CLIs take no lock of fanout's. If one writes in the meantime, the next sync starts over.
+        let merged = merge(login, &users, &copy, &record);
+        if merged.users != users {
+            let target = real(&self.users);
+            let file = staged(merged.users.to_string().as_bytes(), &target)?;
+            if self.read_users()? != Some(users_bytes) {
+                return Ok(());
             }
-            _ => self.write_copy(&users),
+            file.persist(&target)?;
         }
+        if merged.copy != copy {
+            let file = staged(merged.copy.to_string().as_bytes(), &self.record)?;
+            if self.read_copy() != copy_bytes {
+                return Ok(());
+            }
+            renameat(CWD, file.path(), &self.folder, &self.name)?;
+        }
+        if merged.record != record {
+            staged(&serde_json::to_vec(&merged.record)?, &self.record)?.persist(&self.record)?;
+        }
+        Ok(())
     }
 
-    /// Copies the user's file, unless the CLI has it as it is. Nothing goes back.
+    /// Copies the user's file if it has changed since the last time. Nothing is copied back.
     pub fn seed(&self) -> io::Result<()> {
-        match self.read_users()? {
-            Some(users) if !self.is_recorded(&users) || self.read_copy().is_none() => {
-                self.write_copy(&users)
-            }
-            _ => Ok(()),
+        let Some(users) = self.read_users()? else {
+            return Ok(());
+        };
+        let hash = Sha256::digest(&users);
+        let is_unchanged = fs::read(&self.record).is_ok_and(|record| record == hash[..]);
+        if is_unchanged && self.read_copy().is_some() {
+            return Ok(());
         }
+        let file = staged(&users, &self.record)?;
+        renameat(CWD, file.path(), &self.folder, &self.name)?;
+        fs::write(&self.record, hash)
     }
 
-    /// The keys in the copy, with their names.
+    /// Null if the user's file is missing or cannot be parsed.
+    pub fn users_json(&self) -> Value {
+        parse(&fs::read(&self.users).unwrap_or_default()).unwrap_or_default()
+    }
+
+    /// The keys on both sides, with their names.
     pub fn keys(&self) -> Vec<(String, String)> {
-        keys::within(
-            &self
-                .read_copy()
-                .and_then(|copy| parse(&copy))
-                .unwrap_or_default(),
-        )
+        let copy = parse(&self.read_copy().unwrap_or_default()).unwrap_or_default();
+        [copy, self.users_json()]
+            .iter()
+            .flat_map(keys::within)
+            .collect()
     }
 
     fn read_users(&self) -> io::Result<Option<Vec<u8>>> {
@@ -96,29 +121,10 @@ impl SyncedFile {
             .map(|_| copy)
     }
 
-    /// A file that is rewritten in place is empty for a moment.
-    fn is_being_written(&self) -> bool {
+    fn is_copy_new(&self) -> bool {
         let changed = statat(&self.folder, &self.name, AtFlags::SYMLINK_NOFOLLOW)
             .map_or(0, |stat| stat.st_mtime);
         jiff::Timestamp::now().as_second().abs_diff(changed) < 5
-    }
-
-    fn write_copy(&self, content: &[u8]) -> io::Result<()> {
-        renameat(
-            CWD,
-            staged(content, &self.record)?.path(),
-            &self.folder,
-            &self.name,
-        )?;
-        self.set_record(content)
-    }
-
-    fn is_recorded(&self, content: &[u8]) -> bool {
-        fs::read(&self.record).is_ok_and(|record| record == Sha256::digest(content)[..])
-    }
-
-    fn set_record(&self, content: &[u8]) -> io::Result<()> {
-        fs::write(&self.record, Sha256::digest(content))
     }
 }
 
@@ -133,14 +139,4 @@ fn parse(content: &[u8]) -> Option<Value> {
     serde_json::from_slice(content)
         .ok()
         .filter(Value::is_object)
-}
-
-/// Whether `new` still fills an entry of `old`, as a refreshed log-in does and an emptied one does not.
-fn resembles(new: &Value, old: &Value) -> bool {
-    let is_filled =
-        |value: &Value| !value.is_null() && value != "" && *value != serde_json::json!({});
-    old.as_object()
-        .into_iter()
-        .flatten()
-        .any(|(key, _)| is_filled(&new[key]))
 }

@@ -7,9 +7,14 @@ pub(crate) mod home;
 pub(crate) mod idle_homes;
 mod keys;
 mod login;
+mod login_merge;
 mod needs;
 mod open_folder;
+mod renewal;
 pub(crate) mod settings;
+mod user_setup;
 pub(crate) mod users_files;
 
-pub use needs::{Around, Cloud, Folder, Needs, Variables};
+pub use access::{CliAccess, CliRun};
+pub use needs::{Around, Cloud, Folder, Login, Needs, Renewal, Variables};
+pub use user_setup::UserSetup;

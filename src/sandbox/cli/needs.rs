@@ -1,6 +1,7 @@
 //! A plain description of what an agent CLI needs from its surroundings. `agent::clis` has one for each CLI.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::sandbox::host::Host;
 use crate::sandbox::layout::real;
@@ -14,6 +15,8 @@ pub struct Needs {
     /// If one of these variables is set, the CLI logs in through that cloud and needs its credentials.
     pub clouds: &'static [(&'static str, Cloud)],
     pub folders: &'static [Folder],
+    /// Other places in the home folder where it keeps credentials. Only it can read them.
+    pub credentials: &'static [&'static str],
     /// Its main settings files, from the lowest precedence to the highest.
     pub main_settings: &'static [&'static str],
     /// Tables in those files that can name the variable which holds a model provider's key.
@@ -48,8 +51,7 @@ pub struct Folder {
     pub variable: &'static str,
     pub default: &'static str,
     pub inner: &'static str,
-    /// JSON files that the CLI rewrites when it refreshes a token.
-    pub logins: &'static [&'static str],
+    pub logins: &'static [Login],
     /// Files that the CLI must be able to write, but whose changes must not reach the user. A name that
     /// starts with `../` is beside the folder, unless `variable` is set.
     pub seeds: &'static [&'static str],
@@ -60,6 +62,29 @@ pub struct Folder {
     pub around: Around,
     /// What one run must not leave for the next. Each is a list of path components, where `*` matches any name.
     pub discarded: &'static [&'static [&'static str]],
+}
+
+/// A JSON file that the CLI rewrites when it refreshes a token.
+#[derive(Debug)]
+pub struct Login {
+    pub file: &'static str,
+    /// Whether each top-level key holds a log-in of its own. If not, the whole file is one.
+    pub is_by_key: bool,
+    /// A JSON pointer, within one log-in, to a number or timestamp that grows with each refresh.
+    pub freshness: &'static str,
+    pub renewal: Option<Renewal>,
+}
+
+/// For a CLI that can be asked to refresh its log-in. It then does so in the user's own folder, under its
+/// own lock, and the copy in the sandbox needs no refresh token.
+#[derive(Debug)]
+pub struct Renewal {
+    /// A JSON pointer into the file.
+    pub refresh_token: &'static str,
+    /// A JSON pointer to when the access token expires, in milliseconds since 1970.
+    pub expiry: &'static str,
+    /// How long before that the CLI is willing to refresh.
+    pub margin: Duration,
 }
 
 /// What else is in `$variable`, and so must also be in the home that fanout makes for the CLI.
@@ -102,6 +127,7 @@ impl Needs {
         keys: &[],
         clouds: &[],
         folders: &[],
+        credentials: &[],
         main_settings: &[],
         provider_tables: &[],
         variables: Variables::None,
@@ -118,19 +144,23 @@ impl Needs {
             .find(|folder| !folder.settings.is_empty())
     }
 
-    pub fn clouds_in_use(&self, host: &Host) -> impl Iterator<Item = Cloud> {
+    pub fn clouds_in_use(&self, host: &Host) -> impl Iterator<Item = (&'static str, Cloud)> {
         let is_on = |name| {
             host.var(name)
                 .is_some_and(|value| value != "0" && value != "false")
         };
         self.clouds
             .iter()
-            .filter_map(move |&(name, cloud)| is_on(name).then_some(cloud))
+            .copied()
+            .filter(move |&(name, _)| is_on(name))
     }
 
     pub fn owns(&self, variable: &str, host: &Host) -> bool {
         let starts = |keys: &[&str]| keys.iter().any(|start| variable.starts_with(start));
-        starts(self.keys) || self.clouds_in_use(host).any(|cloud| starts(cloud.keys))
+        starts(self.keys)
+            || self
+                .clouds_in_use(host)
+                .any(|(_, cloud)| starts(cloud.keys))
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::{Needs, keys};
 use crate::sandbox::host::Host;
+use crate::secrets::locations;
 
 /// The folders and files that may hold a log-in or a key. Some may not exist.
 pub fn stores(clis: &[&Needs], host: &Host) -> Vec<PathBuf> {
@@ -13,6 +14,9 @@ pub fn stores(clis: &[&Needs], host: &Host) -> Vec<PathBuf> {
             stores.extend(folder.seed_paths(host));
             stores.push(folder.path(host));
         }
+    }
+    for path in clis.iter().flat_map(|cli| cli.credentials) {
+        stores.extend(locations::places(host, path));
     }
     stores
 }

@@ -17,7 +17,8 @@ fn with_claude(script: &str) -> World {
         "cp '{}'/tests/agents/captures/claude-* \"$OUT\"",
         env!("CARGO_MANIFEST_DIR")
     ));
-    let prelude = r#"replay() { cat "$OUT/claude-$1.jsonl"; }
+    let prelude = r#"[ "$1" != --version ] || { echo 2.1.358; exit; }
+        replay() { cat "$OUT/claude-$1.jsonl"; }
         work() { echo "$FANOUT_UNIT" > "$FANOUT_UNIT.txt"; }
         echo "$FANOUT_UNIT" >> "$OUT/runs""#;
     install(&world, "claude", &format!("{prelude}\n{script}"));

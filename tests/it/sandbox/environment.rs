@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use fanout::model::Cli;
-
 use super::rig::{CHECK, agent, confined, in_every_mode};
 use crate::world::have;
 
@@ -30,7 +28,7 @@ fn secrets_go_only_to_whom_they_belong() {
         assert_eq!(rig.passes(&CHECK, names), "NPM_TOKEN\n");
         assert_eq!(rig.passes(&agent(None), names), "NPM_TOKEN\n");
         assert_eq!(
-            rig.passes(&agent(Some(Cli::Claude)), names),
+            rig.passes(&agent(Some("claude")), names),
             "ANTHROPIC_API_KEY NPM_TOKEN\n"
         );
         let hint = rig.run(&CHECK, ": ${GITHUB_TOKEN:?}").hint.unwrap();

@@ -3,7 +3,6 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use fanout::model::Cli;
 use fanout::process::Job;
 use fanout::sandbox::{Access, IdleHomes};
 
@@ -19,7 +18,7 @@ fn login(token: &str) -> String {
 fn a_refreshed_log_in_reaches_the_user() {
     confined(|rig| {
         rig.write(LOGIN, &login("first"));
-        let codex = agent(Some(Cli::Codex));
+        let codex = agent(Some("codex"));
         rig.passes(
             &codex,
             &format!(
@@ -59,12 +58,7 @@ fn a_log_in_that_the_user_refreshes_reaches_a_running_agent() {
             on_line: Some(&mut refresh),
             ..job
         };
-        assert!(
-            rig.enter(&agent(Some(Cli::Codex)))
-                .run(job)
-                .unwrap()
-                .passed()
-        );
+        assert!(rig.enter(&agent(Some("codex"))).run(job).unwrap().passed());
     });
 }
 
@@ -77,17 +71,12 @@ fn an_agent_cannot_spoil_the_users_log_in() {
             "rm auth.json",
             "echo junk >auth.json",
             "echo {} >auth.json",
+            r#"echo '{"refresh_token": ""}' >auth.json"#,
             "ln -sf ~/.aws/other.json auth.json",
         ] {
-            rig.passes(
-                &agent(Some(Cli::Codex)),
-                &format!("cd $CODEX_HOME; {spoil}"),
-            );
+            rig.passes(&agent(Some("codex")), &format!("cd $CODEX_HOME; {spoil}"));
             assert_eq!(rig.read(LOGIN), login("first"), "{spoil}");
-            rig.passes(
-                &agent(Some(Cli::Codex)),
-                "grep -q first $CODEX_HOME/auth.json",
-            );
+            rig.passes(&agent(Some("codex")), "grep -q first $CODEX_HOME/auth.json");
         }
     });
 }
@@ -96,8 +85,8 @@ fn an_agent_cannot_spoil_the_users_log_in() {
 fn only_its_own_cli_reads_a_log_in() {
     confined(|rig| {
         rig.write(LOGIN, &login("first"));
-        let copy = rig.passes(&agent(Some(Cli::Codex)), "printf $CODEX_HOME/auth.json");
-        for access in [CHECK, agent(None), agent(Some(Cli::Claude))] {
+        let copy = rig.passes(&agent(Some("codex")), "printf $CODEX_HOME/auth.json");
+        for access in [CHECK, agent(None), agent(Some("claude"))] {
             rig.is_refused(&access, &format!("cat {copy}"));
             rig.is_refused(&access, "cat ~/.codex/auth.json");
         }
@@ -110,7 +99,7 @@ fn a_cloud_that_a_clis_own_files_name_is_open_to_it_alone() {
         rig.export("AWS_SECRET_ACCESS_KEY", "dummy");
         rig.write("home/.aws/credentials", "");
         rig.write("home/.config/gcloud/credentials.db", "");
-        let (claude, gemini) = (agent(Some(Cli::Claude)), agent(Some(Cli::Gemini)));
+        let (claude, gemini) = (agent(Some("claude")), agent(Some("gemini")));
         let aws = "cat ~/.aws/credentials && test -n \"$AWS_SECRET_ACCESS_KEY\"";
         rig.is_refused(&claude, aws);
 
@@ -143,10 +132,7 @@ fn a_setting_that_is_a_link_into_the_checkout_is_the_users_and_not_the_workers()
             )
             .unwrap();
             assert_eq!(
-                rig.passes(
-                    &agent(Some(Cli::Claude)),
-                    "cat $CLAUDE_CONFIG_DIR/CLAUDE.md"
-                ),
+                rig.passes(&agent(Some("claude")), "cat $CLAUDE_CONFIG_DIR/CLAUDE.md"),
                 "theirs"
             );
         });
@@ -162,13 +148,10 @@ fn a_clis_other_files_are_neither_secrets_nor_shown_to_other_clis() {
         );
         rig.write("home/.codex/rules/default.rules", "");
         assert_eq!(
-            rig.passes(&agent(Some(Cli::Gemini)), "printf ctrl+shift+k"),
+            rig.passes(&agent(Some("gemini")), "printf ctrl+shift+k"),
             "ctrl+shift+k"
         );
-        rig.is_refused(
-            &agent(Some(Cli::Gemini)),
-            "cat ~/.codex/rules/default.rules",
-        );
+        rig.is_refused(&agent(Some("gemini")), "cat ~/.codex/rules/default.rules");
     });
 }
 
@@ -185,7 +168,7 @@ fn a_pipe_among_a_clis_files_is_not_read() {
                 .success()
         );
         rig.passes(
-            &agent(Some(Cli::Gemini)),
+            &agent(Some("gemini")),
             "test -p $GEMINI_CLI_HOME/.gemini/.env",
         );
     });
@@ -196,7 +179,7 @@ fn settings_and_hooks_are_read_and_never_changed() {
     confined(|rig| {
         rig.write("home/.claude/settings.json", "theirs");
         rig.write("home/.claude.json", "{}");
-        let claude = agent(Some(Cli::Claude));
+        let claude = agent(Some("claude"));
         rig.is_refused(&claude, "echo mine >$CLAUDE_CONFIG_DIR/settings.json");
         rig.is_refused(&claude, "mkdir ~/.claude/hooks");
         rig.passes(
@@ -231,7 +214,7 @@ fn all_but_the_log_in_can_be_freed_once_no_cli_is_at_work() {
     confined(|rig| {
         rig.write(LOGIN, &login("first"));
         rig.write("home/.codex/skills/mine.md", "theirs");
-        let codex = agent(Some(Cli::Codex));
+        let codex = agent(Some("codex"));
         let own = rig.passes(
             &codex,
             "cd $CODEX_HOME; mkdir sessions; ln -s ~ ../xdg_data_home; printf $PWD",
@@ -265,7 +248,7 @@ fn workers_that_start_together_spend_a_refresh_token_once() {
         );
         let said: String = std::thread::scope(|scope| {
             let workers =
-                [(); 6].map(|()| scope.spawn(|| rig.passes(&agent(Some(Cli::Codex)), &refresh)));
+                [(); 6].map(|()| scope.spawn(|| rig.passes(&agent(Some("codex")), &refresh)));
             workers.map(|worker| worker.join().unwrap()).concat()
         });
         assert_eq!(

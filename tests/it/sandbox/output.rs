@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use fanout::model::{Cli, SandboxMode};
+use fanout::model::SandboxMode;
 use fanout::process::{Ending, Job, Program};
 
 use super::rig::{CHECK, agent, in_every_mode, under};
@@ -110,7 +110,7 @@ fn known_secrets_are_masked_however_they_arrive() {
 #[test]
 fn lines_come_live_and_whole_also_through_a_file() {
     in_every_mode(|rig| {
-        for access in [CHECK, agent(Some(Cli::Gemini))] {
+        for access in [CHECK, agent(Some("gemini"))] {
             let mut lengths = Vec::new();
             let mut note = |line: &[u8]| {
                 lengths.push(line.len());
@@ -129,7 +129,7 @@ fn lines_come_live_and_whole_also_through_a_file() {
             );
             assert_eq!(lengths, [1, 3_000_000, 4]);
         }
-        rig.passes(&agent(Some(Cli::Gemini)), "test -f /dev/stdout");
+        rig.passes(&agent(Some("gemini")), "test -f /dev/stdout");
     });
 }
 

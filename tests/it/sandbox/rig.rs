@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use fanout::model::{Cancel, Cli, SandboxMode, SandboxSettings, Shell};
+use fanout::agent::Cli;
+use fanout::model::{Cancel, SandboxMode, SandboxSettings, Shell};
 use fanout::process::{Error, Finished, Job, Program};
+use fanout::sandbox::cli::CliRun;
 use fanout::sandbox::{Access, AgentAccess, Caches, Host, Layout, Place, Sandbox, Session};
 
 use crate::world::World;
@@ -18,10 +20,10 @@ pub const CHECK: Access = Access {
     agent: None,
 };
 
-pub fn agent(cli: Option<Cli>) -> Access {
+pub fn agent(cli: Option<&str>) -> Access {
     Access {
         agent: Some(AgentAccess {
-            cli: cli.map(|cli| fanout::agent::facts(cli).needs),
+            cli: cli.map(|name| CliRun::new(&Cli::named(name).unwrap().needs)),
             ..AgentAccess::default()
         }),
         ..CHECK
