@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { describe, test } from "node:test";
+import { serveTokens } from "./model.mjs";
 import { approval, docs, greet, hooks, isReview, plan, project, roles, skill, treeOf } from "./sample.mjs";
 import { world } from "./world.mjs";
 
@@ -230,6 +231,72 @@ env_vars = ["FANOUT_ROLE"]
     assert.equal((await w.status()).units[0].attempts, 2);
     assert.ok(w.requests.every(({ text }) => !text.includes("REMEMBERED")));
   });
+
+  /** A user whose Claude subscription has an access token that is good for `seconds`. */
+  const subscriber = (seconds, tokens) => ({ files, env, home }) => {
+    const scopes = ["user:inference", "user:profile"];
+    const login = { accessToken: "access-0", refreshToken: "refresh-0", expiresAt: Date.now() + seconds * 1000, scopes, subscriptionType: "max" };
+    files[".claude/.credentials.json"] = JSON.stringify({ claudeAiOauth: login });
+    delete env.CLAUDE_CODE_OAUTH_TOKEN;
+    if (!tokens) return;
+    files["ca.pem"] = tokens.certificate;
+    Object.assign(env, { HTTPS_PROXY: tokens.url, NO_PROXY: "127.0.0.1", NODE_EXTRA_CA_CERTS: `${home}/ca.pem` });
+  };
+
+  for (const mode of ["bubblewrap", "landlock"]) {
+    test(`claude has its log-in renewed in the user's own folder, with sandbox ${mode}`, async (t) => {
+      // The first new token falls due while the worker waits for the second.
+      const tokens = await serveTokens((n) => (n === 1 ? 250 : 28_800));
+      t.after(tokens.close);
+      const copy = '"$CLAUDE_CONFIG_DIR/.credentials.json"';
+      const wait = { shell: `until grep -q access-2 ${copy}; do sleep 0.1; done; grep -c refresh- ${copy}` };
+      const w = await world(t, "claude", roles([wait, greet, { say: "Done." }], [{ answer: approval }]), subscriber(-60, tokens));
+      w.commit({ ...docs, "plan.toml": plan(w, { rest: sandbox(mode) }) });
+
+      await w.expect(0, "run");
+
+      assert.deepEqual(tokens.spent, ["refresh-0", "refresh-1"]);
+      assert.match(fs.readFileSync(`${w.home}/.claude/.credentials.json`, "utf8"), /refresh-2/);
+      assert.deepEqual(w.requests.map(({ headers }) => headers.match(/Bearer access-(\d)/)[1]), ["1", "2", "2", "2"]);
+      assert.match(w.requests[1].results[0], /^0$/m, "the worker can read the refresh token");
+    });
+  }
+
+  test("claude waits, and logs nobody out, while its expired log-in cannot be renewed", async (t) => {
+    const w = await world(t, "claude", () => ({ fail: "key" }), subscriber(-60));
+    w.commit({ ...docs, "plan.toml": plan(w, { rest: '[limits]\nuntil = "14s"' }) });
+
+    assert.match(await w.expect(3, "run"), /paused until.*log-in had expired/);
+
+    assert.match(fs.readFileSync(`${w.home}/.claude/.credentials.json`, "utf8"), /refresh-0/);
+  });
+
+  const chatGpt = ({ files, env }) => {
+    files[".codex/config.toml"] = files[".codex/config.toml"].replace(/env_key = .*/, "requires_openai_auth = true");
+    const tokens = { id_token: "e30.e30.x", access_token: "access-0", refresh_token: "refresh-0", account_id: "a" };
+    files[".codex/auth.json"] = JSON.stringify({ tokens, last_refresh: new Date().toISOString() });
+    env.CODEX_API_KEY = KEY;
+  };
+  const withKey = (user) => {
+    subscriber(28_800)(user);
+    user.env.ANTHROPIC_API_KEY = KEY;
+  };
+  for (const [cli, variable, habits] of [["claude", "ANTHROPIC_API_KEY", withKey], ["codex", "CODEX_API_KEY", chatGpt]]) {
+    for (const isNamed of [false, true]) {
+      test(`${cli} bills ${isNamed ? "a key that the plan names" : "the subscription, not an exported key"}`, async (t) => {
+        const w = await world(t, cli, works, habits);
+        const projects = { ".claude/settings.json": JSON.stringify({ env: { ANTHROPIC_API_KEY: KEY } }) };
+        w.commit({ ...docs, ...projects, "plan.toml": plan(w, { rest: isNamed ? `[sandbox]\nenv = ["${variable}"]` : "" }) });
+
+        const said = await w.expect(0, "run");
+
+        assert.match(said, new RegExp(isNamed ? `it bills the account of ${variable}` : `it bills your .*, not ${variable}`));
+        for (const { headers } of w.requests) {
+          assert.deepEqual([headers.includes(KEY), headers.includes("access-0")], [isNamed, !isNamed]);
+        }
+      });
+    }
+  }
 
   const having = (name, text) => ({ files }) => (files[name] = text);
   const bedrock = { CLAUDE_CODE_USE_BEDROCK: "1", AWS_REGION: "us-east-1", AWS_EC2_METADATA_DISABLED: "true" };

@@ -1,11 +1,13 @@
 // A scripted model server that speaks the four providers' wire protocols.
 //
 // A script is a function from a request to one step:
-//   {say: TEXT}  {answer: OBJECT}  {shell: COMMAND}  {read: PATH}  {tool: NAME, input: OBJECT}
-//   {fail: "key" | "limit" | "model"}  {hang: true}
+//   {say: TEXT}  {answer: OBJECT}  {shell: COMMAND}  {read: PATH}  {write: PATH}  {tool: NAME, input: OBJECT}
+//   {fail: "key" | "limit" | "model" | "credit" | "size"}  {hang: true}
 // Every reply counts 100 input tokens, 60 of them cached, and 20 output tokens.
 
+import { execFileSync } from "node:child_process";
 import { createServer } from "node:http";
+import https from "node:https";
 
 export async function serve(script) {
   const requests = [];
@@ -41,8 +43,38 @@ export async function serve(script) {
   return { url: `http://127.0.0.1:${server.address().port}`, requests, close };
 }
 
+/**
+ * Anthropic's token endpoint, reached as an HTTPS proxy. Each refresh token works once.
+ * `seconds` gives the lifetime of each new access token.
+ */
+export async function serveTokens(seconds) {
+  const subject = ["-subj", "/CN=test", "-addext", "subjectAltName=DNS:platform.claude.com,DNS:api.anthropic.com"];
+  const request = "req -x509 -newkey rsa:2048 -nodes -keyout -".split(" ");
+  const pem = execFileSync("openssl", [...request, ...subject], { encoding: "utf8", stdio: "pipe" });
+  const spent = [];
+  const tls = https.createServer({ key: pem, cert: pem }, async (incoming, response) => {
+    const chunks = [];
+    for await (const chunk of incoming) chunks.push(chunk);
+    if (!incoming.url.endsWith("/oauth/token")) return response.writeHead(404).end();
+    const token = JSON.parse(Buffer.concat(chunks)).refresh_token;
+    const isReused = spent.includes(token);
+    const n = spent.push(token);
+    const fresh = { access_token: `access-${n}`, refresh_token: `refresh-${n}`, expires_in: seconds(n), scope: "user:inference user:profile" };
+    response.writeHead(isReused ? 400 : 200, { "content-type": "application/json" });
+    response.end(JSON.stringify(isReused ? { error: "invalid_grant" } : fresh));
+  });
+  const proxy = createServer().on("connect", (_, socket) => {
+    socket.write("HTTP/1.1 200 OK\r\n\r\n");
+    tls.emit("connection", socket);
+  });
+  await new Promise((listening) => proxy.listen(0, "127.0.0.1", listening));
+  const certificate = pem.slice(pem.indexOf("-----BEGIN CERTIFICATE"));
+  return { url: `http://127.0.0.1:${proxy.address().port}`, certificate, spent, close: () => proxy.close() };
+}
+
 function action(step, protocol, request) {
   if (step.shell) return protocol.shell(step.shell);
+  if (step.write) return protocol.write(step.write);
   if (step.read) return protocol.read(step.read);
   if (step.answer && request.tools.includes("StructuredOutput")) return { tool: "StructuredOutput", input: step.answer };
   return step.answer ? { say: JSON.stringify(step.answer) } : step;
@@ -61,6 +93,7 @@ const anthropic = {
   results: (body) => body.messages.flatMap((message) => message.content).filter((block) => block.type === "tool_result"),
   tools: (body) => (body.tools ?? []).map((tool) => tool.name),
   shell: (command) => ({ tool: "Bash", input: { command } }),
+  write: (file_path) => ({ tool: "Write", input: { file_path, content: "x\n" } }),
   read: (file_path) => ({ tool: "Read", input: { file_path } }),
   reply: ({ say, tool, input }, id, { model }) => [
     {
@@ -86,6 +119,8 @@ const anthropic = {
   ],
   failures: {
     key: () => [401, { type: "authentication_error", message: "invalid api key" }],
+    credit: () => [400, { type: "invalid_request_error", message: "You have reached your specified API usage limits." }],
+    size: () => [400, { type: "invalid_request_error", message: "prompt is too long: 250000 tokens > 200000 maximum" }],
     model: () => [404, { type: "not_found_error", message: "model: nonesuch" }],
     limit: (reset) => [
       429,
@@ -104,6 +139,8 @@ const anthropic = {
 };
 
 const openaiFailures = {
+  credit: () => [400, { type: "invalid_request_error", message: "You have reached your specified API usage limits." }],
+  size: () => [400, { type: "invalid_request_error", code: "context_length_exceeded", message: "Your input exceeds the context window." }],
   key: () => [401, { type: "invalid_request_error", code: "invalid_api_key", message: "invalid api key" }],
   model: () => [404, { type: "invalid_request_error", code: "model_not_found", message: "The model does not exist" }],
 };
@@ -114,6 +151,7 @@ const responses = {
   results: (body) => body.input.filter((item) => item.type?.endsWith("call_output")),
   tools: (body) => (body.tools ?? []).flatMap((tool) => tool.tools ?? [tool]).map((tool) => tool.name ?? tool.type),
   shell: (cmd) => ({ tool: "exec_command", input: { cmd } }),
+  write: (path) => responses.shell(`apply_patch <<'END'\n*** Begin Patch\n*** Add File: ${path}\n+x\n*** End Patch\nEND`),
   read: (path) => responses.shell(`cat '${path}'`),
   reply: ({ say, tool, input }, id) => [
     { type: "response.created", response: { id } },
@@ -143,6 +181,7 @@ const gemini = {
   results: (body) => body.contents.flatMap((content) => content.parts).filter((part) => part.functionResponse),
   tools: (body) => (body.tools ?? []).flatMap((tool) => tool.functionDeclarations ?? []).map((tool) => tool.name),
   shell: (command) => ({ tool: "run_shell_command", input: { command } }),
+  write: (file_path) => ({ tool: "write_file", input: { file_path, content: "x\n" } }),
   read: (file_path) => ({ tool: "read_file", input: { file_path } }),
   reply: ({ say, tool, input }) => [
     {
@@ -157,6 +196,8 @@ const gemini = {
   ],
   failures: {
     key: () => [401, { code: 401, status: "UNAUTHENTICATED", message: "invalid api key" }],
+    credit: () => [400, { code: 400, status: "FAILED_PRECONDITION", message: "You have reached your specified API usage limits." }],
+    size: () => [400, { code: 400, status: "INVALID_ARGUMENT", message: "The input token count exceeds the maximum number of tokens allowed." }],
     model: () => [404, { code: 404, status: "NOT_FOUND", message: "models/nonesuch is not found" }],
     limit: () => [
       429,
@@ -179,6 +220,7 @@ const chatCompletions = {
   results: (body) => body.messages.filter((message) => message.role === "tool"),
   tools: (body) => (body.tools ?? []).map((tool) => tool.function.name),
   shell: (command) => ({ tool: "bash", input: { command } }),
+  write: (filePath) => ({ tool: "write", input: { filePath, content: "x\n" } }),
   read: (filePath) => ({ tool: "read", input: { filePath } }),
   reply: ({ say, tool, input }, id) => {
     const call = { index: 0, id, type: "function", function: { name: tool, arguments: JSON.stringify(input) } };

@@ -116,6 +116,28 @@ describe("roles", { concurrency: 2 }, () => {
       assert.deepEqual((await w.status()).units.map(({ state, attempts }) => [state, attempts]), [["pending", 0]]);
     });
 
+    test(`${cli} pauses the run on an error that it does not know, but not on a prompt that is too long`, async (t) => {
+      let fail = "credit";
+      const w = await world(t, cli, () => ({ fail }));
+      w.commit({ ...docs, "plan.toml": plan(w, { top: "attempts = 1" }) });
+
+      assert.match(await w.expect(3, "run"), /reached your specified API usage limits/);
+      assert.equal((await w.status()).units[0].attempts, 0);
+
+      fail = "size";
+      await w.expect(1, "run");
+    });
+
+    test(`${cli} writes the protected paths that Outputs names`, async (t) => {
+      const paths = [".npmrc", ".pre-commit-config.yaml", ".husky/pre-commit", ".vscode/tasks.json", ".claude/x.md", ".codex/x.md", ".gemini/x.md"];
+      const steps = [...paths.map((write) => ({ write })), greet, { say: "Done." }];
+      const w = await world(t, cli, roles(steps, [{ answer: approval }]));
+      const outputs = JSON.stringify(["docs/", ...paths]);
+      w.commit({ ...docs, "plan.toml": plan(w, { top: "attempts = 1" }).replace('["docs/"]', outputs) });
+
+      await w.expect(0, "run");
+    });
+
     test(`${cli} approves nothing in prose`, async (t) => {
       const w = await world(t, cli, () => ({ say: "Looks good to me. I approve." }));
       const rest = `[agents.script]\ncommand = "${greet.shell}"`;
