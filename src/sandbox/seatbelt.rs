@@ -1,52 +1,68 @@
 //! The policy as a profile for macOS's `sandbox-exec`.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 
 use super::policy::{Grant, Policy};
 
-/// Later rules win. Name lookups go through the mDNSResponder socket.
-const START: &str = r#"(version 1)
-(allow default)
-(deny file-write*)
-(allow file-write* (regex #"^/dev/(null|zero|tty|ptmx|dtracehelper|fd/[0-9]+|ttys[0-9]+)$"))
-(deny signal)
-(allow signal (target same-sandbox))
-(deny appleevent-send lsopen job-creation)
-(deny network-outbound (remote unix-socket))
-(allow network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))
-"#;
+/// What every child may do, before the policy's rules on paths.
+const BASE: &str = include_str!("seatbelt.sb");
 
 /// The command line to put before a child's.
 pub fn wrapper(policy: &Policy) -> Vec<OsString> {
     vec![
         "/usr/bin/sandbox-exec".into(),
         "-p".into(),
-        profile(policy).into(),
+        format!("{BASE}{}", path_rules(policy)).into(),
     ]
 }
 
-fn profile(policy: &Policy) -> String {
-    let rule = |(path, grant): (&Path, Grant)| {
-        let path = path
-            .to_string_lossy()
-            .replace('\\', "\\\\")
-            .replace('"', "\\\"");
-        let under = format!("(subpath \"{path}\")");
+/// Later rules win, and the policy gives deeper paths later.
+fn path_rules(policy: &Policy) -> String {
+    let mut profile = String::new();
+    let mut hidden_parents = BTreeSet::new();
+    for (path, grant) in policy.rules() {
+        let filter = filter(path);
         let [read, write] = match grant {
             Grant::Hidden => ["deny", "deny"],
             Grant::Read => ["allow", "deny"],
             Grant::Write => ["allow", "allow"],
         };
-        format!(
-            "({read} file-read-data {under})\n({write} file-write* {under})\n\
-             ({write} network-outbound (remote unix-socket {under}))\n"
-        )
-    };
-    policy
-        .rules()
-        .map(rule)
-        .fold(START.to_owned(), |profile, rule| profile + &rule)
+        profile += &format!(
+            "({read} file-read-data {filter})\n({write} file-write* {filter})\n\
+             ({write} network-outbound (remote unix-socket (subpath {})))\n",
+            quoted(&path.to_string_lossy())
+        );
+        if grant != Grant::Hidden {
+            let parents = path.ancestors().skip(1);
+            hidden_parents.extend(parents.filter(|parent| policy.grant(parent) == Grant::Hidden));
+        }
+    }
+    // Bun and esbuild list every folder above the one they work in, and fail if they cannot.
+    for parent in hidden_parents {
+        let parent = quoted(&parent.to_string_lossy());
+        profile += &format!("(allow file-read-data (literal {parent}))\n");
+    }
+    profile
+}
+
+/// Matches `path` and all under it. A `*` at the start of its last component matches any prefix, as in a
+/// CLI's list of settings files.
+fn filter(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    match (path.parent(), name.strip_prefix('*')) {
+        (Some(folder), Some(suffix)) => {
+            let folder = regex::escape(&folder.to_string_lossy());
+            let pattern = format!("^{folder}/[^/]*{}(/|$)", regex::escape(suffix));
+            format!("(regex {})", quoted(&pattern))
+        }
+        _ => format!("(subpath {})", quoted(&path.to_string_lossy())),
+    }
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
 }
 
 #[cfg(test)]
@@ -58,9 +74,11 @@ mod tests {
         let policy = Policy::from(vec![
             ("/Users/u/repo/.git/objects", Grant::Read),
             ("/Users/u/state/\"tree\"", Grant::Write),
+            ("/Users/u/.codex", Grant::Write),
+            ("/Users/u/.codex/*.config.toml", Grant::Read),
             ("/Users/u/repo", Grant::Hidden),
             ("/Users/u/repo/.git", Grant::Hidden),
         ]);
-        insta::assert_snapshot!(profile(&policy));
+        insta::assert_snapshot!(path_rules(&policy));
     }
 }

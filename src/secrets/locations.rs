@@ -29,7 +29,7 @@ const IN_HOME: &[&str] = &[
     // Shell histories and browsers
     ".bash_history", ".zsh_history", ".local/share/fish/fish_history", ".config/BraveSoftware",
     ".config/chromium", ".config/google-chrome", ".mozilla", "Library/Application Support/Firefox",
-    "Library/Application Support/Google/Chrome", "Library/Cookies",
+    "Library/Application Support/Google/Chrome", "Library/Cookies", "Library/Keychains",
 ];
 
 /// Variables that move one of those.
