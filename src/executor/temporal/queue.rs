@@ -64,7 +64,9 @@ pub struct Queue {
 }
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// How often a host reports, and the coordinator looks.
+/// How often a host reports on each ticket. Temporal Cloud bills for every heartbeat.
+pub const HEARTBEAT: Duration = Duration::from_secs(10);
+/// How often the coordinator looks.
 pub const PULSE: Duration = Duration::from_secs(1);
 /// A host that has been silent for this long loses its tickets.
 const SILENCE: Duration = Duration::from_secs(30);
@@ -108,7 +110,11 @@ impl Queue {
                 .client
                 .count_activities("ActivityId = 'none'", Default::default()),
         )?;
-        probe.map_err(|error| trouble(&queue.address, error))?;
+        probe.map_err(|error| {
+            let hint = "check `engine.namespace` and the TEMPORAL_* variables. A self-hosted server also needs \
+                        `activity.enableStandalone` set to true in its dynamic configuration";
+            Error::refused(cannot_use(&queue.address, error), hint)
+        })?;
         Ok(queue)
     }
 
@@ -220,10 +226,12 @@ fn call<T>(address: &str, request: impl Future<Output = T>) -> Result<T> {
 
 pub fn trouble(address: &str, error: impl Display) -> Error {
     Error::refused(
-        format!(
-            "cannot use the Temporal server at {address}: {}",
-            one_line(&error.to_string(), 300)
-        ),
+        cannot_use(address, error),
         "check that it is up, and check `engine.server`, `engine.namespace` and the TEMPORAL_* variables",
     )
+}
+
+fn cannot_use(address: &str, error: impl Display) -> String {
+    let error = one_line(&error.to_string(), 300);
+    format!("cannot use the Temporal server at {address}: {error}")
 }

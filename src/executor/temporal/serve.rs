@@ -10,7 +10,7 @@ use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 
 use super::attempt::{Attempt, Fault};
 use super::messages::Transport;
-use super::queue::{Heartbeat, PULSE, Queue, Receipt, Ticket, block_on, trouble};
+use super::queue::{HEARTBEAT, Heartbeat, PULSE, Queue, Receipt, Ticket, block_on, trouble};
 use crate::executor::{self, Error, HostConfig};
 use crate::model::Cancel;
 use crate::model::text::{count, one_line};
@@ -61,7 +61,7 @@ pub fn serve(config: HostConfig, stop: &Cancel) -> executor::Result<()> {
         .tuner(tuner.build())
         .max_cached_workflows(0)
         // The answer to a heartbeat is how a host learns that it is to stop.
-        .max_heartbeat_throttle_interval(PULSE)
+        .max_heartbeat_throttle_interval(HEARTBEAT)
         .build();
     let served = block_on(async {
         let runtime = Runtime::from_current_tokio(Default::default())?;
