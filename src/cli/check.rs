@@ -7,8 +7,11 @@ use super::{Context, out};
 use crate::model::text::some_of;
 use crate::plan::Plan;
 use crate::report::{self, Advice};
-use crate::state::{Error, Result};
+use crate::state::{Error, Loaded, Result};
 use crate::{commands, run};
+
+/// A rewrite can reveal the next error in the same entry or section.
+const MAX_FIX_ROUNDS: usize = 10;
 
 /// Validate a plan, and show how it was read
 #[derive(clap::Args)]
@@ -27,6 +30,9 @@ pub struct Args {
     /// Write the items of each for_each beside the plan, for clones that lack the history
     #[arg(long)]
     lock: bool,
+    /// Rewrite the entries whose errors have one right answer
+    #[arg(long)]
+    fix: bool,
     /// Also run the acceptance commands on the base, to find those that pass already or cannot run
     #[arg(long)]
     baseline: bool,
@@ -39,11 +45,7 @@ enum Picture {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let mut located = context.plan(args.plan.as_deref())?;
-    if args.lock {
-        located.draft = located.draft.renewing_lock();
-    }
-    let loaded = located.load()?;
+    let loaded = load(&args, context)?;
     let plan = &loaded.plan;
     if plan.settings.engine.is_some() {
         crate::executor::is_built_in()?;
@@ -73,9 +75,10 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         .map(|(unit, _)| &unit.id)
         .collect();
     if let Some(first) = outdated.first() {
-        let (units, mends) = (some_of(&outdated, 8), advice.for_outdated(first));
+        let units = some_of(&outdated, 8);
+        let advice = advice.for_outdated(first);
         out::aside(report::warning(&format!(
-            "done under a contract that has changed since: {units}. {mends}"
+            "done under a contract that has changed since: {units}. {advice}"
         )));
     }
     if args.lock {
@@ -94,6 +97,29 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// With `--fix`, rewrites and loads again for as long as that corrects something.
+fn load(args: &Args, context: &Context) -> Result<Loaded> {
+    let mut rounds_left = if args.fix { MAX_FIX_ROUNDS } else { 0 };
+    loop {
+        let mut located = context.plan(args.plan.as_deref())?;
+        if args.lock {
+            located.draft = located.draft.renewing_lock();
+        }
+        let problems = match located.load() {
+            Err(Error::Plan(problems)) if rounds_left > 0 => problems,
+            loaded => return loaded,
+        };
+        let fixed = problems.apply_fixes()?;
+        if fixed.is_empty() {
+            return Err(problems.into());
+        }
+        for line in fixed {
+            out::aside(format!("Fixed {line}"));
+        }
+        rounds_left -= 1;
+    }
 }
 
 fn write_lock(plan: &Plan, context: &Context) -> Result<()> {

@@ -1,6 +1,7 @@
 //! A plan and its contracts as read from their files.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ use super::problem::{Fault, Problems};
 use super::source::{At, Source};
 use crate::model::CliName;
 use crate::model::ContractId;
-use crate::model::text::digest;
+use crate::model::text::{digest, some_of};
 
 const LARGEST_PLAN: ByteSize = ByteSize::mib(64);
 const LARGEST_CONTRACT: ByteSize = ByteSize::kib(256);
@@ -177,6 +178,8 @@ impl Draft {
             file_digests: vec![digest(&source.text, 16)],
         };
         draft.read_files(&listed);
+        draft.resolve_file_names();
+        draft.note_ignored_keys();
         if draft.contracts.is_empty()
             && (listed.is_empty() || draft.problems.is_empty())
             && !lost_contracts
@@ -198,6 +201,46 @@ impl Draft {
     /// Whether it is sound but for having no contracts yet, as `fanout init` leaves it.
     pub fn is_a_starter(&self) -> bool {
         self.only_lacks_contracts
+    }
+
+    /// Lets `depends_on` and `supersedes` name a contract by its file, as `a.md` or `tasks/a.md`.
+    fn resolve_file_names(&mut self) {
+        let mut files: HashMap<OsString, Vec<(PathBuf, ContractId)>> = HashMap::new();
+        for contract in &self.contracts {
+            if let Some(file) = &contract.file {
+                let named = files.entry(file.file_name().unwrap_or_default().into());
+                named
+                    .or_default()
+                    .push((file.clone(), contract.id.value.clone()));
+            }
+        }
+        let ids: HashSet<_> = self.contract_ids().map(ToString::to_string).collect();
+        for Contract { options, .. } in &mut self.contracts {
+            for name in options.depends_on.iter_mut().chain(&mut options.supersedes) {
+                let path = Path::new(name.value.trim().trim_start_matches(['.', '/']));
+                let named = path.file_name().and_then(|it| files.get(it));
+                let mut found = named
+                    .into_iter()
+                    .flatten()
+                    .filter(|(file, _)| file.ends_with(path));
+                if let (Some((_, id)), None) = (found.next(), found.next())
+                    && !ids.contains(&name.value)
+                {
+                    name.value = id.to_string();
+                }
+            }
+        }
+    }
+
+    /// One note for the whole plan, since a tool puts the same keys in every file.
+    fn note_ignored_keys(&mut self) {
+        let keys = || self.contracts.iter().flat_map(|it| &it.ignored_keys);
+        if let Some(first) = keys().next() {
+            let names: BTreeSet<_> = keys().map(|key| format!("`{}`", key.value)).collect();
+            let message = format!("ignoring front-matter keys: {}", some_of(names, 20));
+            let hint = "fanout does not use them, and workers do not see them";
+            self.problems.warn(&first.place, message, hint);
+        }
     }
 
     fn read_files(&mut self, listed: &[At<String>]) {
@@ -236,7 +279,7 @@ impl Draft {
                 self.file_digests.push(digest(name_and_text, 16));
                 let mut problems = Problems::default();
                 let contract = markdown::read(&source, path, &self.settings, &mut problems);
-                if search.is_glob() && markdown::is_company(path, &contract) {
+                if search.is_glob() && markdown::is_readme_or_template(path, &contract) {
                     self.spared.push(path.clone());
                 } else {
                     self.contracts.push(contract);

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use indexmap::IndexMap;
 
+use super::fix::{self, Fix};
 use super::source::Place;
 use crate::model::text::{count, one_line, printable};
 
-const MOST_SHOWN: usize = 100;
+const MAX_SHOWN: usize = 100;
 
 pub(super) const HISTORY_LOST: &str =
     "this clone lacks the commit at which this `for_each` was first matched";
@@ -21,7 +22,7 @@ pub struct Problems {
     warnings: Box<Notices>,
 }
 
-/// A fault in a `for_each` recurs for each unit with the same place and hint, and is told once.
+/// A fault in a `for_each` recurs for each unit with the same place and hint, and is reported once.
 type Notices = IndexMap<(Option<(usize, Range<usize>)>, String), Notice>;
 
 #[derive(Debug)]
@@ -30,6 +31,7 @@ struct Notice {
     place: Option<Place>,
     hint: String,
     repeats: usize,
+    fix: Option<Fix>,
 }
 
 /// A fault found by code that does not know where its input was written.
@@ -65,15 +67,20 @@ impl Problems {
         });
         let mut parts: Vec<_> = errors
             .iter()
-            .take(MOST_SHOWN)
+            .take(MAX_SHOWN)
             .map(|error| error.render(&renderer))
             .collect();
         match errors.len() {
             0 | 1 => {}
-            all @ ..=MOST_SHOWN => parts.push(format!("The plan has {}.", count(all, "error"))),
+            all @ ..=MAX_SHOWN => parts.push(format!("The plan has {}.", count(all, "error"))),
             all => parts.push(format!(
-                "The plan has {all} errors; these are the first {MOST_SHOWN}."
+                "The plan has {all} errors; these are the first {MAX_SHOWN}."
             )),
+        }
+        let fixable = errors.iter().filter(|error| error.fix.is_some()).count();
+        if fixable > 0 {
+            let errors = count(fixable, "error");
+            parts.push(format!("`fanout check --fix` can correct {errors}."));
         }
         parts.join("\n\n")
     }
@@ -91,7 +98,7 @@ impl Problems {
 
     /// Whether so much has been found that a search for a good hint is no longer worth its time.
     pub(super) fn is_full(&self) -> bool {
-        self.errors.len() >= MOST_SHOWN
+        self.errors.len() >= MAX_SHOWN
     }
 
     pub(super) fn append(&mut self, other: Self) {
@@ -105,12 +112,49 @@ impl Problems {
         message: impl Into<String>,
         hint: impl Into<String>,
     ) {
-        note(&mut self.errors, Some(place), Fault::new(message, hint));
+        note(
+            &mut self.errors,
+            Some(place),
+            Fault::new(message, hint),
+            None,
+        );
+    }
+
+    pub(super) fn add_fixable(
+        &mut self,
+        place: &Place,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+        fix: Option<Fix>,
+    ) {
+        note(
+            &mut self.errors,
+            Some(place),
+            Fault::new(message, hint),
+            fix,
+        );
+    }
+
+    pub(super) fn has_error_at(&self, place: &Place) -> bool {
+        let mut places = self
+            .errors
+            .values()
+            .rev()
+            .take(MAX_SHOWN)
+            .filter_map(|it| it.place.as_ref());
+        places.any(|it| Arc::ptr_eq(&it.source, &place.source) && it.span == place.span)
+    }
+
+    /// Makes the rewrites that have one right answer, and describes each in a line.
+    pub fn apply_fixes(&self) -> std::io::Result<Vec<String>> {
+        let made = fix::apply(self.errors.values().filter_map(|it| it.fix.as_ref()))?;
+        let line = |fix: &Fix| format!("{}: {}", fix.place, one_line(&fix.replacement, 200));
+        Ok(made.iter().map(line).collect())
     }
 
     /// For a fault of a whole file, which the message names.
     pub(super) fn add_unplaced(&mut self, message: impl Into<String>, hint: impl Into<String>) {
-        note(&mut self.errors, None, Fault::new(message, hint));
+        note(&mut self.errors, None, Fault::new(message, hint), None);
     }
 
     pub(super) fn warn(
@@ -119,13 +163,18 @@ impl Problems {
         message: impl Into<String>,
         hint: impl Into<String>,
     ) {
-        note(&mut self.warnings, Some(place), Fault::new(message, hint));
+        note(
+            &mut self.warnings,
+            Some(place),
+            Fault::new(message, hint),
+            None,
+        );
     }
 
     /// The value, or else nothing, with the fault recorded at `place`.
     pub(super) fn take<T>(&mut self, place: &Place, result: Result<T, Fault>) -> Option<T> {
         result
-            .map_err(|fault| note(&mut self.errors, Some(place), fault))
+            .map_err(|fault| note(&mut self.errors, Some(place), fault, None))
             .ok()
     }
 
@@ -137,20 +186,21 @@ impl Problems {
         let mut lines: Vec<_> = self
             .warnings
             .values()
-            .take(MOST_SHOWN)
+            .take(MAX_SHOWN)
             .map(Notice::line)
             .collect();
-        if self.warnings.len() > MOST_SHOWN {
+        if self.warnings.len() > MAX_SHOWN {
             lines.push(format!(
                 "and {} more warnings",
-                self.warnings.len() - MOST_SHOWN
+                self.warnings.len() - MAX_SHOWN
             ));
         }
         Ok(lines)
     }
 }
 
-fn note(notices: &mut Notices, place: Option<&Place>, Fault { message, hint }: Fault) {
+fn note(notices: &mut Notices, place: Option<&Place>, fault: Fault, fix: Option<Fix>) {
+    let Fault { message, hint } = fault;
     let spot = place.map(|place| (Arc::as_ptr(&place.source).addr(), place.span.clone()));
     let kind = if spot.is_some() {
         hint.clone()
@@ -165,6 +215,7 @@ fn note(notices: &mut Notices, place: Option<&Place>, Fault { message, hint }: F
             place: place.cloned(),
             hint,
             repeats: 0,
+            fix,
         });
 }
 
@@ -215,7 +266,7 @@ impl fmt::Display for Problems {
 
 impl std::error::Error for Problems {}
 
-/// The name that `wrong` is most likely a slip for.
+/// The name that `wrong` is most likely a typo for.
 pub fn nearest<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let wrong = wrong.to_lowercase();
     let score = |name: &str| strsim::jaro_winkler(&wrong, &name.to_lowercase());

@@ -129,9 +129,14 @@ impl<'a> Listing<'a> {
         if let Some(spelling) = self.other_spelling(pattern) {
             return Some(format!("the repository spells it `{spelling}`"));
         }
+        Some(format!("did you mean `{}`?", self.near_miss(pattern)?))
+    }
+
+    /// A path that ends like `pattern`, or that differs from it by a typo.
+    pub fn near_miss(&self, pattern: &Pattern) -> Option<RepoPath> {
         let wrong = pattern.literal()?;
         let ending = [b"/", wrong.as_bytes()].concat();
-        let is_slip = |path: &[u8]| {
+        let is_typo = |path: &[u8]| {
             path.len().abs_diff(ending.len() - 1) <= 2
                 && strsim::osa_distance(&path.to_str_lossy(), &wrong.to_string()) <= 2
         };
@@ -139,10 +144,20 @@ impl<'a> Listing<'a> {
             .parent()
             .map(|dir| [dir.as_bytes(), b"/"].concat())
             .unwrap_or_default();
-        let meant = self
-            .all()
-            .find(|path| path.ends_with(&ending) || path.starts_with(&dir) && is_slip(path))?;
-        Some(format!("did you mean `{}`?", RepoPath::new(meant)))
+        self.all()
+            .find(|path| path.ends_with(&ending) || path.starts_with(&dir) && is_typo(path))
+            .map(RepoPath::new)
+    }
+
+    /// `pattern` with a folder in front, if there is one in which it matches something.
+    pub fn in_subfolder(&self, pattern: &Pattern) -> Option<String> {
+        let head = [b"/", &pattern.head()[..]].concat();
+        let mut files = self.trees.iter().copied().flatten();
+        files.find_map(|file| {
+            let (folder, rest) = file.as_bytes().split_at(file.as_bytes().find(&head)?);
+            let matches = pattern.matches(&RepoPath::new(&rest[1..]));
+            matches.then(|| format!("{}/{pattern}", RepoPath::new(folder)))
+        })
     }
 
     /// The file that has this name, if just one has.
@@ -192,10 +207,8 @@ pub fn starting_with(
 /// Each directory of the sorted `files`, once.
 pub fn directories(files: &[RepoPath]) -> impl Iterator<Item = &[u8]> {
     files.iter().enumerate().flat_map(|(index, file)| {
-        let (path, before) = (
-            file.as_bytes(),
-            files[..index].last().map_or(&[][..], RepoPath::as_bytes),
-        );
+        let path = file.as_bytes();
+        let before = files[..index].last().map_or(&[][..], RepoPath::as_bytes);
         let shared = path.iter().zip(before).take_while(|(a, b)| a == b).count();
         (shared..path.len())
             .filter(move |&at| path[at] == b'/')

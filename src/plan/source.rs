@@ -4,7 +4,7 @@ use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytesize::ByteSize;
@@ -14,34 +14,36 @@ use bytesize::ByteSize;
 pub struct Source {
     pub name: String,
     pub text: String,
+    /// The canonical path, if it was read from a file.
+    pub path: Option<PathBuf>,
 }
 
 impl Source {
     pub fn new(name: impl Into<String>, text: &str) -> Arc<Self> {
-        let text = text.trim_start_matches('\u{feff}');
-        let text = if text.contains('\r') {
-            text.replace("\r\n", "\n").replace('\r', "\n")
-        } else {
-            text.to_owned()
-        };
         Arc::new(Self {
             name: name.into(),
-            text,
+            text: Self::normalize(text),
+            path: None,
         })
     }
 
-    pub fn read(path: &Path, most: ByteSize) -> io::Result<Arc<Self>> {
+    pub fn normalize(text: &str) -> String {
+        let text = text.trim_start_matches('\u{feff}');
+        text.replace("\r\n", "\n").replace('\r', "\n")
+    }
+
+    pub fn read(path: &Path, limit: ByteSize) -> io::Result<Arc<Self>> {
         // Opening a named pipe would wait for ever.
         if !fs::metadata(path)?.is_file() {
             return Err(io::Error::other("it is not a file"));
         }
         let mut bytes = Vec::new();
         File::open(path)?
-            .take(most.as_u64() + 1)
+            .take(limit.as_u64() + 1)
             .read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > most.as_u64() {
+        if bytes.len() as u64 > limit.as_u64() {
             return Err(io::Error::other(format!(
-                "it is larger than the ceiling of {most}"
+                "it is larger than the ceiling of {limit}"
             )));
         }
         let text = String::from_utf8(bytes)
@@ -50,10 +52,12 @@ impl Source {
         let text =
             text.ok_or_else(|| io::Error::other("it is not UTF-8 text; save it as UTF-8"))?;
         let here = std::env::current_dir().unwrap_or_default();
-        Ok(Self::new(
-            path.strip_prefix(here).unwrap_or(path).to_string_lossy(),
-            &text,
-        ))
+        let name = path.strip_prefix(here).unwrap_or(path);
+        Ok(Arc::new(Self {
+            name: name.to_string_lossy().into_owned(),
+            text: Self::normalize(&text),
+            path: path.canonicalize().ok(),
+        }))
     }
 
     pub fn at(self: &Arc<Self>, span: Range<usize>) -> Place {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::contract::template::Template;
-use super::contract::terms::{Field, Prose};
+use super::contract::{Field, Prose};
 use super::paths::pattern::{Pattern, Zone, is_within};
 use crate::model::{AgentName, ContractHash, ContractId, RepoPath, Reviewer, Shell, UnitId};
 

@@ -1,5 +1,11 @@
-//! Reading and writing shell commands.
+//! Reading and writing shell commands. This is the only module that splits shell text.
 
 pub(crate) mod bash;
 mod negation;
-pub(crate) mod scan;
+mod parse;
+mod quoting;
+mod script;
+
+pub(crate) use parse::{SyntaxError, parse, parse_template};
+pub(crate) use quoting::Quoting;
+pub(crate) use script::{Command, CommandKind, Pipeline, Script, unquote};

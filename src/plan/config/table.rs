@@ -11,7 +11,7 @@ use super::values::{List, Strings, Text};
 use crate::plan::problem::{Problems, nearest};
 use crate::plan::source::{At, Place};
 
-const MOST_BAD_KEYS: usize = 100;
+const MAX_BAD_KEYS: usize = 100;
 
 pub struct Reader<'a> {
     /// Where a span of the TOML lies in the user's file.
@@ -47,7 +47,7 @@ impl<'a> Reader<'a> {
     pub fn parse<'t>(&mut self, text: &'t str) -> Option<Spanned<DeTable<'t>>> {
         let (table, errors) = DeTable::parse_recoverable(text);
         let mut reported_to = None;
-        for error in errors.iter().take(MOST_BAD_KEYS) {
+        for error in errors.iter().take(MAX_BAD_KEYS) {
             let span = error.span().unwrap_or_default();
             let line_end = text
                 .get(span.start..)
@@ -87,7 +87,7 @@ impl<'a> Reader<'a> {
     /// The keys that could be read.
     pub fn keys<T: DeserializeOwned + Default>(&mut self, mut table: Spanned<DeValue<'_>>) -> T {
         self.lost.clear();
-        while self.lost.len() < MOST_BAD_KEYS {
+        while self.lost.len() < MAX_BAD_KEYS {
             let error = match T::deserialize(table.clone().into_deserializer()) {
                 Ok(keys) => return keys,
                 Err(error) => error,

@@ -1,30 +1,41 @@
 //! A contract as written, in TOML or Markdown, before it meets the repository.
 
-pub(crate) mod entry;
+pub(crate) mod commands;
+mod field;
 pub(crate) mod markdown;
+pub(crate) mod path_entry;
+pub(crate) mod path_terms;
 pub(crate) mod template;
 pub(crate) mod terms;
+pub(crate) mod text;
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::time::Duration;
+
+pub use field::{Field, Prose};
 
 use super::config::keys::ContractKeys;
 use super::config::settings::{Settings, slug};
 use super::config::table::Reader;
 use super::config::values::Count;
 use super::expand::for_each::ForEach;
-use super::lint::command::{self, Standing};
+use super::fix::Fix;
 use super::problem::Problems;
 use super::source::{At, Place};
 use crate::model::{AgentName, ContractId, Reviewer};
-use entry::code_span;
-use terms::Field;
+use template::Template;
+use text::code_span;
 
 #[derive(Debug)]
 pub struct Contract {
     pub id: At<ContractId>,
     pub body: Body,
     pub options: Options,
+    /// Its Markdown file, unless it is a table in the plan.
+    pub file: Option<PathBuf>,
+    /// The keys of other tools in its front matter.
+    pub ignored_keys: Vec<At<String>>,
 }
 
 /// What the worker is told.
@@ -34,7 +45,7 @@ pub struct Body {
     pub text: String,
     /// Where `text` starts in its Markdown file.
     pub start: usize,
-    /// The fields that are there, in the order written.
+    /// In the order written.
     pub sections: Vec<Section>,
     /// Fields that could not be read, which has been reported.
     pub unreadable: Vec<Field>,
@@ -43,22 +54,39 @@ pub struct Body {
 
 #[derive(Debug)]
 pub struct Section {
-    pub field: Field,
+    /// The field that its title names, if any.
+    pub field: Option<Field>,
+    pub is_synonym: bool,
+    pub title: String,
     pub place: Place,
     pub entries: Vec<Entry>,
 }
 
-/// A bullet, paragraph, table row or string.
 #[derive(Debug)]
 pub struct Entry {
+    pub kind: EntryKind,
     pub text: String,
     pub place: Place,
-    /// The entry of the same section that this one stands under.
+    /// Where it is in the body's text, plus the body's `start`.
+    pub span: Range<usize>,
+    /// The entry of the same section that this one is nested under.
     pub parent: Option<usize>,
-    /// A paragraph in a section that also has a list.
-    pub is_beside_a_list: bool,
-    /// If this is a command: where it stands in the body's text, counted from the body's `start`.
-    pub command: Option<Range<usize>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum EntryKind {
+    /// A bullet, a numbered item or a checkbox.
+    Item,
+    Paragraph,
+    Heading,
+    /// A table's row, with ` | ` between its cells.
+    Row,
+    Code {
+        language: String,
+        lines: Vec<Range<usize>>,
+    },
+    /// A string of a `[[contract]]` table.
+    Toml,
 }
 
 #[derive(Clone, Debug)]
@@ -102,7 +130,7 @@ impl Contract {
         let lists = lists.map(|list| reader.placed_list(list.take()));
         for (field, list) in Field::ALL.into_iter().zip([goal].into_iter().chain(lists)) {
             if let Some(list) = list {
-                body.add(field, list, reader.problems);
+                body.add(field, list);
             }
         }
         if let Some(notes) = reader.text(keys.notes.take()) {
@@ -125,79 +153,95 @@ impl Contract {
             id,
             body,
             options: Options::read(keys, settings, reader),
+            file: None,
+            ignored_keys: Vec::new(),
+        }
+    }
+
+    /// Placeholders are filled in only in a `for_each`.
+    pub fn template(&self, text: &str) -> Template {
+        if self.options.for_each.is_some() {
+            Template::new(text)
+        } else {
+            Template::literal(text)
         }
     }
 }
 
 impl Body {
+    /// The sections that are read as `field`. A synonym such as "Objective" counts only where the
+    /// field's own heading is missing or, for Acceptance Criteria, has no command.
+    pub fn field(&self, field: Field) -> Vec<&Section> {
+        let mut sections: Vec<_> = self
+            .sections
+            .iter()
+            .filter(|it| it.field == Some(field))
+            .collect();
+        let suffices =
+            |it: &&Section| !it.is_synonym && (field != Field::Acceptance || it.has_commands());
+        if sections.iter().any(|it| it.is_synonym) && sections.iter().any(suffices) {
+            sections.retain(|section| !section.is_synonym);
+        }
+        sections
+    }
+
     /// Writes a TOML field out as Markdown. The contract's hash covers this text, so its form is fixed.
-    fn add(&mut self, field: Field, list: At<Vec<At<String>>>, problems: &mut Problems) {
+    fn add(&mut self, field: Field, list: At<Vec<At<String>>>) {
         self.text.extend(["## ", field.heading(), "\n"]);
         let mut entries = Vec::with_capacity(list.value.len());
         for At { value, place } in list.value {
-            let mut entry = Entry::new(value.trim(), place);
+            let text = value.trim();
             let start = self.text.len();
             match field {
-                Field::Goal => self.text.extend([&entry.text, "\n"]),
-                Field::Acceptance if code_span(&entry.text).is_none() => {
+                Field::Goal => self.text.extend([text, "\n"]),
+                Field::Acceptance if code_span(text).is_none() => {
                     let mut fence = "```".to_owned();
-                    while entry.text.contains(&fence) {
+                    while text.contains(&fence) {
                         fence.push('`');
                     }
-                    self.text
-                        .extend([&fence, "sh\n", &entry.text, "\n", &fence, "\n"]);
+                    self.text.extend([&fence, "sh\n", text, "\n", &fence, "\n"]);
                 }
-                _ => self.text.extend(["- ", &entry.text, "\n"]),
+                _ => self.text.extend(["- ", text, "\n"]),
             }
-            if field == Field::Acceptance {
-                entry.read_command(start..self.text.len(), problems);
-            }
-            entries.push(entry);
+            entries.push(Entry {
+                kind: EntryKind::Toml,
+                text: text.to_owned(),
+                place,
+                span: start..self.text.len(),
+                parent: None,
+            });
         }
         self.text.push('\n');
         self.sections.push(Section {
-            field,
+            field: Some(field),
+            is_synonym: false,
+            title: field.heading().to_owned(),
             place: list.place,
             entries,
         });
     }
 }
 
-impl Entry {
-    pub fn new(text: &str, place: Place) -> Self {
-        Self {
-            text: text.to_owned(),
-            place,
-            parent: None,
-            is_beside_a_list: false,
-            command: None,
-        }
+impl Section {
+    /// The entries that the one at `index` is nested under, nearest first.
+    pub fn ancestors(&self, index: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.entries[index].parent, |&it| self.entries[it].parent)
     }
 
-    /// In TOML every criterion is a command, though it may be written like a bullet: "`make test` passes".
-    fn read_command(&mut self, span: Range<usize>, problems: &mut Problems) {
-        let ((line, words), standing) = match code_span(&self.text) {
-            Some((line, length)) => ((line, &self.text[length..]), Standing::Unsaid),
-            None => (command::trailing_words(&self.text), Standing::Exact),
-        };
-        if command::is_sentence(line) && !crate::plan::contract::entry::is_unwritten(line) {
-            problems.add(
-                &self.place,
-                "this reads as a sentence, and it would be run as a command",
-                "put words for the reviewer in `notes`",
-            );
-        }
-        problems.take(&self.place, command::agrees_with(line, words, standing));
-        if self.text.starts_with('`') {
-            self.text = line.to_owned();
-        }
-        self.command = Some(span);
+    pub fn has_commands(&self) -> bool {
+        self.entries.iter().any(|it| !commands::read(it).is_empty())
+    }
+
+    /// Gives it the heading of `field`.
+    pub fn rename(&self, field: Field) -> Option<Fix> {
+        Fix::replace(&self.place, &self.title, field.heading())
     }
 }
 
 impl Options {
     pub fn read(keys: ContractKeys, settings: &Settings, reader: &mut Reader<'_>) -> Self {
-        let (containing, order_by) = (reader.text(keys.containing), reader.text(keys.order_by));
+        let containing = reader.text(keys.containing);
+        let order_by = reader.text(keys.order_by);
         Self {
             for_each: ForEach::read(
                 reader.placed_list(keys.for_each),
@@ -217,14 +261,14 @@ impl Options {
 }
 
 pub fn checked_id(id: At<String>, problems: &mut Problems) -> At<ContractId> {
-    let mended = slug(&id.value);
-    if mended.is_empty() || mended != id.value {
+    let corrected = slug(&id.value);
+    if corrected.is_empty() || corrected != id.value {
         let hint = format!(
             "try \"{}\"",
-            if mended.is_empty() {
+            if corrected.is_empty() {
                 "a-short-name"
             } else {
-                &mended
+                &corrected
             }
         );
         problems.add(

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 
 use crate::model::RepoPath;
-use crate::shell::scan::Quoting;
+use crate::shell::Quoting;
 
 #[derive(Clone, Debug, Default)]
 pub struct Template {
@@ -37,8 +37,13 @@ impl Placeholder {
         ("stem", Self::Stem),
     ];
 
+    pub fn named(word: &str) -> Option<Self> {
+        let found = Self::NAMED.into_iter().find(|(name, _)| *name == word);
+        found.map(|(_, placeholder)| placeholder)
+    }
+
     /// Whether `{{word}}` was likely meant as a placeholder, and not as text in some template language.
-    pub fn is_slip(word: &str) -> bool {
+    pub fn is_likely_typo(word: &str) -> bool {
         let parts = ["item", "dir", "stem", "file", "path", "folder", "basename"];
         let lower = word.to_lowercase();
         Self::NAMED.iter().all(|(name, _)| *name != word)
@@ -72,9 +77,7 @@ impl Template {
     pub fn new(text: impl Into<String>) -> Self {
         let text = text.into();
         let hole = |(span, word): (Range<usize>, &str)| {
-            let (_, placeholder) = Placeholder::NAMED
-                .into_iter()
-                .find(|(name, _)| *name == word)?;
+            let placeholder = Placeholder::named(word)?;
             Some(Hole {
                 span,
                 placeholder,
@@ -123,11 +126,9 @@ impl Template {
         item: Option<&RepoPath>,
         write: impl Fn(&Hole, &[u8]) -> Vec<u8>,
     ) -> Vec<u8> {
-        let (text, mut filled, mut from) = (
-            self.text.as_bytes(),
-            Vec::with_capacity(self.text.len() + 64),
-            0,
-        );
+        let text = self.text.as_bytes();
+        let mut filled = Vec::with_capacity(text.len() + 64);
+        let mut from = 0;
         for (hole, item) in self.holes.iter().zip(item.into_iter().cycle()) {
             filled.extend(&text[from..hole.span.start]);
             filled.extend(write(hole, hole.placeholder.of(item)));

@@ -10,16 +10,18 @@ use super::contract::Contract;
 use super::contract::terms::Terms;
 use super::files::OwnFiles;
 use super::graph::{self, Family};
+use super::lint::search::PlanFiles;
+use super::lint::supersedes;
 use super::paths::pattern::Pattern;
-use super::paths::scope::Surroundings;
+use super::paths::scope::Resolver;
 use super::problem::Problems;
 use super::project::{Listing, Project};
 use super::source::At;
 use super::{Draft, Plan};
 use lock::Lock;
-use units::{Units, misspelt};
+use units::{Units, misspelled};
 
-const MOST_UNITS: usize = 100_000;
+const MAX_UNITS: usize = 100_000;
 
 impl Draft {
     pub fn expand(mut self, project: &Project<'_>) -> Result<Plan, Problems> {
@@ -47,14 +49,16 @@ impl Draft {
             ..
         } = self;
 
-        let surroundings = Surroundings {
+        let resolver = Resolver {
             bases: &bases,
             own_files: &own_files,
             shared: &settings.shared,
         };
+        let sources = contracts.iter().map(|contract| &contract.id.place.source);
+        let plan_files = PlanFiles::new(sources, project.root, anywhere);
         let terms: Vec<_> = contracts
             .iter()
-            .map(|contract| Terms::read(contract, &bases, &mut problems))
+            .map(|contract| Terms::read(contract, &bases, &plan_files, &mut problems))
             .collect();
         let mut units = Units::default();
         let mut families = Vec::with_capacity(contracts.len());
@@ -64,7 +68,7 @@ impl Draft {
                 .get(&contract.id.value)
                 .map(|locked| &locked.items[..]);
             let first = units.list.len();
-            units.add(contract, terms, items, &surroundings, &mut problems);
+            units.add(contract, terms, items, &resolver, &mut problems);
             let order = contract
                 .options
                 .for_each
@@ -100,6 +104,7 @@ impl Draft {
             bases_lost: project.bases_lost,
         };
         let graph = graph::build(&facts, &mut problems);
+        supersedes::check(&facts, &terms, &graph, &mut problems);
         Ok(Plan {
             warnings: problems.into_warnings()?,
             settings,
@@ -138,7 +143,7 @@ impl Draft {
                 .and_then(|pattern| anywhere.other_spelling(&pattern))
             {
                 self.problems
-                    .add(place, misspelt(path), format!("write `{spelling}`"));
+                    .add(place, misspelled(path), format!("write `{spelling}`"));
             }
         }
     }
@@ -166,11 +171,11 @@ impl Draft {
         own_files: &OwnFiles,
     ) -> Result<Lock, Problems> {
         let renews = self.renews_lock && !project.bases_lost;
-        let mut forgiven = Problems::default();
+        let mut ignored = Problems::default();
         let old = Lock::read(
             &self.settings.entry,
             if renews {
-                &mut forgiven
+                &mut ignored
             } else {
                 &mut self.problems
             },
@@ -201,9 +206,9 @@ impl Draft {
                 found
             });
             total += found.as_ref().map_or(1, |found| found.items.len());
-            if total > MOST_UNITS {
+            if total > MAX_UNITS {
                 let message = format!(
-                    "with `{}` the plan has {total} units, and the ceiling is {MOST_UNITS}",
+                    "with `{}` the plan has {total} units, and the ceiling is {MAX_UNITS}",
                     id.value
                 );
                 self.problems.add(

@@ -6,11 +6,12 @@ use sha2::{Digest, Sha256};
 use crate::model::{ContractHash, ContractId, RepoPath, UnitId};
 use crate::plan::Unit;
 use crate::plan::contract::Contract;
-use crate::plan::contract::entry::PathRole;
-use crate::plan::contract::terms::{Field, PathTerm, Terms};
+use crate::plan::contract::Field;
+use crate::plan::contract::path_terms::PathTerm;
+use crate::plan::contract::terms::Terms;
 use crate::plan::lint::command;
 use crate::plan::paths::pattern::is_within;
-use crate::plan::paths::scope::{Claim, Scope, Surroundings};
+use crate::plan::paths::scope::{Resolver, Scope, UnitPath};
 use crate::plan::problem::Problems;
 use crate::plan::project::Listing;
 
@@ -19,7 +20,7 @@ pub struct Units<'a> {
     pub list: Vec<Unit>,
     pub scopes: Vec<Scope<'a>>,
     /// Outputs and zones that the bases spell in another letter case, with that spelling.
-    respelt: Vec<(Claim<'a>, RepoPath)>,
+    wrong_case: Vec<(UnitPath<'a>, RepoPath)>,
     /// Those of these spellings that a unit renames.
     renamed: HashSet<RepoPath>,
 }
@@ -30,36 +31,40 @@ impl<'a> Units<'a> {
         contract: &Contract,
         terms: &'a Terms,
         items: Option<&[RepoPath]>,
-        surroundings: &Surroundings<'_>,
+        resolver: &Resolver<'_>,
         problems: &mut Problems,
     ) {
-        let (id, options) = (&contract.id.value, &contract.options);
+        let id = &contract.id.value;
+        let options = &contract.options;
         let text_hash = Sha256::new_with_prefix(terms.wording.text.as_str());
         // What has no placeholder is the same for every item.
         let fixed = terms.paths.iter().filter(|term| term.path.holes.is_empty());
         let fixed: Vec<_> = fixed
-            .map(|term| surroundings.claim(term, None, problems))
+            .map(|term| resolver.path(term, None, problems))
             .collect();
         let items: Vec<_> = items.map_or(vec![None], |items| items.iter().map(Some).collect());
         for (index, item) in items.into_iter().enumerate() {
             let mut same = fixed.iter().cloned();
-            let claim = |term: &'a PathTerm| {
+            let path = |term: &'a PathTerm| {
                 if term.path.holes.is_empty() {
                     same.next()?
                 } else {
-                    surroundings.claim(term, item, problems)
+                    resolver.path(term, item, problems)
                 }
             };
-            let claims: Vec<_> = terms.paths.iter().filter_map(claim).collect();
-            let mut scope = surroundings.scope(&claims, problems);
-            for claim in claims
+            let paths: Vec<_> = terms.paths.iter().filter_map(path).collect();
+            let mut scope = resolver.scope(&paths, problems);
+            for path in paths
                 .iter()
-                .filter(|claim| index == 0 || !claim.term.path.holes.is_empty())
+                .filter(|path| index == 0 || !path.term.path.holes.is_empty())
             {
-                self.note_spelling(claim, &scope, surroundings.bases);
+                self.note_spelling(path, &scope, resolver.bases);
+                if path.term.is_listed_in(Field::Forbidden) && path.term.path.holes.is_empty() {
+                    resolver.check_zone_matches(path, &scope, problems);
+                }
             }
             let patterns =
-                |claims: &[Claim<'_>]| claims.iter().map(|claim| claim.pattern.clone()).collect();
+                |paths: &[UnitPath<'_>]| paths.iter().map(|path| path.pattern.clone()).collect();
             let commands = terms
                 .commands
                 .iter()
@@ -93,28 +98,30 @@ impl<'a> Units<'a> {
         }
     }
 
-    fn note_spelling(&mut self, claim: &Claim<'a>, scope: &Scope<'_>, bases: &Listing<'_>) {
-        let binds = claim.term.field != Field::Inputs && claim.term.role == PathRole::Firm;
-        let Some(spelling) = binds
-            .then(|| bases.other_spelling(&claim.pattern))
+    fn note_spelling(&mut self, path: &UnitPath<'a>, scope: &Scope<'_>, bases: &Listing<'_>) {
+        let is_enforced = !path.term.is_in_sentence
+            && (path.term.is_output() || path.term.is_listed_in(Field::Forbidden));
+        let Some(spelling) = is_enforced
+            .then(|| bases.other_spelling(&path.pattern))
             .flatten()
         else {
             return;
         };
-        let names_it = |output: &Claim<'_>| is_within(&output.pattern.head(), spelling.as_bytes());
-        if claim.term.field == Field::Outputs && scope.outputs.iter().any(names_it) {
+        let names_it =
+            |output: &UnitPath<'_>| is_within(&output.pattern.head(), spelling.as_bytes());
+        if path.term.field == Field::Outputs && scope.outputs.iter().any(names_it) {
             self.renamed.insert(spelling);
         } else {
-            self.respelt.push((claim.clone(), spelling));
+            self.wrong_case.push((path.clone(), spelling));
         }
     }
 
     pub fn check_spelling(&self, anywhere: &Listing<'_>, problems: &mut Problems) {
-        for (Claim { pattern, term }, spelling) in &self.respelt {
+        for (UnitPath { pattern, term }, spelling) in &self.wrong_case {
             if !self.renamed.contains(spelling) && !anywhere.has_match(pattern) {
                 problems.add(
                     &term.place,
-                    misspelt(pattern),
+                    misspelled(pattern),
                     format!("write `{spelling}`; to rename it, list both spellings in Outputs"),
                 );
             }
@@ -122,7 +129,7 @@ impl<'a> Units<'a> {
     }
 }
 
-pub fn misspelt(path: impl std::fmt::Display) -> String {
+pub fn misspelled(path: impl std::fmt::Display) -> String {
     let how = if path.to_string().is_ascii() {
         "letter case"
     } else {

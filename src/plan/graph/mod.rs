@@ -1,45 +1,65 @@
 //! Which unit comes after which, and why.
 //!
-//! Edges are added in order of strength: stated ones, reads of files yet to be made, reads of existing
-//! files, `order_by`, and taking turns. A weaker edge that would close a cycle is left out.
+//! `depends_on` and `supersedes` always hold. A unit comes after the units that change its Inputs,
+//! and units whose Outputs overlap take turns. Where that could go either way, plan order wins.
 
-mod infer;
+mod build;
 mod overlap;
 mod reads;
 mod stated;
 mod turns;
 
 use std::fmt;
-use std::ops::Range;
 
-use foldhash::{HashMap, HashMapExt};
 use petgraph::Direction::Incoming;
 use petgraph::algo::{kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
-use super::contract::Contract;
-use super::paths::pattern::{Pattern, Patterns};
-use super::paths::scope::Scope;
-use super::problem::Problems;
-use super::project::Listing;
-use super::unit::Unit;
-use crate::model::{ContractId, UnitId};
+use super::paths::pattern::Pattern;
+use crate::model::ContractId;
+use build::Builder;
+pub(super) use build::{Facts, Family, build};
+
+/// Further edges that are left out are only counted.
+const MAX_OMITTED: usize = 10_000;
 
 /// Acyclic. The first nodes are the units, in plan order. Each further node stands for a group of units
 /// and needs every one of them, so that many units can wait for many with few edges.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Graph {
     inner: DiGraph<Node, Reason>,
     units: usize,
+    /// The edges that the files suggest, and that were left out.
+    pub omitted: Vec<(Edge, Omission)>,
+    /// How many more were left out than `omitted` holds.
+    pub more_omitted: usize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Omission {
+    Cycle,
+    /// The path is changed both before and after the reader.
+    PlanOrder,
+    SameForEach,
+}
+
+impl fmt::Display for Omission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cycle => "that would close a cycle",
+            Self::PlanOrder => "either order would do, so plan order wins",
+            Self::SameForEach => "Inputs do not order the units of one for_each",
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
 enum Node {
     Unit,
     /// All units of a `for_each`.
     Whole(ContractId),
-    /// Holds the number of nodes in it.
+    /// Holds the number of nodes in it, those of nested groups included.
     Group(usize),
 }
 
@@ -67,7 +87,7 @@ pub enum Reason {
 }
 
 impl Reason {
-    /// Whether the later unit is lost when the earlier one is rejected.
+    /// Whether the later unit is blocked when the earlier one is rejected.
     pub fn blocks(&self) -> bool {
         !matches!(self, Self::Turn(_))
     }
@@ -87,6 +107,19 @@ impl fmt::Display for Reason {
 }
 
 impl Graph {
+    fn new(units: usize) -> Self {
+        let mut inner = DiGraph::with_capacity(units, 0);
+        for _ in 0..units {
+            inner.add_node(Node::Unit);
+        }
+        Self {
+            inner,
+            units,
+            omitted: Vec::new(),
+            more_omitted: 0,
+        }
+    }
+
     pub fn node_count(&self) -> usize {
         self.inner.node_count()
     }
@@ -179,118 +212,101 @@ impl Graph {
             .add_edge(NodeIndex::new(first), NodeIndex::new(then), reason);
     }
 
-    fn add_group(
-        &mut self,
-        members: impl ExactSizeIterator<Item = usize>,
-        whole: Option<ContractId>,
-    ) -> usize {
-        let group = self
-            .inner
-            .add_node(whole.map_or(Node::Group(members.len()), Node::Whole))
-            .index();
-        members.for_each(|member| self.add(member, group, Reason::Member));
+    /// Records an edge that is left out, unless the graph has it for another reason.
+    fn omit(&mut self, first: usize, then: usize, reason: impl Fn() -> Reason, why: Omission) {
+        if self.omitted.len() == MAX_OMITTED {
+            self.more_omitted += 1;
+        } else if !self.firsts(then).any(|known| known == first) {
+            let reason = reason();
+            self.omitted.push((
+                Edge {
+                    first,
+                    then,
+                    reason,
+                },
+                why,
+            ));
+        }
+    }
+
+    fn add_group(&mut self, members: &[usize], whole: Option<ContractId>) -> usize {
+        let size = |&member: &usize| match self.inner[NodeIndex::new(member)] {
+            Node::Group(size) => size,
+            _ => 1,
+        };
+        let node = whole.map_or(Node::Group(members.iter().map(size).sum()), Node::Whole);
+        let group = self.inner.add_node(node).index();
+        for &member in members {
+            self.add(member, group, Reason::Member);
+        }
         group
     }
 
-    /// For each node, the number of its strongly connected component, were there `more_nodes` and `more_edges`.
-    /// No edge leads to a lower number.
-    fn components(
-        &self,
-        more_nodes: usize,
-        more_edges: impl IntoIterator<Item = (usize, usize)>,
-    ) -> Vec<usize> {
+    fn has_cycle(&self) -> bool {
+        toposort(&self.inner, None).is_err()
+    }
+
+    /// Splits `candidates` into those that wait for `node`, directly or not, and the others.
+    fn split_by_waiting(&self, node: usize, candidates: &[usize]) -> (Vec<usize>, Vec<usize>) {
+        let mut waits = vec![false; self.node_count()];
+        let mut open = vec![NodeIndex::new(node)];
+        while let Some(node) = open.pop() {
+            for next in self.inner.neighbors(node) {
+                if !std::mem::replace(&mut waits[next.index()], true) {
+                    open.push(next);
+                }
+            }
+        }
+        candidates.iter().partition(|&&candidate| waits[candidate])
+    }
+
+    /// For each node, the number of its strongly connected component, were there `more_edges`.
+    fn components(&self, more_edges: &[(usize, usize)]) -> Vec<usize> {
         let mut trial = self.inner.map(|_, _| (), |_, _| ());
-        (0..more_nodes).for_each(|_| _ = trial.add_node(()));
-        trial.extend_with_edges(
-            more_edges
-                .into_iter()
-                .map(|(first, then)| (NodeIndex::new(first), NodeIndex::new(then))),
-        );
+        for &(first, then) in more_edges {
+            trial.add_edge(NodeIndex::new(first), NodeIndex::new(then), ());
+        }
         let mut numbers = vec![0; trial.node_count()];
-        // Unlike Tarjan's, this one does not recurse, and a chain may be a hundred thousand long.
-        for (number, component) in kosaraju_scc(&trial).iter().rev().enumerate() {
-            component
-                .iter()
-                .for_each(|node| numbers[node.index()] = number);
+        // Unlike Tarjan's algorithm, this one does not recurse, and a chain may be 100,000 long.
+        for (number, component) in kosaraju_scc(&trial).iter().enumerate() {
+            for node in component {
+                numbers[node.index()] = number;
+            }
         }
         numbers
     }
-}
 
-/// All that the graph is made from.
-pub struct Facts<'a> {
-    pub units: &'a [Unit],
-    pub positions: &'a HashMap<UnitId, usize>,
-    /// One for each unit.
-    pub scopes: &'a [Scope<'a>],
-    pub families: &'a [Family<'a>],
-    pub shared: &'a Patterns,
-    pub bases: &'a Listing<'a>,
-    /// The bases and the target.
-    pub anywhere: &'a Listing<'a>,
-    pub bases_lost: bool,
-}
-
-/// A contract and its units.
-pub struct Family<'a> {
-    pub contract: &'a Contract,
-    pub units: Range<usize>,
-    /// From `order_by`, counted from the first of its units.
-    pub order: Vec<(usize, usize)>,
-}
-
-struct Builder<'a> {
-    facts: &'a Facts<'a>,
-    graph: Graph,
-    /// The node of each `for_each` that something waits for, by its family's position.
-    wholes: HashMap<usize, usize>,
-}
-
-pub fn build(facts: &Facts<'_>, problems: &mut Problems) -> Graph {
-    let mut inner = DiGraph::with_capacity(facts.units.len(), 0);
-    facts
-        .units
-        .iter()
-        .for_each(|_| _ = inner.add_node(Node::Unit));
-    let mut builder = Builder {
-        facts,
-        graph: Graph {
-            inner,
-            units: facts.units.len(),
-        },
-        wholes: HashMap::new(),
-    };
-    builder.add_stated(problems);
-    if let Some(paths) = overlap::Paths::index(facts, problems) {
-        builder.add_reads(&paths, problems);
-        builder.add_order_by();
-        builder.add_turns(&paths);
-    }
-    builder.graph
-}
-
-impl Builder<'_> {
-    /// The node that is done when all units of a family are.
-    fn whole(&mut self, family: usize) -> usize {
-        let Family {
-            contract, units, ..
-        } = &self.facts.families[family];
-        if contract.options.for_each.is_none() {
-            return units.start;
+    /// [`Self::ranks`], without the edges that lie on a cycle and are not in the earlier graph `stronger`.
+    fn ranks_keeping(&self, stronger: &Self) -> Vec<usize> {
+        let components = self.components(&[]);
+        let mut acyclic = Self::new(self.node_count());
+        for (index, edge) in self.edges().enumerate() {
+            if index < stronger.inner.edge_count()
+                || components[edge.first] != components[edge.then]
+            {
+                acyclic.add(edge.first, edge.then, edge.reason);
+            }
         }
-        *self.wholes.entry(family).or_insert_with(|| {
-            self.graph
-                .add_group(units.clone(), Some(contract.id.value.clone()))
-        })
+        acyclic.ranks()
     }
 
-    /// The position of the family of `unit`, if that is a `for_each`.
-    fn for_each_of(&self, unit: usize) -> Option<usize> {
-        self.facts.units.get(unit)?.item.as_ref()?;
-        Some(
-            self.facts
-                .families
-                .partition_point(|family| family.units.end <= unit),
-        )
+    /// Each node's position in plan order, after moving what it waits for ahead of it.
+    pub(super) fn ranks(&self) -> Vec<usize> {
+        let mut ranks = vec![0; self.node_count()];
+        let mut entered = vec![false; self.node_count()];
+        let mut open: Vec<_> = (0..self.units).rev().map(|unit| (unit, false)).collect();
+        let mut next = 0;
+        while let Some((node, is_due)) = open.pop() {
+            if is_due {
+                ranks[node] = next;
+                next += 1;
+            } else if !std::mem::replace(&mut entered[node], true) {
+                let mut firsts: Vec<_> = self.firsts(node).collect();
+                firsts.sort_unstable();
+                open.push((node, true));
+                open.extend(firsts.into_iter().rev().map(|first| (first, false)));
+            }
+        }
+        ranks
     }
 }

@@ -9,22 +9,22 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::Facts;
-use crate::plan::contract::terms::PathTerm;
+use crate::plan::contract::path_terms::PathTerm;
 use crate::plan::paths::pattern::Pattern;
 use crate::plan::problem::Problems;
 
-const MOST_COMPARISONS: usize = 20_000_000;
+const MAX_COMPARISONS: usize = 20_000_000;
 
 /// Each distinct Input and Output once.
 pub struct Paths<'a> {
-    pub uses: Vec<Use<'a>>,
+    pub uses: Vec<PathUse<'a>>,
     /// For each unit, the positions of its Outputs in `uses`.
     pub outputs: Vec<Vec<usize>>,
     /// Two different paths that overlap, at least one of them an Output.
     pub pairs: Vec<(usize, usize)>,
 }
 
-pub struct Use<'a> {
+pub struct PathUse<'a> {
     pub pattern: &'a Pattern,
     /// Where it was first written.
     pub term: &'a PathTerm,
@@ -39,11 +39,12 @@ impl<'a> Paths<'a> {
             IndexMap::with_capacity_and_hasher(2 * facts.units.len(), RandomState::default());
         let mut outputs = vec![Vec::new(); facts.units.len()];
         for (unit, scope) in facts.scopes.iter().enumerate() {
-            for (nth, claim) in scope.inputs.iter().chain(&scope.outputs).enumerate() {
-                let (pattern, term, entry) =
-                    (&claim.pattern, claim.term, uses.entry(&claim.pattern));
+            for (nth, path) in scope.inputs.iter().chain(&scope.outputs).enumerate() {
+                let pattern = &path.pattern;
+                let term = path.term;
+                let entry = uses.entry(pattern);
                 let position = entry.index();
-                let used = entry.or_insert_with(|| Use {
+                let used = entry.or_insert_with(|| PathUse {
                     pattern,
                     term,
                     readers: Vec::new(),
@@ -80,56 +81,58 @@ impl<'a> Paths<'a> {
 
 /// Two paths can overlap only if their fixed starts agree, and those of their names, and their names' ends.
 /// Each glob or directory is compared with what the narrowest of these three leaves.
-fn pairs<'a>(uses: &[Use<'a>]) -> Result<Vec<(usize, usize)>, &'a PathTerm> {
+fn pairs<'a>(uses: &[PathUse<'a>]) -> Result<Vec<(usize, usize)>, &'a PathTerm> {
     let by = |key: fn(&Pattern) -> Vec<u8>| {
-        LazyCell::new(move || Nesting::new(uses.iter().map(|used| key(used.pattern)).collect()))
+        LazyCell::new(move || PrefixIndex::new(uses.iter().map(|used| key(used.pattern)).collect()))
     };
-    let nestings = [
+    let indexes = [
         by(Pattern::head),
         by(|pattern| pattern.name_edge(false)),
         by(|pattern| pattern.name_edge(true)),
     ];
-    let (mut pairs, mut comparisons, mut of_siblings) = (Vec::new(), 0, HashMap::default());
+    let mut pairs = Vec::new();
+    let mut comparisons = 0;
+    let mut of_siblings = HashMap::default();
     for (a, used) in uses
         .iter()
         .enumerate()
         .filter(|(_, used)| used.pattern.may_hold_files())
     {
-        let tried = if nestings[0].count(a) <= 32 {
-            &nestings[..1]
+        let tried = if indexes[0].count(a) <= 32 {
+            &indexes[..1]
         } else {
-            &nestings[..]
+            &indexes[..]
         };
-        let Some((by, nesting)) = tried
+        let Some((by, index)) = tried
             .iter()
             .enumerate()
-            .min_by_key(|(_, nesting)| nesting.count(a))
+            .min_by_key(|(_, index)| index.count(a))
         else {
             continue;
         };
         let own;
         let candidates: &Vec<_> = if keeps_apart(used.term) {
-            let strangers = || {
-                nesting
+            let of_other_terms = || {
+                index
                     .agreeing(a)
                     .filter(|&b| !ptr::eq(uses[b].term, used.term))
                     .collect()
             };
             of_siblings
-                .entry((by, nesting.run_of[a], ptr::from_ref(used.term)))
-                .or_insert_with(strangers)
+                .entry((by, index.run_of[a], ptr::from_ref(used.term)))
+                .or_insert_with(of_other_terms)
         } else {
-            own = nesting.agreeing(a).collect();
+            own = index.agreeing(a).collect();
             &own
         };
         for &b in candidates {
             let other = &uses[b];
-            let comes_up_again = b <= a && other.pattern.may_hold_files();
-            if comes_up_again || used.writers.is_empty() && other.writers.is_empty() {
+            let is_compared_elsewhere = b <= a && other.pattern.may_hold_files();
+            if is_compared_elsewhere || used.writers.is_empty() && other.writers.is_empty() {
                 continue;
             }
             comparisons += 1;
-            if comparisons > MOST_COMPARISONS {
+            if comparisons > MAX_COMPARISONS {
                 return Err(used.term);
             }
             if used.pattern.overlaps(other.pattern) {
@@ -149,7 +152,7 @@ fn keeps_apart(PathTerm { path, .. }: &PathTerm) -> bool {
 }
 
 /// Keys in sorted order, in which those that start with a key follow it directly.
-struct Nesting {
+struct PrefixIndex {
     sorted: Vec<usize>,
     runs: Vec<Run>,
     run_of: Vec<usize>,
@@ -165,12 +168,13 @@ struct Run {
     outer_count: usize,
 }
 
-impl Nesting {
+impl PrefixIndex {
     fn new(keys: Vec<Vec<u8>>) -> Self {
         let mut sorted: Vec<_> = (0..keys.len()).collect();
         sorted.sort_by_key(|&at| &keys[at]);
-        let (mut runs, mut run_of, mut open) =
-            (Vec::<Run>::new(), vec![0; keys.len()], Vec::<usize>::new());
+        let mut runs: Vec<Run> = Vec::new();
+        let mut run_of = vec![0; keys.len()];
+        let mut open: Vec<usize> = Vec::new();
         for equal in sorted.chunk_by(|&a, &b| keys[a] == keys[b]) {
             let start = runs.last().map_or(0, |run| run.own.end);
             while let Some(closed) = open

@@ -64,7 +64,7 @@ impl Builder<'_> {
         name: &str,
         reason: &Reason,
         families: &HashMap<&str, usize>,
-        hurried: bool,
+        skips_suggestions: bool,
     ) -> Result<usize, Fault> {
         if let Some(&family) = families.get(name) {
             return Ok(self.whole(family));
@@ -87,11 +87,11 @@ impl Builder<'_> {
                     .iter()
                     .map(|unit| unit.id.as_str())
                     .filter(|_| name.contains(':'));
-                let known = contracts.chain(units).take_while(|_| !hurried);
+                let known = contracts.chain(units).take_while(|_| !skips_suggestions);
                 let hint = suggest(
                     name,
                     known,
-                    "write a contract's id, which for a Markdown file is its name without .md",
+                    "write a contract's id, or the name of its file",
                 );
                 Err(Fault::new(
                     format!("there is no contract or unit `{name}`"),
@@ -101,13 +101,13 @@ impl Builder<'_> {
         }
     }
 
-    /// One cycle for each knot of units.
+    /// One cycle for each strongly connected component.
     fn report_cycles<'p>(
         &self,
         place: &dyn Fn(usize, usize) -> Option<&'p Place>,
         problems: &mut Problems,
     ) {
-        let components = self.graph.components(0, []);
+        let components = self.graph.components(&[]);
         let mut seen = HashSet::new();
         for start in (0..self.graph.units).filter(|&unit| seen.insert(components[unit])) {
             let Some(cycle) = self.cycle_through(start, &components) else {

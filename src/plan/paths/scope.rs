@@ -4,45 +4,42 @@ use foldhash::HashSet;
 
 use super::pattern::{Pattern, Patterns, Zone, is_bare_glob, is_within};
 use crate::model::RepoPath;
-use crate::plan::contract::entry::PathRole;
-use crate::plan::contract::terms::{Field, PathTerm};
+use crate::plan::contract::Field;
+use crate::plan::contract::path_terms::{PathTerm, Role};
 use crate::plan::files::OwnFiles;
 use crate::plan::problem::Problems;
 use crate::plan::project::Listing;
 
-/// A pattern, and the term that it came from.
+/// A term with its placeholders filled in.
 #[derive(Clone)]
-pub struct Claim<'a> {
+pub struct UnitPath<'a> {
     pub pattern: Pattern,
     pub term: &'a PathTerm,
 }
 
 pub struct Scope<'a> {
-    pub inputs: Vec<Claim<'a>>,
-    pub outputs: Vec<Claim<'a>>,
+    pub inputs: Vec<UnitPath<'a>>,
+    pub outputs: Vec<UnitPath<'a>>,
     pub forbidden: Vec<Zone>,
 }
 
-pub struct Surroundings<'a> {
+pub struct Resolver<'a> {
     /// The bases alone decide what a path means, so that it means the same as units land.
     pub bases: &'a Listing<'a>,
     pub own_files: &'a OwnFiles,
     pub shared: &'a Patterns,
 }
 
-impl Surroundings<'_> {
-    pub fn claim<'a>(
+impl Resolver<'_> {
+    pub fn path<'a>(
         &self,
         term: &'a PathTerm,
         item: Option<&RepoPath>,
         problems: &mut Problems,
-    ) -> Option<Claim<'a>> {
+    ) -> Option<UnitPath<'a>> {
         let pattern = Pattern::filled(&term.path, item);
-        // What only looks like a path, in the middle of a sentence, is no fault.
-        let mut pattern = if matches!(
-            term.role,
-            PathRole::Loose | PathRole::Aside | PathRole::Unclear
-        ) {
+        // A sentence may well mention a path outside the repository.
+        let mut pattern = if term.is_in_sentence && !term.is_output() {
             pattern.ok()?
         } else {
             problems.take(&term.place, pattern)?
@@ -53,156 +50,57 @@ impl Surroundings<'_> {
         {
             pattern = pattern.into_directory();
         }
-        if term.role == PathRole::Optional {
+        if term.is_optional {
             pattern = pattern.into_optional();
         }
-        if term.field == Field::Forbidden || term.role == PathRole::Exception {
+        if term.field == Field::Forbidden || matches!(term.role, Role::Exception) {
             // `*.snap`, or a `node_modules/` that the root does not have, is meant wherever it is.
             let written = term.path.as_str();
-            let is_bare = term.path.holes.is_empty()
+            let is_bare_name = term.path.holes.is_empty()
                 && !written.trim_end_matches('/').contains('/')
                 && written != ".";
-            if is_bare_glob(written)
-                || is_bare
-                    && !self.bases.has_match(&pattern)
-                    && self.bases.other_spelling(&pattern).is_none()
-            {
+            let is_at_root =
+                || self.bases.has_match(&pattern) || self.bases.other_spelling(&pattern).is_some();
+            if is_bare_glob(written) || is_bare_name && !is_at_root() {
                 pattern = pattern.at_any_depth();
             }
         }
-        Some(Claim { pattern, term })
+        Some(UnitPath { pattern, term })
     }
 
-    pub fn scope<'a>(&self, claims: &[Claim<'a>], problems: &mut Problems) -> Scope<'a> {
-        let firm = |field: Field| {
-            let mut firm: Vec<_> = claims
-                .iter()
-                .filter(|claim| {
-                    claim.term.field == field
-                        && matches!(claim.term.role, PathRole::Firm | PathRole::Optional)
-                })
-                .cloned()
-                .collect();
+    pub fn scope<'a>(&self, paths: &[UnitPath<'a>], problems: &mut Problems) -> Scope<'a> {
+        let listed = |field: Field| {
             let mut seen = HashSet::default();
-            if firm.len() > 1 {
-                firm.retain(|claim| seen.insert(claim.pattern.clone()));
-            }
-            firm
+            let listed = paths.iter().filter(|path| path.term.is_listed_in(field));
+            listed
+                .filter(|path| seen.insert(&path.pattern))
+                .cloned()
+                .collect()
         };
         let mut scope = Scope {
-            inputs: firm(Field::Inputs),
-            outputs: firm(Field::Outputs),
+            inputs: listed(Field::Inputs),
+            outputs: listed(Field::Outputs),
             forbidden: Vec::new(),
         };
-        scope
-            .outputs
-            .iter()
-            .for_each(|output| self.check_output(output, problems));
-        for claim in claims {
-            match (claim.term.field, claim.term.role) {
-                (Field::Outputs, PathRole::Exception) => scope.forbid(claim, Vec::new(), problems),
-                (Field::Outputs, PathRole::Loose)
-                    if !scope
-                        .outputs
-                        .iter()
-                        .any(|output| output.pattern.overlaps(&claim.pattern)) =>
-                {
-                    problems.warn(
-                        &claim.term.place,
-                        format!(
-                            "`{}` stands in prose, so it is not an Output",
-                            claim.pattern
-                        ),
-                        "if it may change, start an entry with it",
-                    );
-                }
-                (Field::Forbidden, PathRole::Exception | PathRole::Allowed | PathRole::Unclear) => {
-                }
-                // A note does not forbid, unless that is all that keeps the path from changing.
-                (Field::Forbidden, PathRole::Aside) if self.shared.covers(&claim.pattern) => {
-                    scope.forbidden.push(Zone {
-                        pattern: claim.pattern.clone(),
-                        except: Vec::new(),
-                    })
-                }
-                (Field::Forbidden, _) => {
-                    let excepts = |other: &&Claim<'_>| other.is_hole_in(claim);
-                    scope.forbid(
-                        claim,
-                        claims
-                            .iter()
-                            .filter(excepts)
-                            .map(|hole| hole.pattern.clone())
-                            .collect(),
-                        problems,
-                    );
-                }
-                _ => {}
-            }
+        for output in &scope.outputs {
+            self.check_output(output, problems);
         }
-        claims
-            .iter()
-            .for_each(|claim| self.check_meaning(claim, claims, &scope, problems));
+        for (path, zone) in zones(paths, problems) {
+            scope.add_zone(path.term, zone, problems);
+        }
+        for path in paths {
+            self.check_unenforced(path, &scope, problems);
+        }
         scope
     }
 
-    /// Refuses a path whose words leave open whether it may change, unless the other entries settle that.
-    fn check_meaning(
-        &self,
-        claim: &Claim<'_>,
-        claims: &[Claim<'_>],
-        scope: &Scope<'_>,
-        problems: &mut Problems,
-    ) {
-        let Claim { pattern, term } = claim;
-        let outputs = || scope.outputs.iter().map(|output| &output.pattern);
-        let is_in_doubt = match (term.field, term.role) {
-            (Field::Outputs, PathRole::Unclear)
-                if !outputs().any(|output| output.covers(pattern)) =>
-            {
-                return problems.add(
-                    &term.place,
-                    format!("cannot tell whether `{pattern}` is an Output"),
-                    "if it is, put a colon after it; if not, start the sentence with other words",
-                );
-            }
-            (Field::Forbidden, PathRole::Unclear) => !scope
-                .forbidden
-                .iter()
-                .any(|zone| zone.except.is_empty() && zone.pattern.covers(pattern)),
-            // In "tests/ except tests/new/, docs/" the last path may be meant as a zone.
-            (Field::Forbidden, PathRole::Exception) => {
-                !claims.iter().any(|zone| claim.is_hole_in(zone))
-            }
-            _ => false,
-        };
-        if !is_in_doubt {
-            return;
-        }
-        let is_wider = |output: &Pattern| {
-            output.file().is_none() && output.overlaps(pattern) && !pattern.covers(output)
-        };
-        let is_an_output =
-            outputs().any(|output| output.is_spelt_like(pattern) || pattern.covers(output));
-        if !is_an_output && (outputs().any(is_wider) || self.shared.covers(pattern)) {
-            problems.add(
-                &term.place,
-                format!("cannot tell whether `{pattern}` is forbidden"),
-                "if it is, give it an entry of its own; if not, take it out, or narrow Outputs to it",
-            );
-        }
-    }
-
-    fn check_output(&self, Claim { pattern, term }: &Claim<'_>, problems: &mut Problems) {
+    fn check_output(&self, UnitPath { pattern, term }: &UnitPath<'_>, problems: &mut Problems) {
         if pattern
             .literal()
             .is_some_and(|path| is_within(path.as_bytes(), b".git"))
         {
-            problems.add(
-                &term.place,
-                "nothing in .git can be an Output",
-                "list the files that the work changes",
-            );
+            let hint = "list the files that the work changes";
+            problems.add(&term.place, "nothing in .git can be an Output", hint);
         } else if pattern
             .file()
             .is_some_and(|file| self.own_files.contains(file))
@@ -214,98 +112,173 @@ impl Surroundings<'_> {
             );
         }
     }
-}
 
-impl Scope<'_> {
-    fn forbid(
-        &mut self,
-        Claim { pattern, term }: &Claim<'_>,
-        except: Vec<Pattern>,
+    /// Reports a path that has no role, if giving it one would make a difference.
+    fn check_unenforced(&self, path: &UnitPath<'_>, scope: &Scope<'_>, problems: &mut Problems) {
+        let UnitPath { pattern, term } = path;
+        let is_forbidden = || {
+            scope
+                .forbidden
+                .iter()
+                .any(|zone| zone.pattern.covers(pattern))
+        };
+        let is_output = || {
+            scope
+                .outputs
+                .iter()
+                .any(|it| it.pattern.is_spelled_like(pattern))
+        };
+        let may_change = || {
+            !is_forbidden()
+                && (scope.wide_output_with(pattern) || self.shared.covers(pattern))
+                && (!is_output() || !term.is_in_sentence)
+        };
+        let message = || {
+            format!("`{pattern}` may change, because no entry of Forbidden Zones starts with it")
+        };
+        let hint = || format!("to forbid it, add the entry \"`{pattern}`\" to Forbidden Zones");
+        match (term.field, &term.role) {
+            (Field::Outputs, Role::Noted) => {
+                let mut listed = scope.outputs.iter().chain(&scope.inputs);
+                if !is_forbidden() && !listed.any(|it| it.pattern.overlaps(pattern)) {
+                    problems.warn(
+                        &term.place,
+                        format!("`{pattern}` is only mentioned, so it is not an Output"),
+                        format!("if it may change, add the entry \"`{pattern}`\" to Outputs; if not, to Inputs"),
+                    );
+                }
+            }
+            (Field::Forbidden, Role::Noted) if may_change() => {
+                problems.add(
+                    &term.place,
+                    message(),
+                    hint() + "; if not, take it out of the note",
+                );
+            }
+            (_, Role::BannedByHeading(fix))
+                if !term.is_in_sentence && (may_change() || is_output()) =>
+            {
+                problems.add_fixable(&term.place, message(), hint(), fix.clone());
+            }
+            (_, Role::BannedInWords | Role::BannedByHeading(_)) if may_change() => {
+                problems.warn(&term.place, message(), hint());
+            }
+            _ => {}
+        }
+    }
+
+    /// Reports a zone that matches no file, if it was likely meant to.
+    pub fn check_zone_matches(
+        &self,
+        path: &UnitPath<'_>,
+        scope: &Scope<'_>,
         problems: &mut Problems,
     ) {
-        // A file named exactly beats any zone but its own name.
-        let undoes = |output: &&Claim<'_>| match output.pattern.file() {
-            Some(_) => pattern.is_spelt_like(&output.pattern),
-            None => {
-                pattern.covers(&output.pattern)
-                    && !except.iter().any(|hole| hole.overlaps(&output.pattern))
-            }
-        };
-        let undone = self
-            .outputs
-            .iter()
-            .find(undoes)
-            .map(|output| &output.pattern);
-        let cuts = || {
-            self.outputs
-                .iter()
-                .any(|output| output.pattern.file().is_none() && output.pattern.overlaps(pattern))
-        };
-        let left_to_review = format!(
-            "`{pattern}` may change, and only the reviewer holds the worker to these words"
-        );
-        let (place, to_forbid) = (
-            &term.place,
-            "to forbid all of it, give it an entry of its own",
-        );
-        match (term.role, undone) {
-            (PathRole::Aside, None) if cuts() => {
-                return problems.warn(place, left_to_review, to_forbid);
-            }
-            (PathRole::Aside, _) => return,
-            (PathRole::Loose, Some(_)) => {
-                return problems.warn(place, left_to_review, "it is among the Outputs");
-            }
-            (PathRole::Loose, None) if cuts() => {
-                problems.warn(
-                    place,
-                    format!("all of `{pattern}` is taken as forbidden"),
-                    "if a part of it may change, name the file in Outputs",
-                );
-            }
-            (_, Some(output)) if output.is_spelt_like(pattern) => {
-                let hint = "take it out of one; to guard a part of it, say so in words first: \"the public API of …\"";
-                problems.add(
-                    place,
-                    format!("`{pattern}` is in both Outputs and Forbidden Zones"),
-                    hint,
-                );
-            }
-            (_, Some(output)) => {
-                let hint =
-                    "name its files exactly in Outputs, or make the zone \"… except THAT/PATH\"";
-                problems.add(
-                    place,
-                    format!("`{pattern}` forbids all of the Output `{output}`"),
-                    hint,
-                );
-            }
-            (_, None) => {}
-        }
-        if !self
-            .forbidden
-            .iter()
-            .any(|zone| zone.pattern == *pattern && zone.except.is_empty())
+        let UnitPath { pattern, term } = path;
+        if pattern.is_at_any_depth()
+            || problems.is_full()
+            || self.bases.has_match(pattern)
+            || self.bases.other_spelling(pattern).is_some()
         {
-            self.forbidden.push(Zone {
-                pattern: pattern.clone(),
-                except,
-            });
+            return;
+        }
+        let message = format!("the zone `{pattern}` matches nothing");
+        let in_subfolder = self.bases.in_subfolder(pattern);
+        match in_subfolder.or_else(|| self.bases.near_miss(pattern).map(|it| it.to_string())) {
+            Some(meant) if Pattern::new(&meant).is_ok_and(|it| scope.wide_output_with(&it)) => {
+                let hint = format!("did you mean `{meant}`? Paths start at the repository's root");
+                if term.is_in_sentence
+                    || scope.wide_output_with(pattern) && !meant.ends_with(&pattern.to_string())
+                {
+                    problems.warn(&term.place, message, hint);
+                } else {
+                    problems.add(&term.place, message, hint);
+                }
+            }
+            _ if term.is_in_sentence => {}
+            Some(meant) => problems.warn(&term.place, message, format!("did you mean `{meant}`?")),
+            None if scope.wide_output_with(pattern) => {
+                problems.warn(&term.place, message, "it only keeps new files out");
+            }
+            None => {}
         }
     }
 }
 
-impl Claim<'_> {
-    /// A hole never swallows its zone.
-    fn is_hole_in(&self, zone: &Self) -> bool {
-        let cuts = || match self.term.role {
-            PathRole::Exception => self.pattern.overlaps(&zone.pattern),
-            PathRole::Allowed => zone.pattern.covers(&self.pattern),
-            _ => false,
+/// In Outputs, `!path` is a zone. In Forbidden Zones, it is an exception to the zones before it.
+fn zones<'p, 'a>(
+    paths: &'p [UnitPath<'a>],
+    problems: &mut Problems,
+) -> Vec<(&'p UnitPath<'a>, Zone)> {
+    let mut zones: Vec<(&UnitPath<'_>, Zone)> = Vec::new();
+    for path in paths {
+        let UnitPath { pattern, term } = path;
+        match (term.field, &term.role) {
+            (Field::Outputs, Role::Exception) | (Field::Forbidden, Role::Listed) => {
+                let zone = Zone {
+                    pattern: pattern.clone(),
+                    except: Vec::new(),
+                };
+                zones.push((path, zone));
+            }
+            (Field::Forbidden, Role::Exception) => {
+                let holds_it =
+                    |zone: &Zone| zone.pattern.overlaps(pattern) && !pattern.covers(&zone.pattern);
+                match zones.iter_mut().rfind(|(_, zone)| holds_it(zone)) {
+                    Some((_, zone)) => zone.except.push(pattern.clone()),
+                    None => problems.add(
+                        &term.place,
+                        format!("`!{pattern}` is an exception to no zone"),
+                        "put it after the zone that holds it",
+                    ),
+                }
+            }
+            _ => {}
+        }
+    }
+    zones
+}
+
+impl Scope<'_> {
+    /// Whether a directory or glob in Outputs could hold a match of `pattern`.
+    fn wide_output_with(&self, pattern: &Pattern) -> bool {
+        let mut outputs = self.outputs.iter().map(|output| &output.pattern);
+        outputs.any(|output| output.file().is_none() && output.overlaps(pattern))
+    }
+
+    fn add_zone(&mut self, term: &PathTerm, zone: Zone, problems: &mut Problems) {
+        let pattern = &zone.pattern;
+        // A file named exactly beats any zone but its own name.
+        let is_cancelled = |output: &&Pattern| match output.file() {
+            Some(_) => pattern.is_spelled_like(output),
+            None => pattern.covers(output) && !zone.except.iter().any(|it| it.overlaps(output)),
         };
-        (self.term.field, self.term.group) == (zone.term.field, zone.term.group)
-            && matches!(zone.term.role, PathRole::Firm | PathRole::Loose)
-            && cuts()
-            && !self.pattern.covers(&zone.pattern)
+        let mut outputs = self.outputs.iter().map(|output| &output.pattern);
+        match outputs.find(is_cancelled) {
+            Some(_) if term.is_in_sentence => {
+                let message = format!("`{pattern}` may change, and only the reviewer holds the worker to these words");
+                return problems.warn(&term.place, message, "it is among the Outputs");
+            }
+            Some(output) if output.is_spelled_like(pattern) => problems.add(
+                &term.place,
+                format!("`{pattern}` is in both Outputs and Forbidden Zones"),
+                "take it out of one; a rule about a part of it goes in Acceptance Criteria, in words",
+            ),
+            Some(output) => problems.add(
+                &term.place,
+                format!("`{pattern}` forbids all of the Output `{output}`"),
+                format!("add the entry \"`!{output}`\" after this one, or name the files exactly in Outputs"),
+            ),
+            None if term.is_in_sentence && self.wide_output_with(pattern) => problems.warn(
+                &term.place,
+                format!("all of `{pattern}` is forbidden"),
+                "if a part of it may change, name the file in Outputs",
+            ),
+            None => {}
+        }
+        let is_same = |known: &Zone| known.pattern == *pattern && known.except.is_empty();
+        if !self.forbidden.iter().any(is_same) {
+            self.forbidden.push(zone);
+        }
     }
 }

@@ -182,6 +182,13 @@ fn syntax_is_judged_as_bash_judges_it() {
         "echo ${a",
         "case a in a) b;;",
         "while a; do b; fi",
+        "x=$(case a in a) b;; esac)",
+        "(case a in a) b;; esac)",
+        "select x in a; do b; done",
+        "for ((;;)); do a; done",
+        "(a) b",
+        "echo $(if)",
+        "a 2>&- 3<f",
     ];
     let wrong: Vec<_> = lines
         .iter()
@@ -198,18 +205,12 @@ fn syntax_is_judged_as_bash_judges_it() {
 #[test]
 fn the_worker_reads_commands_as_they_are_run() {
     let fixture = Fixture::with_files(["a b.js"]);
-    let text = "---\nfor_each: '*.js'\n---\nGoal: {{item}} is done.\nInputs: none\nOutputs: {{item}}\nForbidden: none\nAcceptance:\n- `cat {{item}}` reads {{name}}\n```\ncd {{dir}}\nls {{name}}\n```";
-    let unit = fixture.markdown(text).map(|mut plan| plan.units.remove(0));
-    assert_eq!(unit.unwrap_err().matches("only prints").count(), 1);
-    let unit = fixture
-        .markdown(text.replace("cat", "lint"))
-        .unwrap()
-        .units
-        .remove(0);
+    let text = "---\nfor_each: '*.js'\n---\nGoal: {{item}} is done.\nInputs: none\nOutputs: {{item}}\nForbidden: none\nAcceptance:\n- `lint {{item}}`\n```\ncd {{dir}}\nls {{name}}\n```";
+    let unit = fixture.markdown(text).unwrap().units.remove(0);
     assert!(unit.text().starts_with("Goal: a b.js is done."));
     assert!(
         unit.text()
-            .ends_with("- `lint 'a b.js'` reads a b.js\n```\ncd .\nls 'a b.js'\n```"),
+            .ends_with("- `lint 'a b.js'`\n```\ncd .\nls 'a b.js'\n```"),
         "{}",
         unit.text()
     );

@@ -26,33 +26,42 @@ fn criteria_are_commands_or_prose() {
         ),
         (
             "- `cargo test` and `cargo clippy` pass",
-            "cargo test ¦ cargo clippy",
+            "error: holds more than the command",
         ),
         (
             "- `make` builds it\n- `./check.sh`\n- `scripts/check.py` passes",
-            "make ¦ ./check.sh ¦ scripts/check.py",
+            "error: holds more than the command",
         ),
         (
             "- `make a` passes and `make b` is clean; `make c` exits 0",
-            "make a ¦ make b ¦ make c",
+            "error: holds more than the command",
         ),
         (
             "- `make a` passes, and `retry` works\n- `make b` passes and `var x` is gone",
-            "make a ¦ make b",
+            "error: holds more than the command",
         ),
         ("- ✅ `make a`\n- ☐ `make b` passes", "make a ¦ make b"),
         (
             "- `make a`\n\nDo not run:\n```sh\nmake b\n```\nThen:\n- `make c`",
-            "make a ¦ make c",
+            "error: may not be meant as a check",
         ),
-        ("- Never run:\n  - `make a`\n- `make b`", "make b"),
-        ("- `make deploy` must NOT be run", "error: would be run"),
-        ("- `test -f a.js` is false", "error: `! test -f a.js`"),
-        ("- `ls a.js` → not found", "error: `test ! -e FILE`"),
         (
-            "- `./cli` exits 2",
-            "error: `s=0; ./cli || s=$?; test $s = 2`",
+            "- Never run:\n  - `make a`\n- `make b`",
+            "error: may not be meant as a check",
         ),
+        (
+            "- `make deploy` must NOT be run",
+            "error: holds more than the command",
+        ),
+        (
+            "- `test -f a.js` is false",
+            "error: holds more than the command",
+        ),
+        (
+            "- `ls a.js` → not found",
+            "error: holds more than the command",
+        ),
+        ("- `./cli` exits 2", "error: holds more than the command"),
         ("- ``echo `date` ``", "echo `date`"),
         (
             "- `cargo test\n  --all` passes\n- `make \\\n  check`",
@@ -63,14 +72,10 @@ fn criteria_are_commands_or_prose() {
             "pytest -k a ¦ make | tee log ¦ make b",
         ),
         ("- `./cli --bad` must not succeed", "error: `! ./cli --bad`"),
-        (
-            "- `make a`: fails: 0\n- `make b` 失败数为 0",
-            "make a ¦ make b",
-        ),
         ("`make a`\n`make b` passes", "make a ¦ make b"),
         (
             "- `make`\n- `test_retries` passes\n- `TestRetry` passes\n- `tests/a.py::test_b` passes",
-            "make",
+            "error: looks like a name",
         ),
         (
             "- `make`\n- `retry()` is exported\n- `api/upload.ts` has no timer\n- `GET /users` is 200\n- `--quiet` works",
@@ -78,7 +83,7 @@ fn criteria_are_commands_or_prose() {
         ),
         (
             "- `make`\n- `should retry twice` passes\n- `retry` is exported",
-            "make",
+            "error: looks like a name",
         ),
         (
             "| Check | Command |\n|-|-|\n| Types | `tsc \\| tail` |",
@@ -110,53 +115,29 @@ fn criteria_are_commands_or_prose() {
         ),
         (
             "- `make`\n\nExpected output:\n```\nall ok\n```\n```json\n{}\n```",
-            "make",
+            "error: has no language",
         ),
         ("Run this:\n\n    make a\n    make b", "make a ¦ make b"),
         (
             "- `make a` passes\n### Manual\n- `make b`",
             "make a ¦ make b",
         ),
-        (
-            "- `git diff --exit-code a.txt` is clean",
-            "git diff --exit-code a.txt",
-        ),
-        (
-            "- `grep -q x a.ts` exits 0\n- `grep -c x a.ts` returns at least 1",
-            "grep -q x a.ts ¦ grep -c x a.ts",
-        ),
-        (
-            "- `curl -f localhost` returns 200\n- `make` fails today and passes after",
-            "curl -f localhost ¦ make",
-        ),
-        (
-            "- `grep -q x a.ts` exits 0 (no output)\n- `grep '“x”' a.ts`",
-            "grep -q x a.ts ¦ grep '“x”' a.ts",
-        ),
         ("- `! grep -q “x” a.ts`", "error: straight quote"),
         ("- `tsc –noEmit`", "error: plain hyphen"),
         ("- `grep -L x a.ts` is empty", "error: test -z"),
-        ("- `cargo clippy` reports no warnings", "cargo clippy"),
-        ("- `grep -c setTimeout a.ts` returns 0", "error: ! grep -q"),
-        ("- `grep -c setTimeout a.ts` 返回 0", "error: ! grep -q"),
         (
-            "- `grep -c setTimeout a.ts` returns `0`",
-            "error: ! grep -q",
+            "```\ngrep -c x a.ts  # returns 0\n```",
+            "error: speak of finding nothing",
         ),
-        ("- `grep -c setTimeout a.ts` → 0", "error: ! grep -q"),
-        ("- `grep -c setTimeout a.ts` = 3", "error: only prints"),
-        ("```\ngrep -c x a.ts  # returns 0\n```", "error: ! grep -q"),
         (
             "- `grep -rn foo src` finds nothing",
             "error: `! grep -rn foo src`",
         ),
-        ("- `./cli --bad` exits with code 2", "error: should not"),
         (
             "- `git diff --stat` shows only api/upload.ts",
             "error: only prints",
         ),
         ("- `git diff --stat` 只涉及 1 个文件", "error: only prints"),
-        ("- `make a` or `make b`", "error: cannot tell"),
         ("- `test -f \"$FANOUT_ITEM\"`", "error: only agents"),
         ("- `grep 'x a.ts`", "error: closing '"),
         ("```\nAll tests pass\n```", "error: sentence"),
@@ -169,86 +150,99 @@ fn criteria_are_commands_or_prose() {
 }
 
 #[test]
-fn every_clause_that_starts_with_a_command_is_run() {
-    let both = "npm test ¦ ruff check";
-    let cases = [
-        (
-            "- `npm test` succeeds and `ruff check` reports no errors",
-            both,
-        ),
-        (
-            "- `npm test` passes with no warnings; `ruff check` is clean",
-            both,
-        ),
-        ("- `npm test` is green. `ruff check` too", both),
-        ("- `npm test` passes (all 12), as does `ruff check`", both),
-        ("- `npm test` 通过，`ruff check` 无报错", both),
-        ("- `npm test` then `ruff check`", both),
-        ("- `npm test`, then run `ruff check`", both),
-        ("- `npm test` / `ruff check` pass", both),
-        ("- `npm test` + `ruff check` pass", both),
-        ("- `npm test` prints `all ok` and `ruff check` passes", both),
-        ("- `npm test` prints `a b`, `c d` and `e f`", "npm test"),
-        (
-            "- `npm test` passes (it runs `jest -i`, `make lint`)",
-            "npm test",
-        ),
-        ("- `npm test` passes without `npm install`", "npm test"),
-        (
-            "- `npm test` passes, or `yarn test` does",
-            "error: cannot tell",
-        ),
-        (
-            "- `npm test` passes and `grep a f` finds nothing",
-            "error: `! grep a f`",
-        ),
+fn a_command_in_a_sentence_is_refused_and_not_guessed() {
+    let sentences = [
+        "- `npm test` succeeds and `ruff check` reports no errors",
+        "- `npm test` passes, or `yarn test` does",
+        "- `git push` keeps working",
+        "- `python -c \"from m import old\"` should now raise ImportError",
+        "- Verification: `./lint.sh`, `cargo test`.",
+        "- Types: `npx tsc`",
+        "- Run `make lint`",
+        "- `make` builds it",
     ];
-    assert_cases(&cases, commands);
+    let cases = sentences.map(|text| (text, "error: will not be run"));
+    assert_cases(&cases, |text| commands(&format!("- `make test`\n{text}")));
 }
 
 #[test]
-fn commands_for_another_purpose_are_not_run() {
+fn a_search_that_must_find_nothing_is_never_run_as_its_opposite() {
+    let layouts = [
+        "- `grep old f` WORDS",
+        "- `grep old f`\n  Expected: WORDS",
+        "- `grep old f`\n  - WORDS",
+        "- `grep old f`\n- Expected: WORDS",
+        "- WORDS:\n  - `grep old f`",
+        "| Command | Expected |\n|-|-|\n| `grep old f` | WORDS |",
+        "```sh\ngrep old f  # WORDS\n```",
+        "```sh\ngrep old f\n# WORDS\n```",
+        "```sh\n# WORDS\ngrep old f\n```",
+        "```sh\ngrep old f\n# Expected: WORDS\ntrue\n```",
+        "```sh\ngrep old f\n```\nIt WORDS.",
+        "1. Search:\n   ```sh\n   grep old f\n   ```\n   Expected: WORDS",
+    ];
+    for words in [
+        "should be empty",
+        "must not match",
+        "returns 0",
+        "is gone",
+        "无输出",
+    ] {
+        let texts = layouts.map(|layout| layout.replace("WORDS", words));
+        let cases: Vec<_> = texts
+            .iter()
+            .map(|text| (text.as_str(), "error: `! grep old f`"))
+            .collect();
+        assert_cases(&cases, commands);
+    }
+    let confirmed = [
+        (
+            "- `grep -q new f` passes\n  - Messages do not change",
+            "grep -q new f",
+        ),
+        (
+            "```sh\n# no timers\ngrep new f # exits 0\n```",
+            "grep new f # exits 0",
+        ),
+        (
+            "```sh\ngrep new f\n# no timers\n! grep old f\n```",
+            "grep new f ¦ ! grep old f",
+        ),
+    ];
+    assert_cases(&confirmed, commands);
+}
+
+#[test]
+fn commands_for_another_purpose_are_refused() {
     let cases = [
-        ("### Rollback\n```sh\ngit reset --hard HEAD~\n```", "make"),
+        (
+            "### Rollback\n```sh\ngit reset --hard HEAD~\n```",
+            "error: may not be meant as a check",
+        ),
         (
             "### Rollback\n- `git revert HEAD`\n### Checks\n- `./run`",
-            "make ¦ ./run",
+            "error: may not be meant as a check",
         ),
         (
             "---\nTo deploy afterwards:\n```sh\nnpm publish\n```",
-            "make",
+            "error: may not be meant as a check",
         ),
         (
             "To deploy afterwards:\n```sh\nnpm publish\n```\n- `make b`",
-            "make ¦ make b",
+            "error: may not be meant as a check",
         ),
         (
             "**If something goes wrong:**\n```sh\ngit checkout -- src\n```",
-            "make",
+            "error: may not be meant as a check",
         ),
-        ("---\n```sh\nnpm publish\n```", "error: cannot tell"),
+        (
+            "---\n```sh\nnpm publish\n```",
+            "error: may not be meant as a check",
+        ),
         (
             "### Going live\n```sh\nnpm publish\n```",
-            "error: cannot tell",
+            "error: may not be meant as a check",
         ),
-        (
-            "### Release\n```sh\nnpm test && npm publish\n```",
-            "error: cannot tell",
-        ),
-        ("### Shipping costs\n- `./quote 3kg`", "error: cannot tell"),
-        (
-            "### Cleanup\n- `test ! -e old.js`\n### Release notes\n```sh\ngrep -q a NEWS\n```",
-            "make ¦ test ! -e old.js ¦ grep -q a NEWS",
-        ),
-        (
-            "### Cleanup\n```sh\ntest -d tmp\nrm -r tmp\n```",
-            "error: cannot tell",
-        ),
-        (
-            "### Cleanup\n- `test -d tmp && rm -r tmp`",
-            "error: cannot tell",
-        ),
-        ("### Rollback\n- `test -e old.js`", "error: cannot tell"),
         ("### Frontend\n```sh\nnpm test\n```", "make ¦ npm test"),
         (
             "### Frontend\n- [ ] `./run`\n- `./go` exits 0",
@@ -270,7 +264,7 @@ fn commands_for_another_purpose_are_not_run() {
         ),
         (
             "### Backend\n- `./a`\n### Going live\n```sh\nnpm publish\n```",
-            "error: cannot tell",
+            "error: may not be meant as a check",
         ),
     ];
     assert_cases(&parts, commands);

@@ -17,7 +17,7 @@ pub fn unit_with(
 }
 
 #[test]
-fn outputs_take_the_paths_that_lead_and_no_others() {
+fn every_path_under_outputs_may_change_unless_it_is_in_a_note() {
     let cases = [
         ("- api/upload.ts (now calls the helper)", "api/upload.ts"),
         (
@@ -25,10 +25,6 @@ fn outputs_take_the_paths_that_lead_and_no_others() {
             "api/upload.ts",
         ),
         ("- api/upload.ts — like api/retry.ts", "api/upload.ts"),
-        (
-            "- api/upload.ts now imports api/retry.ts and src/a.js",
-            "api/upload.ts",
-        ),
         (
             "- api/upload.ts (see api/retry.ts), src/a.js (new)",
             "api/upload.ts, src/a.js",
@@ -41,14 +37,13 @@ fn outputs_take_the_paths_that_lead_and_no_others() {
         ("- `src/a.js`; `src/b.js`", "src/a.js, src/b.js"),
         ("- src/a.js -> src/a.ts", "src/a.js, src/a.ts"),
         ("- Rename `src/a.js` to `src/a.ts`", "src/a.js, src/a.ts"),
-        ("- Update `README.md` to mention `src/a.js`", "README.md"),
         (
             "- **Modify:** `src/a.js`\n- New file: src/c.js.",
             "src/a.js, src/c.js",
         ),
         (
             "- **src/a.js** (changed)\n- [b](src/b.js)\n- [src/c.js](../src/c.js)",
-            "src/a.js, src/c.js",
+            "error: allows no file",
         ),
         (
             "- ./src/a.js\n- src\\b.js\n- src//c.js",
@@ -95,20 +90,12 @@ fn outputs_take_the_paths_that_lead_and_no_others() {
             "src/a.js, src/b.js, src/c.js, src/d.js, src/e.js, src/f.js",
         ),
         ("src/a.js - old\nsrc/b.js - new", "src/a.js, src/b.js"),
-        (
-            "- src/a.js, which wraps and mentions\n  src/b.js on the next line",
-            "src/a.js",
-        ),
-        (
-            "- src/a.js\n  - `src/b.js` is imported\n  - src/a.test.js",
-            "src/a.js, src/a.test.js",
-        ),
         ("- src/\n  - c.js\n  - src/d.js", "src/c.js, src/d.js"),
         ("Under `api/`:\n- `upload.ts`", "api/upload.ts"),
         ("### api/\n- `upload.ts`", "api/upload.ts"),
         (
             "- In `api/`: `upload.ts`, `new.ts`\n- `src/` (only `a.js`)",
-            "api/upload.ts, api/new.ts, src/a.js",
+            "error: whatever its note says",
         ),
         (
             "```\nsrc/\n├── a.js\n├── new/\n└── gen/  # made\n    └── out.js\n```",
@@ -119,57 +106,8 @@ fn outputs_take_the_paths_that_lead_and_no_others() {
             "src/gen/out.js, src/a.js",
         ),
         (
-            "- src/**\n  - c.js\n- All of `api/`\n  - `new.ts`",
-            "src/**, src/c.js, api/, api/new.ts",
-        ),
-        (
             "- src/ (e.g. `a.js`)\n- api/\n  - not `retry.ts`\n- docs/ (like `a.md`)",
-            "src/, api/, docs/",
-        ),
-        (
-            "| src/a.js | None | adds it |\n| src/b.js | No change | calls it |",
-            "src/a.js",
-        ),
-        (
-            "- src/a.js\n- `src/b.js` should not need any changes",
-            "src/a.js",
-        ),
-        (
-            "- src/a.js\n\nOnly these. `src/b.js` stays as it is.",
-            "src/a.js",
-        ),
-        (
-            "- src/a.js\n- `src/b.js` must keep compiling\n- `Makefile` and `api/` still work",
-            "src/a.js",
-        ),
-        (
-            "- src/a.js\n- `src/b.js` (must keep compiling)\n- `api/` already has the helper",
-            "src/a.js",
-        ),
-        (
-            "| File | Change |\n|-|-|\n| src/a.js | all |\n| src/b.js | none |",
-            "src/a.js",
-        ),
-        (
-            "- src/a.js\n\n`src/b.js` imports it, so keep the exports.",
-            "error: cannot tell whether `src/b.js`",
-        ),
-        (
-            "- src/a.js\n- `src/b.js` keeps its API but is async",
-            "error: cannot tell",
-        ),
-        (
-            "- src/a.js\n- `src/b.js` is not part of this",
-            "error: cannot tell",
-        ),
-        ("- src/\n\n`src/b.js` imports it.", "src/"),
-        (
-            "- `src/a.js` exports `retry`\n- `src/b.js` must call it\n\n`Makefile` gets a target.",
-            "src/a.js, src/b.js, Makefile",
-        ),
-        (
-            "`src/a.js` exports it. `src/new.js` keeps a cache.",
-            "src/a.js",
+            "error: whatever its note says",
         ),
         (
             "- Backend:\n  - api/upload.ts\n### Frontend\n- src/a.js",
@@ -201,22 +139,14 @@ fn outputs_take_the_paths_that_lead_and_no_others() {
             "api/upload.ts, src/c.js, src/a.js",
         ),
         (
-            "- 文档/说明v2.md\n- docs/中文README.md\n- 新说明v2.md",
+            "- 文档/说明v2.md\n- `docs/中文README.md`\n- 新说明v2.md",
             "文档/说明v2.md, docs/中文README.md, 新说明v2.md",
         ),
         (
             "- `src/a.js` (no `any`)\n- src/b.js (do not delete)\n- src/c.js (keep exports)",
             "src/a.js, src/b.js, src/c.js",
         ),
-        (
-            "- `src/a.js` — remove the helper; `src/c.js` (new)",
-            "src/a.js, src/c.js",
-        ),
         ("- `src/a.js` does not use the helper any more", "src/a.js"),
-        (
-            "| File | Action | Breaking |\n|-|-|-|\n| src/a.js | Modify | No |",
-            "src/a.js",
-        ),
         // A denial in an introduction may be of something other than its list.
         (
             "The following files change, and no others:\n- src/a.js",
@@ -226,29 +156,8 @@ fn outputs_take_the_paths_that_lead_and_no_others() {
             "Files to change (do not touch anything else):\n- src/a.js",
             "src/a.js",
         ),
-        (
-            "### Modified (no API changes)\n- src/a.js\n### No longer needed (delete)\n- src/b.js",
-            "src/a.js, src/b.js",
-        ),
         ("- Refactor, behaviour unchanged:\n  - src/a.js", "src/a.js"),
-        ("修改以下文件（其他文件不要动）：\n- src/a.js", "src/a.js"),
         // Prose never widens.
-        (
-            "- src/a.js\n\nChanges (not allowed):\n- src/b.js",
-            "src/a.js",
-        ),
-        (
-            "- src/a.js\n\nNever reformat, edit or delete:\n- src/b.js",
-            "src/a.js",
-        ),
-        (
-            "- src/a.js\n### Tests (must not be weakened)\n- tests/",
-            "src/a.js",
-        ),
-        (
-            "- src/a.js\n\n不要修改以下文件：\n- src/b.js\n### 不变的文件\n- api/",
-            "src/a.js",
-        ),
         (
             "- `src/a.js` — calls it; `src/b.js` (update not needed)",
             "src/a.js",
@@ -258,69 +167,26 @@ fn outputs_take_the_paths_that_lead_and_no_others() {
             "src/a.js",
         ),
         (
-            "| File | Changes? |\n|-|-|\n| src/a.js | yes |\n| src/b.js | no |",
-            "src/a.js",
-        ),
-        (
-            "- src/a.js\n- `src/b.js` stays as is\n- Makefile — no change needed",
-            "src/a.js",
-        ),
-        (
-            "- src/a.js\n- src/b.js (for reference only)\n- api/ is out of scope",
-            "src/a.js",
-        ),
-        (
-            "- src/a.js\n- src/b.js doesn't need to change\n- api/（无需修改）",
-            "src/a.js",
-        ),
-        ("- src/a.js\n- 参考api/retry.ts", "src/a.js"),
-        (
             "- src/a.js\n- ~~`src/b.js`~~\n- ~~src/c.js~~ src/d.js",
             "src/a.js, src/d.js",
         ),
         (
-            "- src/a.js\n- `src/b.js` (do not touch), nor `src/c.js`",
-            "src/a.js",
-        ),
-        (
-            "| Action | File |\n|-|-|\n| Modify | src/a.js |\n| Keep | src/b.js |",
-            "src/a.js",
-        ),
-        (
             "- src/a.js\n- `client.send` is async\n- New tests",
-            "src/a.js",
-        ),
-        (
-            "- src/a.js\n- A helper that reads `package.json`",
-            "src/a.js",
+            "error: allows no file",
         ),
         (
             "- src/a.js\n- tests keep passing\n- Documentation",
-            "src/a.js",
+            "error: allows no file",
         ),
-        (
-            "- src/a.js\n- `src/b.js` must not change\n- Do not touch api/",
-            "src/a.js",
-        ),
-        ("- src/a.js\n- `src/b.js` (unchanged)", "src/a.js"),
         ("- src/a.js (behaviour unchanged)", "src/a.js"),
-        ("- src/a.js\n- No changes to `api/retry.ts`", "src/a.js"),
-        (
-            "- src/a.js\n\nThese stay as they are, unchanged:\n- src/b.js",
-            "src/a.js",
-        ),
         ("- src/a.js\n\nNotes:\n- src/b.js is similar", "src/a.js"),
-        (
-            "- src/a.js\n- Tests in `tests/` still pass\n- `tests/a.test.js` still passes",
-            "src/a.js",
-        ),
         (
             "- New tests in `tests/` for the helper\n- The docs in `docs/`",
             "tests/, docs/",
         ),
         (
             "- src/a.js\n- `retry` is exported\n- I/O is buffered\n- Node.js 20 works",
-            "src/a.js",
+            "error: allows no file",
         ),
         ("- The client, with retries", "error: has no path"),
         ("- TBD", "error: is empty"),
@@ -353,18 +219,15 @@ fn no_forbidden_path_is_dropped() {
         ),
         ("- package.json / lockfiles", "package.json"),
         ("- lockfiles / package.json", "package.json"),
-        ("- tests/** except tests/unit/**", "tests/** !tests/unit/**"),
+        ("- tests/** except tests/unit/**", "error: may allow it"),
         (
             "- tests/** (except `tests/unit/`), docs/",
-            "tests/** !tests/unit/, docs/",
+            "error: may allow it",
         ),
-        (
-            "- tests/**\n  - except tests/unit/",
-            "tests/** !tests/unit/",
-        ),
+        ("- tests/**\n  - except tests/unit/", "error: may allow it"),
         (
             "- tests/**, except:\n  - tests/unit/\n- docs/",
-            "tests/** !tests/unit/, docs/",
+            "error: may allow it",
         ),
         (
             "Do not touch tests/ or the workflows in `.github/`. Leave package.json alone.",
@@ -375,30 +238,29 @@ fn no_forbidden_path_is_dropped() {
             "tests/, Makefile",
         ),
         ("Do not edit Makefile or anything else", "Makefile"),
-        ("- Do not modify tests or docs", "tests/, docs/"),
         (
             "- Config files (`package.json`, `.eslintrc`)",
             "package.json, .eslintrc",
         ),
         (
             "- **Do NOT** modify `package.json`, or any lockfile (`*.lock`, `go.sum`).",
-            "package.json, *.lock, go.sum",
+            "error: no entry of Forbidden Zones",
         ),
         (
-            "- the tests directory\n- The `vendor` folder\n- Targets in the Makefile",
-            "tests/, vendor, Makefile",
+            "- `src/gen/` (but you may add to `src/new/`)",
+            "error: may allow it",
         ),
-        ("- `src/gen/` (but you may add to `src/new/`)", "src/gen/"),
         ("- 不要改动tests/目录下的文件\n- 文档/", "tests/, 文档/"),
         (
             "- 不得改动package.json\n- 别碰*.lock",
             "package.json, *.lock",
         ),
-        ("- 不要修改tests/目录和package.json", "tests/, package.json"),
         ("- @tests/a.test.js", "tests/a.test.js"),
         ("- CI: .github/**", ".github/**"),
-        ("- `src/gen/` (generated from `src/a.js`)", "src/gen/"),
-        ("- `tests/` - read only; `docs/`", "tests/, docs/"),
+        (
+            "- `src/gen/` (generated from `src/a.js`)",
+            "error: no entry of Forbidden Zones",
+        ),
         (
             "| Zone | Why |\n|--|--|\n| tests/** | they are the spec |\n| `package.json` | no new packages |",
             "tests/**, package.json",
@@ -412,125 +274,52 @@ fn no_forbidden_path_is_dropped() {
             "- 不要修改tests/目录\n- 禁止修改 `package.json`（不加依赖）",
             "tests/, package.json",
         ),
-        ("- Everything except `src/`", ""),
-        ("- Any file outside src/", ""),
-        ("- Only `src/` may change", ""),
+        ("- Everything except `src/`", "error: may allow it"),
+        ("- Any file outside src/", "error: may allow it"),
+        ("- Only `src/` may change", "error: may allow it"),
         ("- The `/api/users` route", ""),
         ("- The public API of `api/upload.ts`", ""),
-        ("- `api/upload.ts:1-20`", ""),
-        ("- You may read `src/gen/` but not modify it", "src/gen/"),
+        ("- `api/upload.ts:1-20`", "error: in both"),
+        (
+            "- You may read `src/gen/` but not modify it",
+            "error: may allow it",
+        ),
         (
             "- Unless told otherwise, leave `src/gen/` alone",
-            "src/gen/",
-        ),
-        (
-            "- Anything outside the Outputs, especially `src/gen/`",
-            "src/gen/",
-        ),
-        (
-            "- No changes outside `src/`, in particular `src/gen/` and `*.snap`",
-            "src/gen/, *.snap",
-        ),
-        (
-            "- Do not edit `src/gen/` except via the generator, and never `src/b.js`",
-            "src/gen/, src/b.js",
-        ),
-        (
-            "- Do not edit `src/gen/` except via `src/gen/run.sh`",
-            "src/gen/",
-        ),
-        (
-            "- `src/b.js` may be changed, but `src/a.js` may not",
-            "src/a.js",
-        ),
-        ("- You may edit `src/b.js` but not `src/a.js`", "src/a.js"),
-        (
-            "- `src/b.js` is fine to edit; `src/a.js` is not",
-            "src/a.js",
-        ),
-        ("- `tests/` but not `tests/unit/`", "tests/ !tests/unit/"),
-        (
-            "- tests/\n- You may edit `tests/unit/`",
-            "tests/ !tests/unit/",
-        ),
-        (
-            "- tests/\n\nExceptions:\n- tests/unit/",
-            "tests/ !tests/unit/",
-        ),
-        (
-            "- tests/\n  - everything except the new ones in `tests/unit/`",
-            "tests/ !tests/unit/",
-        ),
-        (
-            "- Except for `tests/unit/`, do not touch `tests/`",
-            "tests/ !tests/unit/",
-        ),
-        (
-            "- src/gen/\n- *.snap\n- Anything outside `src/`\n- You may edit `src/`",
-            "src/gen/, *.snap",
-        ),
-        (
-            "- Only `src/gen/` is off limits\n- Read only: `src/a.js`",
-            "src/gen/, src/a.js",
+            "error: may allow it",
         ),
         (
             "- `src/gen/` (generated; also never touch `src/b.js`)",
-            "src/gen/, src/b.js",
+            "error: no entry of Forbidden Zones",
         ),
         (
             "- `src/gen/`: generated, `src/b.js`: frozen",
-            "src/gen/, src/b.js",
+            "error: no entry of Forbidden Zones",
         ),
         (
             "- `src/a.js`\n  - and the types in `src/b.js`",
-            "src/a.js, src/b.js",
-        ),
-        (
-            "- Do not edit `src/gen/`; edit `src/a.js` instead",
-            "src/gen/",
-        ),
-        (
-            "- Do not add files to src/gen, tests, or docs",
-            "src/gen/, tests/, docs/",
+            "error: no entry of Forbidden Zones",
         ),
         ("- `src/gen/` because edits may be overwritten", "src/gen/"),
         (
-            "- `tests/` because they are the spec, except:\n  - `tests/unit/`",
-            "tests/ !tests/unit/",
+            "- `src/gen/` — `src/a.js` depends on it",
+            "error: no entry of Forbidden Zones",
         ),
-        ("- `src/gen/` — `src/a.js` depends on it", "src/gen/"),
         ("- `src/gen/`（可以阅读，不能修改）", "src/gen/"),
         (
             "Changing these may break clients:\n- `src/gen/`",
             "src/gen/",
         ),
-        ("### Outside this task\n- `src/gen/`", "src/gen/"),
         (
             "Beyond the usual rules, stay out of:\n- `src/gen/`",
             "src/gen/",
         ),
-        ("- Nothing but comments may change in `api/upload.ts`", ""),
         (
-            "- Nothing but comments may change in `src/b.js`",
-            "error: cannot tell whether `src/b.js`",
+            "- `src/gen/` (`src/b.js` likewise)",
+            "error: no entry of Forbidden Zones",
         ),
-        (
-            "- Only the generator may change `src/gen/`",
-            "error: cannot tell",
-        ),
-        (
-            "- `src/gen/` can be changed with approval",
-            "error: cannot tell",
-        ),
-        ("- None, except `src/gen/`", "error: cannot tell"),
-        ("- Only `src/gen/`", "error: cannot tell"),
-        ("- `src/gen/` (`src/b.js` likewise)", "error: cannot tell"),
         ("- api/upload.ts", "error: in both"),
         ("- src/", "error: in both"),
-        (
-            "- src/gen/ except src/gen/a.js, src/b.js",
-            "error: cannot tell",
-        ),
         ("- Tests/**", "error: write `tests`"),
         ("- [paths that must not change]", "error: is empty"),
     ];
@@ -545,13 +334,85 @@ fn no_forbidden_path_is_dropped() {
 }
 
 #[test]
+fn words_that_go_against_an_output_are_refused() {
+    let stays = "error: may say that it does not change";
+    let cases = [
+        ("- `src/b.js` (leave alone)", stays),
+        ("- `src/b.js` (must remain intact)", stays),
+        ("- `src/b.js` (do not touch this one, ever)", stays),
+        ("- `src/b.js` (do not modify; shown for context)", stays),
+        ("- `src/b.js` must keep compiling", stays),
+        ("- `src/b.js` still works", stays),
+        ("- `src/b.js` is not part of this", stays),
+        ("- `src/b.js`\n  - No changes needed", stays),
+        ("- api/（无需修改）", stays),
+        ("Must not change:\n- src/b.js", stays),
+        ("### Tests (must not be weakened)\n- tests/", stays),
+        ("| Action | File |\n|-|-|\n| Keep | src/b.js |", stays),
+        (
+            "- A helper that reads `package.json`",
+            "error: in a sentence",
+        ),
+        ("- api/\n\n`src/b.js` imports it.", "error: in a sentence"),
+        (
+            "- src/b.js\n  - `api/retry.ts` is imported",
+            "error: in a sentence",
+        ),
+        ("- `src/b.js` (if necessary)", "error: (optional)"),
+        ("- `src/b.js` or `src/b.ts`", "error: (optional)"),
+        ("- `parse_header`", "error: a name in the code"),
+        ("- `{app_dir}/core/`", "error: placeholder"),
+        ("- `src/<name>.js`", "error: placeholder"),
+        ("- TBD", "error: never filled in"),
+        (
+            "- `src/b.js` (must change) behaviour: unchanged",
+            "src/a.js, src/b.js",
+        ),
+        (
+            "- `src/b.js`: pure functions\n  - `parse_header`",
+            "src/a.js, src/b.js",
+        ),
+        (
+            "- Rename `src/b.js` to `src/b.ts`",
+            "src/a.js, src/b.js, src/b.ts",
+        ),
+    ];
+    assert_cases(&cases, |text| {
+        Ok(joined(
+            &unit_with("none", &format!("- src/a.js\n\n{text}"), "none", "- `true`")?.outputs,
+        ))
+    });
+}
+
+#[test]
+fn only_an_exclamation_mark_makes_an_exception() {
+    let cases = [
+        ("- tests/, `!tests/unit/`", "tests/ !tests/unit/"),
+        (
+            "- tests/\n- docs/\n- !tests/unit/",
+            "tests/ !tests/unit/, docs/",
+        ),
+        ("- tests/ (`!tests/unit/`)", "tests/ !tests/unit/"),
+        ("- docs/\n- !tests/unit/", "error: an exception to no zone"),
+        ("- `src/b.js` may change", "error: may allow it"),
+        ("- 不要修改tests/目录和package.json", "tests/, package.json"),
+        ("- `gen/**`", "error: did you mean `src/gen/**`"),
+        ("- `gen/*.js`", "error: did you mean `src/gen/*.js`"),
+    ];
+    assert_cases(&cases, |text| {
+        Ok(zones(&unit_with("none", "- src/", text, "- `true`")?))
+    });
+}
+
+#[test]
 fn a_path_ruled_out_among_the_outputs_is_a_zone() {
     let cases = [
-        ("- src/ (except src/gen/)", "src/gen/"),
-        ("- src/\n- Do not touch `src/gen/`", "src/gen/"),
-        ("- src/\n### Must not change\n- src/gen/", "src/gen/"),
-        ("- src/ (do not touch `src/gen/`)", "src/gen/"),
-        ("- src/, but not *.snap", "*.snap"),
+        ("- src/\n- `!src/gen/` (do not touch)", "src/gen/"),
+        ("- src/ (except src/gen/)", "error: whatever its note says"),
+        (
+            "- src/ (do not touch `src/gen/`)",
+            "error: whatever its note says",
+        ),
     ];
     assert_cases(&cases, |text| {
         Ok(zones(&unit_with("none", text, "none", "- `true`")?))

@@ -55,7 +55,7 @@ fn edges_have_their_reasons() {
         ),
         (
             "a inputs = 'src/a.js'; outputs = 'src/b.js'\nb inputs = 'src/b.js'; outputs = 'src/a.js'",
-            "",
+            "a > b (reads src/b.js)",
         ),
         (
             "a inputs = 'src/a.js'; outputs = 'new.js'\nb inputs = 'new.js'; outputs = 'src/a.js'",
@@ -88,7 +88,20 @@ fn edges_have_their_reasons() {
         ),
         (
             "a outputs = 'package.json'\nb inputs = 'package.json'; outputs = 'package.json'",
-            "",
+            "a > b (reads package.json)",
+        ),
+        ("a outputs = 'package.json'\nb outputs = 'package.json'", ""),
+        (
+            "a inputs = 'Makefile'; outputs = 'Makefile'\nb outputs = 'Makefile'",
+            "a > b (takes turns on Makefile)",
+        ),
+        (
+            "add outputs = 'Makefile'\ndrop outputs = 'Makefile'; depends_on = 'use'\nuse inputs = 'Makefile'",
+            "add > drop (takes turns on Makefile), use > drop (depends_on), add > use (reads Makefile)",
+        ),
+        (
+            "a outputs = 'y'; depends_on = 'c'\nb outputs = 'x'\nc outputs = 'x'",
+            "c > a (depends_on), b > c (takes turns on x)",
         ),
         (
             "e for_each = 'src/*.js'; inputs = 'src/'; outputs = '{{item}}'\nz inputs = 'src/*.js'",
@@ -134,6 +147,76 @@ fn edges_have_their_reasons() {
 }
 
 #[test]
+fn each_edge_that_is_left_out_has_its_reason() {
+    let cases = [
+        ("a inputs = 'Makefile'\nb outputs = 'Makefile'", ""),
+        (
+            "add outputs = 'Makefile'\nuse inputs = 'Makefile'\ndrop outputs = 'Makefile'",
+            "drop > use (PlanOrder)",
+        ),
+        (
+            "a inputs = 'Makefile'\nb outputs = 'Makefile'; depends_on = 'a'",
+            "b > a (Cycle)",
+        ),
+        (
+            "e for_each = 'src/*.js'; inputs = 'src/'; outputs = '{{item}}'",
+            "e > e:src/b.js (SameForEach)",
+        ),
+    ];
+    assert_cases(&cases, |lines| {
+        let plan = Fixture::new().load(&plan_of(lines))?;
+        Ok(joined(plan.graph.omitted.iter().map(|(edge, why)| {
+            format!(
+                "{} > {} ({why:?})",
+                plan.label(edge.first),
+                plan.label(edge.then)
+            )
+        })))
+    });
+}
+
+#[test]
+fn the_opposite_of_an_earlier_command_needs_supersedes() {
+    let needed = "error: supersedes: [a]";
+    let cases = [
+        (
+            "a acceptance = 'grep -q old f'\nb acceptance = '! grep -n \"old\" f'",
+            needed,
+        ),
+        (
+            "a acceptance = 'make && test -f f'\nb acceptance = '[ ! -e f ]'",
+            needed,
+        ),
+        ("a acceptance = '! ./old'\nb acceptance = './old'", needed),
+        (
+            "b acceptance = '! ./old'; depends_on = 'a'\na acceptance = './old'",
+            needed,
+        ),
+        (
+            "a acceptance = './old'\nb acceptance = '! ./old'; supersedes = 'a'",
+            "ok",
+        ),
+        (
+            "a acceptance = './old'\nb supersedes = 'a'\nc acceptance = '! ./old'",
+            "ok",
+        ),
+        (
+            "a acceptance = 'grep -q old f'\nb acceptance = '! grep -q old g'",
+            "ok",
+        ),
+        (
+            "a acceptance = 'cd x && test -f f'\nb acceptance = 'test ! -f f'",
+            "ok",
+        ),
+    ];
+    assert_cases(&cases, |lines| {
+        Fixture::new()
+            .load(&plan_of(lines))
+            .map(|_| "ok".to_owned())
+    });
+}
+
+#[test]
 fn order_by_orders_all_but_its_cycles() {
     let mut fixture = Fixture::with_files(["a", "b", "c", "d"]);
     let plan = plan_of("e for_each = '*'; outputs = '{{item}}'; order_by = 'imports'");
@@ -163,14 +246,23 @@ fn edges_grow_with_the_units_and_not_with_their_square() {
     }));
     let plan = fixture.plan(&plan_of(&lines));
     assert!(
-        plan.graph.edges().count() < 2 * plan.units.len(),
+        plan.graph.edges().count() < 4 * plan.units.len(),
         "{}",
         plan.graph.edges().count()
     );
-    let [(group, _)] = plan.graph.before(plan.find("r0").unwrap())[..] else {
-        panic!("expected one group")
-    };
-    assert_eq!(plan.graph.before(group).len(), 500);
+    let waits_for = reach_from(&plan, plan.find("r250").unwrap());
+    assert!((0..500).all(|n| waits_for[plan.find(&format!("w{n}")).unwrap()]));
+}
+
+/// For each node, whether `unit` waits for it.
+fn reach_from(plan: &Plan, unit: usize) -> Vec<bool> {
+    let mut reached = vec![false; plan.graph.node_count()];
+    let mut open = vec![unit];
+    while let Some(node) = open.pop() {
+        let firsts = plan.graph.before(node).into_iter().map(|(first, _)| first);
+        open.extend(firsts.filter(|&first| !std::mem::replace(&mut reached[first], true)));
+    }
+    reached
 }
 
 /// Whether each node can reach each other over the edges that `counts`.
@@ -209,14 +301,16 @@ proptest! {
         let units = &plan.units;
         let overlap = |a: &[crate::plan::Pattern], b: &[crate::plan::Pattern]| a.iter().any(|a| b.iter().any(|b| a.overlaps(b)));
         let wished = |a: usize, b: usize| a != b && (stated(b) == Some(a) || overlap(&units[a].outputs, &units[b].inputs));
-        let mut wishes = petgraph::graphmap::DiGraphMap::<usize, ()>::new();
         let pairs = || (0..units.len()).flat_map(|a| (0..units.len()).map(move |b| (a, b)));
-        pairs().filter(|&(a, b)| wished(a, b)).for_each(|(a, b)| _ = wishes.add_edge(a, b, ()));
+        let has_stated = (0..units.len()).any(|at| stated(at).is_some());
         for (a, b) in pairs() {
             prop_assert!(!ordered[a][a], "a cycle through {a}");
             prop_assert!(a == b || !overlap(&units[a].outputs, &units[b].outputs) || ordered[a][b] || ordered[b][a], "{a} and {b} may clash");
-            let on_a_cycle = wished(a, b) && petgraph::algo::has_path_connecting(&wishes, b, a, None);
-            prop_assert!(!wished(a, b) || blocked[a][b] || on_a_cycle && stated(b) != Some(a), "{b} does not wait for {a}");
+            prop_assert!(stated(b) != Some(a) || blocked[a][b], "{b} does not wait for {a}");
+            let is_reported = plan.graph.omitted.iter().any(|(edge, _)| edge.then == b);
+            prop_assert!(!wished(a, b) || ordered[a][b] || is_reported, "{a} > {b} is left out in silence");
+            let is_due = a < b && (wished(a, b) || overlap(&units[a].outputs, &units[b].outputs));
+            prop_assert!(has_stated || !is_due || ordered[a][b], "{a} and {b} are not in plan order");
             let waits = plan.graph.before(b).iter().any(|(first, reason)| *first == a && reason.blocks());
             prop_assert!(!waits || wished(a, b), "{b} waits for {a} without cause");
         }

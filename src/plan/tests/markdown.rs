@@ -19,7 +19,7 @@ The upload client retries.
 - [ ] `yarn tsc` passes
 ";
 
-pub const SHAPES: [&str; 13] = [
+pub const SHAPES: [&str; 14] = [
     PLAIN,
     "# Input validation\nSome words.\n### 1. GOAL\nThe upload client retries.\n### 2. inputs to read\napi/retry.ts\n### 3. Output\napi/upload.ts\n### 4. 🚫 Forbidden (do not touch)\ntests/**\n### 5. Acceptance\n`yarn tsc`\n",
     "**Goal:** The upload client retries.\n**Inputs**: `api/retry.ts`\n\n**Outputs** (allow-list):\n- api/upload.ts\n**Forbidden Zones**\n- tests/**\n\n__Acceptance:__ `yarn tsc` passes\n\n**Notes:**\n- `make other` is slow\n",
@@ -33,7 +33,68 @@ pub const SHAPES: [&str; 13] = [
     "    ## Goal\n    The upload client retries.\n\n    ## Inputs\n    - api/retry.ts\n    ## Outputs\n    - api/upload.ts\n    ## Forbidden\n    - tests/**\n    ## Acceptance\n    - `yarn tsc`\n",
     "# Goal: The upload client retries.\n## Inputs\n- api/retry.ts\n## Outputs\n- api/upload.ts\n## Output format\n- src/a.js\n## Forbidden\n- tests/**\n## Acceptance\n- `yarn tsc`\n- Output: nothing is printed\n## Example\n```\n## Outputs\n- src/b.js\n```\n",
     "<!--\n## Outputs\n- src/\n-->\n> ## Goal\n> The upload client retries.\n> ## Inputs\n> - api/retry.ts\n> ## Outputs\n> - api/upload.ts\n> ## Forbidden\n> - tests/**\n> ## Acceptance\n> ```sh\n> yarn tsc\n> ```\n",
+    "# Retry\n## Objective\nThe upload client retries.\n## Read first\n- api/retry.ts\n## Files to touch\n- api/upload.ts\n## Out of scope\n- tests/**\n## Acceptance\n- It retries\n## Validation commands\n```bash\nyarn tsc\n```\n",
 ];
+
+#[test]
+fn a_section_that_would_not_be_enforced_is_refused() {
+    let cases = [
+        (
+            "## Required checks\n```bash\npytest -q\n```",
+            "error: not under Acceptance Criteria",
+        ),
+        (
+            "## Testing\n- Run `pytest -q`",
+            "error: not under Acceptance Criteria",
+        ),
+        (
+            "## Do not touch\n- `src/gen/`",
+            "error: `src/gen/` may change",
+        ),
+        (
+            "## Protected code\n- `src/gen/`",
+            "error: `src/gen/` may change",
+        ),
+        ("## Out of scope\n- New features\n- `docs/`", "tests/**"),
+        ("## Verification\n- `yarn tsc`", "tests/**"),
+    ];
+    assert_cases(&cases, |more| {
+        let text = PLAIN.replace("api/upload.ts", "src/") + more;
+        Ok(zones(&Fixture::new().markdown(text)?.units[0]))
+    });
+}
+
+#[test]
+fn a_file_in_another_form_gets_one_error_that_points_to_the_planner() {
+    let error = Fixture::new()
+        .markdown("# Tasks\n- [ ] T001 Add `src/c.js`\n")
+        .unwrap_err();
+    assert_eq!(error.matches("error:").count(), 1, "{error}");
+    assert!(
+        error.contains("fanout plan --from contracts/c.md"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_dependency_may_be_named_by_its_file() {
+    let fixture = Fixture::new();
+    fixture.write(
+        "contracts/first one.md",
+        format!("---\nid: a\n---\n{PLAIN}"),
+    );
+    for name in [
+        "first one.md",
+        "./first one.md",
+        "contracts/first one.md",
+        "a",
+    ] {
+        let plan = fixture
+            .markdown(format!("---\nsupersedes: {name}\n---\n{PLAIN}"))
+            .unwrap();
+        assert_eq!(joined(&plan.units[0].supersedes), "a");
+    }
+}
 
 #[test]
 fn every_shape_gives_the_same_unit() {
@@ -116,8 +177,12 @@ fn front_matter_is_obeyed_or_refused() {
         ("---\nid: a\nid: b\n---", "error: twice"),
         ("---\noutputs: [src]\n---", "error: give it a heading"),
         (
-            "---\ntitle: X\n---",
-            "error: start its line with #. Front matter takes `id`, `for_each`",
+            "---\ntitle: X\nlog:\n  - by: a\n    at: [1]\nmeta: {a: b}\nattempts: 2\ndependencies: []\n---",
+            "c 2 1800s false",
+        ),
+        (
+            "---\ndependencies: [a]\n---",
+            "error: did you mean `depends_on`",
         ),
         ("---\nid: a", "error: never ends"),
         (
@@ -238,17 +303,33 @@ fn what_might_be_misread_gets_a_warning() {
             .join("\n")
     };
     assert_eq!(warning("x", "x"), "");
-    assert!(warning("helper)", "helper)\n- A paragraph for `README.md`").contains("not an Output"));
-    assert!(warning("passes", "\n- Run `make lint`").contains("will not be run"));
-    assert!(warning("passes", "\n- `test_retry` passes").contains("will not be run"));
+    assert!(warning("the helper", "`README.md`").contains("not an Output"));
+    assert!(warning("now calls the helper", "keep the exports").contains("whatever its note says"));
+    assert!(warning("passes", "\n- It is clean under `make lint` too").contains("will not be run"));
+    assert!(warning("passes", "\n- `timeout` is raised").contains("will not be run"));
     assert!(warning("passes", "\n- cargo test passes").contains("will not be run"));
-    assert!(warning("passes", "(in `api/`)").contains("`cd api &&`"));
-    assert!(warning("helper)", "helper)\n- `user.email`").contains("a name in the code"));
+    assert!(warning("passes", "\n## Finally\n```sh\n./run\n```").contains("will not be run"));
+    assert_eq!(warning("passes", "\n## Notes\n```sh\n./run\n```"), "");
+    assert!(
+        warning(
+            "helper)",
+            "helper)\n- src/\n## Notes\nNever edit `src/gen/`."
+        )
+        .contains("may change")
+    );
+    assert!(warning("helper)", "helper)\n- src/\n- Some tests").contains("allows no file"));
     assert!(warning("helper)", "helper)\n- retry.ts").contains("did you mean `api/retry.ts`"));
+    assert!(warning("tests/**", "unit/**").contains("did you mean `tests/unit/**`"));
+    assert_eq!(
+        warning("## Goal", "---\nb: 1\na: 2\n---\n## Goal")
+            .matches("`a`, `b`")
+            .count(),
+        1
+    );
     assert_eq!(
         warning(
             "helper)",
-            "helper)\n- ./retry.ts\n- new.ts\n- `NEWS`\n- main.zig"
+            "helper)\n- ./retry.ts\n- new.ts\n- `NEWS`\n- Dockerfile"
         ),
         ""
     );

@@ -3,13 +3,14 @@
 mod commands;
 mod criteria;
 mod entries;
+mod fixes;
 mod for_each;
 mod globs;
 mod graph;
 mod markdown;
 mod mutations;
-mod outcomes;
 mod scope;
+mod searches;
 mod settings;
 mod toml;
 

@@ -143,7 +143,7 @@ fn exercise(loaded: Result<Plan, String>) -> Result<(), TestCaseError> {
 }
 
 #[test]
-fn what_longer_searches_found_stays_mended() {
+fn what_longer_searches_found_stays_fixed() {
     let found = [
         "## Outputs\n\n<!--\n中中\n中中-->a\n## Inputs\n<!--\n\n中中-->a",
         "## Inputs\n<!--\n\n   \u{a0}-->$a\n",

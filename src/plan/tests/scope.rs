@@ -16,7 +16,7 @@ fn verdicts(plan: &Plan, cases: &[(&str, &str)]) {
 #[test]
 fn outputs_allow_and_zones_cut_holes() {
     let keys = "outputs = ['src', 'api/*.ts', 'tests/a.test.js', 'tests/unit/*.js', 'app/[id]/page.tsx']\n\
-        forbidden = ['src/gen', '*.snap', 'tests/** except tests/unit/', 'node_modules/', 'src/*/private', 'yarn.lock']";
+        forbidden = ['src/gen', '*.snap', 'tests/**', '!tests/unit/', 'node_modules/', 'src/*/private', 'yarn.lock']";
     let plan = Fixture::new().plan(&format!(
         "shared = ['*.lock', 'package.json']\n{}",
         contract("c", keys)
@@ -108,7 +108,7 @@ fn a_plan_outside_the_repository_forbids_nothing_in_it() {
 fn named_outputs_must_change_unless_called_optional() {
     let plan = Fixture::new().plan(&contract(
         "c",
-        "outputs = ['src/a.js', 'src/newdir', 'README.md (if needed)', 'a.js or a.ts']\nforbidden = '*.md'",
+        "outputs = ['src/a.js', 'src/newdir', 'README.md (if needed)', 'a.js, a.ts (optional)']\nforbidden = '*.md'",
     ));
     assert_eq!(
         joined(plan.units[0].unproduced(&[RepoPath::new("src/newdir/x.js")])),

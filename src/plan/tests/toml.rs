@@ -6,7 +6,7 @@ use super::*;
 fn toml_strings_are_read_alike() {
     let cases = [
         (
-            "outputs = ['Newfile', 'a,b.txt', 'docs/user guide.md', 'my dir/x y.md', 'My Notes.md']",
+            "outputs = ['Newfile', 'a,b.txt', 'docs/user guide.md', '`my dir/x y.md`', '`My Notes.md`']",
             "in: ; out: Newfile, a,b.txt, docs/user guide.md, my dir/x y.md, My Notes.md; not: ; run: true",
         ),
         (
@@ -29,7 +29,10 @@ fn toml_strings_are_read_alike() {
             "inputs = ['the design notes', 'src/']\nacceptance = '`make` passes'",
             "in: src/; out: out/c.txt; not: ; run: make",
         ),
-        ("acceptance = 'grep -c x f returns 0'", "error: ! grep -q"),
+        (
+            "acceptance = 'grep -c x f returns 0'",
+            "error: `! grep -c x f",
+        ),
         (
             "acceptance = 'test $(grep -c x f) = 0'",
             "in: ; out: out/c.txt; not: ; run: test $(grep -c x f) = 0",
@@ -70,28 +73,10 @@ fn a_command_is_taken_as_it_stands() {
         "grep returns src/empty.py",
     ];
     let mut cases = lines.map(|line| (line, line)).to_vec();
-    cases.push(("grep -c x f # returns 0", "error: ! grep -q"));
+    cases.push(("grep -c x f # returns 0", "error: `! grep -c x f"));
     assert_cases(&cases, |line| {
         let keys =
             format!("acceptance = ['! grep old f # finds nothing', '{line}', 'make # no output']");
         Ok(Fixture::new().load(&contract("c", &keys))?.units[0].acceptance[1].to_string())
-    });
-}
-
-#[test]
-fn words_in_one_string_cut_no_hole_in_another() {
-    let cases = [
-        ("except tests/unit/", "tests/"),
-        ("You may edit tests/unit/", "tests/"),
-    ];
-    assert_cases(&cases, |words| {
-        Ok(zones(
-            &Fixture::new()
-                .load(&contract(
-                    "c",
-                    &format!("forbidden = ['tests/', '{words}']"),
-                ))?
-                .units[0],
-        ))
     });
 }

@@ -40,6 +40,7 @@ pub fn plan(plan: &Plan, all: bool) -> String {
             some_of(members, MOST_LISTED)
         );
     }
+    text.omitted_edges(plan, all);
     let path = plan.graph.critical_path();
     let mut names: Vec<_> = path.iter().map(|&unit| plan.label(unit)).collect();
     if names.len() > 2 * MOST_LISTED {
@@ -154,6 +155,28 @@ impl Text {
             format!("{} after {}", plan.label(unit), edge(plan, node, reason))
         });
         self.list("order", lines, MOST_LISTED);
+    }
+
+    fn omitted_edges(&mut self, plan: &Plan, all: bool) {
+        let omitted = &plan.graph.omitted;
+        if omitted.is_empty() {
+            return;
+        }
+        self.0 += &format!("{}\n", Tone::Strong.paint("Edges left out"));
+        let shown = if all {
+            omitted.len()
+        } else {
+            omitted.len().min(MOST_LISTED * 5)
+        };
+        for (left_out, why) in &omitted[..shown] {
+            let first = edge(plan, left_out.first, &left_out.reason);
+            let line = format!("  {} after {first}: {why}", plan.label(left_out.then));
+            self.0 += &format!("{}\n", printable(&line));
+        }
+        match omitted.len() - shown + plan.graph.more_omitted {
+            0 => self.0.push('\n'),
+            more => self.0 += &format!("  … and {more} more\n\n"),
+        }
     }
 
     fn list(&mut self, label: &str, mut lines: impl Iterator<Item = String>, most: usize) {

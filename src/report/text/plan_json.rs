@@ -33,6 +33,17 @@ pub fn plan_json(plan: &Plan) -> serde_json::Result<String> {
                 members: members(group),
             })
             .collect(),
+        omitted_edges: plan
+            .graph
+            .omitted
+            .iter()
+            .map(|(edge, why)| OmittedEdge {
+                unit: plan.label(edge.then),
+                after: plan.label(edge.first),
+                reason: edge.reason.to_string(),
+                why: why.to_string(),
+            })
+            .collect(),
         critical_path: labels(plan.graph.critical_path()),
         warnings: &plan.warnings,
     })
@@ -45,6 +56,7 @@ struct Document<'a> {
     target: &'a str,
     units: Vec<Unit<'a>>,
     groups: Vec<Group<'a>>,
+    omitted_edges: Vec<OmittedEdge<'a>>,
     critical_path: Vec<Cow<'a, str>>,
     warnings: &'a [String],
 }
@@ -70,6 +82,14 @@ struct Edge<'a> {
     after: Cow<'a, str>,
     reason: String,
     blocks: bool,
+}
+
+#[derive(Serialize)]
+struct OmittedEdge<'a> {
+    unit: Cow<'a, str>,
+    after: Cow<'a, str>,
+    reason: String,
+    why: String,
 }
 
 #[derive(Serialize)]

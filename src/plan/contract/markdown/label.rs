@@ -1,211 +1,179 @@
-//! Tells whether a line names one of the five fields.
+//! Tells whether a line is a heading or label that names one of the five fields.
 
 use super::blocks::{Block, Kind};
-use crate::plan::contract::terms::Field;
-
-/// Longer names stand before those that they start with.
-const NAMES: [(Field, &[&str]); 5] = [
-    (Field::Goal, &["goals", "goal", "目标"]),
-    (Field::Inputs, &["inputs", "input", "输入"]),
-    (Field::Outputs, &["outputs", "output", "输出"]),
-    (
-        Field::Forbidden,
-        &[
-            "forbidden zones",
-            "forbidden zone",
-            "forbidden_zones",
-            "forbidden",
-            "禁止区域",
-            "禁止区",
-            "禁区",
-        ],
-    ),
-    (
-        Field::Acceptance,
-        &[
-            "acceptance criteria",
-            "acceptance criterion",
-            "acceptance_criteria",
-            "acceptance",
-            "验收标准",
-            "验收方式",
-            "验收",
-        ],
-    ),
-];
+use crate::plan::contract::Field;
 
 /// Sections that often follow a field without a heading of equal rank.
-const ASIDES: [&str; 20] = [
-    "note",
-    "context",
-    "background",
-    "step",
-    "hint",
-    "example",
-    "reference",
-    "implementation",
-    "constraint",
-    "rationale",
-    "approach",
-    "why",
-    "out of scope",
-    "non-goal",
-    "risk",
-    "备注",
-    "说明",
-    "背景",
-    "注意",
-    "步骤",
+const ASIDES: &str = "note context background step hint example reference implementation constraint \
+    rationale approach why risk 备注 说明 背景 注意 步骤";
+const EMPHASIS: [(&str, &str); 7] = [
+    ("**", "**"),
+    ("__", "__"),
+    ("【", "】"),
+    ("<b>", "</b>"),
+    ("<strong>", "</strong>"),
+    ("*", "*"),
+    ("_", "_"),
 ];
+const COLONS: [char; 2] = [':', '：'];
 
+/// A heading, or a label such as `**Goal:**`.
 #[derive(Clone, Debug)]
-pub struct Label {
-    pub field: Field,
+pub struct Title {
     pub style: Style,
-    /// "Outputs (new)" is, "Output format" is not.
-    pub is_exact: bool,
-    /// What the same line says about the field.
+    /// Without numbering, emoji and emphasis.
+    pub name: String,
+    /// What follows it on the same line.
     pub rest: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Style {
-    /// In a bullet.
+    /// A plain label in a bullet.
     Listed,
     Plain,
     Bold,
     Heading,
 }
 
+#[derive(Clone, Debug)]
+pub struct Label {
+    pub field: Field,
+    pub title: Title,
+    pub naming: Naming,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Naming {
+    /// "Objective".
+    Synonym,
+    /// "Output format".
+    WithMoreWords,
+    /// "Outputs", or "Outputs (new)".
+    Exact,
+}
+
 pub fn of(block: &Block) -> Option<Label> {
-    let (style, title, rest) = title(block)?;
-    let title = title.to_lowercase();
-    let named = |text: &str| {
-        NAMES.iter().find_map(|(field, names)| {
-            Some((
-                *field,
-                names
-                    .iter()
-                    .find_map(|name| text.strip_prefix(name))?
-                    .to_owned(),
-            ))
-        })
-    };
-    let (field, after) = named(&title)
-        .filter(|(_, after)| !after.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_'))?;
+    let title = title(block)?;
+    let lower = title.name.to_lowercase();
+    let (field, naming) = by_name(&lower, title.style).or_else(|| by_synonym(&lower, block))?;
+    Some(Label {
+        field,
+        title,
+        naming,
+    })
+}
+
+fn by_name(title: &str, style: Style) -> Option<(Field, Naming)> {
+    let (field, after) = Field::ALL.into_iter().find_map(|field| {
+        let after = field.names().find_map(|name| title.strip_prefix(name))?;
+        Some((field, after))
+    })?;
+    if after.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_') {
+        return None;
+    }
     let words = after.trim_start_matches([' ', '/', '-', '*']);
-    let set_apart = !words.starts_with(char::is_alphanumeric)
+    let is_set_apart = !words.starts_with(char::is_alphanumeric)
         || after.starts_with(" -")
         || after.starts_with(" /");
-    let is_exact = set_apart || named(words).is_some_and(|(again, _)| again == field);
+    if is_set_apart || field.names().any(|name| words.starts_with(name)) {
+        return Some((field, Naming::Exact));
+    }
     // "Output the totals as JSON: …" is a sentence.
     let is_short = title.split(' ').count() <= 2 || style >= Style::Bold;
-    (is_exact || is_short && !after.starts_with(['/', '.'])).then(|| Label {
-        field,
+    (is_short && !after.starts_with(['/', '.'])).then_some((field, Naming::WithMoreWords))
+}
+
+fn by_synonym(title: &str, block: &Block) -> Option<(Field, Naming)> {
+    let name = title.split(['(', '（', '—']).next()?.trim();
+    let field = Field::ALL
+        .into_iter()
+        .find(|field| field.synonyms().any(|it| it == name))?;
+    (block.indent == 0 || block.level().is_some()).then_some((field, Naming::Synonym))
+}
+
+impl Title {
+    /// Whether it opens a section such as Notes.
+    pub fn is_aside(&self) -> bool {
+        let name = self.name.to_lowercase();
+        ASIDES.split(' ').any(|aside| name.starts_with(aside))
+    }
+}
+
+pub fn title(block: &Block) -> Option<Title> {
+    let text = block.text.as_str();
+    let (style, name, rest) = match &block.kind {
+        Kind::Code { .. } => return None,
+        Kind::Row { cells, .. } => match &cells[..] {
+            [name, rest] => (Style::Plain, name.as_str(), rest.clone()),
+            _ => return None,
+        },
+        Kind::Heading(_) => {
+            // A zone may stand in the heading itself: "Forbidden (`tests/`)".
+            let zone = text
+                .find('`')
+                .filter(|_| text.to_lowercase().contains("forbidden"));
+            let whole = (text, zone.map_or("", |at| &text[at..]));
+            let (name, rest) = text.split_once(COLONS).unwrap_or(whole);
+            (Style::Heading, name, rest.to_owned())
+        }
+        kind => match emphasized(text) {
+            Some((name, rest)) => (Style::Bold, name, rest),
+            None => {
+                let (name, rest) = plain_label(text, kind)?;
+                let style = if *kind == Kind::Bullet {
+                    Style::Listed
+                } else {
+                    Style::Plain
+                };
+                (style, name, rest.to_owned())
+            }
+        },
+    };
+    (!name.contains('`') || style == Style::Heading).then(|| Title {
         style,
-        is_exact,
+        name: without_ornaments(name).to_owned(),
         rest: rest.trim().to_owned(),
     })
 }
 
-/// Whether `block` opens a section such as Notes. With `inline`, its text may start on the same line.
-pub fn is_aside(block: &Block, inline: bool) -> bool {
-    title(block).is_some_and(|(style, title, rest)| {
-        let title = title.to_lowercase();
-        (inline || style == Style::Heading || style != Style::Listed && rest.trim().is_empty())
-            && ASIDES.iter().any(|aside| title.starts_with(aside))
+fn emphasized(text: &str) -> Option<(&str, String)> {
+    let is_emoji = |c: char| !c.is_ascii() && !c.is_alphanumeric() && c != '【';
+    let text = text.trim_start_matches(|c| is_emoji(c) || c == ' ');
+    let (name, rest) = EMPHASIS
+        .iter()
+        .find_map(|(open, close)| text.strip_prefix(open)?.split_once(close))?;
+    Some(match name.split_once(COLONS) {
+        Some((name, inside)) if !inside.trim().is_empty() => (name, format!("{inside}{rest}")),
+        _ => (name, after_note(rest).to_owned()),
     })
 }
 
-/// The words of a heading or label, and what follows them.
-fn title(block: &Block) -> Option<(Style, &str, String)> {
-    let text = block.text.as_str();
-    let (style, title, rest) = match &block.kind {
-        Kind::Code { .. } => return None,
-        Kind::Row { cells, .. } => {
-            let [title, rest] = &cells[..] else {
-                return None;
-            };
-            (Style::Plain, title.as_str(), rest.as_str())
-        }
-        Kind::Heading(_) => {
-            // A zone may stand in the heading itself: "Forbidden (`tests/`)".
-            let (title, rest) = text.split_once([':', '：']).unwrap_or((
-                text,
-                text.find('`')
-                    .filter(|_| text.to_lowercase().contains("forbidden"))
-                    .map_or("", |at| &text[at..]),
-            ));
-            (Style::Heading, title, rest)
-        }
-        kind => {
-            let unadorned = text.trim_start_matches(|c: char| {
-                !c.is_ascii() && !c.is_alphanumeric() && c != '【' || c == ' '
-            });
-            let marks = [
-                ("**", "**"),
-                ("__", "__"),
-                ("【", "】"),
-                ("<b>", "</b>"),
-                ("<strong>", "</strong>"),
-                ("*", "*"),
-                ("_", "_"),
-            ];
-            let bold = marks
-                .iter()
-                .find_map(|(open, close)| unadorned.strip_prefix(open)?.split_once(close));
-            let (style, title, rest) = match bold {
-                Some((title, rest)) => match title.split_once([':', '：']) {
-                    Some((title, inside)) if !inside.trim().is_empty() => {
-                        return Some((Style::Bold, bare(title), format!("{inside}{rest}")));
-                    }
-                    _ => (Style::Bold, title, after_note(rest)),
-                },
-                None => match text.split_once([':', '：']) {
-                    Some((title, rest)) if title.len() <= 60 => (Style::Plain, title, rest),
-                    // A name alone on its line.
-                    _ if *kind == Kind::Paragraph
-                        && NAMES.iter().any(|(_, names)| {
-                            names.contains(&bare(text).to_lowercase().as_str())
-                        })
-                        && !text.contains(['/', '.']) =>
-                    {
-                        (Style::Plain, text, "")
-                    }
-                    _ => return None,
-                },
-            };
-            (
-                if *kind == Kind::Bullet && style == Style::Plain {
-                    Style::Listed
-                } else {
-                    style
-                },
-                title,
-                rest,
-            )
-        }
-    };
-    (!title.contains('`') || style == Style::Heading).then(|| (style, bare(title), rest.to_owned()))
+/// `Goal: …`, or a field's name alone on its line.
+fn plain_label<'a>(text: &'a str, kind: &Kind) -> Option<(&'a str, &'a str)> {
+    if let Some(split) = text.split_once(COLONS).filter(|(name, _)| name.len() <= 60) {
+        return Some(split);
+    }
+    let name = without_ornaments(text).to_lowercase();
+    let is_name = Field::ALL
+        .iter()
+        .any(|field| field.names().any(|it| it == name));
+    (is_name && *kind == Kind::Paragraph && !text.contains(['/', '.'])).then_some((text, ""))
 }
 
-/// Past the "(allow-list):" of "**Outputs** (allow-list): …".
+/// Skips the "(allow-list):" of "**Outputs** (allow-list): …".
 fn after_note(rest: &str) -> &str {
-    let note = rest
-        .trim_start()
-        .strip_prefix(['(', '（'])
-        .and_then(|note| note.split_once([')', '）']));
-    let rest = note
-        .filter(|(note, _)| !note.contains(['`', '/']))
-        .map_or(rest, |(_, rest)| rest)
-        .trim_start();
+    let note = rest.trim_start().strip_prefix(['(', '（']);
+    let rest = match note.and_then(|note| note.split_once([')', '）'])) {
+        Some((note, after)) if !note.contains(['`', '/']) => after.trim_start(),
+        _ => rest.trim_start(),
+    };
     rest.strip_prefix([':', '：', '—', '–'])
         .or_else(|| rest.strip_prefix("- "))
         .unwrap_or(rest)
 }
 
-/// Without emoji, numbering and brackets.
-fn bare(title: &str) -> &str {
+fn without_ornaments(title: &str) -> &str {
     let is_ornament = |c: char| !c.is_alphabetic() || "一二三四五六七八九十".contains(c);
     title
         .trim_start_matches(is_ornament)

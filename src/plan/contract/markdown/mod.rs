@@ -1,26 +1,27 @@
 //! Reads a contract from Markdown, as people and models write it.
 
 mod blocks;
-mod criteria;
 mod entries;
 mod front_matter;
 mod label;
+mod markers;
 mod outline;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::entry::is_unwritten;
-use super::terms::Field;
-use super::{Body, Contract, Options, Section, checked_id};
+use super::text::{is_unwritten, says_none};
+use super::{Body, Contract, Field, Options, Section, checked_id};
 use crate::model::ContractId;
 use crate::plan::config::settings::{Settings, slug};
 use crate::plan::config::table::Reader;
 use crate::plan::problem::Problems;
-use crate::plan::source::Source;
+use crate::plan::source::{Place, Source};
 use blocks::{Block, Kind};
+use outline::SecondContract;
 
-const MOST_LINES: usize = 5_000;
+const MAX_LINES: usize = 5_000;
 
 pub fn read(
     source: &Arc<Source>,
@@ -30,92 +31,93 @@ pub fn read(
 ) -> Contract {
     let locate = |span| source.at(span);
     let mut reader = Reader::new(&locate, problems);
-    let (mut keys, start) = front_matter::read(source, &mut reader);
-    let id = match reader.text(keys.id.take()) {
+    let mut front = front_matter::read(source, &mut reader);
+    let start = front.end;
+    let id = match reader.text(front.keys.id.take()) {
         Some(id) => checked_id(id, reader.problems),
         None => {
             let stem = slug(&path.file_stem().unwrap_or_default().to_string_lossy());
-            source
-                .at(start..start)
-                .holding(ContractId::new(if stem.is_empty() {
-                    "contract"
-                } else {
-                    &stem
-                }))
+            let id = if stem.is_empty() { "contract" } else { &stem };
+            source.at(start..start).holding(ContractId::new(id))
         }
     };
-    let options = Options::read(keys, settings, &mut reader);
-    Contract {
-        id,
-        body: body(source, start, problems),
-        options,
-    }
-}
-
-/// Whether a file that a glob found only keeps the contracts company: a README, or a template not yet filled in.
-pub fn is_company(path: &Path, contract: &Contract) -> bool {
-    let stem = path
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase();
-    let mut goal = contract
-        .body
-        .sections
-        .iter()
-        .filter(|section| section.field == Field::Goal)
-        .flat_map(|section| &section.entries);
-    match stem.trim_matches('_') {
-        "readme" => contract.body.sections.len() < 3,
-        "template" => goal.all(|entry| is_unwritten(&entry.text)),
-        _ => false,
-    }
-}
-
-fn body(source: &Arc<Source>, start: usize, problems: &mut Problems) -> Body {
+    let options = Options::read(front.keys, settings, &mut reader);
     let mut body = Body {
         text: source.text[start..].trim_end().to_owned(),
         start,
         ..Body::default()
     };
-    if body.text.lines().count() > MOST_LINES {
-        problems.add(
-            &source.at(start..start),
-            format!("this contract is longer than the ceiling of {MOST_LINES} lines"),
-            "move the rest to a file, and list that under Inputs",
-        );
-        return Body {
-            unreadable: Field::ALL.to_vec(),
-            ..body
-        };
+    match sections(source, start, problems) {
+        Some(sections) => body.sections = sections,
+        None => body.unreadable = Field::ALL.to_vec(),
     }
-    let found = contract_blocks(source, start, problems).and_then(|blocks| {
-        blocks
-            .iter()
-            .for_each(|block| check_stray_key(block, source, problems));
-        outline::parts(blocks, source, problems)
-    });
-    let Some(parts) = found else {
-        return Body {
-            unreadable: Field::ALL.to_vec(),
-            ..body
-        };
-    };
-    for part in parts {
-        let entries = match part.field {
-            Field::Acceptance => criteria::read(part.blocks, source, problems),
-            field => entries::read(field, part.blocks, source),
-        };
-        body.sections.push(Section {
-            field: part.field,
-            place: source.at(part.span),
-            entries,
-        });
+    Contract {
+        id,
+        body,
+        options,
+        file: Some(path.to_owned()),
+        ignored_keys: front.ignored,
     }
-    body
 }
 
-/// The file's blocks, or those inside a fence if that is where the contract stands.
+/// Whether a file that a glob found is a README or an unfilled template, and so no contract.
+pub fn is_readme_or_template(path: &Path, contract: &Contract) -> bool {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let body = &contract.body;
+    match stem.to_lowercase().trim_matches('_') {
+        "readme" => {
+            let is_named = |it: &&Section| it.field.is_some() && !it.is_synonym;
+            body.sections.iter().filter(is_named).count() < 3
+        }
+        "template" => {
+            let mut goal = body
+                .field(Field::Goal)
+                .into_iter()
+                .flat_map(|it| &it.entries);
+            goal.all(|entry| is_unwritten(&entry.text))
+        }
+        _ => false,
+    }
+}
+
+/// Nothing after an error.
+fn sections(source: &Arc<Source>, start: usize, problems: &mut Problems) -> Option<Vec<Section>> {
+    if source.text[start..].trim_end().lines().count() > MAX_LINES {
+        problems.add(
+            &source.at(start..start),
+            format!("this contract is longer than the ceiling of {MAX_LINES} lines"),
+            "move the rest to a file, and list that under Inputs",
+        );
+        return None;
+    }
+    let blocks = contract_blocks(source, start, problems)?;
+    for (index, block) in blocks.iter().enumerate() {
+        check_stray_key(block, blocks.get(index + 1), source, problems);
+    }
+    let parts = match outline::parts(blocks) {
+        Ok(parts) => parts,
+        Err(SecondContract(span)) => return refuse_second(&source.at(span), problems),
+    };
+    let section = |part: outline::Part| Section {
+        field: part.field,
+        is_synonym: part.is_synonym,
+        title: part.title,
+        place: source.at(part.span),
+        entries: entries::read(part.field, part.blocks, source),
+    };
+    Some(parts.into_iter().map(section).collect())
+}
+
+fn refuse_second<T>(place: &Place, problems: &mut Problems) -> Option<T> {
+    let hint = format!(
+        "give each contract a file of its own, or have an agent do so: `fanout plan --from {}`",
+        place.source.name
+    );
+    problems.add(place, "a second contract starts here", hint);
+    None
+}
+
+/// The file's blocks, or those inside a fence if that is where the contract is.
 fn contract_blocks(
     source: &Arc<Source>,
     start: usize,
@@ -125,89 +127,82 @@ fn contract_blocks(
     if outline::is_contract(&outer) {
         return Some(outer);
     }
-    let fences: Vec<_> = outer
-        .iter()
-        .filter_map(|block| {
-            if let Kind::Code { lines, .. } = &block.kind
-                && lines.len() >= 3
-            {
-                Some(lines.first()?.start..lines.last()?.end)
-            } else {
-                None
-            }
-        })
-        .collect();
-    let holds_contract = |inside: &&std::ops::Range<usize>| {
-        blocks::split(source, (*inside).clone(), &mut Problems::default())
-            .is_some_and(|blocks| outline::is_contract(&blocks))
+    let fenced_contract = |block: &Block| {
+        let Kind::Code { lines, .. } = &block.kind else {
+            return None;
+        };
+        let inside = lines.first()?.start..lines.get(2..)?.last()?.end;
+        let blocks = blocks::split(source, inside.clone(), &mut Problems::default())?;
+        outline::is_contract(&blocks).then_some(inside)
     };
-    let inside = match fences.iter().filter(holds_contract).collect::<Vec<_>>()[..] {
+    let inside = match &outer.iter().filter_map(fenced_contract).collect::<Vec<_>>()[..] {
         [] => return Some(outer),
-        [inside] => inside.clone(),
-        [_, second, ..] => return outline::refuse_second(&source.at(second.clone()), problems),
+        [inside] => whole_fence(&source.text, inside.clone()),
+        [_, second, ..] => return refuse_second(&source.at(second.clone()), problems),
     };
-    // A block of commands inside closes the outer fence early. The file's last fence was meant to.
-    let is_cut_short = source.text[inside.clone()]
-        .lines()
-        .filter(|line| line.trim_start().starts_with("```"))
-        .count()
-        % 2
-        == 1;
-    let last_fence = source
-        .text
-        .rfind("\n```")
-        .filter(|&last| is_cut_short && last > inside.end);
-    let mut blocks = blocks::split(
-        source,
-        inside.start..last_fence.unwrap_or(inside.end),
-        problems,
-    )?;
-    // Fields may also stand round the fence, such as a Goal in the title.
-    let (end, span) = (last_fence.unwrap_or(inside.end), inside.start..inside.start);
-    let fence = || Block {
+    // Fields may also stand around the fence, such as a Goal in the title.
+    let boundary = Block {
         kind: Kind::Heading(0),
         text: String::new(),
-        span: span.clone(),
+        span: inside.start..inside.start,
         indent: 0,
     };
-    let (before, after): (Vec<_>, Vec<_>) = outer
-        .into_iter()
-        .filter(|block| block.span.end < inside.start || block.span.start > end + 1)
-        .partition(|block| block.span.end < inside.start);
-    blocks.push(fence());
-    Some(
-        before
+    let mut all: Vec<_> = outer
+        .iter()
+        .filter(|it| it.span.end < inside.start)
+        .cloned()
+        .collect();
+    all.push(boundary.clone());
+    all.extend(blocks::split(source, inside.clone(), problems)?);
+    all.push(boundary);
+    all.extend(
+        outer
             .into_iter()
-            .chain([fence()])
-            .chain(blocks)
-            .chain(after)
-            .collect(),
-    )
+            .filter(|it| it.span.start > inside.end + 1),
+    );
+    Some(all)
 }
 
-/// A dependency that is written down and not obeyed would be a silent misread.
-fn check_stray_key(block: &Block, source: &Arc<Source>, problems: &mut Problems) {
-    let (text, place) = (
-        block.text.trim_start_matches('*').to_lowercase(),
-        source.at(block.span.clone()),
-    );
-    let is_key = |key: &&str| {
-        text.strip_prefix(*key)
-            .is_some_and(|rest| rest.trim_start_matches('*').starts_with(':'))
+/// A fence of commands inside a fenced contract closes it early. The file's last fence was meant to.
+fn whole_fence(text: &str, inside: Range<usize>) -> Range<usize> {
+    let lines = text[inside.clone()].lines();
+    let fences = lines
+        .filter(|line| line.trim_start().starts_with("```"))
+        .count();
+    match text.rfind("\n```") {
+        Some(last) if fences % 2 == 1 && last > inside.end => inside.start..last,
+        _ => inside,
+    }
+}
+
+/// Reports a dependency that is written in the text, where it would not be obeyed.
+fn check_stray_key(
+    block: &Block,
+    next: Option<&Block>,
+    source: &Arc<Source>,
+    problems: &mut Problems,
+) {
+    let Some(title) = label::title(block) else {
+        return;
     };
-    let hint = "front matter stands at the very top of the file, between two lines of ---";
-    if let Some(key) = ["depends_on", "for_each", "allow_no_change"]
-        .into_iter()
-        .find(is_key)
-    {
-        problems.add(&place, format!("`{key}` counts only in front matter"), hint);
-    } else if (is_key(&"depends on") || text == "depends on" || is_key(&"supersedes"))
-        && !text.ends_with("none")
-    {
-        problems.warn(
+    let place = source.at(block.span.clone());
+    let value = match next {
+        Some(next) if title.rest.is_empty() => &next.text,
+        _ => &title.rest,
+    };
+    match title.name.to_lowercase().as_str() {
+        key @ ("depends_on" | "for_each" | "allow_no_change") => problems.add(
             &place,
-            "these words order nothing",
-            "put `depends_on` or `supersedes` in the front matter",
-        );
+            format!("`{key}` counts only in front matter"),
+            "front matter stands at the very top of the file, between two lines of ---",
+        ),
+        "depends on" | "dependencies" | "blocked by" | "supersedes" if !says_none(value) => {
+            problems.warn(
+                &place,
+                "these words order nothing",
+                "put `depends_on` or `supersedes` in the front matter",
+            )
+        }
+        _ => {}
     }
 }

@@ -1,186 +1,178 @@
-//! Decides which lines open the five fields, and what belongs to each.
+//! Splits a contract's lines into its five fields and its other sections.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::blocks::{Block, Kind};
-use super::criteria::names_checks;
-use super::label::{self, Label, Style};
-use crate::plan::contract::terms::Field;
-use crate::plan::problem::Problems;
-use crate::plan::source::{Place, Source};
+use super::label::{self, Label, Naming, Style, Title};
+use crate::plan::contract::Field;
 
+#[derive(Default)]
 pub struct Part {
-    pub field: Field,
+    pub field: Option<Field>,
+    pub is_synonym: bool,
+    pub title: String,
     /// Of its heading or label.
     pub span: Range<usize>,
     pub blocks: Vec<Block>,
+    /// The level of its heading. A label has none.
+    level: Option<usize>,
 }
+
+/// Where a second contract starts.
+pub struct SecondContract(pub Range<usize>);
 
 pub fn is_contract(blocks: &[Block]) -> bool {
     let labels: Vec<_> = blocks.iter().filter_map(label::of).collect();
-    Field::ALL
-        .iter()
-        .filter(|&&field| labels.iter().any(|label| label.field == field))
-        .count()
-        >= 3
+    let is_there = |field: &&Field| labels.iter().any(|label| label.field == **field);
+    Field::ALL.iter().filter(is_there).count() >= 3
 }
 
-/// Nothing if the file holds several contracts.
-pub fn parts(
-    blocks: Vec<Block>,
-    source: &Arc<Source>,
-    problems: &mut Problems,
-) -> Option<Vec<Part>> {
+pub fn parts(blocks: Vec<Block>) -> Result<Vec<Part>, SecondContract> {
     let mut labels: Vec<_> = blocks.iter().map(label::of).collect();
+    let in_any_style = repeats(&labels);
+    drop_weaker_labels(&blocks, &mut labels);
     let repeated = repeats(&labels);
-    keep_best(&blocks, &mut labels);
-    // A second Goal, or a second round of most fields in any style.
-    let second_goal = repeats(&labels)
-        .into_iter()
-        .find(|&(field, _)| field == Field::Goal);
-    let both_again = repeats(&labels)
-        .iter()
-        .filter(|(field, _)| [Field::Outputs, Field::Acceptance].contains(field))
-        .count()
-        == 2;
-    let all_again = repeated
-        .iter()
-        .any(|&(field, _)| field == Field::Acceptance)
-        && repeated.len() >= 4;
-    if let Some(&(_, at)) = second_goal
-        .as_ref()
-        .or(repeated.first().filter(|_| both_again || all_again))
-    {
-        return refuse_second(&source.at(blocks[at].span.clone()), problems);
+    let has = |repeats: &[(Field, usize)], field| repeats.iter().any(|it| it.0 == field);
+    let starts_again = has(&repeated, Field::Goal)
+        || has(&repeated, Field::Outputs) && has(&repeated, Field::Acceptance)
+        || has(&in_any_style, Field::Acceptance) && in_any_style.len() >= 4;
+    if starts_again && let Some(&(_, at)) = in_any_style.first().or(repeated.first()) {
+        return Err(SecondContract(blocks[at].span.clone()));
     }
 
-    let mut parts: Vec<Part> = Vec::new();
-    // The level of the open field's heading; a label has none.
-    let mut open: Option<Option<usize>> = None;
+    let mut parts = Vec::new();
+    let mut open = Part::default();
     for (block, label) in blocks.into_iter().zip(labels) {
-        let level = if let Kind::Heading(level) = block.kind {
-            Some(level)
-        } else {
-            None
-        };
-        if let Some(Label { field, rest, .. }) = label {
-            let line = |text: &str| Block {
-                kind: Kind::Paragraph,
-                text: text.trim().trim_start_matches("- ").to_owned(),
-                ..block.clone()
-            };
-            let blocks = rest
-                .split("<br>")
-                .map(line)
-                .filter(|line| !line.text.is_empty())
-                .collect();
-            parts.push(Part {
-                field,
-                span: block.span,
-                blocks,
-            });
-            open = Some(level);
-        } else if let Some((part, own_level)) = parts.last_mut().zip(open) {
-            let outranks = level.is_some_and(|level| own_level.is_none_or(|own| level <= own));
-            // Under Forbidden Zones, "Examples:" lists more zones. Under Acceptance, "Step 2" has more checks.
-            let lower = block.text.to_lowercase();
-            let stays = match part.field {
-                Field::Forbidden => !lower.contains("note"),
-                Field::Acceptance => {
-                    !lower.contains("note") && (lower.contains("step") || names_checks(&lower))
+        let label = label
+            .filter(|label| label.naming != Naming::Synonym || !open.holds_synonym(label, &block));
+        let next = match label {
+            Some(label) => Part {
+                field: Some(label.field),
+                is_synonym: label.naming == Naming::Synonym,
+                ..Part::new(label.title, &block)
+            },
+            None => match label::title(&block) {
+                Some(title) if open.ends_at(&block, &title) => Part::new(title, &block),
+                _ => {
+                    open.blocks.push(block);
+                    continue;
                 }
-                _ => false,
-            };
-            if outranks
-                || label::is_aside(
-                    &block,
-                    own_level.is_none() && block.indent == 0 && block.kind != Kind::Bullet,
-                ) && !stays
-            {
-                open = None;
-            } else if block.kind != Kind::Rule || part.field == Field::Acceptance {
-                part.blocks.push(block);
-            }
+            },
+        };
+        parts.push(std::mem::replace(&mut open, next));
+    }
+    parts.push(open);
+    Ok(parts)
+}
+
+impl Part {
+    fn new(title: Title, block: &Block) -> Self {
+        let line = |text: &str| Block {
+            kind: Kind::Paragraph,
+            text: text.trim().trim_start_matches("- ").to_owned(),
+            ..block.clone()
+        };
+        let lines = title.rest.split("<br>").map(line);
+        Self {
+            title: title.name,
+            span: block.span.clone(),
+            blocks: lines.filter(|line| !line.text.is_empty()).collect(),
+            level: block.level(),
+            ..Self::default()
         }
     }
-    Some(parts)
-}
 
-pub fn refuse_second<T>(place: &Place, problems: &mut Problems) -> Option<T> {
-    problems.add(
-        place,
-        "a second contract starts here",
-        "give each contract a file of its own",
-    );
-    None
-}
+    fn is_outranked_by(&self, block: &Block) -> bool {
+        block
+            .level()
+            .is_some_and(|level| self.level.is_none_or(|own| level <= own))
+    }
 
-/// Where a field first comes up again after another.
-fn repeats(labels: &[Option<Label>]) -> Vec<(Field, usize)> {
-    let (mut seen, mut repeats) = (Vec::new(), Vec::new());
-    for (at, field) in labels
-        .iter()
-        .enumerate()
-        .filter_map(|(at, label)| Some((at, label.as_ref()?.field)))
-    {
-        if !seen.contains(&field) {
-            seen.push(field);
-        } else if labels[..at]
-            .iter()
-            .flatten()
-            .next_back()
-            .is_some_and(|before| before.field != field)
-            && !repeats.iter().any(|&(known, _)| known == field)
-        {
-            repeats.push((field, at));
+    /// Whether a synonym is only a subtitle here, like "### Verification" under "## Acceptance".
+    fn holds_synonym(&self, label: &Label, block: &Block) -> bool {
+        let is_a_list = self.field.is_some_and(|field| field != Field::Goal);
+        let is_nested = self.level.is_some() && !self.is_outranked_by(block);
+        let is_list_item = block.kind == Kind::Bullet && self.level.is_some();
+        is_a_list && is_nested || is_list_item || label.title.style == Style::Listed
+    }
+
+    fn ends_at(&self, block: &Block, title: &Title) -> bool {
+        if self.is_outranked_by(block) || self.field.is_none() && block.level().is_some() {
+            return true;
         }
+        // Under Forbidden Zones, "Examples:" lists more zones. Under Acceptance, "Step 2" has more checks.
+        let name = title.name.to_lowercase();
+        let goes_on = match self.field {
+            Some(Field::Forbidden | Field::Acceptance) => !name.contains("note"),
+            _ => false,
+        };
+        let is_among_labels =
+            self.level.is_none() && block.indent == 0 && block.kind != Kind::Bullet;
+        let is_alone =
+            title.style == Style::Heading || title.style != Style::Listed && title.rest.is_empty();
+        let is_subtitle = goes_on
+            && (self.field == Some(Field::Forbidden)
+                || name.contains("step")
+                || name.contains("check"));
+        title.is_aside() && (is_among_labels || is_alone) && !is_subtitle
+    }
+}
+
+/// Where each field first comes up again after another field.
+fn repeats(labels: &[Option<Label>]) -> Vec<(Field, usize)> {
+    let mut seen = Vec::new();
+    let mut repeats: Vec<(Field, usize)> = Vec::new();
+    for (at, label) in labels.iter().enumerate() {
+        let Some(label) = label.as_ref().filter(|it| it.naming != Naming::Synonym) else {
+            continue;
+        };
+        let is_repeat = seen.contains(&label.field) && seen.last() != Some(&label.field);
+        if is_repeat && repeats.iter().all(|it| it.0 != label.field) {
+            repeats.push((label.field, at));
+        }
+        seen.push(label.field);
     }
     repeats
 }
 
 /// "Output: the totals" in a criterion, or a title "Input validation", gives way to a plainer name of the field.
-fn keep_best(blocks: &[Block], labels: &mut [Option<Label>]) {
-    let level = |block: &Block| {
-        if let Kind::Heading(level) = block.kind {
-            level
-        } else {
-            block.indent + 100
-        }
+fn drop_weaker_labels(blocks: &[Block], labels: &mut [Option<Label>]) {
+    let depth = |block: &Block| block.level().unwrap_or(block.indent + 100);
+    let labelled = || {
+        blocks
+            .iter()
+            .zip(&*labels)
+            .filter_map(|(block, label)| Some((block, label.as_ref()?)))
     };
-    let levels: Vec<_> = blocks
-        .iter()
-        .zip(&*labels)
-        .filter(|(_, label)| label.as_ref().is_some_and(|label| label.is_exact))
-        .map(|(block, _)| level(block))
-        .collect();
-    let mut sorted = levels;
-    sorted.sort_unstable();
-    let usual = sorted
-        .chunk_by(|a, b| a == b)
-        .rev()
+    let exact = labelled().filter(|(_, label)| label.naming != Naming::WithMoreWords);
+    let mut depths: Vec<_> = exact.map(|(block, _)| depth(block)).collect();
+    depths.sort_unstable();
+    let runs = depths.chunk_by(|a, b| a == b).rev();
+    let usual = runs
         .max_by_key(|run| run.len().min(Field::ALL.len()))
         .map(|run| run[0]);
-    let rank =
-        |block: &Block, label: &Label| (Some(level(block)) == usual, label.style, label.is_exact);
+    let rank = |block: &Block, label: &Label| {
+        (
+            Some(depth(block)) == usual,
+            label.title.style,
+            label.naming != Naming::WithMoreWords,
+        )
+    };
     let best = Field::ALL.map(|field| {
-        let ranks = blocks.iter().zip(&*labels).filter_map(|(block, label)| {
-            Some(rank(
-                block,
-                label.as_ref().filter(|label| label.field == field)?,
-            ))
-        });
-        ranks.max()
+        let own =
+            labelled().filter(|(_, label)| label.field == field && label.naming != Naming::Synonym);
+        own.map(|(block, label)| rank(block, label)).max()
     });
     for (block, label) in blocks.iter().zip(labels) {
-        // No zone and no check is dropped for the style of its heading.
         label.take_if(|label| {
-            let always = label.field == Field::Forbidden
-                && (label.is_exact || label.style == Style::Heading)
-                || label.field == Field::Acceptance
-                    && label.style == Style::Heading
-                    && level(block) > 1;
-            !always && Some(rank(block, label)) < best[label.field as usize]
+            // No zone and no check is dropped for the style of its heading.
+            let is_heading = label.title.style == Style::Heading;
+            let is_always_kept = match label.field {
+                Field::Forbidden => is_heading || label.naming != Naming::WithMoreWords,
+                Field::Acceptance => is_heading && depth(block) > 1,
+                _ => false,
+            };
+            !is_always_kept && Some(rank(block, label)) < best[label.field as usize]
         });
     }
 }

@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 
 use syntax::{choices, segments, tokens};
 
-const MOST_ALTERNATIVES: usize = 256;
+const MAX_ALTERNATIVES: usize = 256;
 
 /// One list of segments for each way to choose among braces.
 #[derive(Debug)]
@@ -39,7 +39,7 @@ impl Glob {
                 Some(choices) => open.extend(choices),
                 None => done.push(segments(&text)),
             }
-            if open.len() + done.len() > MOST_ALTERNATIVES {
+            if open.len() + done.len() > MAX_ALTERNATIVES {
                 return None;
             }
         }

@@ -151,6 +151,10 @@ impl Pattern {
         }
     }
 
+    pub(crate) fn is_at_any_depth(&self) -> bool {
+        self.anywhere
+    }
+
     pub(crate) fn into_optional(self) -> Self {
         Self {
             optional: true,
@@ -219,7 +223,7 @@ impl Pattern {
             .is_none_or(|file| !file.file_name().contains(&b'.'))
     }
 
-    pub(crate) fn is_spelt_like(&self, other: &Self) -> bool {
+    pub(crate) fn is_spelled_like(&self, other: &Self) -> bool {
         self.path == other.path
     }
 

@@ -1,6 +1,6 @@
 //! The marks that make a line a heading, a bullet or a table's row.
 
-use crate::plan::contract::entry::code_span;
+use crate::plan::contract::text::code_span;
 
 pub fn heading(line: &str) -> Option<(usize, &str)> {
     let title = line.trim_start_matches('#');
@@ -55,7 +55,9 @@ pub fn after_bullet(line: &str) -> Option<&str> {
 }
 
 pub fn cells(row: &str) -> Vec<String> {
-    let (mut cells, mut cell, mut rest) = (Vec::new(), String::new(), row.trim_start_matches('|'));
+    let mut cells = Vec::new();
+    let mut cell = String::new();
+    let mut rest = row.trim_start_matches('|');
     while let Some(next) = rest.chars().next() {
         let length = code_span(rest).map_or(next.len_utf8(), |(_, length)| length);
         if next == '|' && !cell.ends_with('\\') {

@@ -3,16 +3,14 @@
 //! The Markdown parser finds code. The rest goes by lines, since people write lists and headings in many
 //! ways that CommonMark would run together: `•`, `1、`, `##Goal`, a label straight after a bullet.
 
-mod markers;
-
 use std::ops::Range;
 use std::sync::Arc;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
+use super::markers::{after_bullet, cells, heading};
 use crate::plan::problem::Problems;
 use crate::plan::source::Source;
-use markers::{after_bullet, cells, heading};
 
 #[derive(Clone, Debug)]
 pub struct Block {
@@ -21,6 +19,16 @@ pub struct Block {
     pub text: String,
     pub span: Range<usize>,
     pub indent: usize,
+}
+
+impl Block {
+    /// Its level, if it is a heading.
+    pub fn level(&self) -> Option<usize> {
+        match self.kind {
+            Kind::Heading(level) => Some(level),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,7 +68,9 @@ pub fn split(
         return None;
     }
     let mut code = code_blocks(&text).into_iter().peekable();
-    let (mut blocks, mut follows_text, mut in_table) = (Vec::<Block>::new(), false, false);
+    let mut blocks: Vec<Block> = Vec::new();
+    let mut follows_text = false;
+    let mut in_table = false;
     // The backticks so far of the bullet or paragraph.
     let mut ticks = 0;
     let mut at = within.start;
@@ -78,17 +88,16 @@ pub fn split(
             // A fence may open on a bullet's line.
             at = at.max(block.span.end);
             blocks.push(block);
-            (follows_text, in_table) = (false, false);
+            follows_text = false;
+            in_table = false;
             continue;
         }
         let content = line
             .trim_start_matches(|c: char| c.is_whitespace() || ">│".contains(c))
             .trim_end();
         let margin = &line[..line.trim_end().len().saturating_sub(content.len())];
-        let (indent, span) = (
-            margin.chars().map(|c| if c == '\t' { 4 } else { 1 }).sum(),
-            span.start + margin.len()..span.end,
-        );
+        let indent = margin.chars().map(|c| if c == '\t' { 4 } else { 1 }).sum();
+        let span = span.start + margin.len()..span.end;
         if content.chars().all(|c| "-=*_|: ".contains(c))
             && content.chars().filter(|&c| c != ' ').count() > 2
             || content.is_empty()

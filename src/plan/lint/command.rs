@@ -1,26 +1,9 @@
-//! What can be told about a command without running it.
-
-mod absence;
-mod asides;
-mod line;
-mod outcome;
-mod parts;
-mod search;
-mod words;
-
-pub use asides::{directory, rules_out_what_follows};
-pub use line::{is_sentence, trailing_words};
-pub use outcome::{agrees_with, agrees_with_remark};
-pub use parts::Parts;
-pub use search::Standing;
-pub use words::{
-    is_about_a_result, opens_an_expectation, says_it_exits_0, says_it_passes, says_only_it_passes,
-};
+//! Checks that bash can run a command, and fills in its placeholders.
 
 use crate::model::{RepoPath, Shell};
 use crate::plan::contract::template::Template;
 use crate::plan::problem::Fault;
-use crate::shell::scan::{self, Broken};
+use crate::shell::{self, SyntaxError};
 
 /// Two commands with the same text must be the same check, so no check is told whose it is.
 const AGENT_VARIABLES: [&str; 6] = [
@@ -33,11 +16,11 @@ const AGENT_VARIABLES: [&str; 6] = [
 ];
 
 /// Linux takes no longer argument.
-const LONGEST: usize = 120_000;
+const MAX_BYTES: usize = 120_000;
 
 /// Any command of the plan's own, such as `notify`.
 pub fn parsed(line: &str) -> Result<Shell, Fault> {
-    whole(Template::literal(line.trim())).map(|command| Shell::new(command.as_str()))
+    check_syntax(Template::literal(line.trim())).map(|command| Shell::new(command.as_str()))
 }
 
 /// A command of `setup` or `checks`, or an `order_by`.
@@ -61,7 +44,7 @@ pub fn check(command: Template) -> Result<Template, Fault> {
         };
         return Err(Fault::new(format!("only agents get {name}"), hint));
     }
-    whole(command)
+    check_syntax(command)
 }
 
 /// `command` for one unit.
@@ -80,7 +63,7 @@ pub fn filled(command: &Template, item: Option<&RepoPath>) -> Result<Shell, Faul
     Ok(Shell::new(command.fill(item)))
 }
 
-fn whole(mut command: Template) -> Result<Template, Fault> {
+fn check_syntax(mut command: Template) -> Result<Template, Fault> {
     let text = command.as_str();
     if text
         .lines()
@@ -91,24 +74,31 @@ fn whole(mut command: Template) -> Result<Template, Fault> {
             "write one, or take this out",
         ));
     }
-    if text.len() > LONGEST || text.contains('\0') {
+    if text.len() > MAX_BYTES || text.contains('\0') {
         return Err(Fault::new(
             "no shell can be given this command",
-            format!("it takes at most {LONGEST} bytes and no NUL; move it to a script"),
+            format!("it takes at most {MAX_BYTES} bytes and no NUL; move it to a script"),
         ));
     }
-    match scan::scan(&mut command) {
-        Ok(()) => Ok(command),
-        Err(Broken::Unfinished(why)) => Err(Fault::new("this command is not complete", why)),
-        Err(Broken::Typographic(mark)) => Err(Fault::new(
-            format!("bash would read {mark:?} as part of a word"),
-            "type a straight quote, a plain hyphen or a plain space; if it is meant as text, put it in quotes",
-        )),
-        Err(Broken::Unexpected(what)) => Err(Fault::new(
+    let placeholders: Vec<_> = command.holes.iter().map(|it| it.span.clone()).collect();
+    let script = shell::parse_template(text, &placeholders).map_err(|error| match error {
+        SyntaxError::Unfinished(why) => Fault::new("this command is not complete", why),
+        SyntaxError::Unexpected(what) => Fault::new(
             format!("bash would stop at `{what}` in this command"),
             "quote it if it is text, and keep remarks out of the command",
-        )),
+        ),
+    })?;
+    if let Some(mark) = script.typographic {
+        return Err(Fault::new(
+            format!("bash would read {mark:?} as part of a word"),
+            "type a straight quote, a plain hyphen or a plain space; if it is meant as text, put it in quotes",
+        ));
     }
+    let quotings = script.quotings;
+    for (hole, quoting) in command.holes.iter_mut().zip(quotings) {
+        hole.quoting = Some(quoting);
+    }
+    Ok(command)
 }
 
 pub fn without_item(line: &str, hint: &str) -> Result<(), Fault> {
