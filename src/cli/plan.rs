@@ -12,7 +12,11 @@ use crate::state::Result;
 #[derive(clap::Args)]
 pub struct Args {
     /// What is to be done, as you would tell a colleague
-    task: String,
+    #[arg(required_unless_present = "from")]
+    task: Option<String>,
+    /// Turn these task files into contracts: Spec Kit, Kiro, OpenSpec, an issue's text
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    from: Vec<PathBuf>,
     /// The plan to write; its contracts go in contracts/NAME/ beside it. A starter only gets contracts
     #[arg(short, long, value_name = "NAME.toml", default_value = "plan.toml")]
     out: PathBuf,
@@ -30,13 +34,15 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let Args {
         task,
+        from,
         out: file,
         agent,
         model,
         using,
     } = args;
     let request = DraftRequest {
-        task,
+        task: task.unwrap_or_default(),
+        from,
         out: file.clone(),
         agent: agent.map(AgentName::new),
         model,

@@ -38,6 +38,7 @@ pub use graph::{Edge, Graph, Omission, Reason};
 pub use paths::pattern::{Pattern, Patterns, Zone};
 pub use problem::Problems;
 pub use project::{Project, Tree};
+pub use source::read_text;
 pub use unit::Unit;
 
 use crate::model::{RepoPath, ScopeFault, UnitId, Violation};

@@ -68,6 +68,11 @@ impl Source {
     }
 }
 
+/// A text file of at most `limit`, in the form of [`Source::text`].
+pub fn read_text(path: &Path, limit: ByteSize) -> io::Result<String> {
+    Ok(Source::read(path, limit)?.text.clone())
+}
+
 #[derive(Clone)]
 pub struct Place {
     pub source: Arc<Source>,

@@ -1,6 +1,7 @@
 //! Has an agent draft a plan, and sends the errors back until it is valid. Nothing in a draft is run.
 
 mod files;
+mod task;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,11 +15,14 @@ use crate::run::signals::Signals;
 use crate::stages;
 use crate::state::{Dirs, Error, Located, Result, open_repository};
 use files::{Destination, Files};
+use task::Task;
 
 const MOST_DRAFTS: usize = 4;
 
 pub struct DraftRequest {
     pub task: String,
+    /// Task files in other forms, to turn into contracts.
+    pub from: Vec<PathBuf>,
     /// The plan's file to be.
     pub out: PathBuf,
     pub agent: Option<AgentName>,
@@ -43,7 +47,7 @@ struct Drafting {
     base: CommitId,
     settings: Settings,
     agent: AgentSpec,
-    task: String,
+    task: Task,
     destination: Destination,
     /// The `worker` and `reviewer` of the new plan, if the user chose a ready-made agent.
     roles: Option<AgentName>,
@@ -52,12 +56,7 @@ struct Drafting {
 
 /// `tell` gets a line for each step on the way.
 pub fn draft(dir: &Path, request: DraftRequest, tell: fn(&str)) -> Result<(Drafted, Usage)> {
-    if request.task.trim().is_empty() {
-        return Err(Error::refused(
-            "the task is empty",
-            "say what to do: fanout plan \"migrate src/ to TypeScript\"",
-        ));
-    }
+    let task = Task::new(&request.task, &request.from)?;
     let repo = open_repository(dir)?;
     let no_commit = || {
         Error::refused(
@@ -85,7 +84,7 @@ pub fn draft(dir: &Path, request: DraftRequest, tell: fn(&str)) -> Result<(Draft
         base,
         settings,
         agent,
-        task: request.task,
+        task,
         destination,
         roles,
         tell,
@@ -111,7 +110,7 @@ fn settings(repo: &Arc<Repo>, using: Option<&Path>) -> Result<Settings> {
     }
 }
 
-/// The agent asked for, else the strongest rung of the plan's ladder, else the first on PATH.
+/// The agent asked for, else the last of the plan's workers, else the first on PATH.
 fn planner(request: &DraftRequest, settings: &Settings) -> Result<AgentSpec> {
     let on_path = || agent::first_on_path().map(|cli| AgentName::new(cli.name()));
     let name = request
@@ -143,7 +142,8 @@ impl Drafting {
         let dirs = Dirs::new(&self.repo, &self.settings.name)?;
         let context = TempContext::open(&self.repo, &self.settings, &dirs, &self.base)?;
         let mut workspace = context.workspace(cancel);
-        let (mut usage, mut refused) = (Usage::default(), None::<(String, String)>);
+        let mut usage = Usage::default();
+        let mut refused: Option<(String, String)> = None;
         let mut last_files = None;
         (self.tell)(&format!(
             "{} is exploring commit {}",
@@ -153,12 +153,12 @@ impl Drafting {
 
         for _ in 0..MOST_DRAFTS {
             if refused.is_some() {
-                (self.tell)("The draft has errors, and goes back to be mended");
+                (self.tell)("The draft has errors, and goes back to be corrected");
             }
             let last = refused
                 .as_ref()
                 .map(|(answer, errors)| (answer.as_str(), errors.as_str()));
-            let prompt = prompt::planner(&self.task, last);
+            let prompt = prompt::planner(&self.task.prompt, last);
             let reply = workspace.consult(&self.base, &self.agent, &prompt, &|step| {
                 (self.tell)(&format!("  {step}"))
             })?;
@@ -203,7 +203,7 @@ impl Drafting {
         Files::stage(
             &reply.draft()?,
             &self.destination,
-            &self.task,
+            &self.task.summary,
             self.roles.as_ref(),
         )
     }
@@ -238,7 +238,7 @@ impl Drafting {
     }
 }
 
-/// A draft was paid for, and a person may be able to mend it.
+/// A draft was paid for, and a person may be able to correct it.
 fn kept(files: Option<Files>) -> String {
     files
         .map(|files| format!("\n\nThe last draft is kept in {}", files.keep().display()))

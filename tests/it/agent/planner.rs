@@ -179,3 +179,36 @@ fn a_missing_agent_is_named_with_its_mend() {
         .says("npm install -g @openai/codex");
     world.fanout("plan ' '").exits(2).says("the task is empty");
 }
+
+#[test]
+fn task_files_in_another_form_reach_the_planner_whole() {
+    let world = planning("", &[draft("hello", &contract("", "README.md"))]);
+    world.write(
+        "tasks.md",
+        "\u{feff}- [ ] T001 Greet\r\n```\r\nhi\r\n```\r\n",
+    );
+    world.write(world.root.join("issue.txt"), "Be polite");
+    let plan = "plan --using plan.toml --agent planner --out greet.toml --from tasks.md";
+
+    world
+        .fanout(&format!("{plan} missing.md"))
+        .exits(2)
+        .says("cannot use missing.md");
+    assert!(!world.out.join("rounds").exists());
+    world
+        .fanout(&format!("{plan} ../issue.txt"))
+        .exits(0)
+        .says("greet is valid");
+
+    let prompt = told(&world, 1);
+    assert!(
+        prompt.contains("````\n- [ ] T001 Greet\n```\nhi\n```\n````"),
+        "{prompt}"
+    );
+    assert!(prompt.contains("Be polite"), "{prompt}");
+    assert!(
+        world
+            .read("greet.toml")
+            .contains("for: tasks.md ../issue.txt")
+    );
+}

@@ -125,7 +125,7 @@ fn ordinary_negative_words_refuse_nothing() {
         ## Outputs\nThese files change, and no others:\n- upload.ts (no longer sleeps)\n- old.ts (delete)\n\
         ## Forbidden Zones\n- tests/ because edits may hide a fault\n\
         ## Acceptance Criteria\n- `grep -q retry upload.ts` passes\n  - Log messages do not change\n\
-        ### No new dependencies\n```sh\ngrep -q ./retry upload.ts\n```\n";
+        ### Imports\n```sh\ngrep -q ./retry upload.ts\n```\n";
     world.write("contracts/c.md", contract);
     world.plan("contracts = 'contracts/*.md'", &[]);
     let read = world.fanout("check --json").exits(0).json();
@@ -136,6 +136,58 @@ fn ordinary_negative_words_refuse_nothing() {
             ["tests/"],
             ["grep -q retry upload.ts", "grep -q ./retry upload.ts"]
         ])
+    );
+}
+
+#[test]
+fn fix_rewrites_markdown_and_toml_and_leaves_the_rest() {
+    let world = World::with(&[("src/gen/a.js", ""), ("tests/new/a.js", "")]);
+    let contract = "## Goal\nIt builds.\n## Inputs\nnone\n## Outputs\n- src/ (not src/gen/)\n\
+        ## Forbidden Zones\nnone\n## Acceptance Criteria\n- `make` and `make lint` pass\n";
+    world.write("contracts/c.md", contract);
+    let inline = unit("a").forbidden(&["tests/ except tests/new/"]);
+    world.plan("contracts = 'contracts/*.md'", &[inline]);
+    world
+        .fanout("run")
+        .exits(2)
+        .says("`fanout check --fix` can correct 3 errors");
+    assert_eq!(world.read("contracts/c.md"), contract);
+
+    let read = world
+        .fanout("check --fix --json")
+        .exits(0)
+        .says("Fixed contracts/c.md:6")
+        .json();
+    assert_eq!(
+        read["units"][0]["forbidden"],
+        json!(["tests/", "!tests/new/"])
+    );
+    assert_eq!(read["units"][1]["forbidden"], json!(["src/gen/"]));
+    assert_eq!(read["units"][1]["acceptance"], json!(["make", "make lint"]));
+
+    let unclear = format!("{}- `make` or `just`\n", world.read("contracts/c.md"));
+    world.write("contracts/c.md", &unclear);
+    world.fanout("check --fix").exits(2).never_says("Fixed");
+    assert_eq!(world.read("contracts/c.md"), unclear);
+}
+
+#[test]
+fn check_lists_the_edges_that_it_leaves_out() {
+    let world = World::with(&[("lib", "")]);
+    let units = [
+        unit("add").outputs(&["lib"]),
+        unit("use").inputs(&["lib"]),
+        unit("drop").outputs(&["lib"]),
+    ];
+    world.plan("", &units);
+    let why = "either order would do, so plan order wins";
+    world
+        .fanout("check")
+        .exits(0)
+        .says(&format!("use after drop  (reads lib): {why}"));
+    assert_eq!(
+        world.fanout("check --json").json()["omitted_edges"],
+        json!([{"unit": "use", "after": "drop", "reason": "reads lib", "why": why}])
     );
 }
 
@@ -152,8 +204,8 @@ fn a_bad_plan_gets_all_its_errors_and_starts_nothing() {
             .fanout(command)
             .exits(2)
             .says("plan.toml:3:1")
-            .says("contracts/b.md:2:1")
-            .says("The plan has 7 errors");
+            .says("contracts/b.md:1:1")
+            .says("The plan has 3 errors");
         assert_eq!(refused.stdout, "");
     }
     assert_eq!(world.runs("fine"), 0);

@@ -124,7 +124,15 @@ fn likely_meant(key: &str) -> Option<&'static str> {
     if DEPENDENCY_KEYS.iter().any(|start| key.starts_with(start)) {
         return Some("depends_on");
     }
-    let is_close = |known: &&str| strsim::osa_distance(known, &key) <= known.len() / 5;
+    // "reviewed" is another word than "reviewer", and no typo.
+    let is_another_word = |known: &str| {
+        known
+            .strip_suffix('r')
+            .is_some_and(|stem| key == format!("{stem}d"))
+    };
+    let is_close = |known: &&str| {
+        strsim::osa_distance(known, &key) <= known.len() / 5 && !is_another_word(known)
+    };
     CONTRACT_KEYS.iter().map(String::as_str).find(is_close)
 }
 
