@@ -66,11 +66,11 @@ impl Field {
             Self::Inputs => "read first, files to read, required reading",
             Self::Outputs => {
                 "files to touch, files to change, files to modify, files to edit, files to create, \
-                 allowed paths, allowed files, owned paths, deliverables, files"
+                 allowed paths, allowed files, owned paths, deliverables, files, 预期交付, 交付物"
             }
             Self::Forbidden => {
                 "out of scope, out-of-scope, non-goals, do not touch, don't touch, do not modify, \
-                 do not change, off limits, protected paths"
+                 do not change, off limits, protected paths, 范围外"
             }
             Self::Acceptance => {
                 "verification commands, verification, validation commands, validation, verify, \

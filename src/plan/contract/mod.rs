@@ -222,6 +222,33 @@ impl Body {
     }
 }
 
+impl Entry {
+    /// Replaces its text, which may be wrapped over several lines, and keeps its bullet.
+    pub fn rewrite(&self, new: &str) -> Option<Fix> {
+        if self.kind == EntryKind::Toml {
+            return Fix::replace(&self.place, &self.text, new);
+        }
+        let written = self.written()?;
+        Fix::replace(&self.place, written, new)
+    }
+
+    /// Its line up to its text: the indentation, the bullet and any checkbox.
+    pub fn margin(&self) -> Option<&str> {
+        let before = &self.place.source.text[..self.place.span.end - self.written()?.len()];
+        before.rsplit('\n').next()
+    }
+
+    /// Its text as the file has it. Nothing if more than line breaks tell the two apart.
+    fn written(&self) -> Option<&str> {
+        let whole = self.place.source.text.get(self.place.span.clone())?;
+        let written = &whole[whole.find(self.text.split_whitespace().next()?)?..];
+        written
+            .split_whitespace()
+            .eq(self.text.split_whitespace())
+            .then_some(written)
+    }
+}
+
 impl Section {
     /// The entries that the one at `index` is nested under, nearest first.
     pub fn ancestors(&self, index: usize) -> impl Iterator<Item = usize> {

@@ -308,7 +308,7 @@ pub fn check_prose(
     let speaks_of_a_result = words::RESULT.is_in(&words);
     let follows_a_label = words.trim_end_matches([' ', '.']).ends_with([':', '：'])
         && text.trim_end_matches('.').ends_with('`');
-    let leads = starts_with_code && spans.first() == Some(&command);
+    let leads = starts_with_code && spans.first().is_some_and(|first| may_be_command(first));
     if leads && (command.contains([' ', '/']) || is_known(&command) || speaks_of_a_result) {
         let hint = format!("{rewrite}; to leave it to the reviewer, start the entry with a word");
         let only_passes = spans.len() == 1
@@ -341,28 +341,24 @@ fn is_run(code: &str, run: &[At<Template>]) -> bool {
 }
 
 fn one_entry_each(entry: &Entry, commands: &[&str]) -> Option<Fix> {
-    let before = entry
-        .place
-        .source
-        .text
-        .get(entry.place.span.clone())?
-        .strip_suffix(&entry.text)?;
-    let above = &entry.place.source.text[..entry.place.span.start];
-    let margin = above.rsplit('\n').next()?;
-    let can_repeat = entry.kind == EntryKind::Item || commands.len() == 1;
-    if !can_repeat || commands.iter().any(|command| command.contains('`')) {
-        return None;
-    }
-    let lines = commands.join(&format!("`\n{margin}{before}`"));
-    Fix::replace(&entry.place, &entry.text, &format!("`{lines}`"))
+    let separator = match (commands, &entry.kind) {
+        ([_], _) => String::new(),
+        (_, EntryKind::Item) => format!("`\n{}`", entry.margin()?),
+        _ => return None,
+    };
+    let has_backticks = commands.iter().any(|command| command.contains('`'));
+    entry
+        .rewrite(&format!("`{}`", commands.join(&separator)))
+        .filter(|_| !has_backticks)
 }
 
 /// The command alone, and its words in a bullet under it.
 fn with_a_note(entry: &Entry, command: &str, words: &str) -> Option<Fix> {
-    let above = &entry.place.source.text[..entry.place.span.start];
-    let margin = above.rsplit('\n').next()?;
-    let lines = format!("`{command}` passes\n{margin}    - It {}", words.trim());
-    Fix::replace(&entry.place, &entry.text, &lines)
+    let margin = entry.margin()?;
+    let indent = &margin[..margin.len() - margin.trim_start().len()];
+    let lines = format!("`{command}` passes\n{indent}    - It {}", words.trim());
+    entry
+        .rewrite(&lines)
         .filter(|_| entry.kind == EntryKind::Item && !command.contains('`'))
 }
 

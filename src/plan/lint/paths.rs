@@ -306,7 +306,8 @@ impl Lint<'_> {
             .flat_map(|it| [&it.before, " ", &it.after])
             .collect();
         let banned: Vec<_> = paths.iter().map(|it| format!("`!{}`", it.path)).collect();
-        Fix::replace(&self.entry.place, &self.entry.text, &banned.join(", "))
+        self.entry
+            .rewrite(&banned.join(", "))
             .filter(|_| self.entry.parent.is_none() && words::ONLY_A_BAN.is_in(&all_words))
     }
 
@@ -323,7 +324,8 @@ impl Lint<'_> {
             rest = rest.replacen(&hole.written, "", 1);
             line += &format!(", `!{}`", hole.path);
         }
-        Fix::replace(&self.entry.place, &self.entry.text, &line)
+        self.entry
+            .rewrite(&line)
             .filter(|_| words::ONLY_EXCEPT.is_in(&rest))
     }
 

@@ -84,6 +84,10 @@ fn criteria() {
                 "- [ ] `make a` and `make b` pass",
                 "- [ ] `make a`\n- [ ] `make b`",
             ),
+            (
+                "1. `make a`, `make b`\n   all pass.",
+                "1. `make a`\n1. `make b`",
+            ),
             ("- Run `make lint`.", "- `make lint`"),
             ("- `grep x f` finds nothing", "- `! grep x f`"),
             (

@@ -100,6 +100,14 @@ impl Part {
         if self.is_outranked_by(block) || self.field.is_none() && block.level().is_some() {
             return true;
         }
+        // "**Read first:** …" is often one of several labels at the top of a file.
+        if self.field == Some(Field::Inputs)
+            && self.is_synonym
+            && self.level.is_none()
+            && title.style == Style::Bold
+        {
+            return true;
+        }
         // Under Forbidden Zones, "Examples:" lists more zones. Under Acceptance, "Step 2" has more checks.
         let name = title.name.to_lowercase();
         let goes_on = match self.field {
