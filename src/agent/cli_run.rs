@@ -133,6 +133,7 @@ impl Prepared<'_> {
         let folders = session.cli().and_then(CliAccess::folders);
         let mut usage_file = UsageFile::new(folders.as_ref().map(|folders| folders.own.clone()));
         let mut transcript = Transcript::default();
+        transcript.is_login_renewed = launch.renew_args.is_some();
         let tree_prefix = format!("{}/", session.dir().display());
         let mut on_line = |line: &[u8]| {
             transcript.take_line(adapter, line);

@@ -48,6 +48,8 @@ pub(super) struct Transcript {
     /// When a usage limit lifts.
     pub reset: Option<Timestamp>,
     pub end: Option<End>,
+    /// Whether its log-in is renewed from outside, which can take a few seconds after it has expired.
+    pub is_login_renewed: bool,
     /// The CLI would go on, but there is no point in letting it.
     pub abandoned: bool,
 }

@@ -262,9 +262,27 @@ env_vars = ["FANOUT_ROLE"]
     });
   }
 
+  test("claude goes on if its log-in expires in the middle of a request", async (t) => {
+    const tokens = await serveTokens(() => 28_800);
+    t.after(tokens.close);
+    const script = (request) => {
+      if (!request.headers.includes("access-0")) return works(request);
+      // As after the machine has slept.
+      const file = `${w.home}/.claude/.credentials.json`;
+      if (w.requests.length === 1) fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace(/"expiresAt":\d+/, '"expiresAt":1'));
+      return { fail: "key" };
+    };
+    const w = await world(t, "claude", script, subscriber(28_800, tokens));
+    w.commit({ ...docs, "plan.toml": plan(w) });
+
+    assert.doesNotMatch(await w.expect(0, "run"), /paused/);
+
+    assert.deepEqual(tokens.spent, ["refresh-0"]);
+  });
+
   test("claude waits, and logs nobody out, while its expired log-in cannot be renewed", async (t) => {
     const w = await world(t, "claude", () => ({ fail: "key" }), subscriber(-60));
-    w.commit({ ...docs, "plan.toml": plan(w, { rest: '[limits]\nuntil = "14s"' }) });
+    w.commit({ ...docs, "plan.toml": plan(w, { rest: '[limits]\nuntil = "10s"' }) });
 
     assert.match(await w.expect(3, "run"), /paused until.*log-in had expired/);
 

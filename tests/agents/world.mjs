@@ -11,7 +11,7 @@ import { serve } from "./model.mjs";
 
 assert.deepEqual(Object.keys(networkInterfaces()), ["lo"], "run this suite with `make test-agents`");
 
-const tools = fileURLToPath(new URL("../../.tools", import.meta.url));
+const tools = process.env.CLI_PREFIX || fileURLToPath(new URL("../../.tools", import.meta.url));
 
 // PATH holds the system's tools and the CLI under test, so an agent installed on this machine is never found.
 const system = ["/bin", "/usr/bin"].flatMap((dir) => fs.readdirSync(dir).map((name) => [name, path.join(dir, name)]));

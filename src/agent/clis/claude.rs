@@ -262,12 +262,13 @@ fn read_retry(event: &Value, transcript: &mut Transcript) {
         .map_or("no answer".to_owned(), |status| status.to_string());
     let message = format!("the API failed: {} ({status})", text(&event["error"]));
     let fault = classify(text(&event["error"]), &event["error_status"], &message);
+    let retries = if transcript.is_login_renewed { 4 } else { 1 };
     match fault.unwrap_or_else(|| Fault::limited(&message)) {
-        // It would go on for three minutes. The first retry is let through: it may refresh a token.
+        // It would go on for three minutes. The first retries are let through, for a token to be refreshed.
         fatal @ Fault::Fatal {
             cause: Cause::LogIn | Cause::Model,
             ..
-        } if number(&event["attempt"]) > 1 => transcript.abandon(fatal),
+        } if number(&event["attempt"]) > retries => transcript.abandon(fatal),
         // It retries only what it expects to pass.
         Fault::Fatal {
             cause: Cause::Other,

@@ -20,7 +20,7 @@ const USE_LOGIN: &str = "GOOGLE_GENAI_USE_GCA";
 
 pub static CLI: Cli = Cli {
     package: "@google/gemini-cli",
-    minimum_version: Version::new(0, 57, 0),
+    minimum_version: Version::new(0, 61, 0),
     tested_version: Version::new(0, 72, 0),
     log_in: "run `gemini` and log in, or set GEMINI_API_KEY",
     reports_cost: false,

@@ -47,18 +47,20 @@ impl Renewal {
 impl Renewer {
     /// Returns once this session or another has tried to renew the log-in that ends at `expiry`.
     pub fn renew(&self, expiry: Timestamp) {
-        if let Err(error) = self.try_renew(&expiry.to_string()) {
+        // Older CLIs renew only a log-in that has expired, so that moment gets a try of its own.
+        let occasion = format!("{expiry} {}", expiry <= Timestamp::now());
+        if let Err(error) = self.try_renew(&occasion) {
             tracing::warn!("cannot renew the log-in of {}: {error}", self.name);
         }
     }
 
-    fn try_renew(&self, expiry: &str) -> io::Result<()> {
+    fn try_renew(&self, occasion: &str) -> io::Result<()> {
         let lock = File::create(self.dir.join(format!("{}.lock", self.name)))?;
         lock.lock()?;
         let _lock = Lock(lock);
 
         let last_try = self.dir.join(format!("{}.renewed", self.name));
-        if fs::read_to_string(&last_try).is_ok_and(|tried| tried == expiry)
+        if fs::read_to_string(&last_try).is_ok_and(|tried| tried == occasion)
             && fs::metadata(&last_try)?
                 .modified()?
                 .elapsed()
@@ -67,7 +69,7 @@ impl Renewer {
             return Ok(());
         }
         let ran = self.run();
-        fs::write(&last_try, expiry)?;
+        fs::write(&last_try, occasion)?;
         ran
     }
 
