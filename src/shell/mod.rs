@@ -1,6 +1,7 @@
 //! Reading and writing shell commands. This is the only module that splits shell text.
 
 pub(crate) mod bash;
+mod conditionals;
 mod negation;
 mod parse;
 mod quoting;

@@ -119,3 +119,29 @@ fn a_command_may_be_longer_than_an_argument() {
         assert!(!rig.run(&CHECK, &(long + "! grep x MISSING")).passed());
     });
 }
+
+#[test]
+fn here_documents_work_in_bash_and_zsh() {
+    super::rig::confined(|rig| {
+        // A short one would go through a pipe.
+        let script = "cat <<END | wc -l\n$(seq 100000)\nEND";
+        assert_eq!(rig.passes(&CHECK, script).trim(), "100000");
+        if crate::world::have("zsh") {
+            let in_zsh = format!("zsh -fc '{script}'");
+            assert_eq!(rig.passes(&CHECK, &in_zsh).trim(), "100000");
+        }
+    });
+}
+
+#[test]
+fn a_failing_conditional_stops_the_script() {
+    super::rig::in_every_mode(|rig| {
+        for script in ["[[ a = b ]]; true", "true && ((0))\ntrue"] {
+            assert!(!rig.run(&CHECK, script).passed(), "{script}");
+        }
+        rig.passes(
+            &CHECK,
+            "[[ a = b ]] && false; [[ a = b ]] || [[ a =~ (a) ]]; test ${BASH_REMATCH[1]} = a",
+        );
+    });
+}

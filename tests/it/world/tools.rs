@@ -4,9 +4,10 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-const AGENTS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
+use fanout::agent::CLIS;
 
 /// A folder of links. Its git is `FANOUT_TEST_GIT`, or else the one on the real PATH.
+/// `FANOUT_TEST_BASH` names another bash, such as the 3.2 that macOS has.
 pub(super) fn sealed_path() -> &'static PathBuf {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         let git = std::env::var_os("FANOUT_TEST_GIT")
@@ -15,9 +16,13 @@ pub(super) fn sealed_path() -> &'static PathBuf {
             .into_iter()
             .flat_map(|dir| std::fs::read_dir(dir).unwrap());
         let mut programs: Vec<_> = system.map(|entry| entry.unwrap().path()).collect();
-        programs.retain(|program| !AGENTS.iter().any(|agent| program.ends_with(agent)));
+        programs.retain(|program| !CLIS.iter().any(|cli| program.ends_with(cli.name())));
         programs.sort();
         programs.insert(0, git);
+        programs.splice(
+            0..0,
+            std::env::var_os("FANOUT_TEST_BASH").map(PathBuf::from),
+        );
 
         let temp = Path::new(env!("CARGO_TARGET_TMPDIR"));
         let folder = temp.join(format!(
