@@ -11,7 +11,7 @@ use super::contract::terms::Terms;
 use super::files::OwnFiles;
 use super::graph::{self, Family};
 use super::lint::search::PlanFiles;
-use super::lint::supersedes;
+use super::lint::{scripts, supersedes};
 use super::paths::pattern::Pattern;
 use super::paths::scope::Resolver;
 use super::problem::Problems;
@@ -53,6 +53,7 @@ impl Draft {
             bases: &bases,
             own_files: &own_files,
             shared: &settings.shared,
+            near_misses: Default::default(),
         };
         let sources = contracts.iter().map(|contract| &contract.id.place.source);
         let plan_files = PlanFiles::new(sources, project.root, anywhere);
@@ -104,6 +105,9 @@ impl Draft {
             bases_lost: project.bases_lost,
         };
         let graph = graph::build(&facts, &mut problems);
+        if settings.setup.is_empty() && settings.copy.is_empty() {
+            scripts::check(&facts, &terms, &mut problems);
+        }
         supersedes::check(&facts, &terms, &graph, &mut problems);
         Ok(Plan {
             warnings: problems.into_warnings()?,

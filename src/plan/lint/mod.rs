@@ -5,6 +5,7 @@
 pub(crate) mod command;
 pub(crate) mod criteria;
 pub(crate) mod paths;
+pub(crate) mod scripts;
 pub(crate) mod search;
 pub(crate) mod supersedes;
 pub(crate) mod words;

@@ -1,6 +1,8 @@
 //! One unit's paths: its contract's terms, filled in and checked against each other and the repository.
 
-use foldhash::HashSet;
+use std::cell::RefCell;
+
+use foldhash::{HashMap, HashSet};
 
 use super::pattern::{Pattern, Patterns, Zone, is_bare_glob, is_within};
 use crate::model::RepoPath;
@@ -9,6 +11,9 @@ use crate::plan::contract::path_terms::{PathTerm, Role};
 use crate::plan::files::OwnFiles;
 use crate::plan::problem::Problems;
 use crate::plan::project::Listing;
+
+/// Each search reads the name of every file in the repository.
+const MAX_NEAR_MISS_SEARCHES: usize = 200;
 
 /// A term with its placeholders filled in.
 #[derive(Clone)]
@@ -28,6 +33,8 @@ pub struct Resolver<'a> {
     pub bases: &'a Listing<'a>,
     pub own_files: &'a OwnFiles,
     pub shared: &'a Patterns,
+    /// What each zone that matches nothing may have meant.
+    pub near_misses: RefCell<HashMap<Pattern, Option<String>>>,
 }
 
 impl Resolver<'_> {
@@ -167,6 +174,15 @@ impl Resolver<'_> {
         }
     }
 
+    fn near_miss(&self, zone: &Pattern) -> Option<String> {
+        let mut known = self.near_misses.borrow_mut();
+        if known.len() < MAX_NEAR_MISS_SEARCHES && !known.contains_key(zone) {
+            let typo = || self.bases.near_miss(zone).map(|path| path.to_string());
+            known.insert(zone.clone(), self.bases.in_subfolder(zone).or_else(typo));
+        }
+        known.get(zone)?.clone()
+    }
+
     /// Reports a zone that matches no file, if it was likely meant to.
     pub fn check_zone_matches(
         &self,
@@ -183,8 +199,7 @@ impl Resolver<'_> {
             return;
         }
         let message = format!("the zone `{pattern}` matches nothing");
-        let in_subfolder = self.bases.in_subfolder(pattern);
-        match in_subfolder.or_else(|| self.bases.near_miss(pattern).map(|it| it.to_string())) {
+        match self.near_miss(pattern) {
             Some(meant) if Pattern::new(&meant).is_ok_and(|it| scope.wide_output_with(&it)) => {
                 let hint = format!("did you mean `{meant}`? Paths start at the repository's root");
                 if term.is_in_sentence

@@ -319,6 +319,8 @@ fn what_might_be_misread_gets_a_warning() {
     );
     assert!(warning("helper)", "helper)\n- src/\n- Some tests").contains("allows no file"));
     assert!(warning("helper)", "helper)\n- retry.ts").contains("did you mean `api/retry.ts`"));
+    assert!(warning("yarn tsc", "./check.sh").contains("`check.sh` does not exist"));
+    assert_eq!(warning("yarn tsc", "api/upload.ts --check"), "");
     assert!(warning("tests/**", "unit/**").contains("did you mean `tests/unit/**`"));
     assert_eq!(
         warning("## Goal", "---\nb: 1\na: 2\n---\n## Goal")
