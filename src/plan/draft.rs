@@ -32,8 +32,8 @@ pub struct Draft {
     pub(super) contracts: Vec<Contract>,
     pub(super) searches: Vec<Search>,
     /// Files that a search found and that are no contracts.
-    pub(super) spared: Vec<PathBuf>,
-    /// Found so far, and carried on so that all are shown together.
+    pub(super) non_contracts: Vec<PathBuf>,
+    /// The problems found so far. They are shown together with those of [`Draft::expand`].
     pub(super) problems: Problems,
     /// Whether the lack of contracts is its only problem.
     only_lacks_contracts: bool,
@@ -106,7 +106,7 @@ impl Draft {
         Self { matching, ..self }
     }
 
-    /// Has `expand` match each `for_each` afresh, so that a stale lock can be written again.
+    /// Makes `expand` match each `for_each` again, so that a stale lock can be written again.
     pub fn renewing_lock(self) -> Self {
         Self {
             renews_lock: true,
@@ -144,7 +144,7 @@ impl Draft {
             table.span(),
             DeValue::Table(table.into_inner()),
         ));
-        let lost_contracts = reader.has_lost("contract") || reader.has_lost("contracts");
+        let has_unreadable_contracts = reader.has_lost("contract") || reader.has_lost("contracts");
         let mut listed = reader.list(keys.contracts.take());
         if !only.is_empty() {
             let entry = |file: &PathBuf| source.at(0..0).holding(file.display().to_string());
@@ -164,17 +164,16 @@ impl Draft {
             )
         };
         let contracts = inline.into_iter().map(contract).collect();
-        let (searches, spared, matching) = Default::default();
         let mut draft = Self {
             settings,
             mentioned,
             contracts,
-            searches,
-            spared,
+            searches: Vec::new(),
+            non_contracts: Vec::new(),
             problems,
             only_lacks_contracts: false,
             renews_lock: false,
-            matching,
+            matching: Matching::default(),
             file_digests: vec![digest(&source.text, 16)],
         };
         draft.read_files(&listed);
@@ -182,7 +181,7 @@ impl Draft {
         draft.note_ignored_keys();
         if draft.contracts.is_empty()
             && (listed.is_empty() || draft.problems.is_empty())
-            && !lost_contracts
+            && !has_unreadable_contracts
         {
             let hint = match listed.is_empty() {
                 true => "add contracts = [\"contracts/*.md\"], or a [[contract]] table",
@@ -198,7 +197,7 @@ impl Draft {
         Ok(draft)
     }
 
-    /// Whether it is sound but for having no contracts yet, as `fanout init` leaves it.
+    /// Whether it is valid, except that it has no contracts yet, as `fanout init` leaves it.
     pub fn is_a_starter(&self) -> bool {
         self.only_lacks_contracts
     }
@@ -280,7 +279,7 @@ impl Draft {
                 let mut problems = Problems::default();
                 let contract = markdown::read(&source, path, &self.settings, &mut problems);
                 if search.is_glob() && markdown::is_readme_or_template(path, &contract) {
-                    self.spared.push(path.clone());
+                    self.non_contracts.push(path.clone());
                 } else {
                     self.contracts.push(contract);
                     self.problems.append(problems);

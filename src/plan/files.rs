@@ -94,7 +94,7 @@ pub fn link_target(path: &Path) -> Option<PathBuf> {
         .flatten()
 }
 
-/// Hidden files are editors' and systems' droppings, and linked directories may loop.
+/// Skips hidden files, which editors leave behind, and linked directories, which may loop.
 fn walk(dir: &Path, depth: usize, found: &mut Vec<PathBuf>) -> io::Result<()> {
     for entry in fs::read_dir(dir)? {
         let entry = entry?;
@@ -134,11 +134,11 @@ pub struct OwnFiles {
     exact: HashSet<RepoPath>,
     globs: Vec<Glob>,
     /// Files that a glob finds and that are no contracts, such as a README.
-    spared: HashSet<RepoPath>,
+    non_contracts: HashSet<RepoPath>,
 }
 
 impl OwnFiles {
-    pub fn new(root: &Path, plan: &Path, searches: &[Search], spared: &[PathBuf]) -> Self {
+    pub fn new(root: &Path, plan: &Path, searches: &[Search], non_contracts: &[PathBuf]) -> Self {
         let inside = |path: PathBuf| {
             path.strip_prefix(root)
                 .ok()
@@ -162,12 +162,12 @@ impl OwnFiles {
                 .flat_map(both_ends)
                 .collect(),
             globs: globs.collect(),
-            spared: spared.iter().flat_map(both_ends).collect(),
+            non_contracts: non_contracts.iter().flat_map(both_ends).collect(),
         }
     }
 
     pub fn contains(&self, path: &RepoPath) -> bool {
         (self.exact.contains(path) || self.globs.iter().any(|glob| glob.matches(path.as_bytes())))
-            && !self.spared.contains(path)
+            && !self.non_contracts.contains(path)
     }
 }

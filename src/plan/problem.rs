@@ -1,4 +1,4 @@
-//! What is wrong with a plan: collected all the way through, and shown together.
+//! What is wrong with a plan: errors and warnings, collected in one pass and shown together.
 
 use std::fmt;
 use std::ops::Range;
@@ -18,15 +18,15 @@ pub(super) const HISTORY_LOST: &str =
 
 #[derive(Debug, Default)]
 pub struct Problems {
-    errors: Box<Notices>,
-    warnings: Box<Notices>,
+    errors: Box<Diagnostics>,
+    warnings: Box<Diagnostics>,
 }
 
 /// A fault in a `for_each` recurs for each unit with the same place and hint, and is reported once.
-type Notices = IndexMap<(Option<(usize, Range<usize>)>, String), Notice>;
+type Diagnostics = IndexMap<(Option<(usize, Range<usize>)>, String), Diagnostic>;
 
 #[derive(Debug)]
-struct Notice {
+struct Diagnostic {
     message: String,
     place: Option<Place>,
     hint: String,
@@ -85,7 +85,7 @@ impl Problems {
         parts.join("\n\n")
     }
 
-    /// Whether the plan is sound, and only this clone cannot tell the items of a `for_each`.
+    /// Whether the only error is that this clone lacks the history to match a `for_each`.
     pub fn only_lack_the_lock(&self) -> bool {
         self.errors
             .values()
@@ -96,7 +96,7 @@ impl Problems {
         self.errors.is_empty()
     }
 
-    /// Whether so much has been found that a search for a good hint is no longer worth its time.
+    /// Whether further errors will not be shown, so that slow searches for hints can be skipped.
     pub(super) fn is_full(&self) -> bool {
         self.errors.len() >= MAX_SHOWN
     }
@@ -187,7 +187,7 @@ impl Problems {
             .warnings
             .values()
             .take(MAX_SHOWN)
-            .map(Notice::line)
+            .map(Diagnostic::line)
             .collect();
         if self.warnings.len() > MAX_SHOWN {
             lines.push(format!(
@@ -199,18 +199,18 @@ impl Problems {
     }
 }
 
-fn note(notices: &mut Notices, place: Option<&Place>, fault: Fault, fix: Option<Fix>) {
+fn note(diagnostics: &mut Diagnostics, place: Option<&Place>, fault: Fault, fix: Option<Fix>) {
     let Fault { message, hint } = fault;
-    let spot = place.map(|place| (Arc::as_ptr(&place.source).addr(), place.span.clone()));
-    let kind = if spot.is_some() {
+    let position = place.map(|place| (Arc::as_ptr(&place.source).addr(), place.span.clone()));
+    let kind = if position.is_some() {
         hint.clone()
     } else {
         message.clone()
     };
-    notices
-        .entry((spot, kind))
+    diagnostics
+        .entry((position, kind))
         .and_modify(|first| first.repeats += usize::from(first.message != message))
-        .or_insert(Notice {
+        .or_insert(Diagnostic {
             message,
             place: place.cloned(),
             hint,
@@ -219,7 +219,7 @@ fn note(notices: &mut Notices, place: Option<&Place>, fault: Fault, fix: Option<
         });
 }
 
-impl Notice {
+impl Diagnostic {
     fn title(&self) -> String {
         match self.repeats {
             0 => printable(&self.message),
@@ -238,7 +238,7 @@ impl Notice {
 
     fn render(&self, renderer: &Renderer) -> String {
         let snippet = self.place.as_ref().map(|place| {
-            // Only the first line is handed over, since the file may have a hundred thousand.
+            // The renderer gets only this line, since the file may have 100,000.
             let text = &place.source.text;
             let start = text.floor_char_boundary(place.span.start.min(text.trim_end().len()));
             let from = text[..start].rfind('\n').map_or(0, |newline| newline + 1);

@@ -14,7 +14,7 @@ pub struct Unit {
     pub contract: ContractId,
     /// The match that this unit stands for, in a `for_each`.
     pub item: Option<RepoPath>,
-    /// Of the contract's text and the item. Commits keep it for ever; `docs/contracts.md` defines it.
+    /// The hash of the contract's text and the item. Commits store it; `docs/contracts.md` defines it.
     pub hash: ContractHash,
     pub goal: String,
     pub inputs: Vec<Pattern>,
@@ -33,7 +33,7 @@ pub struct Unit {
     pub(super) wording: Arc<Wording>,
 }
 
-/// What all units of a contract share, and each fills in only when asked.
+/// The text that all units of a contract share. Each fills in its placeholders on demand.
 #[derive(Debug)]
 pub struct Wording {
     pub text: Template,

@@ -36,7 +36,7 @@ pub struct Files {
 }
 
 impl Destination {
-    /// Refuses, before any agent is paid, a place that is taken.
+    /// Fails if the files exist already. Called before any agent is paid.
     pub fn claim(plan: &Path) -> Result<Self> {
         let hint = "name a new plan, as in --out plans/typescript.toml";
         let name = plan
@@ -193,7 +193,8 @@ fn plan_text(draft: &Draft, to: &Destination, task: &str, roles: Option<&AgentNa
     let roles = roles
         .into_iter()
         .flat_map(|name| ["worker", "reviewer"].map(|key| line(key, name.as_str())));
-    let (settings, roles) = (settings_text(draft), String::from_iter(roles));
+    let settings = settings_text(draft);
+    let roles = String::from_iter(roles);
     format!(
         "# Drafted by a model for: {}\n\n{contracts}{settings}{roles}",
         one_line(task, 300)

@@ -17,24 +17,15 @@ pub struct Reader<'a> {
     /// Where a span of the TOML lies in the user's file.
     pub locate: &'a dyn Fn(Range<usize>) -> Place,
     pub problems: &'a mut Problems,
-    /// The advice for a key that is like none of the known ones, which it is given.
-    pub on_unknown_key: fn(&[&str]) -> String,
-    /// The keys of the last table that could not be read. That they are missing needs no second error.
+    /// The keys of the last table that could not be read. They are not reported again as missing.
     lost: Vec<String>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(locate: &'a dyn Fn(Range<usize>) -> Place, problems: &'a mut Problems) -> Self {
-        let on_unknown_key = |known: &[&str]| {
-            format!(
-                "expected one of `{}`. A key of the plan itself goes above the first [table]",
-                known.join("`, `")
-            )
-        };
         Self {
             locate,
             problems,
-            on_unknown_key,
             lost: Vec::new(),
         }
     }
@@ -131,7 +122,10 @@ impl<'a> Reader<'a> {
         let meant = nearest(key, names());
         let hint = match meant {
             Some(meant) => format!("did you mean `{meant}`?"),
-            None => (self.on_unknown_key)(&names().collect::<Vec<_>>()),
+            None => format!(
+                "expected one of `{}`. A key of the plan itself goes above the first [table]",
+                names().collect::<Vec<_>>().join("`, `")
+            ),
         };
         self.problems
             .add(&place, format!("unknown key `{key}`"), hint);

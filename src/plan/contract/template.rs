@@ -17,7 +17,7 @@ pub struct Template {
 pub struct Hole {
     pub span: Range<usize>,
     pub placeholder: Placeholder,
-    /// How the shell reads this spot, if it is in a command.
+    /// How the shell reads this position, if it is in a command.
     pub quoting: Option<Quoting>,
 }
 
@@ -100,7 +100,7 @@ impl Template {
         &self.text
     }
 
-    /// For reading, or for the shell where the holes have a quoting.
+    /// Fills in the placeholders, and quotes those that are in a command.
     pub fn fill(&self, item: Option<&RepoPath>) -> String {
         if self.holes.is_empty() {
             return self.text.clone();
@@ -138,7 +138,7 @@ impl Template {
         filled
     }
 
-    /// Gives the holes within `span` the quoting that they have in `command`, which stands there.
+    /// Gives the holes within `span` the quoting that they have in `command`, which is written there.
     pub fn quote_like(&mut self, span: Range<usize>, command: &Self) {
         let from = |at: usize| self.holes.partition_point(|hole| hole.span.start < at);
         let within = from(span.start)..from(span.end);

@@ -90,7 +90,8 @@ impl<'a> Builder<'a> {
             return false;
         }
         for field in missing {
-            let (name, advice) = (self.name(field), field.advice());
+            let name = self.name(field);
+            let advice = field.advice();
             let hint = if body.is_toml {
                 format!("add `{name} = …`: {advice}")
             } else {

@@ -24,16 +24,16 @@ pub struct ForEach {
     excluded: Patterns,
     containing: Option<At<Regex>>,
     order_by: Option<At<Shell>>,
-    /// A fault in it has been reported, so its matches mean nothing.
-    faulty: bool,
+    /// An error in it has been reported, so it is not matched.
+    is_invalid: bool,
 }
 
 /// Where each `for_each` is matched.
 #[derive(Debug, Default)]
 pub struct Matching {
-    /// By key, the position of its first base, if that is not the plan's first.
+    /// For each [`ForEach::key`], the index of the first base that it is matched at. The default is 0.
     pub since: HashMap<String, usize>,
-    /// Why something that the user can see may be in none of the bases.
+    /// Says how the bases are behind the user's branch, if they are, to explain an empty match.
     pub behind: Option<String>,
 }
 
@@ -62,7 +62,8 @@ impl ForEach {
         let (excluded, included): (Vec<_>, Vec<_>) = globs
             .into_iter()
             .partition(|glob| glob.value.starts_with('!'));
-        let (mut files, mut directories) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut directories = Vec::new();
         for glob in &included {
             let text = pattern::with_slashes(&glob.value);
             let list = if text.ends_with('/') {
@@ -87,7 +88,7 @@ impl ForEach {
                     .holding(problems.take(&line.place, command::for_plan(&line.value))?),
             )
         });
-        let faulty = files.len() + directories.len() < included.len()
+        let is_invalid = files.len() + directories.len() < included.len()
             || regex.is_some() != containing.is_some();
         let excluded = Patterns::read(&excluded, problems);
         Some(Self {
@@ -98,11 +99,11 @@ impl ForEach {
             excluded,
             containing: regex,
             order_by,
-            faulty,
+            is_invalid,
         })
     }
 
-    /// Tells this `for_each` from any other that the plan's name has had. Commits keep it for ever.
+    /// Identifies this `for_each` among all that the plan has had. Commits store it, so it must never change.
     pub fn key(&self, contract: &ContractId) -> String {
         let containing = self
             .containing
@@ -114,8 +115,8 @@ impl ForEach {
         )
     }
 
-    /// The sorted items, as the lock keeps them: those of the `locked`, and the matches at each base since its first.
-    /// At earlier bases, where its globs were others, only what has landed counts.
+    /// The sorted items: those in `locked`, and the matches at each base since this `for_each` was written.
+    /// At earlier bases it had other globs, so only items that have landed count there.
     pub fn items(
         &self,
         contract: &ContractId,
@@ -125,7 +126,7 @@ impl ForEach {
         own_files: &OwnFiles,
         problems: &mut Problems,
     ) -> Locked {
-        let mut found = self.no_items();
+        let mut found = self.empty_lock();
         let since = matching
             .since
             .get(&self.key(contract))
@@ -133,7 +134,7 @@ impl ForEach {
             .filter(|_| !project.bases_lost)
             .unwrap_or(0);
         match locked {
-            _ if self.faulty => {}
+            _ if self.is_invalid => {}
             Some(locked) if !locked.is_for_the_same(&found) => {
                 problems.add(&self.place, "this `for_each` has changed since the lock was written", lock::HOW_TO_FIX);
             }
@@ -152,16 +153,21 @@ impl ForEach {
                 }
                 found.join(matched, locked, project.bases_lost);
                 if found.items.is_empty() {
-                    self.explain_nothing(project, matching, own_files, problems);
+                    self.report_no_match(project, matching, own_files, problems);
                 }
             }
         }
         found
     }
 
-    /// What a renewed lock keeps of the old one.
-    pub fn landed_of(&self, contract: &ContractId, old: &Locked, project: &Project<'_>) -> Locked {
-        let mut kept = self.no_items();
+    /// The items of the `old` lock that have landed. A rewritten lock keeps them.
+    pub fn landed_items(
+        &self,
+        contract: &ContractId,
+        old: &Locked,
+        project: &Project<'_>,
+    ) -> Locked {
+        let mut kept = self.empty_lock();
         if old.is_for_the_same(&kept) {
             let has_landed =
                 |item: &&RepoPath| (project.has_landed)(&UnitId::of_item(contract, item));
@@ -171,7 +177,7 @@ impl ForEach {
         kept
     }
 
-    fn no_items(&self) -> Locked {
+    fn empty_lock(&self) -> Locked {
         let containing = self
             .containing
             .as_ref()
@@ -226,7 +232,7 @@ impl ForEach {
         }
     }
 
-    fn explain_nothing(
+    fn report_no_match(
         &self,
         project: &Project<'_>,
         matching: &Matching,
@@ -279,7 +285,7 @@ impl ForEach {
         problems.add(&self.place, "`for_each` matches nothing", hint);
     }
 
-    /// What `order_by` prints, as positions in `items`. Pairs that name other files are of no concern.
+    /// What `order_by` prints, as positions in `items`. Pairs that name other files are ignored.
     pub fn order(
         &self,
         project: &Project<'_>,

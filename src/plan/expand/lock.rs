@@ -43,7 +43,7 @@ impl Locked {
         (&self.for_each, &self.containing) == (&other.for_each, &other.containing)
     }
 
-    /// Takes the items of `old`, and those `matched` unless the true bases are lost.
+    /// Takes the items of `old`, and also those `matched` if this clone has the real bases.
     pub fn join(&mut self, mut matched: BTreeSet<RepoPath>, old: Option<&Self>, bases_lost: bool) {
         if let Some(old) = old {
             let mut old: BTreeSet<_> = old.items.iter().cloned().collect();
@@ -59,7 +59,7 @@ impl Locked {
         self.items = matched.into_iter().collect();
     }
 
-    /// Warns unless the lock on disk, which has `old` for this `for_each`, holds these very items.
+    /// Warns if these items differ from `old`, which the lock on disk has for this `for_each`.
     pub fn compare(&mut self, old: Option<&Self>, place: &Place, problems: &mut Problems) {
         let known = old.map_or(&[][..], |old| &old.items);
         let known: BTreeSet<_> = known.iter().collect();
@@ -86,7 +86,7 @@ impl Locked {
 }
 
 impl Plan {
-    /// The units that a lock lacks. Where the bases are lost, they are matches that the plan lacks too.
+    /// The units that a lock lacks. If this clone lacks the bases, the plan lacks those units too.
     pub fn unlocked(&self) -> impl Iterator<Item = UnitId> {
         self.lock.units(|locked| &locked.unlocked)
     }

@@ -1,4 +1,4 @@
-//! Takes a draft and a repository to a plan.
+//! Expands a draft against a repository, which gives the plan.
 
 pub(crate) mod for_each;
 pub(crate) mod lock;
@@ -37,7 +37,7 @@ impl Draft {
             project.root,
             &self.settings.path,
             &self.searches,
-            &self.spared,
+            &self.non_contracts,
         );
         self.check_settings(project, anywhere);
         self.drop_duplicates();
@@ -184,15 +184,17 @@ impl Draft {
                 &mut self.problems
             },
         );
-        let (mut lock, mut total) = (Lock::default(), 0);
+        let mut lock = Lock::default();
+        let mut total = 0;
         for Contract { id, options, .. } in &self.contracts {
             let found = options.for_each.as_ref().map(|each| {
-                let (id, problems) = (&id.value, &mut self.problems);
+                let id = &id.value;
+                let problems = &mut self.problems;
                 let locked = old.as_ref().and_then(|old| old.contracts.get(id));
-                // After a squash, only the lock knows what those units were matched by.
+                // After a squash, only the lock still lists the items of the units that have landed.
                 let landed = locked
                     .filter(|_| renews)
-                    .map(|locked| each.landed_of(id, locked, project));
+                    .map(|locked| each.landed_items(id, locked, project));
                 let mut found = each.items(
                     id,
                     project,

@@ -1,4 +1,4 @@
-//! Makes the units of one contract after another.
+//! Makes the units of each contract.
 
 use foldhash::HashSet;
 use sha2::{Digest, Sha256};
@@ -138,7 +138,7 @@ pub fn misspelled(path: impl std::fmt::Display) -> String {
     format!("`{path}` differs from the repository's spelling in {how}")
 }
 
-/// Landed commits keep this for ever, so it must never change.
+/// Merged commits store this hash, so it must never change.
 fn hash(mut text: Sha256, item: Option<&RepoPath>) -> ContractHash {
     if let Some(item) = item {
         text.update([0]);

@@ -79,8 +79,8 @@ impl<'a> Paths<'a> {
     }
 }
 
-/// Two paths can overlap only if their fixed starts agree, and those of their names, and their names' ends.
-/// Each glob or directory is compared with what the narrowest of these three leaves.
+/// Two paths can overlap only if three fixed parts agree: the start of the path, the start of the file
+/// name, and its end. Each part has an index, and a path is compared with the fewest candidates that one gives.
 fn pairs<'a>(uses: &[PathUse<'a>]) -> Result<Vec<(usize, usize)>, &'a PathTerm> {
     let by = |key: fn(&Pattern) -> Vec<u8>| {
         LazyCell::new(move || PrefixIndex::new(uses.iter().map(|used| key(used.pattern)).collect()))
@@ -144,7 +144,7 @@ fn pairs<'a>(uses: &[PathUse<'a>]) -> Result<Vec<(usize, usize)>, &'a PathTerm> 
     Ok(pairs)
 }
 
-/// Two fillings of `tests/**/*{{stem}}*` could match one file in theory, but are meant to keep units apart.
+/// `tests/**/*{{stem}}*` could match the same file for two items, but it is written to keep their units apart.
 fn keeps_apart(PathTerm { path, .. }: &PathTerm) -> bool {
     path.holes
         .last()

@@ -133,7 +133,8 @@ impl Builder<'_> {
 
     /// The shortest way from `start` back to itself, each node waiting for the next.
     fn cycle_through(&self, start: usize, components: &[usize]) -> Option<Vec<usize>> {
-        let (mut open, mut waiter) = (VecDeque::from([start]), HashMap::new());
+        let mut open = VecDeque::from([start]);
+        let mut waiter = HashMap::new();
         while let Some(node) = open.pop_front() {
             for first in self
                 .graph

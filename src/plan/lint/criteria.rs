@@ -309,7 +309,11 @@ pub fn check_prose(
     let follows_a_label = words.trim_end_matches([' ', '.']).ends_with([':', '：'])
         && text.trim_end_matches('.').ends_with('`');
     let leads = starts_with_code && spans.first().is_some_and(|first| may_be_command(first));
-    if leads && (command.contains([' ', '/']) || is_known(&command) || speaks_of_a_result) {
+    let may_be_a_name = !command.contains([' ', '/'])
+        && !is_known(&command)
+        && words::DESCRIBES.is_in(&words)
+        && !speaks_of_a_result;
+    if leads && !may_be_a_name {
         let hint = format!("{rewrite}; to leave it to the reviewer, start the entry with a word");
         let only_passes = spans.len() == 1
             && words::STARTS_WITH_A_PASS.is_in(&words)
@@ -332,7 +336,11 @@ fn may_be_command(code: &str) -> bool {
         || code
             .split_once('=')
             .is_some_and(|(name, rest)| !name.contains(' ') && rest.contains(' '));
-    words::PROGRAMS.is_in(code) || starts_like_one && !words::A_NAME.is_in(code)
+    // `Rscript check.R`, but not `Hello world`.
+    let has_arguments = code
+        .split_once(' ')
+        .is_some_and(|(_, rest)| rest.contains(['-', '/', '.']) || rest.starts_with("CMD "));
+    words::PROGRAMS.is_in(code) || (starts_like_one || has_arguments) && !words::A_NAME.is_in(code)
 }
 
 fn is_run(code: &str, run: &[At<Template>]) -> bool {

@@ -69,6 +69,11 @@ pub static RESULT: Phrase = Phrase::new(
     r"\b(pass|succe|exit|green|clean|run|report|print|fail|error|warning|output|build|expect|show|should)|通过|成功|预期",
 );
 
+/// Words after a name in backticks that describe a thing in the code.
+pub static DESCRIBES: Phrase = Phrase::new(
+    r"^ *(is|are|has|have|now|no longer|field|option|key|flag|function|method|module|column|table)\b",
+);
+
 /// Words that may say that a search finds nothing.
 pub static ABSENCE: Phrase = Phrase::new(
     r"\b(no|not|none|nothing|never|empty|zero|0|gone|absent|removed|without|free of|fails?)\b|n['’]t|[无没不空]",
@@ -116,7 +121,7 @@ pub static PROGRAMS: Phrase = Phrase::new(
 
 /// Code that is a name, and so no command: a test, a function, an option or a source file.
 pub static A_NAME: Phrase = Phrase::new(
-    r"^(should |[-@#<{]|(?-i:[A-Z]+ /|[A-Z]\w*$|[a-z]+[A-Z]\w*$)|\w+_\w+$|\S+::|[\w.]+\(|\S+/$|[^\s.]\S*\.(md|txt|json|ya?ml|toml|[jt]sx?|rs|go|java|html|css)$|[^\s.]*test_\S+\.py$|\w+\.\w+\.\S+$)",
+    r"^(should |[-@#<]|\{ ?\x22|(?-i:[A-Z]+ /|[A-Z]\w*$|[a-z]+[A-Z]\w*$)|\w+_\w+$|\S+::|[\w.]+\(|\S+/$|[^\s.]\S*\.(md|txt|json|ya?ml|toml|[jt]sx?|rs|go|java|html|css)$|[^\s.]*test_\S+\.py$|\w+\.\w+\.\S+$)",
 );
 
 /// A part of a path that was left to be filled in.

@@ -160,6 +160,8 @@ fn a_command_in_a_sentence_is_refused_and_not_guessed() {
         "- Types: `npx tsc`",
         "- Run `make lint`",
         "- `make` builds it",
+        "- `mytool` works",
+        "- `Rscript check.R` is quiet",
     ];
     let cases = sentences.map(|text| (text, "error: will not be run"));
     assert_cases(&cases, |text| commands(&format!("- `make test`\n{text}")));

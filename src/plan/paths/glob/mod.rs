@@ -1,7 +1,7 @@
 //! Globs over the bytes of a path.
 //!
 //! The graph must tell whether two globs can match the same path, and a `for_each` makes thousands of
-//! globs out of names that need not be UTF-8. Glob libraries answer neither, and compile each glob.
+//! globs out of names that need not be UTF-8. Glob libraries support neither, and compile each glob.
 
 mod syntax;
 
@@ -33,7 +33,8 @@ enum Token {
 impl Glob {
     /// A backslash makes the next byte literal. Nothing if the braces give too many alternatives.
     pub fn new(text: &[u8]) -> Option<Self> {
-        let (mut open, mut done) = (vec![text.to_vec()], Vec::new());
+        let mut open = vec![text.to_vec()];
+        let mut done = Vec::new();
         while let Some(text) = open.pop() {
             match choices(&text) {
                 Some(choices) => open.extend(choices),
@@ -93,7 +94,7 @@ impl Glob {
     }
 
     /// Whether some path matches both.
-    pub fn meets(&self, other: &Self) -> bool {
+    pub fn overlaps(&self, other: &Self) -> bool {
         let bytes_meet = |a: &Token, b: &Token| match (a, b) {
             (Token::Byte(byte), other) | (other, Token::Byte(byte)) => other.takes(*byte),
             _ => (0..=u8::MAX).any(|byte| a.takes(byte) && b.takes(byte)),
@@ -188,7 +189,8 @@ fn fits<P: PartialEq, T>(
     star: &P,
     takes: impl Fn(&P, T) -> bool,
 ) -> bool {
-    let (mut at, mut retry) = (0, None);
+    let mut at = 0;
+    let mut retry = None;
     loop {
         if pattern.get(at) == Some(star) {
             at += 1;
@@ -202,7 +204,8 @@ fn fits<P: PartialEq, T>(
             at += 1;
         } else if let Some((after_star, rest)) = &mut retry {
             rest.next();
-            (at, items) = (*after_star, rest.clone());
+            at = *after_star;
+            items = rest.clone();
         } else {
             return false;
         }
@@ -214,7 +217,7 @@ fn meet<P: PartialEq>(a: &[P], b: &[P], star: &P, agree: impl Fn(&P, &P) -> bool
     match (a.contains(star), b.contains(star)) {
         (_, false) => fits(a, b.iter(), star, agree),
         (false, _) => fits(b, a.iter(), star, agree),
-        // The stars can take up each other's middles, so only the ends can disagree.
+        // A star in each pattern can match the middle of the other, so only the ends can differ.
         (true, true) => {
             let fixed = |(a, b): &(&P, &P)| *a != star && *b != star;
             let ends = a

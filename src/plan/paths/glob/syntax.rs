@@ -38,7 +38,7 @@ pub(super) fn choices(text: &[u8]) -> Option<Vec<Vec<u8>>> {
 pub(super) fn segments(text: &[u8]) -> Vec<Segment> {
     let mut segments = Vec::new();
     for name in text.split_str("/").filter(|name| !name.is_empty()) {
-        // `**.js` is a common slip for `**/*.js`.
+        // `**.js` is a common mistake for `**/*.js`.
         if name.starts_with(b"**") {
             segments.push(Segment::Deep);
         }
@@ -54,7 +54,8 @@ pub(super) fn segments(text: &[u8]) -> Vec<Segment> {
 }
 
 pub(super) fn tokens(name: &[u8]) -> Vec<Token> {
-    let (mut tokens, mut at) = (Vec::with_capacity(name.len()), 0);
+    let mut tokens = Vec::with_capacity(name.len());
+    let mut at = 0;
     while let Some(&byte) = name.get(at) {
         at += 1;
         tokens.push(match byte {

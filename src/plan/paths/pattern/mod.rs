@@ -31,7 +31,7 @@ pub struct Pattern {
 
 #[derive(Clone, Debug)]
 enum Shape {
-    /// A name given exactly. Should it turn out to be a directory, it takes all that is in it.
+    /// A name given exactly. If it turns out to be a directory, it matches everything in it.
     Name,
     /// With the ending that it was written with.
     Directory(&'static str),
@@ -162,7 +162,7 @@ impl Pattern {
         }
     }
 
-    /// The file, if this is an Output that names one exactly and does not call it optional.
+    /// The file, if this is an Output that names one exactly and is not marked optional.
     pub fn must_change(&self) -> Option<&RepoPath> {
         self.file().filter(|_| !self.optional)
     }
@@ -236,14 +236,14 @@ impl Pattern {
                 other.matches(&self.path) || self.may_hold_files() && self.matches(&other.path)
             }
             (Shape::Glob(_), Shape::Name) => other.overlaps(self),
-            (Shape::Glob(a), Shape::Glob(b)) => a.meets(b),
-            (Shape::Glob(glob), _) => glob.meets(&Glob::inside(other.path.as_bytes())),
+            (Shape::Glob(a), Shape::Glob(b)) => a.overlaps(b),
+            (Shape::Glob(glob), _) => glob.overlaps(&Glob::inside(other.path.as_bytes())),
             (_, Shape::Glob(_)) => other.overlaps(self),
             _ => self.matches(&other.path) || other.matches(&self.path),
         }
     }
 
-    /// Whether this plainly takes in all that `other` matches.
+    /// Whether this matches everything that `other` does. It may miss that for two different globs.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         self == other || self.literal().is_some() && self.matches(&other.path)
     }

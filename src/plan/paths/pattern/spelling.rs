@@ -6,7 +6,7 @@ use super::Pattern;
 use crate::model::RepoPath;
 use crate::plan::problem::Fault;
 
-/// A file or directory, where no glob will do.
+/// A file or directory, for keys that take no glob.
 pub fn exact(text: &str) -> Result<RepoPath, Fault> {
     let path = Pattern::new(&with_slashes(text))?
         .literal()
@@ -25,7 +25,7 @@ pub fn is_bare_glob(text: &str) -> bool {
     text.contains('*') && !text.contains('/')
 }
 
-/// `text` with Windows' separators turned round, and without Markdown's escapes.
+/// `text` with `/` for Windows' separators, and without Markdown's escapes.
 pub fn with_slashes(text: &str) -> String {
     let text = text.trim();
     if !text.contains('\\') {
