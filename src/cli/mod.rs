@@ -15,6 +15,7 @@ mod plan;
 mod progress;
 mod report;
 mod rerun;
+mod revert;
 mod review;
 mod run;
 mod schema;
@@ -70,6 +71,7 @@ enum Command {
     Show(show::Args),
     Report(report::Args),
     Rerun(rerun::Args),
+    Revert(revert::Args),
     Review(review::Args),
     Approve(decide::Approve),
     Reject(decide::Reject),
@@ -117,6 +119,7 @@ impl Command {
             Self::Show(args) => show::run(args, context),
             Self::Report(args) => report::run(args, context),
             Self::Rerun(args) => rerun::run(args, context),
+            Self::Revert(args) => revert::run(args, context),
             Self::Worker(args) => worker::run(args, context),
             Self::Doctor(args) => doctor::run(args, context),
             Self::Review(args) => review::run(args, context),

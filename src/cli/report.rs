@@ -57,7 +57,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
             out::raw,
         );
     } else if args.markdown || (args.html.is_none() && args.junit.is_none()) {
-        out::raw(plan_history.markdown());
+        out::raw(plan_history.markdown(&context.plan_argument(&found.plan_file)));
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -4,8 +4,9 @@ use std::process::ExitCode;
 use anstyle::Style;
 
 use super::context::PlanOption;
-use super::decide::{self, waiting_change};
-use super::{Context, out};
+use super::{Context, decide, out};
+use crate::commands::Archive;
+use crate::commands::requests::waiting_change;
 use crate::model::text::{count, printable, shell_word};
 use crate::model::{Change, UnitId};
 use crate::report::coloured_diff;
@@ -26,7 +27,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let loaded = context.last_plan(args.plan.plan.as_deref())?.load()?;
+    let located = context.last_plan(args.plan.plan.as_deref())?;
+    let archive = Archive::of(&located);
+    let loaded = located.load()?;
     let units = if args.units.is_empty() {
         (0..loaded.progress.len()).collect()
     } else {
@@ -39,7 +42,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     out::say(format!("{} to review.", count(queue.len(), "unit")));
     let asks = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     for (unit, change) in queue {
-        out::say(case(&loaded, unit, change)?);
+        out::say(case(&loaded, &archive, unit, change)?);
         if !asks {
             out::say(how_to_answer(&loaded.plan.units[unit].id, change));
             continue;
@@ -70,7 +73,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     })
 }
 
-fn case(loaded: &Loaded, index: UnitIx, change: &Change) -> Result<String> {
+fn case(loaded: &Loaded, archive: &Archive, index: UnitIx, change: &Change) -> Result<String> {
     let (unit, progress, bold) = (
         &loaded.plan.units[index],
         &loaded.progress[index],
@@ -91,6 +94,14 @@ fn case(loaded: &Loaded, index: UnitIx, change: &Change) -> Result<String> {
             .iter()
             .map(|command| format!("  {}\n", printable(command.as_str()))),
     );
+    let history = archive.details(&unit.id, progress)?.history;
+    for remark in history
+        .get(progress.tries)
+        .into_iter()
+        .flat_map(|one| one.reviews())
+    {
+        text += &format!("\n{remark}\n");
+    }
     text.extend(
         progress
             .failure

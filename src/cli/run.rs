@@ -4,12 +4,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::progress::ProgressDisplay;
-use super::{Context, out};
-use crate::commands::{Archive, Follower};
-use crate::model::Record;
+use super::{Context, decide, out};
+use crate::commands::{self, Archive, Follower};
+use crate::journal::RunLock;
+use crate::model::text::printable;
+use crate::model::{Record, State};
 use crate::report::{self, Board, Totals};
 use crate::run::{self, Options, RunResult};
-use crate::state::{Located, Result, Selection};
+use crate::schedule::Request;
+use crate::state::{Error, Located, Result, Selection};
 
 /// Run a plan; the same command resumes it
 #[derive(clap::Args)]
@@ -86,6 +89,52 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         how,
         context,
     )
+}
+
+/// Has a run that is under way carry out the requests, or else starts one for them.
+pub(super) fn steer(
+    located: Located,
+    requests: run::Requests,
+    selection: Selection,
+    how: How,
+    context: &Context,
+) -> Result<ExitCode> {
+    let mut options = Options {
+        selection,
+        ..Options::default()
+    };
+    if !RunLock::is_held(&located.dirs.journal) {
+        options.requests = Some(requests);
+        return follow(located, options, how, context);
+    }
+    if how.push.is_some() {
+        return Err(Error::refused(
+            "a run is under way, and only that run can push",
+            "leave out --push",
+        ));
+    }
+    let loaded = located.load()?;
+    let requests = requests(&loaded)?;
+    if !matches!(requests.first(), Some((_, Request::Revert { .. }))) {
+        decide::send(&loaded, &requests)?;
+        return Ok(decide::say_what_follows(&loaded));
+    }
+    commands::ask(&loaded, &requests)?;
+    let units: Vec<_> = requests.iter().map(|(unit, _)| *unit).collect();
+    let Some(now) = commands::await_reverts(&loaded, &units)? else {
+        return follow(loaded.locate()?, options, how, context);
+    };
+    for (&unit, progress) in units.iter().zip(&now) {
+        let why = progress.explanation().map(|why| format!(" ({why})"));
+        let id = &loaded.plan.units[unit].id;
+        out::say(printable(&format!(
+            "{id} is {}{}.",
+            progress.state,
+            why.unwrap_or_default()
+        )));
+    }
+    let has_failed = now.iter().any(|unit| unit.state != State::Reverted);
+    Ok(ExitCode::from(u8::from(has_failed)))
 }
 
 /// Runs the plan, shows how it goes, and sums it up.

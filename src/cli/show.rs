@@ -6,7 +6,8 @@ use super::{Context, out, status};
 use crate::commands::{Archive, LogReader};
 use crate::model::text::printable;
 use crate::report::{self, UnitDetails, live};
-use crate::state::{Error, Result};
+use crate::run;
+use crate::state::{self, Error, Result};
 
 /// Show why a unit stands where it does: attempts, evidence, findings, cost
 #[derive(clap::Args)]
@@ -24,7 +25,7 @@ pub struct Args {
     /// Print what its worker, checks and reviewers printed
     #[arg(long, group = "part")]
     log: bool,
-    /// Print what its worker was told
+    /// Print what its worker was told, or before any run what it will be told
     #[arg(long, group = "part")]
     prompt: bool,
     /// Take this try, not the newest
@@ -69,6 +70,11 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
             diff if is_terminal => out::say(report::coloured_diff(&String::from_utf8_lossy(&diff))),
             diff => out::raw(diff),
         },
+        Args { prompt: true, .. } if tries == 0 => {
+            let loaded = context.last_plan(Some(&found.plan_file))?.load()?;
+            let unit = state::find_unit(&loaded.plan, unit.id.as_str())?;
+            out::raw(printable(&run::preview_prompt(&loaded, unit)?));
+        }
         Args { prompt: true, .. } => {
             match std::fs::read(archive.dirs.logs.prompt(&unit.id, number)) {
                 Ok(prompt) => out::raw(printable(&String::from_utf8_lossy(&prompt))),

@@ -1,11 +1,11 @@
 use std::process::ExitCode;
 
 use super::context::PlanOption;
-use super::run::{How, follow};
+use super::run::{How, steer};
 use super::{Context, out};
 use crate::commands::{self, Submission};
 use crate::model::text::printable;
-use crate::run::{self, Options};
+use crate::run;
 use crate::schedule::Request;
 use crate::state::{self, Result, Selection};
 use crate::target;
@@ -15,7 +15,8 @@ use crate::target;
 #[command(after_help = "\
 It takes --rev, else the files of `fanout open`, else a fix that is already on the target, and says which.
 Such a fix goes before opened files that you have not changed.
-No worker is started for the unit: if your version fails, the unit is rejected with the evidence.")]
+No worker is started for the unit: if your version fails, the unit is rejected with the evidence.
+During a run, it hands your version to that run and returns.")]
 pub struct Args {
     /// The unit's id
     unit: String,
@@ -50,15 +51,7 @@ pub fn run(
         )));
         Ok(vec![(unit, Request::Submit { change })])
     });
-    let options = Options {
-        selection: Selection::Requested { and_blocked: false },
-        requests: Some(requests),
-        ..Options::default()
-    };
-    follow(
-        context.last_plan(plan.plan.as_deref())?,
-        options,
-        how,
-        context,
-    )
+    let located = context.last_plan(plan.plan.as_deref())?;
+    let selection = Selection::Requested { and_blocked: false };
+    steer(located, requests, selection, how, context)
 }

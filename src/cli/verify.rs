@@ -14,7 +14,7 @@ use crate::{commands, report};
 Under GitHub Actions it also writes annotations and a step summary.
 
 Examples:
-  fanout verify                                The target; HEAD if there is none, or HEAD contains it
+  fanout verify                                HEAD; from the plan's base, the target
   fanout verify --merged-only --junit out.xml  A migration that is still under way")]
 pub struct Args {
     /// The plan [default: plan.toml]

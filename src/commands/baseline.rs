@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::checks::{self, Thoroughness};
-use crate::model::{Baseline, CommandFailure};
+use crate::model::{Baseline, CommandFailure, State};
 use crate::run::TempContext;
 use crate::run::signals::Signals;
 use crate::stages;
@@ -21,7 +21,7 @@ pub fn baseline(
     }: &Loaded,
 ) -> Result<Baseline> {
     let to_do: Vec<_> = (0..plan.units.len())
-        .filter(|&unit| !progress[unit].state.is_done())
+        .filter(|&unit| !progress[unit].state.is_done() && progress[unit].state != State::Reverted)
         .collect();
     let checks = InForce::among(plan, to_do.clone(), &[]).all();
     let lanes = in_force::lanes(plan, plan.settings.jobs);

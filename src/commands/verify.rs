@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::checks::{self, Check, Outcome, Thoroughness};
 use crate::git::{Branch, Repo};
-use crate::journal::Header;
+use crate::journal::{Header, Journal};
 use crate::model::text::some_of;
 use crate::model::{CommandFailure, CommitId, Culprit, Subject, Verification};
 use crate::plan::Plan;
@@ -15,8 +15,9 @@ use crate::run::signals::Signals;
 use crate::stages;
 use crate::state::in_force::{self, InForce};
 use crate::state::{Error, Located, Result};
+use crate::target::base::{self, Base};
+use crate::target::resolve;
 use crate::target::trailers::Landed;
-use crate::target::{base, resolve};
 use crate::workspace::Workspace;
 
 /// Each search for a breaking commit runs commands several times over.
@@ -32,7 +33,7 @@ pub fn verify(
         located.dirs.clone(),
         located.draft.settings(),
     );
-    let (revision, commit) = choose(&repo, &settings.target, revision)?;
+    let (revision, commit) = choose(&located, revision)?;
     let mut found = Verification {
         plan: settings.name.clone(),
         revision,
@@ -41,6 +42,8 @@ pub fn verify(
         commands: 0,
         flaky: Vec::new(),
         unlocked: Vec::new(),
+        reverted: Vec::new(),
+        shallow: repo.is_shallow(),
         error: None,
     };
     let (history, mut header) = (located.history(&found.commit, None)?, Header::default());
@@ -58,7 +61,7 @@ pub fn verify(
     let no_commit = format!("no commit of this plan is in {}", found.revision);
     let nothing_merged = Some(format!("{no_commit}, so there is nothing merged to verify"));
     let plan = match located.expand(&header.bases, &found.commit, &|unit| {
-        landed.contains_key(unit)
+        landed.contains_key(unit) || history.reverted.contains_key(unit)
     }) {
         Err(Error::Plan(problems)) if problems.only_lack_the_lock() => {
             let error = match landed.is_empty() && !repo.is_shallow() {
@@ -73,9 +76,17 @@ pub fn verify(
         plan => plan?,
     };
 
-    let is_asked = |unit: &usize| !merged_only || landed.contains_key(&plan.units[*unit].id);
+    let ids = plan.units.iter().map(|unit| &unit.id);
+    found.reverted = ids
+        .filter(|id| history.reverted.contains_key(*id))
+        .cloned()
+        .collect();
+    let is_asked = |unit: &usize| {
+        let id = &plan.units[*unit].id;
+        landed.contains_key(id) || !(merged_only || history.reverted.contains_key(id))
+    };
     let asked: Vec<_> = (0..plan.units.len()).filter(is_asked).collect();
-    if asked.is_empty() {
+    if asked.is_empty() && found.reverted.is_empty() {
         return Ok(Verification {
             error: nothing_merged,
             ..found
@@ -132,18 +143,29 @@ pub fn verify(
     })
 }
 
-/// The target, or HEAD where there is no local target or HEAD contains it.
-fn choose(repo: &Repo, target: &str, revision: Option<&str>) -> Result<(String, CommitId)> {
-    let tip = Branch::new(target)
-        .filter(|_| revision.is_none())
-        .map(|target| repo.tip(&target))
+/// `revision`, or else HEAD. Only from the plan's base, where the work is not yet, does the user mean the target.
+fn choose(located: &Located, revision: Option<&str>) -> Result<(String, CommitId)> {
+    let (repo, settings) = (&located.repo, located.draft.settings());
+    if let Some(name) = revision {
+        return Ok((name.to_owned(), resolve(repo, name)?));
+    }
+    let tip = Branch::new(&settings.target).map(|target| repo.tip(&target));
+    let Some(tip) = tip.transpose()?.flatten() else {
+        return Ok(("HEAD".to_owned(), resolve(repo, "HEAD")?));
+    };
+    let journal = Journal::open(&located.dirs.journal)?;
+    let header = journal
+        .map(|journal| journal.header())
         .transpose()?
         .flatten();
-    let name = revision.unwrap_or("HEAD");
-    match (resolve(repo, name), tip) {
-        (Ok(head), Some(tip)) if repo.contains(&head, &tip)? => Ok((name.to_owned(), head)),
-        (_, Some(tip)) => Ok((target.to_owned(), tip)),
-        (named, None) => Ok((name.to_owned(), named?)),
+    let base = base::base(repo, settings, &header.unwrap_or_default())?.filter(Base::is_trusted);
+    match repo.resolve("HEAD")? {
+        Some(head)
+            if repo.contains(&head, &tip)? || base.is_none_or(|base| base.commit != head) =>
+        {
+            Ok(("HEAD".to_owned(), head))
+        }
+        _ => Ok((settings.target.clone(), tip)),
     }
 }
 

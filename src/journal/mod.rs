@@ -2,6 +2,7 @@
 //!
 //! This is a stored format: see `docs/formats.md` before changing it.
 
+mod format_1;
 mod lock;
 mod read;
 
@@ -82,7 +83,7 @@ pub enum Error {
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-const VERSION: i64 = 1;
+const VERSION: i64 = 2;
 
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS header (id INTEGER PRIMARY KEY CHECK (id = 1), json TEXT NOT NULL);
@@ -101,7 +102,8 @@ impl Journal {
             source,
         })?;
         let (journal, version) = Self::connect(dir)?;
-        if version == 0 {
+        // Format 1 has the same tables, and its records are upgraded as they are read.
+        if version < VERSION {
             journal.db.pragma_update(None, "journal_mode", "wal")?;
             journal.db.execute_batch(&format!(
                 "BEGIN IMMEDIATE; {SCHEMA} PRAGMA user_version = {VERSION}; COMMIT;"

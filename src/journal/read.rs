@@ -19,7 +19,7 @@ impl Journal {
             let position = row
                 .get::<_, Option<i64>>(1)?
                 .and_then(|position| usize::try_from(position).ok());
-            Ok((unit(row, 0)?, position, json(row, 2)?))
+            Ok((unit(row, 0)?, position, progress(row, 2)?))
         })?;
         units.sort_by_key(|(_, position, _)| *position);
         Ok(units)
@@ -30,7 +30,7 @@ impl Journal {
             .rows(
                 "SELECT json FROM units WHERE id = ?",
                 [id.as_str()],
-                |row| json(row, 0),
+                |row| progress(row, 0),
             )?
             .pop())
     }
@@ -113,6 +113,11 @@ impl Journal {
 
 fn json<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
     Ok(serde_json::from_str(text(row, column)?)?)
+}
+
+fn progress(row: &Row, column: usize) -> Result<Progress> {
+    let text = text(row, column)?;
+    Ok(serde_json::from_str(text).or_else(|_| super::format_1::progress(text))?)
 }
 
 fn unit(row: &Row, column: usize) -> Result<UnitId> {

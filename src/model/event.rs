@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentName, Change, CommitId, Failure, Lesson, PlanName, Progress, SandboxMode, Shell, State,
-    UnitId, Usage,
+    AgentName, Change, CommitId, Failure, Finding, Lesson, PlanName, Progress, SandboxMode, Shell,
+    State, UnitId, Usage,
 };
 
 /// An event and when it happened: one row of the journal, one line of `run --json`.
@@ -31,6 +31,13 @@ pub enum Event {
         workers: Vec<AgentName>,
         reviewers: Vec<String>,
         sandbox: SandboxMode,
+    },
+    /// The run has taken in an edit to the plan.
+    PlanChanged {
+        added: Vec<UnitId>,
+        removed: Vec<UnitId>,
+        /// Units that now have another text.
+        edited: Vec<UnitId>,
     },
     /// A unit's state changed.
     Unit {
@@ -117,6 +124,12 @@ pub struct StageEnded {
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lessons: Vec<Lesson>,
+    /// What a reviewer checked and found, in its own words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// Changes that a reviewer thinks are needed, and that the unit may not make.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub out_of_scope: Vec<Finding>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -146,6 +159,7 @@ pub enum GatePurpose {
     Merge,
     /// Only the failing commands, to find the unit that broke them.
     Bisect,
+    Revert,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -161,7 +175,7 @@ pub enum GateResult {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Outcome {
-    /// Every unit asked for is merged or unchanged.
+    /// Every unit asked for is merged, unchanged or reverted.
     Done,
     /// Some unit is rejected or blocked, and nothing else is left to do.
     Failed,
@@ -200,7 +214,7 @@ impl Event {
             state: progress.state,
             attempt: progress.attempts(),
             commit: progress.landed().cloned(),
-            reason: progress.reason.clone(),
+            reason: progress.explanation(),
         }
     }
 

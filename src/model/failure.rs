@@ -40,6 +40,11 @@ pub enum Failure {
         reviewer: String,
         findings: Vec<Finding>,
     },
+    /// The reviewer's only findings need changes that the unit may not make.
+    OutOfScope {
+        reviewer: String,
+        findings: Vec<Finding>,
+    },
     /// The change no longer applies to the target.
     Conflict {
         paths: Vec<RepoPath>,
@@ -108,6 +113,20 @@ pub enum ScopeFault {
 }
 
 impl Failure {
+    /// What a person must answer or decide, if no further attempt could succeed without that.
+    pub fn question(&self) -> Option<String> {
+        match self {
+            Self::GaveUp { reason } => {
+                let words = reason
+                    .split_once(':')
+                    .map_or(reason.as_str(), |(_marker, words)| words);
+                Some(words.trim().to_owned())
+            }
+            Self::OutOfScope { .. } => Some(self.to_string()),
+            _ => None,
+        }
+    }
+
     /// False only if the change that failed so is known to add no secret.
     pub fn may_hide_secret(&self) -> bool {
         match self {
@@ -137,6 +156,10 @@ impl fmt::Display for Failure {
             Self::Review { reviewer, findings } => {
                 format!("{reviewer} rejected it: {}", some_of(findings, 2))
             }
+            Self::OutOfScope { reviewer, findings } => format!(
+                "{reviewer} needs a change outside its Outputs: {}",
+                some_of(findings, 2)
+            ),
             Self::Conflict { paths } => format!("merge conflict in {}", some_of(paths, 3)),
             Self::Gate {
                 failed,

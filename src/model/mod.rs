@@ -7,8 +7,11 @@ mod event;
 mod failure;
 mod gate;
 mod names;
+mod note;
+pub mod output;
 mod path;
 mod progress;
+mod reason;
 mod sandbox;
 pub mod text;
 mod usage;
@@ -18,15 +21,19 @@ pub use agent::{
     AgentKind, AgentSpec, CommandLine, Lesson, LessonKind, Prices, ProviderFault, Reviewer,
 };
 pub use cancel::Cancel;
-pub use cause::Cause;
+pub use cause::{Cause, headline};
 pub use event::{
     Event, GatePurpose, GateResult, Outcome, Record, Stage, StageEnded, StageResult, millis,
 };
 pub use failure::{BrokenChain, CommandFailure, Failure, Finding, ScopeFault, Violation};
 pub use gate::GateEnding;
 pub use names::{AgentName, CliName, CommitId, ContractHash, ContractId, PlanName, Shell, UnitId};
+pub use note::Note;
 pub use path::RepoPath;
-pub use progress::{Candidate, Chain, Change, Lost, Origin, Progress, State};
+pub use progress::{
+    Candidate, Chain, Change, Lost, OnTarget, Origin, Progress, Revert, ScopeMiss, State, Undo,
+};
+pub use reason::Reason;
 pub use sandbox::{SandboxMode, SandboxSettings};
 pub use usage::{Assumed, Estimate, Spent, Usage};
 pub use verification::{Baseline, Culprit, Subject, Verification};

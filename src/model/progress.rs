@@ -4,7 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentName, CommitId, ContractHash, Failure, RepoPath, Reviewer, Shell, UnitId};
+use super::{
+    AgentName, CommitId, ContractHash, Failure, Note, Reason, RepoPath, Reviewer, ScopeFault,
+    Shell, UnitId,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
@@ -37,9 +40,9 @@ pub struct Progress {
     /// The commit that landed. It stays while a merged unit is rerun.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitId>,
-    /// Why it is rejected, blocked or waiting, or what is amiss although it is done, in one line.
+    /// Why it is rejected, blocked or waiting, or what is amiss although it is done.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
+    pub reason: Option<Reason>,
     /// Whether the user asked for it again, so that some of its Outputs may be done already.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rerun: bool,
@@ -58,6 +61,20 @@ pub struct Progress {
     /// The agent that `rerun --worker` chose in place of the plan's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worker: Option<AgentName>,
+    /// Oldest first. They outlast landing, so that a rerun gets them too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Note>,
+    /// The failures before `failure`, a line each, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_failures: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope_miss: Option<ScopeMiss>,
+    /// While the unit is on its way off the target.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revert: Option<Revert>,
+    /// The commit that took it off the target. It stays while a reverted unit is rerun.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverted_by: Option<CommitId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -72,6 +89,41 @@ pub enum State {
     Unchanged,
     Rejected,
     Blocked,
+    Reverted,
+}
+
+/// The newest attempt whose only fault was to change paths outside Outputs. It is judged again once they are allowed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ScopeMiss {
+    pub change: Change,
+    pub paths: Vec<RepoPath>,
+}
+
+/// How to take a unit off the target.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revert {
+    pub undo: Vec<Undo>,
+    pub note: Option<String>,
+}
+
+/// The reverse of one landed commit: from that commit to its parent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Undo {
+    pub change: Change,
+    /// Its place among the plan's commits. Later ones are undone first.
+    pub position: usize,
+}
+
+/// What the target's commits say about a unit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum OnTarget {
+    Merged {
+        commit: CommitId,
+        contract: ContractHash,
+    },
+    Reverted {
+        by: CommitId,
+    },
 }
 
 /// A unit's commit that the target no longer has.
@@ -122,13 +174,6 @@ pub enum Origin {
 }
 
 impl Progress {
-    /// How the reason begins for a unit whose reviews keep failing.
-    pub const NO_VERDICT: &str = "no verdict";
-    /// How the reason begins for a unit that is done as before its rerun.
-    pub const RERUN_FAILED: &str = "its rerun did not land: ";
-    /// How the reason begins for a unit that was done under another text than its contract now has.
-    pub const OUTDATED: &str = "its contract has changed since";
-
     pub fn new(contract: ContractHash) -> Self {
         Self {
             state: State::Pending,
@@ -149,7 +194,78 @@ impl Progress {
             reason: None,
             rerun: false,
             worker: None,
+            notes: Vec::new(),
+            earlier_failures: Vec::new(),
+            scope_miss: None,
+            revert: None,
+            reverted_by: None,
         }
+    }
+
+    /// A pending record with only what outlasts the unit's attempts.
+    pub fn cleared(&self) -> Self {
+        Self {
+            tries: self.tries,
+            notes: self.notes.clone(),
+            ..Self::new(self.contract.clone())
+        }
+    }
+
+    /// The record as it must be, if the target's commits contradict this one.
+    pub fn corrected(&self, on_target: &OnTarget) -> Option<Self> {
+        let kept = || Self {
+            spent: self.spent,
+            candidate: self.candidate.clone(),
+            ..self.cleared()
+        };
+        match on_target {
+            // Either the record says the same, or the user has asked for the unit to be done again since.
+            OnTarget::Merged { commit, .. } if self.commit.as_ref() == Some(commit) => None,
+            OnTarget::Reverted { by } if self.reverted_by.as_ref() == Some(by) => None,
+            OnTarget::Merged { commit, contract } => Some(Self {
+                state: State::Merged,
+                contract: contract.clone(),
+                commit: Some(commit.clone()),
+                ..kept()
+            }),
+            OnTarget::Reverted { by } => {
+                let note = self.revert.as_ref().and_then(|revert| revert.note.clone());
+                let mut reverted = Self {
+                    state: State::Reverted,
+                    reason: Some(Reason::Reverted { note: note.clone() }),
+                    reverted_by: Some(by.clone()),
+                    ..kept()
+                };
+                reverted
+                    .notes
+                    .extend(note.map(|text| Note::Revert { text }));
+                Some(reverted)
+            }
+        }
+    }
+
+    /// Its reason in one line, if it has one.
+    pub fn explanation(&self) -> Option<String> {
+        Some(self.reason.as_ref()?.describe(self.failure.as_ref()))
+    }
+
+    /// What an agent has asked, if the unit waits for the answer.
+    pub fn question(&self) -> Option<String> {
+        let reason = self.reason.as_ref()?;
+        let ended_by = match reason.failed_request() {
+            Some(Reason::RerunFailed { cause }) => cause,
+            _ => reason,
+        };
+        self.failure
+            .as_ref()
+            .filter(|_| *ended_by == Reason::Failed)?
+            .question()
+    }
+
+    /// The change that waits for a person's verdict.
+    pub fn awaiting_person(&self) -> Option<&Change> {
+        let candidate = self.candidate.as_ref()?;
+        (self.reason == Some(Reason::AwaitsPerson)).then_some(&candidate.change)
     }
 
     /// Attempts so far, with the one that is under way or that landed.
@@ -212,6 +328,21 @@ impl Candidate {
     }
 }
 
+impl ScopeMiss {
+    pub fn of(failure: &Failure, change: &Change) -> Option<Self> {
+        let Failure::Scope { violations } = failure else {
+            return None;
+        };
+        let is_only_scope = violations
+            .iter()
+            .all(|found| found.fault == ScopeFault::DriveBy);
+        is_only_scope.then(|| Self {
+            change: change.clone(),
+            paths: violations.iter().map(|found| found.path.clone()).collect(),
+        })
+    }
+}
+
 impl Change {
     pub fn is_empty(&self) -> bool {
         self.base == self.commit
@@ -219,18 +350,6 @@ impl Change {
 }
 
 impl State {
-    pub const ALL: [Self; 9] = [
-        Self::Pending,
-        Self::Working,
-        Self::Checking,
-        Self::Reviewing,
-        Self::Queued,
-        Self::Merged,
-        Self::Unchanged,
-        Self::Rejected,
-        Self::Blocked,
-    ];
-
     /// Merged or unchanged: its contract holds on the target.
     pub fn is_done(self) -> bool {
         matches!(self, Self::Merged | Self::Unchanged)
@@ -239,6 +358,11 @@ impl State {
     /// Rejected or blocked: nothing more happens until the user acts.
     pub fn is_failed(self) -> bool {
         matches!(self, Self::Rejected | Self::Blocked)
+    }
+
+    /// Whether a run has work to do on it.
+    pub fn is_open(self) -> bool {
+        !self.is_done() && !self.is_failed() && self != Self::Reverted
     }
 
     pub fn name(self) -> &'static str {
@@ -252,6 +376,7 @@ impl State {
             Self::Unchanged => "unchanged",
             Self::Rejected => "rejected",
             Self::Blocked => "blocked",
+            Self::Reverted => "reverted",
         }
     }
 }

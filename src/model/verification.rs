@@ -20,6 +20,10 @@ pub struct Verification {
     pub flaky: Vec<Shell>,
     /// Matches of a `for_each` that the lock lacks.
     pub unlocked: Vec<UnitId>,
+    /// Units that have been taken off the target, and are left out.
+    pub reverted: Vec<UnitId>,
+    /// Whether the clone lacks part of its history.
+    pub shallow: bool,
     /// Why the verification is void, if it is.
     pub error: Option<String>,
 }

@@ -108,7 +108,7 @@ pub(super) async fn tidy<'a>(
 ) -> Result<()> {
     let mut settled = answered(plan, &writer.journal)?;
     let is_over =
-        |progress: &Progress| progress.state.is_done() || progress.state == State::Rejected;
+        |progress: &Progress| !progress.state.is_open() && progress.state != State::Blocked;
     let over = plan
         .units
         .iter()

@@ -112,7 +112,11 @@ pub fn layout(repo: &Repo, settings: &Settings, dirs: &Dirs) -> Result<Layout> {
     })
 }
 
-fn stage_settings(repo: &Repo, settings: &Settings, tip: &CommitId) -> Result<StageSettings> {
+pub(super) fn stage_settings(
+    repo: &Repo,
+    settings: &Settings,
+    tip: &CommitId,
+) -> Result<StageSettings> {
     let copy = settings
         .copy
         .iter()
@@ -138,7 +142,6 @@ fn stage_settings(repo: &Repo, settings: &Settings, tip: &CommitId) -> Result<St
         keep: settings.keep.clone(),
         timeout: settings.timeout,
         context: Context(context.collect::<Result<_>>()?),
-        shared: settings.shared.clone().into(),
     })
 }
 

@@ -1,22 +1,26 @@
 //! Turns the scheduler's effects into stage requests, and the stages' results into its inputs.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::briefing;
 use crate::agent::Verdict;
 use crate::checks::{self, Check};
 use crate::executor::{Hosts, Returned};
 use crate::git::Repo;
 use crate::journal::Header;
 use crate::model::{
-    AgentName, AgentSpec, Change, Failure, GateEnding, Lesson, Origin, Progress, Usage,
+    AgentName, AgentSpec, Change, ContractHash, Failure, Finding, GateEnding, GatePurpose, Lesson,
+    Origin, Progress, UnitId, Usage,
 };
 use crate::plan::Plan;
 use crate::schedule::{GateOrder, Scheduler, StageEnding, Start, UnitIx};
 use crate::stages::{
-    self, Assignment, GateEntry, GateRequest, Replayed, ReviewRequest, Reviewed, WorkEnding,
-    WorkRequest, Worked,
+    self, GateEntry, GateRequest, Replayed, ReviewRequest, Reviewed, WorkEnding, WorkRequest,
+    Worked,
 };
 use crate::state::in_force::{self, InForce};
+use crate::state::links::Links;
 use crate::target::message::Messages;
 use crate::workspace::Workspace;
 
@@ -26,6 +30,8 @@ pub(super) struct Report {
     pub change: Option<Change>,
     pub usage: Option<Usage>,
     pub lessons: Vec<Lesson>,
+    pub summary: Option<String>,
+    pub out_of_scope: Vec<Finding>,
     pub host: Option<String>,
 }
 
@@ -36,7 +42,11 @@ pub(super) type Task<T> =
 pub(super) struct Tasks {
     pub repo: Arc<Repo>,
     pub plan: Arc<Plan>,
-    /// As the run began. It says where the plan was expanded.
+    pub links: Links,
+    /// For a merged unit whose contract was edited and rerun during this run: the text under which it merged, and
+    /// that text's commands. The gate goes on with those until the rerun lands.
+    pub merged_as: HashMap<UnitId, (ContractHash, Check)>,
+    /// It says where the plan was expanded.
     pub header: Header,
     /// Merged units whose commands the gate leaves out, while units land on the side branch.
     pub excused: Vec<UnitIx>,
@@ -48,14 +58,7 @@ pub(super) struct Tasks {
 impl Tasks {
     pub fn stage(&self, scheduler: &Scheduler, index: UnitIx, start: Start) -> Task<Report> {
         let (unit, progress) = (&self.plan.units[index], scheduler.progress(index));
-        let task = Assignment {
-            unit: unit.id.clone(),
-            item: unit.item.clone(),
-            contract: unit.text(),
-            r#try: progress.tries,
-            attempt: progress.attempts(),
-            timeout: unit.timeout,
-        };
+        let task = briefing::assignment(&self.plan, index, progress);
         let checks = self.stage_a(scheduler, index);
         let commands = |checks: &[Check]| {
             checks
@@ -77,7 +80,14 @@ impl Tasks {
                     must_change: !unit.allow_no_change && progress.done_as.is_none(),
                     failure: progress.failure.clone(),
                     previous: progress.previous.clone(),
-                    extra_commands: commands(&checks[1..]),
+                    briefing: briefing::briefing(
+                        &self.repo,
+                        &self.plan,
+                        &self.links,
+                        index,
+                        |unit| scheduler.progress(unit),
+                        commands(&checks[1..]),
+                    ),
                     task,
                     target,
                     stack,
@@ -189,29 +199,46 @@ impl Tasks {
 
     pub fn gate(&self, scheduler: &Scheduler, order: GateOrder) -> Task<GateEnding> {
         let units: Vec<_> = order.batch.iter().map(|(unit, _)| *unit).collect();
-        let in_force =
-            InForce::new(&self.plan, scheduler.all_progress(), &units).without(&self.excused);
-        let messages = Messages::new(&self.repo, &self.plan.settings);
-        let entry = |(unit, change): (UnitIx, Change)| GateEntry {
-            change,
-            message: messages.unit(&self.plan.units[unit], &self.header),
+        let is_revert = order.purpose == GatePurpose::Revert;
+        let in_force = if is_revert {
+            InForce::after_reverting(&self.plan, scheduler.all_progress(), &units)
+        } else {
+            InForce::new(&self.plan, scheduler.all_progress(), &units)
         };
-        // Only a commit can tell other clones that a merged unit now stands for its edited contract.
-        let is_edited = |&unit: &UnitIx| {
+        let in_force = in_force.without(&self.excused);
+        let mut checks = order
+            .only
+            .map_or_else(|| in_force.all(), |only| in_force.only(&only));
+        self.keep_merged_commands(scheduler, &units, &mut checks);
+
+        let messages = Messages::new(&self.repo, &self.plan.settings);
+        let entry = |(index, change): (UnitIx, Change)| {
+            let unit = &self.plan.units[index];
+            let message = match &scheduler.progress(index).revert {
+                Some(revert) => {
+                    let undone = (!change.is_empty()).then_some(&change.base);
+                    messages.revert(unit, undone, revert.note.as_deref())
+                }
+                None => messages.unit(unit, &self.header),
+            };
+            GateEntry { change, message }
+        };
+        // Only a commit can tell other clones that a unit is reverted, is no longer, or stands for a new text.
+        let needs_commit = |&unit: &UnitIx| {
             let Progress {
                 commit,
                 done_as,
                 contract,
+                reverted_by,
                 ..
             } = scheduler.progress(unit);
-            commit.is_some() && done_as.as_ref() != Some(contract)
+            let is_edited = commit.is_some() && done_as.as_ref() != Some(contract);
+            is_revert || is_edited || reverted_by.is_some()
         };
-        let needs_commit: Vec<_> = units.iter().map(is_edited).collect();
+        let needs_commit: Vec<_> = units.iter().map(needs_commit).collect();
         let mut request = GateRequest {
             batch: order.batch.into_iter().map(entry).collect(),
-            checks: order
-                .only
-                .map_or_else(|| in_force.all(), |only| in_force.only(&only)),
+            checks,
             lanes: self.lanes,
             tries: if order.doubt_failures { 2 } else { 1 },
             onto: order.onto,
@@ -243,6 +270,23 @@ impl Tasks {
         })
     }
 
+    /// Replaces the commands of each unit in `merged_as` that has not landed under its new text, unless it is in
+    /// `batch`.
+    fn keep_merged_commands(&self, scheduler: &Scheduler, batch: &[UnitIx], checks: &mut [Check]) {
+        for check in checks {
+            if let Some(owner) = &check.chain.owner
+                && let Some((text, merged)) = self.merged_as.get(owner)
+                && let Some(unit) = self.plan.find(owner.as_str())
+                && !batch.contains(&unit)
+            {
+                let progress = scheduler.progress(unit);
+                if progress.done_as.as_ref().unwrap_or(&progress.contract) == text {
+                    *check = merged.clone();
+                }
+            }
+        }
+    }
+
     /// The scheduler starts only agents that the plan has.
     fn agent(&self, name: &AgentName) -> AgentSpec {
         self.plan.settings.agents[name].clone()
@@ -250,26 +294,37 @@ impl Tasks {
 }
 
 impl Report {
+    fn of_verdict(reviewer: &AgentName, verdict: Verdict) -> Self {
+        let (mut findings, mut out_of_scope) = (Vec::new(), Vec::new());
+        for finding in verdict.findings {
+            match finding.message.trim_start().strip_prefix("OUT_OF_SCOPE:") {
+                Some(message) => out_of_scope.push(Finding {
+                    message: message.trim().to_owned(),
+                    ..finding.clone()
+                }),
+                None => findings.push(finding),
+            }
+        }
+        let reviewer = reviewer.to_string();
+        let ending = if verdict.approved {
+            StageEnding::Passed
+        } else if findings.is_empty() {
+            let findings = std::mem::take(&mut out_of_scope);
+            StageEnding::Failed(Failure::OutOfScope { reviewer, findings })
+        } else {
+            StageEnding::Failed(Failure::Review { reviewer, findings })
+        };
+        Self {
+            lessons: verdict.lessons,
+            summary: verdict.summary,
+            out_of_scope,
+            ..ending.into()
+        }
+    }
+
     fn of_review(reviewer: &AgentName, reviewed: Reviewed) -> Self {
         match reviewed {
-            Reviewed::Verdict(Verdict {
-                approved: true,
-                lessons,
-                ..
-            }) => Self {
-                lessons,
-                ..StageEnding::Passed.into()
-            },
-            Reviewed::Verdict(Verdict {
-                findings, lessons, ..
-            }) => Self {
-                lessons,
-                ..StageEnding::Failed(Failure::Review {
-                    reviewer: reviewer.to_string(),
-                    findings,
-                })
-                .into()
-            },
+            Reviewed::Verdict(verdict) => Self::of_verdict(reviewer, verdict),
             Reviewed::NoVerdict(why) => StageEnding::NoVerdict(why).into(),
             Reviewed::Provider(fault) => StageEnding::Provider(fault).into(),
             Reviewed::Cancelled => StageEnding::Stopped.into(),
@@ -284,6 +339,8 @@ impl From<StageEnding> for Report {
             change: None,
             usage: None,
             lessons: Vec::new(),
+            summary: None,
+            out_of_scope: Vec::new(),
             host: None,
         }
     }
@@ -305,11 +362,9 @@ impl From<Worked> for Report {
             WorkEnding::NoBase => StageEnding::NoBase,
         };
         Self {
-            ending,
             change,
             usage,
-            lessons: Vec::new(),
-            host: None,
+            ..ending.into()
         }
     }
 }

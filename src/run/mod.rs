@@ -1,17 +1,20 @@
 //! One `fanout run`: the session, and the loop that steps the scheduler and starts its effects.
 
+mod briefing;
 mod cluster;
 mod context;
 mod driver;
 mod effects;
 pub(crate) mod journal_writer;
 mod notify;
+mod plan_edits;
 mod preflight;
 pub(crate) mod recover;
 mod session;
 pub(crate) mod signals;
 pub(crate) mod spec;
 
+pub use briefing::preview_prompt;
 pub use cluster::{HostOptions, host};
 pub use context::{TempContext, layout};
 pub use notify::notify;

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use crate::agent;
+use crate::git::Repo;
 use crate::journal::Journal;
 use crate::model::text::some_of;
 use crate::model::{
@@ -16,34 +17,44 @@ use crate::state::{Error, Result, in_force};
 /// Long enough for the first run of a CLI to refresh a log-in before the second tries to.
 const STAGGER: Duration = Duration::from_millis(750);
 
-pub(crate) fn spec(plan: &Plan, wanted: &[bool], jobs: usize) -> Spec {
+pub(crate) fn spec(
+    repo: &Repo,
+    plan: &Plan,
+    progress: &[Progress],
+    wanted: &[bool],
+    jobs: usize,
+) -> Spec {
     let settings = &plan.settings;
     let default = needs_default(plan)
         .then(agent::first_on_path)
         .flatten()
         .unwrap_or(agent::CLIS[0]);
     let default = AgentName::new(default.name());
-    let units = plan
-        .units
-        .iter()
-        .zip(wanted)
-        .map(|(unit, &wanted)| UnitSpec {
-            id: unit.id.clone(),
-            contract: unit.hash.clone(),
-            workers: if unit.worker.is_empty() {
-                vec![default.clone()]
-            } else {
-                unit.worker.clone()
-            },
-            reviewers: if unit.reviewer.is_empty() {
-                vec![Reviewer::Agent(default.clone())]
-            } else {
-                unit.reviewer.clone()
-            },
-            attempts: unit.attempts,
-            weight: Duration::from_secs(1),
-            wanted,
-        });
+    let units =
+        plan.units
+            .iter()
+            .zip(progress.iter().zip(wanted))
+            .map(|(unit, (progress, &wanted))| UnitSpec {
+                id: unit.id.clone(),
+                contract: unit.hash.clone(),
+                workers: if unit.worker.is_empty() {
+                    vec![default.clone()]
+                } else {
+                    unit.worker.clone()
+                },
+                reviewers: if unit.reviewer.is_empty() {
+                    vec![Reviewer::Agent(default.clone())]
+                } else {
+                    unit.reviewer.clone()
+                },
+                attempts: unit.attempts,
+                weight: Duration::from_secs(1),
+                wanted,
+                allows_scope_miss: progress.scope_miss.as_ref().is_some_and(|miss| {
+                    miss.paths.iter().all(|path| plan.allows(unit, path))
+                        && repo.has_commit(&miss.change.commit)
+                }),
+            });
     let rule = |agent: &crate::model::AgentSpec| {
         let metered = matches!(agent.kind, AgentKind::Cli(_));
         AgentRule {
@@ -137,7 +148,7 @@ impl Roles {
     pub fn of<'a>(spec: &Spec, progress: impl Iterator<Item = &'a Progress>) -> Self {
         let mut roles = Self::default();
         for (unit, progress) in spec.units.iter().zip(progress) {
-            if unit.wanted && !progress.state.is_done() && !progress.state.is_failed() {
+            if unit.wanted && progress.state.is_open() {
                 let by_hand = progress
                     .candidate
                     .as_ref()

@@ -57,6 +57,12 @@ impl Agents {
         )
     }
 
+    pub fn add_new(&mut self, spec: &Spec) {
+        for (name, agent) in Self::new(spec).0 {
+            self.0.entry(name).or_insert(agent);
+        }
+    }
+
     pub fn started(&mut self, name: &AgentName, now: Timestamp) {
         let agent = self.get(name);
         (agent.running, agent.starts) = (agent.running + 1, agent.starts + 1);

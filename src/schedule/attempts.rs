@@ -5,8 +5,8 @@ use super::streak::Streak;
 use super::{Effect, Halt, REVIEW_TRIES, Running, Scheduler, StageEnding, UnitIx};
 use crate::model::text::one_line;
 use crate::model::{
-    Candidate, Cause, Change, Event, Failure, Origin, Progress, ProviderFault, Reviewer, Stage,
-    State, Usage,
+    Candidate, Cause, Change, Event, Failure, Origin, Progress, ProviderFault, Reason, Reviewer,
+    ScopeMiss, Stage, State, Usage,
 };
 
 impl Scheduler {
@@ -35,11 +35,10 @@ impl Scheduler {
             (_, StageEnding::NoVerdict(why)) => {
                 self.units[unit].failed_reviews += 1;
                 if self.units[unit].failed_reviews >= REVIEW_TRIES {
-                    let reason = format!(
-                        "{} after {REVIEW_TRIES} reviews: {}",
-                        Progress::NO_VERDICT,
-                        one_line(&why, 300)
-                    );
+                    let reason = Reason::NoVerdict {
+                        reviews: REVIEW_TRIES,
+                        last: one_line(&why, 300),
+                    };
                     self.enter(unit, State::Reviewing, Some(reason));
                 }
             }
@@ -171,7 +170,7 @@ impl Scheduler {
         self.enter(unit, state, reason);
     }
 
-    pub(super) fn place_in_review(&self, unit: UnitIx) -> (State, Option<String>) {
+    pub(super) fn place_in_review(&self, unit: UnitIx) -> (State, Option<Reason>) {
         let candidate = self.units[unit].progress.candidate.as_ref();
         // Whether old work meets a new text is for a reviewer to say.
         let Progress {
@@ -182,34 +181,34 @@ impl Scheduler {
             !is_reworded && candidate.is_some_and(|candidate| candidate.change.is_empty());
         match self.next_reviewer(unit).filter(|_| !nothing_to_review) {
             None => (State::Queued, None),
-            Some(Reviewer::Human) => (
-                State::Reviewing,
-                Some("waits for a person's review".to_owned()),
-            ),
+            Some(Reviewer::Human) => (State::Reviewing, Some(Reason::AwaitsPerson)),
             Some(Reviewer::Agent(_)) => (State::Reviewing, None),
         }
     }
 
-    /// Ends the unit's attempt. `on_fair_base` is false if the worker never saw what it would land on.
-    pub(super) fn fail(&mut self, unit: UnitIx, failure: Failure, on_fair_base: bool) {
+    /// Ends the unit's attempt. `may_count` is false if that must cost nothing, as when the worker never saw what
+    /// it would land on.
+    pub(super) fn fail(&mut self, unit: UnitIx, failure: Failure, may_count: bool) {
         let attempt = self.units[unit].progress.attempts();
+        let candidate = self.units[unit].progress.candidate.as_ref();
+        let scope_miss = candidate.and_then(|candidate| ScopeMiss::of(&failure, &candidate.change));
         let origin = self.drop_candidate(unit).unwrap_or_default();
-        let counted = on_fair_base
-            && origin == Origin::Worker
-            && !matches!(failure, Failure::Conflict { .. });
+        let counted =
+            may_count && origin == Origin::Worker && !matches!(failure, Failure::Conflict { .. });
         let progress = &mut self.units[unit].progress;
         progress.spent += u32::from(counted);
         progress.spent_on_trust += u32::from(
             counted && failure != Failure::Cancelled && self.readiness.input(unit) < Level::Landed,
         );
-        progress.failure = Some(failure.clone());
+        record_failure(progress, failure.clone());
+        progress.scope_miss = scope_miss.or(progress.scope_miss.take());
         if let Failure::Conflict { paths } = &failure {
             progress.contested.clone_from(paths);
         }
         let is_final = origin == Origin::Person
             || progress.spent >= self.spec.units[unit].attempts
             || failure == Failure::Cancelled
-            || (counted && matches!(failure, Failure::GaveUp { .. }));
+            || (counted && failure.question().is_some());
         let (id, r#try) = (self.spec.units[unit].id.clone(), progress.tries);
         self.step.events.push(Event::AttemptFailed {
             unit: id,
@@ -218,9 +217,10 @@ impl Scheduler {
             counted,
             failure: failure.clone(),
         });
-        match is_final {
-            true => self.give_up(unit, State::Rejected, rejection(&failure)),
-            false => self.enter(unit, State::Pending, None),
+        if is_final {
+            self.give_up(unit, State::Rejected, Reason::Failed);
+        } else {
+            self.enter(unit, State::Pending, None);
         }
         if counted {
             self.extend_streak(unit, &failure);
@@ -228,21 +228,20 @@ impl Scheduler {
     }
 
     /// Rejects or blocks the unit, unless this was a rerun and what it did before still holds.
-    pub(super) fn give_up(&mut self, unit: UnitIx, state: State, reason: String) {
+    pub(super) fn give_up(&mut self, unit: UnitIx, state: State, reason: Reason) {
         let progress = &mut self.units[unit].progress;
         let Some(contract) = progress.done_as.take_if(|_| !progress.lapsed) else {
             return self.enter(unit, state, Some(reason));
         };
-        (progress.contract, progress.candidate, progress.worker) = (contract, None, None);
+        progress.contract = contract;
+        progress.candidate = None;
+        progress.worker = None;
         let state = progress.done_state();
         // Dependants that have started on the new work must first see it go.
         self.enter(unit, State::Pending, None);
-        self.enter(
-            unit,
-            state,
-            Some(format!("{}{reason}", Progress::RERUN_FAILED)),
-        );
-        self.a_rerun_failed = true;
+        let cause = Box::new(reason);
+        self.enter(unit, state, Some(Reason::RerunFailed { cause }));
+        self.a_request_failed = true;
     }
 
     /// Work that the unit was built on is gone, so its own must be replayed before it goes any further.
@@ -271,8 +270,8 @@ impl Scheduler {
         let progress = &mut self.units[unit].progress;
         if attempts > 0 && !progress.state.is_done() && progress.failure != Some(Failure::Cancelled)
         {
-            (progress.spent, progress.spent_on_trust) =
-                (progress.spent.saturating_sub(attempts), 0);
+            progress.spent = progress.spent.saturating_sub(attempts);
+            progress.spent_on_trust = 0;
             self.step.changed.insert(unit);
             if progress.state == State::Rejected {
                 self.enter(unit, State::Pending, None);
@@ -293,14 +292,14 @@ impl Scheduler {
     }
 }
 
-fn rejection(failure: &Failure) -> String {
-    match failure {
-        Failure::Gate {
-            outside_outputs, ..
-        } if !outside_outputs.is_empty() => {
-            let paths = crate::model::text::some_of(outside_outputs, 3);
-            format!("{failure}; the mend may lie outside its Outputs, in {paths}")
-        }
-        _ => failure.to_string(),
+/// Keeps a line about the failure that `failure` replaces.
+fn record_failure(progress: &mut Progress, failure: Failure) {
+    const MOST_KEPT: usize = 20;
+    let earlier = &mut progress.earlier_failures;
+    if let Some(replaced) = progress.failure.replace(failure)
+        && replaced != Failure::Cancelled
+    {
+        earlier.push(crate::model::headline(&replaced));
+        earlier.drain(..earlier.len().saturating_sub(MOST_KEPT));
     }
 }

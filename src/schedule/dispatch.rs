@@ -4,7 +4,7 @@ use super::faults::MOST_PAID_FAULTS;
 use super::readiness::Level;
 use super::{Effect, Halt, REVIEW_TRIES, Running, Scheduler, Start, UnitIx};
 use crate::model::text::count;
-use crate::model::{AgentName, Change, Event, Reviewer, Stage, State};
+use crate::model::{AgentName, Change, Event, Reason, Reviewer, Stage, State};
 
 impl Scheduler {
     pub(super) fn settle(&mut self) {
@@ -42,8 +42,8 @@ impl Scheduler {
 
     fn follow_blocker(&mut self, unit: UnitIx) {
         match (self.state(unit), self.readiness.blocker(unit)) {
-            (State::Merged | State::Unchanged | State::Rejected, _) | (State::Blocked, Some(_)) => {
-            }
+            (State::Merged | State::Unchanged | State::Rejected | State::Reverted, _)
+            | (State::Blocked, Some(_)) => {}
             (State::Blocked, None) => self.enter(unit, State::Pending, None),
             (_, None) => {}
             (_, Some(blocker)) => {
@@ -53,11 +53,10 @@ impl Scheduler {
                     .candidate
                     .iter_mut()
                     .for_each(|candidate| candidate.stale = true);
-                let reason = format!(
-                    "needs {}, which is {}",
-                    self.spec.units[blocker].id,
-                    self.state(blocker)
-                );
+                let reason = Reason::Needs {
+                    units: vec![(self.id(blocker).clone(), self.state(blocker))],
+                    more: 0,
+                };
                 self.give_up(unit, State::Blocked, reason);
             }
         }
@@ -124,6 +123,10 @@ impl Scheduler {
             self.halt(Halt::NoWorkers, reason);
         }
         if !self.is_halted(Halt::Freeze) {
+            // First, since a revert that is refused frees the units that waited for it.
+            if self.queue.is_idle() {
+                self.start_revert_gate();
+            }
             self.release_held_if_nothing_can_land();
             // Later stages first: they finish what is paid for, and may share an agent with the workers.
             for stage in [Stage::Review, Stage::Check, Stage::Work] {
@@ -246,7 +249,11 @@ impl Scheduler {
             shares_budget,
         });
         if stage == Stage::Work {
-            self.units[unit].progress.tries += 1;
+            let progress = &mut self.units[unit].progress;
+            progress.tries += 1;
+            if let Start::Replay { change, .. } = &start {
+                progress.scope_miss.take_if(|miss| miss.change == *change);
+            }
             self.enter(unit, State::Working, None);
         }
         let progress = &self.units[unit].progress;

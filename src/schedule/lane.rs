@@ -41,6 +41,19 @@ impl Lanes {
         }
     }
 
+    /// Empties every line, and keeps what is running. `moves` has each unit's new position.
+    pub fn renumber(&mut self, spec: &Spec, moves: &[Option<UnitIx>]) {
+        let old = std::mem::replace(self, Self::new(spec));
+        self.turn_holders = old
+            .turn_holders
+            .iter()
+            .filter_map(|&unit| moves[unit])
+            .collect();
+        for (lane, old) in self.lanes.iter_mut().zip(old.lanes) {
+            lane.running = old.running;
+        }
+    }
+
     pub fn list(&mut self, urgency: Urgency, stage: Stage, agent: Option<AgentName>) {
         self[stage]
             .waiting

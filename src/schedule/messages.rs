@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::UnitIx;
 use crate::model::{
-    AgentName, Chain, Change, CommitId, Event, Failure, GateEnding, GatePurpose, Outcome,
-    ProviderFault, Usage,
+    AgentName, Chain, Change, CommitId, Event, Failure, GateEnding, GatePurpose, OnTarget, Outcome,
+    ProviderFault, Revert, Usage,
 };
 
 #[derive(Debug)]
@@ -25,10 +25,11 @@ pub enum Input {
     GateEnded(GateEnding),
     /// The answer to [`Effect::Land`]. Only a halt or a moved target may come between the two.
     Landed(Landing),
-    /// Someone else added commits to the target.
-    TargetMoved(CommitId),
+    /// Someone else added commits to the target. They may say something of units, as a `git revert` does.
+    TargetMoved(CommitId, Vec<(UnitIx, OnTarget)>),
     Halt(Halt, String),
-    Request(UnitIx, Request),
+    /// All are carried out before anything starts, so that a revert of several units is one gate.
+    Requests(Vec<(UnitIx, Request)>),
     /// The terminal has closed, so the run is not to wait for people.
     NobodyWatches,
 }
@@ -68,11 +69,28 @@ pub enum Halt {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "request", rename_all = "snake_case")]
 pub enum Request {
-    Approve { commit: CommitId },
-    Reject { commit: CommitId, message: String },
+    Approve {
+        commit: CommitId,
+    },
+    Reject {
+        commit: CommitId,
+        message: String,
+    },
     Cancel,
-    Rerun { worker: Option<AgentName> },
-    Submit { change: Change },
+    Rerun {
+        worker: Option<AgentName>,
+        /// An answer or a hint.
+        #[serde(default)]
+        message: Option<String>,
+    },
+    Submit {
+        change: Change,
+    },
+    Revert {
+        /// The unit's commit that `revert` was worked out for; none if the unit is unchanged.
+        commit: Option<CommitId>,
+        revert: Revert,
+    },
 }
 
 /// The result of one step. `changed` and `events` are to be saved before any effect starts.
@@ -129,6 +147,7 @@ pub enum Start {
 pub struct GateOrder {
     pub purpose: GatePurpose,
     pub onto: CommitId,
+    /// A revert has an entry for each commit that it undoes.
     pub batch: Vec<(UnitIx, Change)>,
     /// Run only these, as far as their owners are merged or in the batch. None: run everything.
     pub only: Option<Vec<Chain>>,

@@ -15,7 +15,9 @@ mod messages;
 mod order;
 mod queue;
 mod readiness;
+mod replan;
 mod requests;
+mod revert;
 #[cfg(test)]
 mod simulation;
 mod spec;
@@ -30,7 +32,8 @@ pub use messages::{Effect, GateOrder, Halt, Input, Landing, Request, StageEnding
 pub use spec::{AgentRule, Edge, Spec, UnitIx, UnitSpec};
 
 use crate::model::{
-    AgentName, Assumed, CommitId, Event, Outcome, Progress, Reviewer, Spent, Stage, State, UnitId,
+    AgentName, Assumed, CommitId, Event, Outcome, Progress, Reason, Reviewer, Spent, Stage, State,
+    UnitId,
 };
 use agents::Agents;
 use budget::Budget;
@@ -57,8 +60,8 @@ pub struct Scheduler {
     target: CommitId,
     budget: Budget,
     halt: Option<(Halt, String)>,
-    /// No unit's state shows this, since the unit is done as before.
-    a_rerun_failed: bool,
+    /// A rerun or revert failed. No unit's state shows this, since the unit is done as before.
+    a_request_failed: bool,
     now: Timestamp,
     step: Step,
 }
@@ -72,6 +75,19 @@ struct Unit {
     needs_landed_base: bool,
     failed_reviews: u32,
     faults: Faults,
+}
+
+impl Unit {
+    fn new(progress: Progress) -> Self {
+        Self {
+            progress,
+            running: None,
+            undermined: false,
+            needs_landed_base: false,
+            failed_reviews: 0,
+            faults: Faults::default(),
+        }
+    }
 }
 
 struct Running {
@@ -100,17 +116,9 @@ impl Scheduler {
         now: Timestamp,
     ) -> Self {
         let order = Order::new(&spec);
-        let unit = |progress| Unit {
-            progress,
-            running: None,
-            undermined: false,
-            needs_landed_base: false,
-            failed_reviews: 0,
-            faults: Faults::default(),
-        };
         let mut scheduler = Self {
             readiness: Readiness::new(&spec),
-            units: saved.into_iter().map(unit).collect(),
+            units: saved.into_iter().map(Unit::new).collect(),
             unsettled: BTreeSet::new(),
             open: BTreeSet::new(),
             lanes: Lanes::new(&spec),
@@ -119,17 +127,14 @@ impl Scheduler {
             queue: Queue::default(),
             streak: Streak::default(),
             halt: None,
-            a_rerun_failed: false,
+            a_request_failed: false,
             step: Step::default(),
             spec,
             order,
             target,
             now,
         };
-        for unit in scheduler.order.units().collect::<Vec<_>>() {
-            scheduler.place(unit);
-            scheduler.units[unit].undermined = scheduler.readiness.input(unit) < Level::Checked;
-        }
+        scheduler.place_all();
         for unit in 0..scheduler.units.len() {
             scheduler.resume(unit);
         }
@@ -150,9 +155,12 @@ impl Scheduler {
             } => self.stage_ended(unit, ending, change, usage),
             Input::GateEnded(ending) => self.gate_ended(ending),
             Input::Landed(landing) => self.landed(landing),
-            Input::TargetMoved(commit) => self.target_moved(commit),
+            Input::TargetMoved(commit, found) => {
+                self.target_moved(commit);
+                self.found_on_target(found);
+            }
             Input::Halt(halt, reason) => self.halt(halt, reason),
-            Input::Request(unit, request) => self.request(unit, request),
+            Input::Requests(requests) => self.carry_out(requests),
         }
         self.settle();
         self.dispatch();
@@ -161,15 +169,16 @@ impl Scheduler {
 
     /// Takes requests without starting anything, as before a run or between two.
     pub fn prepare(&mut self, requests: impl IntoIterator<Item = (UnitIx, Request)>) -> Step {
-        for (unit, request) in requests {
-            self.request(unit, request);
-            self.settle();
-        }
+        self.carry_out(requests);
         std::mem::take(&mut self.step)
     }
 
     pub fn progress(&self, unit: UnitIx) -> &Progress {
         &self.units[unit].progress
+    }
+
+    pub fn is_running(&self, unit: UnitIx) -> bool {
+        self.units[unit].running.is_some()
     }
 
     /// Whether some wanted unit is neither done nor failed.
@@ -212,9 +221,10 @@ impl Scheduler {
     }
 
     /// The one function that changes a unit's state.
-    fn enter(&mut self, unit: UnitIx, state: State, reason: Option<String>) {
+    fn enter(&mut self, unit: UnitIx, state: State, reason: Option<Reason>) {
         let progress = &mut self.units[unit].progress;
-        (progress.state, progress.reason) = (state, reason);
+        progress.state = state;
+        progress.reason = reason;
         self.step
             .events
             .push(Event::of_unit(&self.spec.units[unit].id, progress));
@@ -222,12 +232,22 @@ impl Scheduler {
         self.place(unit);
     }
 
+    /// Fills an empty `readiness`, dependencies first.
+    fn place_all(&mut self) {
+        for unit in self.order.units().collect::<Vec<_>>() {
+            self.place(unit);
+            self.units[unit].undermined = self.readiness.input(unit) < Level::Checked;
+        }
+    }
+
     /// Tells the unit's dependants where it stands.
     fn place(&mut self, unit: UnitIx) {
         let (state, wanted) = (self.state(unit), self.spec.units[unit].wanted);
         let role = match state {
+            // Nothing may build on a unit that is being reverted.
+            _ if self.units[unit].progress.revert.is_some() => NodeRole::At(Level::Waiting),
             State::Merged | State::Unchanged => NodeRole::Done,
-            State::Rejected | State::Blocked => NodeRole::Failed,
+            State::Rejected | State::Blocked | State::Reverted => NodeRole::Failed,
             _ if !wanted => NodeRole::Skipped,
             State::Pending | State::Working | State::Checking => NodeRole::At(Level::Waiting),
             State::Reviewing => NodeRole::At(Level::Checked),
@@ -295,7 +315,7 @@ impl Scheduler {
         };
         match &self.halt {
             Some((Halt::Interrupt, _)) => Outcome::Interrupted,
-            _ if !self.has_work() && (self.a_rerun_failed || failed()) => Outcome::Failed,
+            _ if !self.has_work() && (self.a_request_failed || failed()) => Outcome::Failed,
             _ if !self.has_work() => Outcome::Done,
             // Runs that were in flight have added to what is spent since the halt.
             Some((Halt::NoWorkers, _)) if let Some(reason) = self.budget.exhausted() => {

@@ -9,7 +9,8 @@ use super::bisect::Bisection;
 use super::readiness::Level;
 use super::{Effect, GateOrder, Halt, Landing, Scheduler, UnitIx, after};
 use crate::model::{
-    Chain, CommitId, Event, Failure, GateEnding, GatePurpose, GateResult, Stage, State, millis,
+    Chain, CommitId, Event, Failure, GateEnding, GatePurpose, GateResult, OnTarget, Progress,
+    Stage, State, millis,
 };
 
 #[derive(Default)]
@@ -18,6 +19,8 @@ pub(super) struct Queue {
     line: BTreeMap<u64, UnitIx>,
     tickets: BTreeMap<UnitIx, u64>,
     next_ticket: u64,
+    /// Units that are to be taken off the target.
+    pub reverts: BTreeSet<UnitIx>,
     /// Units that the gate sent back. Their redo must start on top of what they clashed with.
     pub held: BTreeSet<UnitIx>,
     /// Someone else has moved the target, and no gate has looked at it since.
@@ -40,6 +43,7 @@ pub(super) enum Gate {
     Idle,
     Running,
     Bisecting(Bisection),
+    Reverting,
     /// Told to stop; its answer is of no use.
     Aborting,
     Landing {
@@ -57,6 +61,15 @@ impl Queue {
     pub fn is_idle(&self) -> bool {
         matches!(self.gate, Gate::Idle)
     }
+
+    /// `moves` has each unit's new position. The line forms again as the units are settled.
+    pub fn renumber(&mut self, moves: &[Option<UnitIx>]) {
+        self.line.clear();
+        self.tickets.clear();
+        self.reverts.clear();
+        self.held = self.held.iter().filter_map(|&unit| moves[unit]).collect();
+        self.batch = self.batch.iter().filter_map(|&unit| moves[unit]).collect();
+    }
 }
 
 impl Scheduler {
@@ -65,6 +78,11 @@ impl Scheduler {
             && self.spec.units[unit].wanted
             && self.readiness.input(unit) >= Level::Queued;
         let queue = &mut self.queue;
+        if self.units[unit].progress.revert.is_some() {
+            queue.reverts.insert(unit);
+        } else {
+            queue.reverts.remove(&unit);
+        }
         if belongs && !queue.tickets.contains_key(&unit) {
             queue.next_ticket += 1;
             queue.tickets.insert(unit, queue.next_ticket);
@@ -111,8 +129,9 @@ impl Scheduler {
             Some(until) => self.step.wake = Some(until),
             None => {
                 self.queue.batch = self.next_batch().collect();
-                (self.queue.gate, self.queue.last_pass, self.queue.overtaken) =
-                    (Gate::Running, None, false);
+                self.queue.gate = Gate::Running;
+                self.queue.last_pass = None;
+                self.queue.overtaken = false;
                 self.order_gate(GatePurpose::Merge, self.queue.batch.len(), None, true);
             }
         }
@@ -157,19 +176,28 @@ impl Scheduler {
             .take(units)
             .filter_map(change)
             .collect();
-        self.queue.run = Some((self.now, purpose, units));
-        self.step.events.push(Event::GateStarted { purpose, units });
-        self.step.effects.push(Effect::Gate(GateOrder {
+        let order = GateOrder {
             purpose,
             onto: self.target.clone(),
             batch,
             only,
             doubt_failures,
-        }));
+        };
+        self.send_to_gate(order, units);
+    }
+
+    pub(super) fn send_to_gate(&mut self, order: GateOrder, units: usize) {
+        let purpose = order.purpose;
+        self.queue.run = Some((self.now, purpose, units));
+        self.step.events.push(Event::GateStarted { purpose, units });
+        self.step.effects.push(Effect::Gate(order));
     }
 
     pub(super) fn abort_gate(&mut self) {
-        if matches!(self.queue.gate, Gate::Running | Gate::Bisecting(_)) {
+        if matches!(
+            self.queue.gate,
+            Gate::Running | Gate::Bisecting(_) | Gate::Reverting
+        ) {
             self.queue.gate = Gate::Aborting;
             self.queue.batch.clear();
             self.step.effects.push(Effect::StopGate);
@@ -206,6 +234,7 @@ impl Scheduler {
             (Gate::Running, GateEnding::Conflict { position, paths }) => {
                 self.send_back(position, Failure::Conflict { paths })
             }
+            (Gate::Reverting, ending) => self.revert_gate_ended(ending),
             _ if self.is_halted(Halt::Freeze) => {}
             (Gate::Running, GateEnding::Failed(broken)) => self.begin_bisection(broken),
             (Gate::Bisecting(bisection), GateEnding::Passed { .. }) => {
@@ -237,31 +266,40 @@ impl Scheduler {
             return;
         };
         let moved = tip != self.target;
-        for (&unit, commit) in batch.iter().zip(commits) {
-            let progress = &mut self.units[unit].progress;
-            (
-                progress.previous,
-                progress.failure,
-                progress.worker,
-                progress.lost,
-            ) = (None, None, None, None);
-            (progress.done_as, progress.lapsed, progress.spent_on_trust) = (None, false, 0);
-            progress.extra_commands.clear();
-            progress.contested.clear();
-            progress.commit = commit.or(progress.commit.take());
-            let state = progress.done_state();
-            self.enter(unit, state, None);
+        // A revert may have several commits for one unit. The last one counts.
+        let last_commits: BTreeMap<_, _> = batch.iter().copied().zip(commits).collect();
+        for &unit in &batch {
+            let commit = last_commits.get(&unit).cloned().flatten();
+            if self.queue.reverts.contains(&unit) {
+                let by = commit.unwrap_or_else(|| tip.clone());
+                self.found_on_target([(unit, OnTarget::Reverted { by })]);
+            } else {
+                self.merged(unit, commit);
+            }
         }
         self.step.events.extend(moved.then(|| Event::TargetMoved {
             commit: tip.clone(),
-            units: batch.len(),
+            units: last_commits.len(),
         }));
-        (
-            self.target,
-            self.queue.inconclusive_bisections,
-            self.queue.target_unproven,
-        ) = (tip, 0, false);
+        self.target = tip;
+        self.queue.inconclusive_bisections = 0;
+        self.queue.target_unproven = false;
         self.release_held();
+    }
+
+    /// `commit` is none if the unit changed nothing.
+    fn merged(&mut self, unit: UnitIx, commit: Option<CommitId>) {
+        let progress = &mut self.units[unit].progress;
+        let commit = commit.or(progress.commit.take());
+        *progress = Progress {
+            spent: progress.spent,
+            candidate: progress.candidate.take(),
+            rerun: progress.rerun,
+            commit,
+            ..progress.cleared()
+        };
+        let state = progress.done_state();
+        self.enter(unit, state, None);
     }
 
     pub(super) fn target_moved(&mut self, commit: CommitId) {

@@ -133,6 +133,18 @@ impl Readiness {
         None
     }
 
+    /// The units that need this one, directly or through a group.
+    pub fn dependants(&self, node: usize) -> Vec<usize> {
+        let mut found = Vec::new();
+        for link in self.nodes[node].after.iter().filter(|link| link.blocks) {
+            match self.nodes[link.node].role {
+                NodeRole::Group => found.extend(self.dependants(link.node)),
+                _ => found.push(link.node),
+            }
+        }
+        found
+    }
+
     /// The units before this one, near or far, whose work exists but has not landed.
     pub fn unlanded_before(&self, node: usize) -> Vec<usize> {
         let (mut seen, mut to_visit) = (std::collections::BTreeSet::new(), vec![node]);

@@ -1,4 +1,4 @@
-//! What the scheduler is told about a plan. It stays fixed for the run.
+//! What the scheduler is told about a plan. Only the units and their order can change during a run.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -44,6 +44,8 @@ pub struct UnitSpec {
     pub weight: Duration,
     /// Whether this run works on it. What a wanted unit needs is wanted too.
     pub wanted: bool,
+    /// Whether the contract now allows every path of the unit's scope miss.
+    pub allows_scope_miss: bool,
 }
 
 #[derive(Clone, Copy)]

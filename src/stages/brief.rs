@@ -1,7 +1,7 @@
 //! What a worker is given before it starts: its prompt, and the files that the prompt names.
 
 use super::{Result, WorkRequest};
-use crate::agent::prompt::{self, WorkerNotes};
+use crate::agent::prompt::{self, LastAttempt};
 use crate::model::Failure;
 use crate::model::text::excerpt;
 use crate::workspace::Workspace;
@@ -49,16 +49,15 @@ pub(super) fn brief(
     let evidence_file = evidence
         .map(|evidence| workspace.deliver("evidence.txt", evidence))
         .transpose()?;
-    let notes = WorkerNotes {
-        shared: &context.settings.shared,
+    let last = LastAttempt {
         failure: request.failure.as_ref(),
         evidence_file: evidence_file.as_deref(),
         previous_patch: patch_file.as_deref().filter(|_| previous.is_some()),
-        extra_commands: &request.extra_commands,
     };
     Ok(prompt::worker(
         &context.settings.context,
-        &request.task.contract,
-        &notes,
+        request.task.for_prompt(),
+        &request.briefing,
+        &last,
     ))
 }

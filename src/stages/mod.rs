@@ -65,7 +65,6 @@ pub struct StageSettings {
     pub keep: Vec<RepoPath>,
     pub timeout: Duration,
     pub context: Context,
-    pub shared: Vec<String>,
 }
 
 /// A stage came to no judgement.

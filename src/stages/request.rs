@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AgentSpec, Change, CommitId, Failure, RepoPath, Shell, UnitId};
+use crate::agent::prompt::{Briefing, Scope, Task};
+use crate::model::{AgentSpec, Change, CommitId, Failure, Note, RepoPath, UnitId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkRequest {
@@ -20,7 +21,7 @@ pub struct WorkRequest {
     pub must_change: bool,
     pub failure: Option<Failure>,
     pub previous: Option<Change>,
-    pub extra_commands: Vec<Shell>,
+    pub briefing: Briefing,
     pub budget_usd: Option<f64>,
 }
 
@@ -31,12 +32,22 @@ pub struct Assignment {
     pub item: Option<RepoPath>,
     /// Word for word, as frozen when the run began.
     pub contract: String,
+    pub scope: Scope,
+    pub notes: Vec<Note>,
     pub r#try: u32,
     pub attempt: u32,
     pub timeout: Duration,
 }
 
 impl Assignment {
+    pub fn for_prompt(&self) -> Task<'_> {
+        Task {
+            contract: &self.contract,
+            scope: &self.scope,
+            notes: &self.notes,
+        }
+    }
+
     pub(super) fn variables(&self, base: &CommitId) -> Vec<(OsString, OsString)> {
         let item = self.item.as_ref().map(|item| item.as_path().into());
         vec![

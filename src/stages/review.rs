@@ -61,7 +61,7 @@ pub fn review(
     let reply = agent::run(&Call {
         spec: &request.agent,
         role: Role::Reviewer,
-        prompt: &prompt::reviewer(&context.settings.context, &task.contract, &notes),
+        prompt: &prompt::reviewer(&context.settings.context, task.for_prompt(), &notes),
         env: task.variables(&change.base),
         sandbox: &context.sandbox,
         place: &place,

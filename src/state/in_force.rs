@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::checks::Check;
 use crate::model::text::digest;
-use crate::model::{Chain, CommitId, ContractId, Progress, Shell};
+use crate::model::{Chain, CommitId, ContractHash, ContractId, Progress, Shell};
 use crate::plan::Plan;
 use crate::schedule::UnitIx;
 
@@ -35,6 +35,20 @@ impl<'a> InForce<'a> {
         units.extend(added);
         on_target.extend(added);
         Self::among(plan, units, &on_target)
+    }
+
+    /// On the target, once the units `reverted` are off it. What they had superseded is in force again.
+    pub fn after_reverting<'p>(
+        plan: &'a Plan,
+        progress: impl IntoIterator<Item = &'p Progress>,
+        reverted: &[UnitIx],
+    ) -> Self {
+        let gone = Progress::new(ContractHash::new(""));
+        let mut progress: Vec<&Progress> = progress.into_iter().collect();
+        for &unit in reverted {
+            progress[unit] = &gone;
+        }
+        Self::new(plan, progress, &[])
     }
 
     /// Those of `units` that none of `present` has superseded.

@@ -42,6 +42,8 @@ pub struct Loaded {
     pub local: Option<CommitId>,
     /// The commit that the next unit lands on.
     pub tip: CommitId,
+    /// Of the plan's files as they were read.
+    pub(crate) fingerprint: String,
     /// Whether the matches of each `for_each` are fixed already.
     pub(crate) began: bool,
     /// Whether this clone lacks the commit at which they were.
@@ -69,6 +71,18 @@ impl Loaded {
     ) -> git::Result<CommitId> {
         let patience = Deadline::new(self.plan.settings.timeout, &Cancel::default());
         self.repo.commit_to_land(tree, parents, message, &patience)
+    }
+
+    /// What the commits that `tip` has and `seen` lacks say of the plan.
+    pub(crate) fn history(&self, tip: &CommitId, seen: Option<&CommitId>) -> Result<History> {
+        let contracts = self.plan.units.iter().map(|unit| &unit.contract).collect();
+        Ok(History::read(
+            &self.repo,
+            &self.plan.settings.name,
+            &contracts,
+            tip,
+            seen,
+        )?)
     }
 
     /// Reads the plan's files again.
@@ -108,6 +122,7 @@ impl Located {
         let mut header = header.take().unwrap_or_default();
         self.refuse_a_namesake(&header)?;
         let roster = self.roster();
+        let fingerprint = self.draft.fingerprint();
         let is_same_plan = header.contracts == roster;
         if !is_same_plan {
             let contracts = self.draft.contract_ids().collect();
@@ -168,13 +183,21 @@ impl Located {
         );
         let recorded = rows
             .iter()
-            .filter(|(.., progress)| goes_on && progress.commit.is_some())
+            .filter(|(.., progress)| {
+                goes_on
+                    && progress
+                        .commit
+                        .as_ref()
+                        .or(progress.reverted_by.as_ref())
+                        .is_some()
+            })
             .map(|(id, ..)| id);
         let landed = LazyCell::new(|| {
             history
                 .landed
                 .iter()
                 .map(|landed| &landed.unit)
+                .chain(history.reverted.keys())
                 .chain(recorded)
                 .collect::<HashSet<_>>()
         });
@@ -196,6 +219,7 @@ impl Located {
             base,
             local,
             tip,
+            fingerprint,
             began,
             bases_lost,
             saved,

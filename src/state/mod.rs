@@ -3,6 +3,7 @@
 pub(crate) mod dirs;
 mod error;
 pub(crate) mod in_force;
+pub(crate) mod links;
 mod load;
 mod locate;
 mod matching;

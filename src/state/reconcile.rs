@@ -1,12 +1,10 @@
 //! Git wins over the journal.
 
-use std::collections::HashMap;
-
 use crate::git::Repo;
-use crate::model::{CommitId, Lost, Progress, State, UnitId};
+use crate::model::{Candidate, CommitId, ContractHash, Lost, OnTarget, Progress, State, UnitId};
 use crate::plan::Plan;
 use crate::schedule::UnitIx;
-use crate::target::trailers::{History, Landed};
+use crate::target::trailers::History;
 
 /// What must be written for the journal to agree with the reconciled records.
 #[derive(Default)]
@@ -26,94 +24,79 @@ pub(crate) fn reconcile(
     goes_on: bool,
     old_tip: Option<&CommitId>,
 ) -> (Vec<Progress>, Saved) {
-    let mut landed: HashMap<_, _> = history
-        .landed
-        .iter()
-        .map(|landed| (&landed.unit, landed))
-        .collect();
+    let mut on_target = history.on_target();
     let mut found = vec![None; plan.units.len()];
     let mut saved = Saved::default();
     for (id, position, mut progress) in rows {
-        let (now_at, landed) = (plan.find(id.as_str()), landed.remove(&id));
-        if let (Some(commit), Some(target), None, false) =
-            (&progress.commit, old_tip, landed, goes_on)
+        let on_target = on_target.remove(&id);
+        if !goes_on
+            && on_target.is_none()
+            && let (Some(commit), Some(target)) = (&progress.commit, old_tip)
         {
             progress.lost = Some(Lost {
                 commit: commit.clone(),
                 target: target.clone(),
             });
         }
-        let outdated = correct(repo, &mut progress, landed, goes_on) || position != now_at;
+        let corrected = match &on_target {
+            Some(on_target) => progress.corrected(on_target),
+            None => without_commits(repo, &progress, goes_on),
+        };
+        let now_at = plan.find(id.as_str());
+        let is_outdated = corrected.is_some() || position != now_at;
+        let progress = corrected.unwrap_or(progress);
         match now_at {
             Some(unit) => {
-                saved.outdated.extend(outdated.then_some(unit));
+                saved.outdated.extend(is_outdated.then_some(unit));
                 found[unit] = Some(progress);
             }
-            None => saved.absent.extend(outdated.then_some((id, progress))),
+            None => saved.absent.extend(is_outdated.then_some((id, progress))),
         }
     }
-    let progress =
-        found
-            .into_iter()
-            .zip(&plan.units)
-            .enumerate()
-            .map(|(index, (progress, unit))| {
-                progress.unwrap_or_else(|| {
-                    let mut progress = Progress::new(unit.hash.clone());
-                    correct(repo, &mut progress, landed.remove(&unit.id), goes_on);
-                    saved.outdated.push(index);
-                    progress
-                })
-            });
-    let progress = progress.collect();
-    for (id, landed) in landed {
-        let mut progress = Progress::new(landed.contract.clone());
-        correct(repo, &mut progress, Some(landed), goes_on);
+
+    let mut all = Vec::with_capacity(found.len());
+    for (index, (progress, unit)) in found.into_iter().zip(&plan.units).enumerate() {
+        all.push(progress.unwrap_or_else(|| {
+            saved.outdated.push(index);
+            first_record(unit.hash.clone(), on_target.remove(&unit.id))
+        }));
+    }
+    for (id, on_target) in on_target {
+        let progress = first_record(ContractHash::new(""), Some(on_target));
         saved.absent.push((id.clone(), progress));
     }
-    (progress, saved)
+    (all, saved)
 }
 
-/// Returns whether the record changed.
-fn correct(repo: &Repo, progress: &mut Progress, landed: Option<&Landed>, goes_on: bool) -> bool {
-    let fresh = |old: &Progress| Progress {
-        tries: old.tries,
-        ..Progress::new(old.contract.clone())
-    };
-    match landed {
-        // Either it is recorded as merged, or the user has asked for it to be done again.
-        Some(landed) if progress.commit.as_ref() == Some(&landed.commit) => return false,
-        Some(Landed {
-            contract, commit, ..
-        }) => {
-            let (spent, candidate) = (progress.spent, progress.candidate.take());
-            let (state, contract, commit) = (State::Merged, contract.clone(), Some(commit.clone()));
-            *progress = Progress {
-                state,
-                contract,
-                commit,
-                spent,
-                candidate,
-                ..fresh(progress)
-            };
-        }
-        None if progress.state.is_done() && goes_on => return false,
-        None if progress.was_done() && !goes_on => {
-            *progress = Progress {
-                lost: progress.lost.take(),
-                ..fresh(progress)
-            };
-        }
-        None => match &mut progress.candidate {
-            // Lost to a power cut, or to someone who deleted fanout's refs.
-            Some(candidate) if !repo.has_commit(&candidate.change.commit) => {
-                (progress.state, progress.candidate) = (State::Pending, None);
-            }
-            Some(candidate) if !goes_on => {
-                (progress.state, candidate.stale) = (State::Pending, true)
-            }
-            _ => return false,
-        },
+fn first_record(contract: ContractHash, on_target: Option<OnTarget>) -> Progress {
+    let blank = Progress::new(contract);
+    on_target
+        .and_then(|on_target| blank.corrected(&on_target))
+        .unwrap_or(blank)
+}
+
+/// The record as it must be, if it needs correcting, for a unit that the commits read do not mention.
+fn without_commits(repo: &Repo, progress: &Progress, goes_on: bool) -> Option<Progress> {
+    // A unit that the user took off the target stays off, whatever has become of the history.
+    if progress.state == State::Reverted || (progress.state.is_done() && goes_on) {
+        return None;
     }
-    true
+    if progress.was_done() && !goes_on {
+        return Some(Progress {
+            lost: progress.lost.clone(),
+            ..progress.cleared()
+        });
+    }
+    let candidate = progress.candidate.as_ref()?;
+    // It is lost to a power cut, or to someone who deleted fanout's refs.
+    let is_lost = !repo.has_commit(&candidate.change.commit);
+    (is_lost || !goes_on).then(|| Progress {
+        state: State::Pending,
+        reason: None,
+        candidate: (!is_lost).then(|| Candidate {
+            stale: true,
+            ..candidate.clone()
+        }),
+        ..progress.clone()
+    })
 }

@@ -3,7 +3,8 @@
 use globset::GlobBuilder;
 
 use super::error::{Error, Result};
-use crate::model::Progress;
+use super::links::{Links, marked};
+use crate::model::{Progress, State};
 use crate::plan::Plan;
 use crate::schedule::UnitIx;
 
@@ -109,71 +110,41 @@ impl Selection {
         progress: &[Progress],
         requested: &[UnitIx],
     ) -> Result<Vec<bool>> {
-        let (before, after) = if matches!(self, Self::All) {
-            Default::default()
-        } else {
-            links(plan)
-        };
-        let is_done = |node: usize| progress.get(node).is_some_and(|unit| unit.state.is_done());
         let chosen = match self {
             Self::All => return Ok(vec![true; progress.len()]),
             Self::Requested { and_blocked: false } => requested.to_vec(),
             Self::Requested { and_blocked: true } => {
-                let is_blocked = |node: usize| {
-                    progress
-                        .get(node)
-                        .is_none_or(|unit| unit.state == crate::model::State::Blocked)
-                };
-                let reached = reach(requested.to_vec(), &after, is_blocked);
-                (0..progress.len()).filter(|&unit| reached[unit]).collect()
+                let is_blocked = |unit: UnitIx| progress[unit].state == State::Blocked;
+                marked(&Links::of(plan).with_dependants(requested.to_vec(), is_blocked))
             }
             Self::Some { only, sample } => {
-                let chosen = if only.is_empty() {
+                let mut chosen = if only.is_empty() {
                     (0..progress.len()).collect()
                 } else {
                     find_units(plan, only)?
                 };
-                match sample {
-                    Some(size) => spread(
-                        chosen
-                            .into_iter()
-                            .filter(|&unit| is_open(&progress[unit], plan, unit))
-                            .collect(),
-                        *size,
-                    ),
-                    None => chosen,
+                if let Some(size) = sample {
+                    chosen.retain(|&unit| is_open(&progress[unit], plan, unit));
+                    chosen = spread(chosen, *size);
                 }
+                chosen
             }
         };
-        let mut wanted = reach(chosen, &before, |node| !is_done(node));
-        wanted.truncate(progress.len());
-        Ok(wanted)
+        Ok(Links::of(plan).with_dependencies(chosen, |unit| !progress[unit].state.is_done()))
     }
 }
 
 /// For each unit, whether it is or depends on one that has never been done.
 pub(crate) fn after_new_units(plan: &Plan, progress: &[Progress]) -> Vec<bool> {
-    let new = (0..progress.len()).filter(|&unit| !progress[unit].was_done());
-    reach(new.collect(), &links(plan).1, |_| true)
-}
-
-/// For each node, those that it needs, and those that need it.
-fn links(plan: &Plan) -> (Vec<Vec<usize>>, Vec<Vec<usize>>) {
-    let (mut before, mut after) = (
-        vec![Vec::new(); plan.graph.node_count()],
-        vec![Vec::new(); plan.graph.node_count()],
-    );
-    for edge in plan.graph.edges().filter(|edge| edge.reason.blocks()) {
-        before[edge.then].push(edge.first);
-        after[edge.first].push(edge.then);
-    }
-    (before, after)
+    let is_new =
+        |&unit: &UnitIx| !progress[unit].was_done() && progress[unit].state != State::Reverted;
+    Links::of(plan).with_dependants((0..progress.len()).filter(is_new).collect(), |_| true)
 }
 
 /// Whether a plain run would work on the unit.
 fn is_open(progress: &Progress, plan: &Plan, unit: UnitIx) -> bool {
-    !progress.state.is_done()
-        && (!progress.state.is_failed() || progress.contract != plan.units[unit].hash)
+    progress.state.is_open()
+        || (progress.state.is_failed() && progress.contract != plan.units[unit].hash)
 }
 
 /// A sample from all over the plan says more than its first units do.
@@ -182,15 +153,4 @@ fn spread(units: Vec<UnitIx>, size: usize) -> Vec<UnitIx> {
     (0..size)
         .map(|index| units[index * units.len() / size])
         .collect()
-}
-
-/// Marks `from`, and all that can be reached from it through nodes that are `open`.
-fn reach(mut from: Vec<usize>, links: &[Vec<usize>], open: impl Fn(usize) -> bool) -> Vec<bool> {
-    let mut reached = vec![false; links.len()];
-    while let Some(node) = from.pop() {
-        if !std::mem::replace(&mut reached[node], true) {
-            from.extend(links[node].iter().copied().filter(|&next| open(next)));
-        }
-    }
-    reached
 }

@@ -17,6 +17,13 @@ pub struct Base {
     pub is_a_guess: bool,
 }
 
+impl Base {
+    /// Whether the plan builds on it for sure, or it is at least a branch that plans usually build on.
+    pub fn is_trusted(&self) -> bool {
+        !self.is_a_guess || TRUNKS.contains(&self.name.as_str())
+    }
+}
+
 pub(crate) struct Start {
     pub target: Branch,
     pub held: Option<Branch>,
@@ -61,8 +68,7 @@ pub(crate) fn start(located: &Located, header: &Header) -> Result<Option<Start>>
     };
     // A feature branch that was cut after the target was merged is not what the plan under way builds on.
     let is_a_stranger = |tip: &CommitId, base: &Base| -> Result<bool> {
-        let is_doubted = base.is_a_guess && !TRUNKS.contains(&base.name.as_str());
-        Ok(is_doubted && !located.history(tip, None)?.landed.is_empty())
+        Ok(!base.is_trusted() && !located.history(tip, None)?.landed.is_empty())
     };
     let tip = match (existing, &mut base) {
         (Some(tip), Some(base))

@@ -6,7 +6,7 @@ use super::base::Base;
 use crate::git::Repo;
 use crate::journal::Header;
 use crate::model::text::{count, one_line};
-use crate::model::{ContractHash, UnitId};
+use crate::model::{CommitId, ContractHash, UnitId};
 use crate::plan::contract::template::{Placeholder, braced_words};
 use crate::plan::{Field, Settings, Unit};
 
@@ -54,6 +54,21 @@ impl<'a> Messages<'a> {
         format!(
             "{kind} {units} as merged\n\n{}{}",
             blocks.join("\n"),
+            self.sign_off
+        )
+    }
+
+    /// `undone` is none for a unit that changed nothing.
+    pub fn revert(&self, unit: &Unit, undone: Option<&CommitId>, note: Option<&str>) -> String {
+        let subject = shorten(&format!("Revert \"{}\"", self.subject(unit)));
+        let undone = undone.map(|commit| format!("This reverts commit {commit}.\n\n"));
+        let note = note.map(|note| paragraph(&format!("Reason: {}", one_line(note, 2000))));
+        format!(
+            "{subject}\n\n{}{}Fanout-Plan: {}\nFanout-Reverted: {}\n{}",
+            undone.unwrap_or_default(),
+            note.unwrap_or_default(),
+            self.settings.name,
+            unit.id,
             self.sign_off
         )
     }

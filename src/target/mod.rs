@@ -5,6 +5,7 @@ pub(crate) mod check;
 pub(crate) mod message;
 mod obstacle;
 pub(crate) mod outdated;
+mod reverts;
 pub(crate) mod side;
 pub(crate) mod sync;
 pub(crate) mod trailers;

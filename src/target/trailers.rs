@@ -1,15 +1,18 @@
 //! Reads the trailers of the commits that have landed. They are the truth about what is merged, and a stored format.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::reverts::{self, GIT_REVERT};
 use crate::git::{self, Logged, Repo};
-use crate::model::{CommitId, ContractHash, ContractId, PlanName, UnitId};
+use crate::model::{CommitId, ContractHash, ContractId, OnTarget, PlanName, UnitId};
 
 /// What the commits of one plan say.
 #[derive(Default)]
 pub(crate) struct History {
-    /// Oldest first. A unit that was rerun appears again.
+    /// The commits that have not been reverted, oldest first. A unit that was rerun appears again.
     pub landed: Vec<Landed>,
+    /// The units that have been taken off the target, each with the commit that did it.
+    pub reverted: HashMap<UnitId, CommitId>,
     /// Where the plan was expanded, oldest first.
     pub bases: Vec<CommitId>,
     /// For the key of each `for_each`, the first of them at which it was matched.
@@ -29,14 +32,15 @@ pub(crate) struct Landed {
 struct Block<'a> {
     plan: &'a str,
     unit: Option<&'a str>,
+    reverted: Option<&'a str>,
     contract: &'a str,
     each: &'a str,
     base: Option<&'a str>,
 }
 
 impl History {
-    /// Reads the commits that `tip` has and `seen` lacks. Only units of `contracts` count: a name such as "plan"
-    /// may have been used before, for other work.
+    /// Reads the commits that `tip` has and `seen` lacks; all of them if one is a revert, since that may undo any.
+    /// Only units of `contracts` count: the plan's name may have been used before, for other work.
     pub fn read(
         repo: &Repo,
         plan: &PlanName,
@@ -45,56 +49,115 @@ impl History {
         seen: Option<&CommitId>,
     ) -> git::Result<Self> {
         let mut history = Self::default();
-        if seen != Some(tip) {
-            for commit in repo
-                .log_containing(&[&format!("Fanout-Plan: {plan}")], tip, seen)?
-                .iter()
-                .rev()
-            {
-                history.take(commit, plan, contracts, seen.is_some());
+        if seen == Some(tip) {
+            return Ok(history);
+        }
+        let log = repo.log_containing(&[&format!("Fanout-Plan: {plan}"), GIT_REVERT], tip, seen)?;
+        if seen.is_some() && log.iter().any(reverts::is_a_revert) {
+            return Self::read(repo, plan, contracts, tip, None);
+        }
+        let undone = reverts::undone(repo, plan, &log)?;
+        for commit in log.iter().rev() {
+            let mut blocks = blocks(&commit.message);
+            // A squash merge quotes the messages of what it squashed, and holds other changes too.
+            let is_own = blocks.len() == 1 && commit.message.contains("\nFanout-Plan: ");
+            blocks.retain(|block| block.plan == plan.as_str());
+            for block in &blocks {
+                history.take(block, commit, is_own, contracts, seen.is_some());
+            }
+            match undone.get(&commit.id) {
+                Some(by) => history.undo(commit, &blocks, by),
+                None => history.take_reverts(commit, &blocks, contracts),
             }
         }
         Ok(history)
     }
 
+    /// The last that the commits say of each unit.
+    pub fn on_target(&self) -> HashMap<&UnitId, OnTarget> {
+        let merged = self.landed.iter().map(|landed| {
+            let commit = landed.commit.clone();
+            let contract = landed.contract.clone();
+            (&landed.unit, OnTarget::Merged { commit, contract })
+        });
+        let reverted = self.reverted.iter();
+        merged
+            .chain(reverted.map(|(unit, by)| (unit, OnTarget::Reverted { by: by.clone() })))
+            .collect()
+    }
+
     fn take(
         &mut self,
+        block: &Block,
         commit: &Logged,
-        plan: &PlanName,
+        is_own: bool,
         contracts: &HashSet<&ContractId>,
         under_way: bool,
     ) {
-        let blocks = blocks(&commit.message);
-        // A squash merge quotes the messages of what it squashed, and holds other changes too.
-        let is_own = blocks.len() == 1 && commit.message.contains("\nFanout-Plan: ");
-        for block in blocks.iter().filter(|block| block.plan == plan.as_str()) {
-            match block.unit {
-                Some(unit) if is_of(contracts, unit) => self.landed.push(Landed {
+        match block.unit {
+            Some(unit) if is_of(contracts, unit) => {
+                self.reverted.remove(unit);
+                self.landed.push(Landed {
                     unit: UnitId::new(unit),
                     contract: ContractHash::new(block.contract),
                     commit: commit.id.clone(),
-                    parent: commit
-                        .parents
-                        .first()
-                        .filter(|_| is_own && commit.parents.len() == 1)
-                        .cloned(),
-                }),
-                None if under_way || !self.landed.is_empty() => {}
-                _ => continue,
+                    parent: match &commit.parents[..] {
+                        [parent] if is_own => Some(parent.clone()),
+                        _ => None,
+                    },
+                });
             }
-            let base = block.base.filter(|base| {
-                base.len() >= 40 && base.bytes().all(|byte| byte.is_ascii_hexdigit())
-            });
-            let Some(base) = base.map(CommitId::new) else {
-                continue;
-            };
-            for key in block.each.split_whitespace() {
-                self.matched_since
-                    .entry(key.to_owned())
-                    .or_insert_with(|| base.clone());
+            None if under_way || !self.bases.is_empty() || !self.landed.is_empty() => {}
+            _ => return,
+        }
+        let is_an_id =
+            |base: &&str| base.len() >= 40 && base.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let Some(base) = block.base.filter(is_an_id).map(CommitId::new) else {
+            return;
+        };
+        for key in block.each.split_whitespace() {
+            self.matched_since
+                .entry(key.to_owned())
+                .or_insert_with(|| base.clone());
+        }
+        if !self.bases.contains(&base) {
+            self.bases.push(base);
+        }
+    }
+
+    /// Takes back the units of a commit that `git revert` has undone. If it was a rerun, the earlier commit counts.
+    fn undo(&mut self, commit: &Logged, blocks: &[Block], by: &CommitId) {
+        for unit in blocks.iter().filter_map(|block| block.unit) {
+            let before = self.landed.len();
+            let is_its = |landed: &Landed| landed.unit.as_str() == unit;
+            self.landed
+                .retain(|landed| !is_its(landed) || landed.commit != commit.id);
+            if self.landed.len() < before && !self.landed.iter().any(is_its) {
+                self.reverted.insert(UnitId::new(unit), by.clone());
             }
-            self.bases
-                .extend((!self.bases.contains(&base)).then_some(base));
+        }
+    }
+
+    /// Takes the `Fanout-Reverted` trailers. A squash merge may quote them in any order, so there they are counted.
+    fn take_reverts(
+        &mut self,
+        commit: &Logged,
+        blocks: &[Block],
+        contracts: &HashSet<&ContractId>,
+    ) {
+        for unit in blocks.iter().filter_map(|block| block.reverted) {
+            let landings = blocks
+                .iter()
+                .filter(|block| block.unit == Some(unit))
+                .count();
+            let reverts = blocks
+                .iter()
+                .filter(|block| block.reverted == Some(unit))
+                .count();
+            if reverts >= landings && is_of(contracts, unit) {
+                self.landed.retain(|landed| landed.unit.as_str() != unit);
+                self.reverted.insert(UnitId::new(unit), commit.id.clone());
+            }
         }
     }
 }
@@ -122,6 +185,7 @@ fn blocks(message: &str) -> Vec<Block<'_>> {
                 ..Block::default()
             }),
             ("Fanout-Unit", Some(block)) => block.unit = Some(value),
+            ("Fanout-Reverted", Some(block)) => block.reverted = Some(value),
             ("Fanout-Contract", Some(block)) => block.contract = value,
             ("Fanout-Each", Some(block)) => block.each = value,
             ("Fanout-Base", Some(block)) => block.base = Some(value),

@@ -1,5 +1,6 @@
 use std::fmt::Display;
 
+use crate::model::output::from_first_error;
 use crate::model::text::printable;
 use crate::model::{CommandFailure, Failure, RepoPath};
 
@@ -9,7 +10,7 @@ pub fn evidence(failure: &Failure) -> String {
         Failure::Worker { ending, output, .. } => {
             format!("The worker {ending}.{}", printed(output))
         }
-        Failure::GaveUp { reason } => format!("The worker gave up.\n\n{reason}"),
+        Failure::GaveUp { reason } => format!("The worker stopped to ask a person.\n\n{reason}"),
         Failure::NoChange { said } if said.is_empty() => "The worker changed nothing.".to_owned(),
         Failure::NoChange { said } => {
             format!("The worker changed nothing. Its last words:\n\n{said}")
@@ -29,6 +30,10 @@ pub fn evidence(failure: &Failure) -> String {
                 bullets(findings)
             )
         }
+        Failure::OutOfScope { reviewer, findings } => format!(
+            "The reviewer ({reviewer}) needs a change outside the contract's Outputs:\n{}",
+            bullets(findings)
+        ),
         Failure::Conflict { paths } => {
             format!(
                 "Other work landed first, and the change conflicts with it in:\n{}",
@@ -40,7 +45,7 @@ pub fn evidence(failure: &Failure) -> String {
             owner,
             outside_outputs,
         } => format!(
-            "The change passed alone. Merged with other work, it broke {}.\n\n{}{}",
+            "The change passed its own commands. On top of the target, it broke {}.\n\n{}{}",
             owner
                 .as_ref()
                 .map_or("one of the plan's commands".to_owned(), |unit| format!(
@@ -64,7 +69,7 @@ fn command(failed: &CommandFailure) -> String {
         "$ {}\n\nIt {}.{}{hint}",
         failed.command,
         failed.ending,
-        printed(&failed.output)
+        printed(&from_first_error(&failed.output))
     )
 }
 
@@ -72,7 +77,7 @@ fn out_of_reach(paths: &[RepoPath]) -> String {
     match paths {
         [] => String::new(),
         _ => format!(
-            "\n\nThe mend may lie in files that are outside this contract's Outputs:\n{}",
+            "\n\nThe fix may lie in files that are outside this contract's Outputs:\n{}",
             bullets(paths)
         ),
     }

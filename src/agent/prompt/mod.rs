@@ -3,6 +3,7 @@
 //! Providers cache by prefix, so each prompt runs from what never varies to what always does: fixed
 //! rules, the plan's `context`, the contract, and last what is particular to this attempt.
 
+mod briefing;
 mod evidence;
 #[cfg(test)]
 mod tests;
@@ -11,10 +12,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+pub use briefing::{Briefing, Dependency, Rerun, Scope};
 pub use evidence::evidence;
 
 use crate::model::text::excerpt;
-use crate::model::{Failure, RepoPath, Shell};
+use crate::model::{Failure, Note, RepoPath, Shell};
 
 /// The most bytes of evidence in a prompt. The evidence file has the rest.
 const EVIDENCE_BYTES: usize = 12_000;
@@ -36,18 +38,22 @@ pub struct Instructions {
     pub nested: Context,
 }
 
+/// What both the worker and the reviewer of a unit are told.
+#[derive(Clone, Copy, Debug)]
+pub struct Task<'a> {
+    pub contract: &'a str,
+    pub scope: &'a Scope,
+    pub notes: &'a [Note],
+}
+
 /// Paths are as the agent sees them.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct WorkerNotes<'a> {
-    /// The plan's `shared` patterns.
-    pub shared: &'a [String],
+pub struct LastAttempt<'a> {
     /// Why the last attempt did not land.
     pub failure: Option<&'a Failure>,
     /// Holds all of [`evidence`] for `failure`.
     pub evidence_file: Option<&'a Path>,
     pub previous_patch: Option<&'a Path>,
-    /// Commands that failed this unit at the gate, and are now part of its Stage A.
-    pub extra_commands: &'a [Shell],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -62,37 +68,33 @@ pub struct ReviewNotes<'a> {
     pub rules: &'a Instructions,
 }
 
-pub fn worker(context: &Context, contract: &str, notes: &WorkerNotes) -> String {
+pub fn worker(context: &Context, task: Task, briefing: &Briefing, last: &LastAttempt) -> String {
     let mut prompt = Prompt::new(include_str!("worker.md"));
     prompt.files("The project's rules", &context.0);
-    prompt.section(CONTRACT_TITLE, contract);
-    if !notes.shared.is_empty() {
+    prompt.section(CONTRACT_TITLE, task.contract);
+    task.scope.write(&mut prompt);
+    briefing.write(&mut prompt);
+    briefing::write_notes(task.notes, &mut prompt);
+    if !briefing.earlier_failures.is_empty() {
         prompt.section(
-            "Shared files",
-            "Besides Outputs, you may change these if the task needs it:",
+            "Earlier attempts",
+            "Oldest first. Avoid all of these faults, not only the last.",
         );
-        prompt.list(notes.shared);
+        prompt.list(&briefing.earlier_failures);
     }
-    if !notes.extra_commands.is_empty() {
-        prompt.section(
-            "More commands that must pass",
-            "An earlier attempt broke these once it was merged:",
-        );
-        prompt.commands(notes.extra_commands);
-    }
-    if let Some(failure) = notes.failure {
+    if let Some(failure) = last.failure {
         let evidence = evidence(failure);
         prompt.section(
             "The last attempt did not land",
             "You start from a clean tree. This is what went wrong:",
         );
         prompt.paragraph(&fenced(&excerpt(&evidence, EVIDENCE_BYTES)));
-        if let Some(file) = notes.evidence_file {
+        if let Some(file) = last.evidence_file {
             prompt.paragraph(&format!("All of the evidence is in `{}`.", file.display()));
         }
     }
-    if let Some(patch) = notes.previous_patch {
-        if notes.failure.is_none() {
+    if let Some(patch) = last.previous_patch {
+        if last.failure.is_none() {
             prompt.section(
                 "An earlier attempt",
                 "It was not judged wrong. You start from a clean tree.",
@@ -107,14 +109,16 @@ pub fn worker(context: &Context, contract: &str, notes: &WorkerNotes) -> String 
 }
 
 /// Ends with the whole diff, however large. [`super::run`] moves into files what a model cannot take at once.
-pub fn reviewer(context: &Context, contract: &str, work: &ReviewNotes) -> String {
+pub fn reviewer(context: &Context, task: Task, work: &ReviewNotes) -> String {
     let is_new = |(_, text): &&(RepoPath, String)| context.0.iter().all(|(_, given)| given != text);
     let [root, nested] =
         [&work.rules.root, &work.rules.nested].map(|files| files.0.iter().filter(is_new));
 
     let mut prompt = Prompt::new(include_str!("reviewer.md"));
     prompt.files("The project's rules", context.0.iter().chain(root));
-    prompt.section(CONTRACT_TITLE, contract);
+    prompt.section(CONTRACT_TITLE, task.contract);
+    task.scope.write(&mut prompt);
+    briefing::write_notes(task.notes, &mut prompt);
     prompt.files("Instructions for the changed directories", nested);
     if !work.passed.is_empty() {
         prompt.section("Commands that passed", "");
@@ -140,7 +144,7 @@ pub fn planner(task: &str, refused: Option<(&str, &str)>) -> String {
             "Why it was refused",
             &fenced(&excerpt(errors, EVIDENCE_BYTES)),
         );
-        prompt.paragraph("Mend every error, and answer with the whole draft again.");
+        prompt.paragraph("Fix every error, and answer with the whole draft again.");
     }
     prompt.0
 }

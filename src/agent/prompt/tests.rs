@@ -23,6 +23,15 @@ fn failed(output: String) -> Failure {
     Failure::Acceptance { failed }
 }
 
+fn task(contract: &str) -> Task<'_> {
+    static SCOPE: std::sync::LazyLock<Scope> = std::sync::LazyLock::new(Scope::default);
+    Task {
+        contract,
+        scope: &SCOPE,
+        notes: &[],
+    }
+}
+
 fn review(context: &Context, rules: &Instructions, diff: &str) -> String {
     let work = ReviewNotes {
         diff: diff.as_bytes(),
@@ -31,22 +40,37 @@ fn review(context: &Context, rules: &Instructions, diff: &str) -> String {
         passed: &[],
         rules,
     };
-    reviewer(context, "THE GOAL", &work)
+    reviewer(context, task("THE GOAL"), &work)
 }
 
 #[test]
 fn nothing_that_varies_comes_before_the_contract() {
     let context = context(&[("STYLE.md", "Use tabs.")]);
     let failure = failed("boom".into());
-    let retry = WorkerNotes {
-        shared: &["Cargo.lock".into()],
+    let last = LastAttempt {
         failure: Some(&failure),
         evidence_file: Some(Path::new("/in/evidence")),
         previous_patch: Some(Path::new("/in/patch")),
-        extra_commands: &[Shell::new("make lint")],
     };
-    let first = worker(&context, "GOAL ONE", &WorkerNotes::default());
-    let second = worker(&context, "GOAL TWO", &retry);
+    let retry = Task {
+        contract: "GOAL TWO",
+        scope: &Scope {
+            shared: vec!["Cargo.lock".into()],
+            ..Scope::default()
+        },
+        notes: &[],
+    };
+    let briefing = Briefing {
+        extra_commands: vec![Shell::new("make lint")],
+        ..Briefing::default()
+    };
+    let first = worker(
+        &context,
+        task("GOAL ONE"),
+        &Briefing::default(),
+        &LastAttempt::default(),
+    );
+    let second = worker(&context, retry, &briefing, &last);
     let (prefix, _) = first.split_once("GOAL ONE").unwrap();
     let (same, rest) = second.split_once("GOAL TWO").unwrap();
     assert_eq!(prefix, same);
@@ -68,8 +92,9 @@ fn long_evidence_keeps_the_command_and_the_end() {
     let failure = failed(format!("{}the real error", "noise\n".repeat(100_000)));
     let prompt = worker(
         &Context::default(),
-        "",
-        &WorkerNotes {
+        task(""),
+        &Briefing::default(),
+        &LastAttempt {
             failure: Some(&failure),
             ..Default::default()
         },

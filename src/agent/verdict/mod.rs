@@ -17,6 +17,8 @@ const FINDING_BYTES: usize = 8_000;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Verdict {
     pub approved: bool,
+    /// What the reviewer checked and found, if it said.
+    pub summary: Option<String>,
     /// Never empty in a rejection.
     pub findings: Vec<Finding>,
     /// Only those worth keeping.
@@ -46,6 +48,7 @@ impl Reply {
             let findings = objection.map(|output| remark(output)).into_iter().collect();
             return Ok(Verdict {
                 approved: objection.is_none(),
+                summary: None,
                 findings,
                 lessons: Vec::new(),
             });
@@ -108,6 +111,9 @@ fn read(answer: &Value) -> Result<Verdict, String> {
     }
     Ok(Verdict {
         approved,
+        summary: answer["summary"]
+            .as_str()
+            .map(|summary| one_line(summary, 1000)),
         findings,
         lessons: lessons::kept(&answer["lessons"]),
     })

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::io;
 
 use super::{Archive, LogReader};
+use crate::commands::control;
 use crate::journal::Journal;
 use crate::model::text::excerpt;
 use crate::model::{Event, Progress, Record, UnitId};
 use crate::report::live::{Feed, Topic, Update};
 use crate::report::{Board, show};
+use crate::schedule::Request;
 use crate::state::Result;
 
 /// A sheet is laid out anew whenever it grows, so it holds no more than this.
@@ -59,7 +61,7 @@ impl Follower {
             self.seen = events.last().map(|(seq, _)| *seq).or(self.seen).or(Some(0));
             let records: Vec<_> = events.into_iter().map(|(_, record)| record).collect();
             let board = match first_board {
-                None if is_first || records.iter().any(starts_run) => {
+                None if is_first || records.iter().any(changes_units) => {
                     self.archive.board_in(journal)?
                 }
                 board => board,
@@ -110,6 +112,11 @@ impl Feed for Follower {
         self.read_sheet(unit, progress, topic)
             .unwrap_or_else(|error| error.to_string())
     }
+
+    fn send(&self, unit: &UnitId, request: &Request) -> io::Result<()> {
+        let left = control::leave(&self.archive.dirs, [(unit, request)]);
+        left.map(drop).map_err(io::Error::other)
+    }
 }
 
 /// The events since the last run began, without reading those of all the runs before it.
@@ -127,4 +134,8 @@ fn newest_run(journal: &Journal) -> Result<Vec<(i64, Record)>> {
 
 fn starts_run(record: &Record) -> bool {
     matches!(record.event, Event::RunStarted { .. })
+}
+
+fn changes_units(record: &Record) -> bool {
+    starts_run(record) || matches!(record.event, Event::PlanChanged { .. })
 }

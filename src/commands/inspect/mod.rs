@@ -15,9 +15,10 @@ use crate::disk;
 use crate::git::Repo;
 use crate::journal::{Journal, RunLock};
 use crate::model::text::some_of;
-use crate::model::{PlanName, Progress, UnitId};
+use crate::model::{PlanName, Progress, Reason, State, UnitId};
 use crate::plan::Plan;
 use crate::report::{Board, History, Outline, PlanHistory, Terms, UnitDetails};
+use crate::state::links::Links;
 use crate::state::{Dirs, Error, Loaded, Located, Result, dirs, find_units, open_repository};
 
 /// Where one plan's past is kept.
@@ -87,22 +88,24 @@ pub fn inspect(located: Result<Located>, dir: &Path, plan: Option<&Path>) -> Res
 
 impl Loaded {
     pub fn board(&self) -> Board {
-        let units = self
-            .plan
-            .units
+        let mut units = Vec::with_capacity(self.progress.len());
+        for (unit, progress) in self.plan.units.iter().zip(&self.progress) {
+            let mut progress = progress.clone();
+            if progress.is_outdated(&unit.hash) {
+                let also = progress.reason.take().map(Box::new);
+                progress.reason = Some(Reason::Outdated { also });
+            }
+            units.push((unit.id.clone(), progress));
+        }
+        if self
+            .progress
             .iter()
-            .zip(&self.progress)
-            .map(|(unit, progress)| {
-                let mut progress = progress.clone();
-                if progress.is_outdated(&unit.hash) {
-                    let more = progress
-                        .reason
-                        .map(|more| format!("; {more}"))
-                        .unwrap_or_default();
-                    progress.reason = Some(format!("{}{more}", Progress::OUTDATED));
-                }
-                (unit.id.clone(), progress)
-            });
+            .any(|unit| unit.state == State::Blocked)
+        {
+            for (unit, reason) in Links::of(&self.plan).all_blockers(&self.plan, &self.progress) {
+                units[unit].1.reason = Some(reason);
+            }
+        }
         let (name, target) = (self.plan.settings.name.clone(), self.target.to_string());
         let is_own_base = self.base.as_ref().is_some_and(|base| base.name == target);
         let is_in_place = is_own_base || self.repo.current_branch().as_ref() == Some(&self.target);
@@ -111,7 +114,7 @@ impl Loaded {
             in_place_since: self.header.bases.first().filter(|_| is_in_place).cloned(),
             is_lock_stale: !self.bases_lost && self.plan.unlocked().next().is_some(),
             paused: self.header.paused.clone(),
-            ..Board::new(name, target, self.header.usage, units.collect())
+            ..Board::new(name, target, self.header.usage, units)
         }
     }
 }

@@ -219,6 +219,7 @@ impl Order {
     /// Whether it has the request's contract and agent.
     pub fn asks_for(&self, request: &WorkRequest) -> bool {
         self.request.task.contract == request.task.contract
+            && self.request.task.notes == request.task.notes
             && self.agent == fingerprint(&request.agent)
     }
 

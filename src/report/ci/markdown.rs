@@ -5,18 +5,19 @@ use indexmap::IndexMap;
 use super::markup::{code_span, markdown_cell, markdown_text};
 use crate::model::text::{count, one_line, some_of};
 use crate::model::{Lesson, Progress, State, UnitId};
-use crate::report::data::board::{Group, reason};
+use crate::report::data::advice::Advice;
+use crate::report::data::board::{Group, Need, reason};
 use crate::report::data::plan_history::PlanHistory;
 use crate::report::text::figures::{duration, spending};
 use crate::report::text::page::page;
-use crate::report::text::summary::lesson_kind;
+use crate::report::text::summary::{OUT_OF_SCOPE, lesson_kind};
 
 /// GitHub refuses a body of over 65,536 characters, so each list has its share of them.
 const MOST_BYTES_LANDED: usize = 30_000;
-const MOST_BYTES_ELSE: usize = 7_000;
+const MOST_BYTES_ELSE: usize = 5_000;
 
 impl PlanHistory {
-    pub fn markdown(&self) -> String {
+    pub fn markdown(&self, plan_argument: &str) -> String {
         let board = &self.board;
         let states = board
             .counts()
@@ -32,7 +33,31 @@ impl PlanHistory {
             some_of(states, 9)
         );
         let groups = board.groups();
-        let not_landed = groups.iter().map(not_landed);
+        let (questions, others): (Vec<_>, Vec<_>) = groups
+            .iter()
+            .partition(|group| matches!(group.need, Need::Question(_)));
+        let advice = Advice {
+            plan: plan_argument,
+            live: board.live,
+        };
+        let questions = questions.into_iter().map(|group| question(group, advice));
+        let not_landed = others.into_iter().map(not_landed);
+        let reverted = board
+            .units
+            .iter()
+            .filter(|(_, progress)| progress.state == State::Reverted);
+        let reverted = reverted.map(|(id, progress)| {
+            format!(
+                "- {}: {}",
+                code_span(id.as_str()),
+                markdown_text(&reason(progress))
+            )
+        });
+        let out_of_scope = self
+            .tally
+            .out_of_scope
+            .iter()
+            .map(|finding| format!("- {}", markdown_text(finding)));
         let flaky = self
             .tally
             .flaky
@@ -43,7 +68,10 @@ impl PlanHistory {
             .iter()
             .map(|lesson| lesson_item(lesson, markdown_text));
         let sections = [
+            section("Questions", within(MOST_BYTES_ELSE, questions)),
             section("Not landed", within(MOST_BYTES_ELSE, not_landed)),
+            section("Reverted", within(MOST_BYTES_ELSE, reverted)),
+            section(OUT_OF_SCOPE, within(MOST_BYTES_ELSE, out_of_scope)),
             section("Landed", self.landed()),
             section("How it was checked", self.assurance()),
             section("Flaky commands", within(MOST_BYTES_ELSE, flaky)),
@@ -132,6 +160,19 @@ impl PlanHistory {
     }
 }
 
+fn question(group: &Group, advice: Advice) -> String {
+    let names = some_of(group.units.iter().map(|(id, _)| code_span(id.as_str())), 5);
+    let commands = advice
+        .for_group(group)
+        .into_iter()
+        .map(|step| code_span(&step.command));
+    format!(
+        "- {names}: {} Answer with {}",
+        markdown_text(&group.need.title()),
+        some_of(commands, 1)
+    )
+}
+
 fn not_landed(group: &Group) -> String {
     let (heading, names) = (
         group.need.heading(),
@@ -146,7 +187,10 @@ fn not_landed(group: &Group) -> String {
             )
         }
         units => {
-            let title = markdown_text(&group.need.title());
+            let finding = group
+                .shared_finding()
+                .map(|(message, _)| format!(" ({message})"));
+            let title = markdown_text(&(group.need.title() + &finding.unwrap_or_default()));
             format!(
                 "- **{heading}** {} × {title}: {}",
                 units.len(),

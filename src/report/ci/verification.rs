@@ -2,13 +2,15 @@
 
 use std::fmt::Write;
 
-use crate::model::text::{count, one_line, printable, some_of};
+use crate::model::text::{count, excerpt, one_line, printable, some_of};
 use crate::model::{Subject, Verification};
 use crate::report::text::color::Tone;
 use crate::report::{Case, CaseResult, code_block, code_span, junit, markdown_text};
 
 /// Past this, the rest are only counted. JSON and JUnit have them all.
 const MOST_SHOWN: usize = 30;
+/// For each of those. GitHub drops a step summary above 1 MiB.
+const MOST_BYTES_IN_SUMMARY: usize = 8 << 10;
 
 pub fn verification(found: &Verification) -> String {
     let Verification {
@@ -121,7 +123,7 @@ pub fn verification_markdown(found: &Verification) -> String {
         let _ = writeln!(
             text,
             "\n### {name}\n\n{headline}\n\n{}",
-            code_block(&details(subject))
+            code_block(&excerpt(&details(subject), MOST_BYTES_IN_SUMMARY))
         );
     }
     text
@@ -226,6 +228,10 @@ fn caveats(found: &Verification) -> Vec<String> {
             "could not audit Outputs and Forbidden Zones, for lack of a commit of its own (unchanged, squashed, shallow or never merged)",
             |unit| !unit.audited,
         ),
+        (!found.reverted.is_empty()).then(|| format!("reverted, so left out: {}", some_of(&found.reverted, 8))),
+        (found.shallow && !found.holds()).then(|| {
+            "this clone is shallow, and may lack the commits that say what is merged or reverted: `git fetch --unshallow`".to_owned()
+        }),
         about("superseded, so its commands did not run", |unit| unit.superseded),
         (!found.unlocked.is_empty() && found.error.is_none())
             .then(|| format!("`for_each` also matches what the lock lacks: {}", some_of(&found.unlocked, 8))),

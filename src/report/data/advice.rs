@@ -8,12 +8,14 @@ use crate::model::text::{count, shell_word};
 use crate::model::{CommitId, Progress, State, UnitId};
 use crate::report::text::color::Tone;
 
+const ANSWER: &str = "'your answer'";
+
 /// Writes command lines for one plan, as a shell will take them.
 #[derive(Clone, Copy, Debug)]
 pub struct Advice<'a> {
     /// The plan's path as the user would type it; empty for `plan.toml`.
     pub plan: &'a str,
-    /// During a run, a second one would be refused.
+    /// Whether a run is under way.
     pub live: bool,
 }
 
@@ -25,30 +27,32 @@ pub struct Step {
 
 impl Advice<'_> {
     pub fn for_plan(self, board: &Board, groups: &[Group]) -> Vec<Step> {
-        let mut steps = Vec::new();
-        let rejected = board.count(|state| state == State::Rejected);
-        if let Some(group) = groups
-            .first()
-            .filter(|group| matches!(group.need, Need::Rejected(_)))
-        {
-            steps.extend(self.for_group(group));
-            if rejected > group.units.len() && !self.live {
-                steps.push(step(
-                    self.with_option("rerun --rejected"),
-                    format!("redo all {rejected}"),
-                ));
-            }
-        }
-        steps.extend(
-            groups
-                .iter()
-                .filter(|group| group.need == Need::Person)
-                .flat_map(|group| self.for_group(group)),
-        );
+        const MOST_QUESTIONS: usize = 5;
+        let questions = groups
+            .iter()
+            .filter(|group| matches!(group.need, Need::Question(_)));
+        let rejection = groups
+            .iter()
+            .find(|group| matches!(group.need, Need::Rejected(_)));
+        let mut steps: Vec<_> = questions
+            .take(MOST_QUESTIONS)
+            .chain(rejection)
+            .flat_map(|group| self.for_group(group))
+            .collect();
+        steps.extend(rejection.and_then(|group| self.for_all_rejected(board, group.units.len())));
+        let waiting = groups.iter().filter(|group| group.need == Need::Person);
+        steps.extend(waiting.flat_map(|group| self.for_group(group)));
         [steps, self.to_go_on(board, groups)].concat()
     }
 
-    /// What to do apart from mending the groups.
+    /// None unless more units are rejected than the `covered` ones that another step redoes.
+    pub fn for_all_rejected(self, board: &Board, covered: usize) -> Option<Step> {
+        let rejected = board.count(|state| state == State::Rejected);
+        let command = self.with_option("rerun --rejected");
+        (rejected > covered).then(|| step(command, format!("redo all {rejected}")))
+    }
+
+    /// What to do apart from seeing to the groups.
     pub fn to_go_on(self, board: &Board, groups: &[Group]) -> Vec<Step> {
         let (mut steps, target) = (Vec::new(), shell_word(&board.target));
         if board.is_lock_stale {
@@ -85,7 +89,7 @@ impl Advice<'_> {
             let since = board.in_place_since.as_ref().map(CommitId::short);
             steps.push(step(
                 format!("git log -p {}..{target}", since.unwrap_or_default()),
-                "read what landed",
+                "read what landed; `fanout revert UNIT` takes one out",
             ));
             steps.extend(
                 since
@@ -99,7 +103,11 @@ impl Advice<'_> {
     pub fn for_group(self, group: &Group) -> Vec<Step> {
         let why = |unit| step(self.with_unit("show", unit), "see why");
         match (&group.need, group.units.as_slice(), group.need.key()) {
-            (Need::Rejected(_), [(unit, _), ..], _) if self.live => vec![why(unit)],
+            (Need::Question(_), [(unit, _)], _) => vec![self.answer(unit)],
+            (Need::Question(_), units, Some(key)) => {
+                let command = self.with_option(&format!("rerun --cause {key} -m {ANSWER}"));
+                vec![step(command, format!("answer all {}", units.len()))]
+            }
             (Need::Rejected(_), [(unit, _), _, ..], Some(key)) => {
                 let purpose = format!("redo the {} with that cause", group.units.len());
                 vec![
@@ -127,14 +135,10 @@ impl Advice<'_> {
             || progress.landed().is_some())
         .then(|| on_unit("show --diff", "read the change"));
         let log = (progress.tries > 0).then(|| on_unit("show --log", "read all that was printed"));
-        let steps = match (Need::of(progress), progress.state) {
-            (Some(Need::Rejected(_)), _) => {
-                let rerun = (!self.live).then(|| self.rerun(unit));
-                rerun
-                    .into_iter()
-                    .chain([on_unit("open", "finish it by hand")])
-                    .collect()
-            }
+        let by_hand = on_unit("open", "finish it by hand");
+        let steps = match (Need::of(unit, progress), progress.state) {
+            (Some(Need::Question(_)), _) => vec![self.answer(unit), by_hand],
+            (Some(Need::Rejected(_)), _) => vec![self.rerun(unit), by_hand],
             (Some(Need::Person), _) => {
                 vec![
                     on_unit("approve", "let it merge"),
@@ -144,21 +148,32 @@ impl Advice<'_> {
             (Some(Need::Blocked), _) => {
                 vec![step(self.with_plan("status"), "see what is rejected")]
             }
-            (_, State::Merged | State::Unchanged) => {
-                Vec::from_iter((progress.reason.is_some() && !self.live).then(|| self.rerun(unit)))
+            (_, State::Reverted) => vec![on_unit("rerun", "do it afresh")],
+            (_, State::Merged | State::Unchanged) if progress.revert.is_none() => {
+                let rerun = progress.reason.as_ref().map(|_| self.rerun(unit));
+                rerun
+                    .into_iter()
+                    .chain([on_unit("revert", "take it off the target")])
+                    .collect()
             }
+            (_, State::Merged | State::Unchanged) if self.live => Vec::new(),
             _ if self.live => vec![on_unit("cancel", "stop it")],
             _ => vec![step(self.with_plan("run"), "go on")],
         };
         diff.into_iter().chain(log).chain(steps).collect()
     }
 
-    /// The mends for a unit that was done under another text, in a sentence.
+    /// What to do about a unit that was done under another text, in a sentence.
     pub fn for_outdated(self, unit: &UnitId) -> String {
         let rerun = self.with_unit("rerun", unit);
         format!(
             "`{rerun}` does it as it now reads. If this is a new plan, give it a `name` of its own."
         )
+    }
+
+    fn answer(self, unit: &UnitId) -> Step {
+        let command = format!("rerun {} -m {ANSWER}", shell_word(unit.as_str()));
+        step(self.with_option(&command), "answer it")
     }
 
     fn rerun(self, unit: &UnitId) -> Step {

@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use crate::model::text::one_line;
-use crate::model::{Cause, CommitId, PlanName, Progress, State, UnitId, Usage};
+use crate::model::{Cause, CommitId, Failure, PlanName, Progress, Reason, State, UnitId, Usage};
 
 #[derive(Clone, Debug)]
 pub struct Board {
@@ -39,6 +39,8 @@ pub struct Group<'a> {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Need {
+    /// An agent has stopped to ask something.
+    Question(Cause),
     Rejected(Option<Cause>),
     Person,
     /// Its reviewer failed again and again to say yes or no.
@@ -53,18 +55,17 @@ impl Board {
         usage: Usage,
         units: Vec<(UnitId, Progress)>,
     ) -> Self {
-        let (held, in_place_since, is_lock_stale, needs_sync, live, paused) = Default::default();
         Self {
             plan,
             target,
             usage,
-            live,
-            paused,
             units,
-            held,
-            in_place_since,
-            is_lock_stale,
-            needs_sync,
+            live: false,
+            paused: None,
+            held: None,
+            in_place_since: None,
+            is_lock_stale: false,
+            needs_sync: false,
         }
     }
 
@@ -75,9 +76,10 @@ impl Board {
             .count()
     }
 
-    /// How many units are neither done nor failed.
+    /// How many units a run has work to do on.
     pub fn open(&self) -> usize {
-        self.count(|state| !state.is_done() && !state.is_failed())
+        let reverting = self.units.iter().filter(|(_, unit)| unit.revert.is_some());
+        self.count(State::is_open) + reverting.count()
     }
 
     /// The states that some unit is in, with how many are, furthest first.
@@ -86,12 +88,12 @@ impl Board {
         counts.into_iter().filter(|(_, units)| *units > 0).collect()
     }
 
-    /// What needs the user: rejections by cause, the commonest first, then reviews, then what those block.
+    /// What needs the user: questions, then rejections by cause, the commonest first, then reviews, then what those block.
     pub fn groups(&self) -> Vec<Group<'_>> {
         let needs: Vec<_> = self
             .units
             .par_iter()
-            .filter_map(|unit| Some((Need::of(&unit.1)?, unit)))
+            .filter_map(|unit| Some((Need::of(&unit.0, &unit.1)?, unit)))
             .collect();
         let mut found: IndexMap<Need, Vec<_>> = IndexMap::new();
         needs
@@ -106,9 +108,10 @@ impl Board {
     }
 }
 
-const BY_PROGRESS: [State; 9] = [
+const BY_PROGRESS: [State; 10] = [
     State::Merged,
     State::Unchanged,
+    State::Reverted,
     State::Rejected,
     State::Blocked,
     State::Queued,
@@ -118,21 +121,94 @@ const BY_PROGRESS: [State; 9] = [
     State::Pending,
 ];
 
-impl Need {
-    pub fn of(progress: &Progress) -> Option<Self> {
-        match (progress.state, &progress.reason) {
-            (State::Rejected, _) => Some(Self::Rejected(progress.failure.as_ref().map(Cause::of))),
-            (State::Blocked, _) => Some(Self::Blocked),
-            (State::Reviewing, Some(reason)) if reason.starts_with(Progress::NO_VERDICT) => {
-                Some(Self::Verdict)
+impl Group<'_> {
+    /// The reviewer's finding that most of the units have, if several do, and how many.
+    pub fn shared_finding(&self) -> Option<(String, usize)> {
+        let mut found: IndexMap<Cause, (&str, Vec<&UnitId>)> = IndexMap::new();
+        for (unit, progress) in self
+            .units
+            .iter()
+            .filter(|_| matches!(self.need, Need::Rejected(_)))
+        {
+            let Some(Failure::Review { findings, .. }) = &progress.failure else {
+                continue;
+            };
+            for finding in findings {
+                let (_, units) = found
+                    .entry(Cause::of_finding(&finding.message))
+                    .or_insert((&finding.message, Vec::new()));
+                units.extend((units.last() != Some(&unit)).then_some(unit));
             }
-            (State::Reviewing, Some(_)) => Some(Self::Person),
+        }
+        let (message, units) = found
+            .into_values()
+            .rev()
+            .max_by_key(|(_, units)| units.len())?;
+        (units.len() > 1).then(|| (one_line(message, 300), units.len()))
+    }
+
+    /// What the user may want to know besides the title, a line each.
+    pub fn details(&self) -> Vec<String> {
+        let finding =
+            self.shared_finding()
+                .map(|(message, units)| match units == self.units.len() {
+                    true => format!("each time: {message}"),
+                    false => format!("{units} times: {message}"),
+                });
+        let stopped = self
+            .units
+            .iter()
+            .filter(|(_, progress)| progress.state == State::Rejected);
+        let to_allow = stopped.filter_map(|(unit, progress)| how_to_allow(unit, progress));
+        let to_allow: IndexSet<_> = to_allow.collect();
+        finding
+            .into_iter()
+            .chain(to_allow.into_iter().take(3).flatten())
+            .collect()
+    }
+}
+
+/// The lines to add so that an attempt which failed only on scope can land, under a sentence that says where.
+pub fn how_to_allow(unit: &UnitId, progress: &Progress) -> Option<Vec<String>> {
+    const MOST_PATHS: usize = 10;
+    let paths = &progress
+        .scope_miss
+        .as_ref()
+        .filter(|miss| miss.paths.len() <= MOST_PATHS)?
+        .paths;
+    // In a `for_each`, every item would have to change a file that Outputs names.
+    let (place, lines) = if unit.as_str().contains(':') {
+        let names: Vec<_> = paths.iter().map(ToString::to_string).collect();
+        (
+            "the plan".to_owned(),
+            vec![format!("  shared = {}", serde_json::json!(names))],
+        )
+    } else {
+        let lines = paths.iter().map(|path| format!("  - `{path}`"));
+        (format!("the Outputs of {unit}"), lines.collect())
+    };
+    let sentence = format!(
+        "If that change is right, add this to {place}. `rerun` then reuses the attempt, with no new worker:"
+    );
+    Some([vec![sentence], lines].concat())
+}
+
+impl Need {
+    pub fn of(unit: &UnitId, progress: &Progress) -> Option<Self> {
+        let cause = || Some(Cause::of_unit(unit, progress.failure.as_ref()?));
+        match (progress.state, &progress.reason) {
+            _ if progress.question().is_some() => cause().map(Self::Question),
+            (State::Rejected, _) => Some(Self::Rejected(cause())),
+            (State::Blocked, _) => Some(Self::Blocked),
+            (_, Some(Reason::NoVerdict { .. })) => Some(Self::Verdict),
+            (_, Some(Reason::AwaitsPerson)) => Some(Self::Person),
             _ => None,
         }
     }
 
     pub fn heading(&self) -> &'static str {
         match self {
+            Self::Question(_) => "Questions",
             Self::Rejected(_) => "Rejected",
             Self::Person | Self::Verdict => "Waiting",
             Self::Blocked => "Blocked",
@@ -142,17 +218,19 @@ impl Need {
     /// What its units have in common, in one printable line.
     pub fn title(&self) -> String {
         match self {
+            Self::Question(question) => one_line(&question.to_string(), 2000),
             Self::Rejected(Some(cause)) => one_line(cause.to_string().trim_end_matches('.'), 200),
             Self::Rejected(None) => "no reason was recorded".to_owned(),
             Self::Person => "to review by hand".to_owned(),
             Self::Verdict => "the reviewer gave no verdict".to_owned(),
-            Self::Blocked => "behind a rejected unit".to_owned(),
+            Self::Blocked => "behind a unit that did not land".to_owned(),
         }
     }
 
     /// What `rerun --cause` takes.
     pub fn key(&self) -> Option<String> {
         match self {
+            Self::Question(cause) => Some(cause.key()),
             Self::Rejected(cause) => cause.as_ref().map(Cause::key),
             _ => None,
         }
@@ -160,15 +238,19 @@ impl Need {
 
     fn rank(&self) -> u8 {
         match self {
-            Self::Rejected(_) => 0,
-            Self::Person => 1,
-            Self::Verdict => 2,
-            Self::Blocked => 3,
+            Self::Question(_) => 0,
+            Self::Rejected(_) => 1,
+            Self::Person => 2,
+            Self::Verdict => 3,
+            Self::Blocked => 4,
         }
     }
 }
 
 /// Why a unit stands where it does, in one printable line; empty if there is nothing to say.
 pub fn reason(progress: &Progress) -> String {
-    one_line(progress.reason.as_deref().unwrap_or_default(), 600)
+    match progress.question() {
+        Some(question) => one_line(&question, 2000),
+        None => one_line(&progress.explanation().unwrap_or_default(), 600),
+    }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::model::text::one_line;
 use crate::model::{
-    AgentName, Change, Event, Failure, Progress, Record, Stage, StageResult, State, Usage,
+    AgentName, Change, Event, Failure, Finding, Progress, Record, Stage, StageResult, State, Usage,
 };
 use crate::report::text::color::Tone;
 use crate::report::text::figures::{cost, duration};
@@ -40,6 +40,9 @@ pub struct StageRun {
     pub result: Option<StageResult>,
     pub millis: u64,
     pub reason: Option<String>,
+    /// What a reviewer checked and found.
+    pub summary: Option<String>,
+    pub out_of_scope: Vec<Finding>,
 }
 
 impl History {
@@ -60,6 +63,8 @@ impl History {
                     result: None,
                     millis: 0,
                     reason: None,
+                    summary: None,
+                    out_of_scope: Vec::new(),
                 };
                 if self.find(*r#try).is_none() {
                     self.tries.push(Try::new(*r#try, started));
@@ -79,8 +84,12 @@ impl History {
                     .iter_mut()
                     .rfind(|run| run.stage == ended.stage)
                 {
-                    (run.result, run.millis) = (Some(ended.result), ended.millis);
-                    (run.host, run.reason) = (ended.host.clone(), ended.reason.clone());
+                    run.result = Some(ended.result);
+                    run.millis = ended.millis;
+                    run.host.clone_from(&ended.host);
+                    run.reason.clone_from(&ended.reason);
+                    run.summary.clone_from(&ended.summary);
+                    run.out_of_scope.clone_from(&ended.out_of_scope);
                 }
             }
             // Cancelling a unit between two tries names the earlier one, which has its own failure.
@@ -137,9 +146,12 @@ impl History {
             || progress.candidate.is_some();
         match &one.failure {
             Some(Failure::Cancelled) => (Tone::Warning, "cancelled"),
+            Some(Failure::GaveUp { .. }) => (Tone::Warning, "asked a question"),
             Some(_) if !one.counted => (Tone::Warning, "failed, at no cost in attempts"),
-            Some(Failure::Worker { .. } | Failure::GaveUp { .. }) => (Tone::Bad, "failed at work"),
-            Some(Failure::Review { .. }) => (Tone::Bad, "failed Stage B"),
+            Some(Failure::Worker { .. }) => (Tone::Bad, "failed at work"),
+            Some(Failure::Review { .. } | Failure::OutOfScope { .. }) => {
+                (Tone::Bad, "failed Stage B")
+            }
             Some(Failure::Gate { .. } | Failure::Conflict { .. }) => {
                 (Tone::Bad, "failed at the gate")
             }
@@ -191,6 +203,24 @@ impl Try {
             .chain(cost)
             .collect::<Vec<_>>()
             .join(", ")
+    }
+
+    /// What each reviewer that approved had to say.
+    pub fn reviews(&self) -> impl Iterator<Item = String> {
+        let approvals = self
+            .stages
+            .iter()
+            .filter(|run| run.stage == Stage::Review && run.result == Some(StageResult::Passed));
+        approvals.filter_map(|run| {
+            let mut text = format!("{} approved it", run.agent.as_ref()?);
+            text.extend(run.summary.iter().map(|summary| format!(": {summary}")));
+            text.extend(
+                run.out_of_scope
+                    .iter()
+                    .map(|finding| format!(" Outside its Outputs: {finding}")),
+            );
+            Some(one_line(&text, 2000))
+        })
     }
 
     /// Why stages came to nothing, where the unit was not at fault.

@@ -80,7 +80,7 @@ impl PlanHistory {
             });
         match last_run {
             _ if self.board.live => (Tone::Busy, "A run is under way.".to_owned()),
-            _ if self.board.count(State::is_done) == self.board.units.len() => {
+            _ if self.board.open() + self.board.count(State::is_failed) == 0 => {
                 ending(&Outcome::Done)
             }
             _ if self.board.open() == 0 => ending(&Outcome::Failed),

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 
+use crate::model::text::one_line;
 use crate::model::{
     AgentName, Event, Failure, GatePurpose, Lesson, Record, Shell, Stage, StageEnded, State,
     UnitId, Usage,
@@ -25,6 +26,8 @@ pub struct Totals {
     pub judged: usize,
     /// Why each of the first few units to fail an attempt did so.
     pub setbacks: IndexMap<UnitId, String>,
+    /// The first few changes that reviewers asked for outside a unit's Outputs.
+    pub out_of_scope: IndexSet<String>,
     /// While a run was going.
     pub elapsed: u64,
     /// As the reviewers gave them, repeats included.
@@ -110,10 +113,12 @@ impl Totals {
 
     fn stage_ended(&mut self, ended: &StageEnded) {
         let setup = ended.setup_millis.unwrap_or(0);
-        (self.setup, self.setups) = (
-            self.setup + setup,
-            self.setups + usize::from(ended.setup_millis.is_some()),
-        );
+        self.setup += setup;
+        self.setups += usize::from(ended.setup_millis.is_some());
+        let room = MOST_SETBACKS - self.out_of_scope.len();
+        let findings = ended.out_of_scope.iter().take(room);
+        self.out_of_scope
+            .extend(findings.map(|finding| one_line(&format!("{}: {finding}", ended.unit), 600)));
         *self.stages.entry(ended.stage).or_default() += ended.child_millis.saturating_sub(setup);
         self.own += ended.millis.saturating_sub(ended.child_millis);
         self.usage += ended.usage.unwrap_or_default();

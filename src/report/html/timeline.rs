@@ -97,6 +97,7 @@ fn gate_bars(plan_history: &PlanHistory) -> Vec<Bar> {
         let text = match purpose {
             GatePurpose::Base => "the target as it stands".to_owned(),
             GatePurpose::Merge => format!("merging {}", count(units, "unit")),
+            GatePurpose::Revert => "a revert".to_owned(),
             GatePurpose::Bisect => format!("bisecting, with {}", count(units, "unit")),
         };
         let result = match result {

@@ -98,7 +98,8 @@ impl Activity {
     }
 
     pub fn millis_left(&self) -> Option<u64> {
-        let unjudged = self.board.open() - self.board.count(|state| state == State::Queued);
+        let unjudged =
+            self.board.count(State::is_open) - self.board.count(|state| state == State::Queued);
         self.run
             .tally
             .millis_left(unjudged.min(self.run.units.saturating_sub(self.run.tally.judged)))
@@ -132,6 +133,7 @@ impl Run {
                     },
                 );
             }
+            Event::PlanChanged { added, .. } => self.units += added.len(),
             Event::StageEnded(ended) => _ = self.running.remove(&ended.unit),
             Event::GateStarted { purpose, units } => self.gate = Some((*purpose, *units, at)),
             Event::GateEnded { .. } => self.gate = None,

@@ -22,9 +22,23 @@ pub fn lines(activity: &Activity, width: usize, now: Timestamp) -> Vec<Line<'sta
     ];
     if activity.board.live {
         lines.push(queues(activity, now));
-        let hint = " To approve or reject, run `fanout review` in another terminal.";
-        let awaits_a_person = held_in_review(&activity.board).any(|need| need == Need::Person);
-        lines.extend(awaits_a_person.then(|| span(Tone::Warning, hint.to_owned()).into()));
+        let units = &activity.board.units;
+        let asks = units.iter().any(|(_, unit)| unit.question().is_some());
+        let waits = units
+            .iter()
+            .any(|(_, unit)| unit.awaiting_person().is_some());
+        let hints = [
+            (
+                asks,
+                " A unit has a question. Choose it, and press m to answer.",
+            ),
+            (
+                waits,
+                " A unit waits for your review. Choose it, and press d for its diff.",
+            ),
+        ];
+        let hints = hints.into_iter().filter(|(applies, _)| *applies);
+        lines.extend(hints.map(|(_, hint)| span(Tone::Warning, hint).into()));
         lines.extend(pauses(activity, now).take(MOST_PAUSES));
     } else {
         let (tone, text) = activity
@@ -117,7 +131,7 @@ fn held_in_review(board: &Board) -> impl Iterator<Item = Need> {
         .units
         .iter()
         .filter(|(_, progress)| progress.state == State::Reviewing);
-    in_review.filter_map(|(_, progress)| Need::of(progress))
+    in_review.filter_map(|(unit, progress)| Need::of(unit, progress))
 }
 
 fn queues(activity: &Activity, now: Timestamp) -> Line<'static> {
@@ -143,6 +157,7 @@ fn queues(activity: &Activity, now: Timestamp) -> Line<'static> {
             let what = match purpose {
                 GatePurpose::Base => "the target".to_owned(),
                 GatePurpose::Merge => count(units, "unit"),
+                GatePurpose::Revert => "reverting".to_owned(),
                 GatePurpose::Bisect => "bisecting".to_owned(),
             };
             format!("{what}, {}", stopwatch(millis_between(since, now)))

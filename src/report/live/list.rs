@@ -98,7 +98,7 @@ impl List {
         let mut rows: Vec<_> = activity.board.units.iter().filter(matches).collect();
         if rows.len() > self.height {
             rows.sort_by_cached_key(|(unit, progress)| match progress.state {
-                State::Merged | State::Unchanged => 6,
+                State::Merged | State::Unchanged | State::Reverted => 6,
                 State::Pending => 5,
                 State::Blocked => 4,
                 State::Rejected => 1,

@@ -1,5 +1,6 @@
 //! The live view. It follows the journal, so it is the same inside a run and from another terminal.
 
+mod action;
 mod activity;
 mod details;
 mod draw;
@@ -18,6 +19,7 @@ pub use terminal::{is_attended, is_still_read, stops_within};
 
 use super::data::board::Board;
 use crate::model::{Progress, Record, UnitId, Usage};
+use crate::schedule::Request;
 use keys::{Key, keys};
 use terminal::Screen;
 use view::View;
@@ -29,6 +31,9 @@ pub trait Feed {
 
     /// The text of one of a unit's sheets; empty if there is none.
     fn sheet(&self, unit: &UnitId, progress: &Progress, topic: Topic) -> String;
+
+    /// Leaves a request for the run.
+    fn send(&self, unit: &UnitId, request: &Request) -> io::Result<()>;
 }
 
 #[derive(Debug, Default)]

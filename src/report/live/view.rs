@@ -7,6 +7,7 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout};
 use ratatui::text::{Line, Text};
 
+use super::action::{Action, Next};
 use super::activity::Activity;
 use super::details::DetailView;
 use super::draw::{rule, span};
@@ -16,12 +17,22 @@ use super::{Feed, Topic, Viewer, header};
 use crate::report::text::color::Tone;
 use crate::report::text::figures::clock;
 
+const ACTIONS: [(&str, &str); 4] = [
+    ("a", "approve"),
+    ("m", "answer, hint or send back"),
+    ("r", "rerun"),
+    ("c", "cancel"),
+];
+
 pub struct View {
     seat: Viewer,
     activity: Activity,
     list: List,
     sheet: Option<DetailView>,
     is_typing: bool,
+    action: Option<Action>,
+    /// What came of the last key. It is shown until the next.
+    notice: Option<String>,
 }
 
 impl View {
@@ -32,6 +43,8 @@ impl View {
             list: List::default(),
             sheet: None,
             is_typing: false,
+            action: None,
+            notice: None,
         }
     }
 
@@ -58,6 +71,11 @@ impl View {
     }
 
     pub fn press(&mut self, key: Key, source: &dyn Feed) -> ControlFlow<()> {
+        self.notice = None;
+        if self.action.is_some() {
+            self.go_on_with_action(key, source);
+            return ControlFlow::Continue(());
+        }
         let topic = match key {
             Key::Enter | Key::Char('w') => Some(Topic::Why),
             Key::Char('l') => Some(Topic::Log),
@@ -66,6 +84,7 @@ impl View {
         };
         match (key, topic, &mut self.sheet) {
             _ if self.is_typing => self.type_filter(key),
+            (Key::Char(key), ..) if Action::KEYS.contains(&key) => self.begin_action(key),
             (_, Some(topic), sheet) => {
                 let unit = sheet
                     .take()
@@ -83,19 +102,54 @@ impl View {
         ControlFlow::Continue(())
     }
 
+    fn begin_action(&mut self, key: char) {
+        if !self.activity.board.live {
+            self.notice = Some("No run is going on. Press enter for what to type.".to_owned());
+            return;
+        }
+        let shown = self.sheet.as_ref().map(|sheet| sheet.unit.clone());
+        if let Some(unit) = shown.or_else(|| self.list.hold(&self.activity))
+            && let Some(progress) = self.activity.progress(&unit)
+        {
+            match Action::begin(key, unit, progress) {
+                Ok(action) => self.action = Some(action),
+                Err(why) => self.notice = Some(why),
+            }
+        }
+    }
+
+    fn go_on_with_action(&mut self, key: Key, source: &dyn Feed) {
+        let Some(mut action) = self.action.take() else {
+            return;
+        };
+        match action.press(key) {
+            Next::Wait => self.action = Some(action),
+            Next::Drop => {}
+            Next::Send(request) => {
+                let sent = source.send(&action.unit, &request);
+                self.notice = sent.err().map(|error| error.to_string());
+            }
+        }
+    }
+
     fn type_filter(&mut self, key: Key) {
         match key {
             Key::Char(letter) => self.list.filter.push(letter),
             Key::Backspace => _ = self.list.filter.pop(),
-            Key::Escape => (self.list, self.is_typing) = (List::default(), false),
+            Key::Escape => {
+                self.list = List::default();
+                self.is_typing = false;
+            }
             _ => self.is_typing = false,
         }
     }
 
     pub fn draw(&mut self, frame: &mut Frame, now: Timestamp) {
-        let [body, foot] =
-            Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
-        frame.render_widget(self.help(), foot);
+        let steering = self.steering(frame.area().width.into());
+        let footer: Text = steering.into_iter().chain([self.help()]).collect();
+        let height = Constraint::Length(u16::try_from(footer.height()).unwrap_or(1));
+        let [body, foot] = Layout::vertical([Constraint::Fill(1), height]).areas(frame.area());
+        frame.render_widget(footer, foot);
         if let Some(sheet) = &mut self.sheet {
             return sheet.draw(frame, body);
         }
@@ -133,6 +187,15 @@ impl View {
         heading.into_iter().chain(rows).collect()
     }
 
+    /// The line about what the user can ask of the run.
+    fn steering(&self, width: usize) -> Option<Line<'static>> {
+        let action = self.action.as_ref().map(|action| action.line(width));
+        match action.or_else(|| self.notice.clone()) {
+            Some(text) => Some(span(Tone::Warning, format!(" {text}")).into()),
+            None => self.activity.board.live.then(|| key_list(&ACTIONS)),
+        }
+    }
+
     fn help(&self) -> Line<'static> {
         if self.is_typing {
             let hint = span(
@@ -146,20 +209,22 @@ impl View {
             (None, Viewer::Run) => &[("/", "find"), ("q", "plain lines"), ("^C", "stop")],
             (None, Viewer::Watcher) => &[("/", "find"), ("q", "quit")],
         };
-        let keys = [
+        let looking = [
             ("↑↓", "move"),
             ("enter", "why"),
             ("l", "log"),
             ("d", "diff"),
-        ]
-        .iter()
-        .chain(leave);
-        keys.flat_map(|(key, what)| {
-            [
-                span(Tone::Strong, format!(" {key}")),
-                span(Tone::Quiet, format!(" {what} ")),
-            ]
-        })
-        .collect()
+        ];
+        key_list(&[&looking, leave].concat())
     }
+}
+
+fn key_list(keys: &[(&str, &str)]) -> Line<'static> {
+    let entry = |(key, what): &(&str, &str)| {
+        [
+            span(Tone::Strong, format!(" {key}")),
+            span(Tone::Quiet, format!(" {what} ")),
+        ]
+    };
+    keys.iter().flat_map(entry).collect()
 }

@@ -21,7 +21,7 @@ pub enum Tone {
 impl Tone {
     pub fn of(state: State) -> Self {
         match state {
-            State::Pending => Self::Quiet,
+            State::Pending | State::Reverted => Self::Quiet,
             State::Working | State::Checking | State::Reviewing | State::Queued => Self::Busy,
             State::Merged | State::Unchanged => Self::Good,
             State::Rejected => Self::Bad,

@@ -85,6 +85,18 @@ fn parts(record: &Record) -> Option<Parts> {
             }
             (Tone::Strong, "run", text)
         }
+        Event::PlanChanged {
+            added,
+            removed,
+            edited,
+        } => {
+            let parts = [("added", added), ("removed", removed), ("edited", edited)];
+            let parts = parts.iter().filter(|(_, units)| !units.is_empty());
+            let parts: Vec<_> = parts
+                .map(|(what, units)| format!("{what} {}", some_of(*units, 5)))
+                .collect();
+            (Tone::Strong, "plan", parts.join("; "))
+        }
         Event::Unit {
             state,
             attempt,
@@ -93,7 +105,9 @@ fn parts(record: &Record) -> Option<Parts> {
             ..
         } => {
             let text = match (state, commit, reason) {
-                (State::Merged | State::Unchanged, _, Some(_)) => "as before".to_owned(),
+                (State::Merged | State::Unchanged, _, Some(reason)) => {
+                    return Some((Tone::Warning, state.name(), reason.clone()));
+                }
                 (State::Merged, Some(commit), _) => commit.short().to_owned(),
                 (State::Merged | State::Unchanged, ..) => String::new(),
                 // The line before this one gave the reason.
@@ -102,7 +116,7 @@ fn parts(record: &Record) -> Option<Parts> {
                 (State::Reviewing, _, Some(reason)) => {
                     return Some((Tone::Warning, "waiting", reason.clone()));
                 }
-                (State::Blocked, _, Some(reason)) => reason.clone(),
+                (State::Blocked | State::Reverted, _, Some(reason)) => reason.clone(),
                 _ => return None,
             };
             (Tone::of(*state), state.name(), text)
@@ -118,6 +132,9 @@ fn parts(record: &Record) -> Option<Parts> {
             (Some(agent), _) => (Tone::Busy, "working", format!("{agent}, attempt {attempt}")),
         },
         Event::StageEnded(ended) => return stage_ended(ended),
+        Event::AttemptFailed { failure, .. } if failure.question().is_some() => {
+            (Tone::Warning, "asks", failure.to_string())
+        }
         Event::AttemptFailed {
             counted: true,
             failure,
@@ -148,10 +165,10 @@ fn parts(record: &Record) -> Option<Parts> {
                 (_, GateResult::Failed) => (Tone::Bad, "failed"),
                 (_, GateResult::Conflict) => (Tone::Warning, "met a conflict"),
             };
-            let subject = if *purpose == GatePurpose::Base {
-                "the target".to_owned()
-            } else {
-                count(*units, "unit")
+            let subject = match purpose {
+                GatePurpose::Base => "the target".to_owned(),
+                GatePurpose::Revert => format!("the revert of {}", count(*units, "unit")),
+                GatePurpose::Merge | GatePurpose::Bisect => count(*units, "unit"),
             };
             (
                 tone,

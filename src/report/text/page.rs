@@ -1,8 +1,9 @@
 //! The parts that `status`, `show` and the summary are made of. A page is blocks of lines with gaps between.
 
 use super::color::Tone;
+use crate::model::output::error_line;
 use crate::model::text::{count, one_line, some_of};
-use crate::model::{Failure, Progress, State};
+use crate::model::{Failure, Reason, State};
 use crate::report::data::advice::Advice;
 use crate::report::data::board::{Board, Group, reason};
 
@@ -56,7 +57,7 @@ pub fn needs(groups: &[Group]) -> Vec<Vec<String>> {
         });
         section(
             groups.first().map_or("", |group| group.need.heading()),
-            shown.iter().flat_map(group).chain(more),
+            shown.iter().flat_map(group_with_details).chain(more),
         )
     };
     groups
@@ -72,19 +73,18 @@ pub fn reservations(board: &Board, advice: Advice) -> [Vec<String>; 3] {
         .iter()
         .filter(|(_, progress)| progress.state.is_done());
     let failed = done.clone().filter_map(|(unit, progress)| {
-        let why = progress
-            .reason
-            .as_ref()?
-            .split_once(Progress::RERUN_FAILED)?
-            .1;
-        Some(format!("  {unit}  {}", Tone::Bad.paint(one_line(why, 600))))
+        let request = progress.reason.as_ref()?.failed_request()?;
+        let why = one_line(&request.describe(progress.failure.as_ref()), 600);
+        progress
+            .question()
+            .is_none()
+            .then(|| format!("  {unit}  {}", Tone::Bad.paint(why)))
     });
-    let is_outdated = |reason: &String| reason.starts_with(Progress::OUTDATED);
     let outdated: Vec<_> = done
-        .filter(|(_, progress)| progress.reason.as_ref().is_some_and(is_outdated))
+        .filter(|(_, progress)| matches!(progress.reason, Some(Reason::Outdated { .. })))
         .map(|(unit, _)| unit)
         .collect();
-    let mends = outdated.first().into_iter().flat_map(|first| {
+    let fixes = outdated.first().into_iter().flat_map(|first| {
         [
             format!("  {}", Tone::Warning.paint(some_of(&outdated, 8))),
             format!("  {}", advice.for_outdated(first)),
@@ -99,11 +99,19 @@ pub fn reservations(board: &Board, advice: Advice) -> [Vec<String>; 3] {
     [
         held.collect(),
         section(
-            "Done as before, since the rerun did not land",
+            "Done as before, since the rerun or revert did not land",
             failed.take(MOST_GROUPS),
         ),
-        section("Done under a contract that has changed since", mends),
+        section("Done under a contract that has changed since", fixes),
     ]
+}
+
+fn group_with_details(one: &Group) -> Vec<String> {
+    let details = one
+        .details()
+        .into_iter()
+        .map(|line| format!("      {line}"));
+    group(one).into_iter().chain(details).collect()
 }
 
 fn group(group: &Group) -> Vec<String> {
@@ -112,10 +120,16 @@ fn group(group: &Group) -> Vec<String> {
             "  {unit}  {}",
             Tone::of(progress.state).paint(reason(progress))
         );
-        // Its reason names the command, and only its cause tells what that printed.
-        let has_printed = matches!(&progress.failure, Some(Failure::Acceptance { failed } | Failure::Gate { failed, .. }) if !failed.output.trim().is_empty());
-        let cause = (has_printed && progress.state == State::Rejected)
-            .then(|| format!("      {}", group.need.title()));
+        // Its reason names the command, and not what that printed.
+        let printed = match &progress.failure {
+            Some(Failure::Acceptance { failed } | Failure::Gate { failed, .. }) => {
+                error_line(&failed.output)
+            }
+            _ => None,
+        };
+        let cause = printed
+            .filter(|_| progress.state == State::Rejected)
+            .map(|line| format!("      {}", one_line(line, 200)));
         return std::iter::once(row).chain(cause).collect();
     }
     let tone = group

@@ -7,9 +7,9 @@ use super::figures::{moment, spending};
 use super::page::{fact, page, section};
 use crate::agent::prompt::evidence;
 use crate::model::text::{count, one_line, printable};
-use crate::model::{Failure, Progress, State, UnitId};
+use crate::model::{Failure, Progress, Reason, State, UnitId};
 use crate::report::data::advice::{self, Advice};
-use crate::report::data::board::reason;
+use crate::report::data::board::{how_to_allow, reason};
 use crate::report::data::history::{History, Try};
 
 const MOST_TRIES: usize = 6;
@@ -64,21 +64,38 @@ pub fn show(unit: &UnitDetails, plan_argument: &str) -> String {
         unit.goal
             .as_ref()
             .map(|goal| fact("Goal", &one_line(goal, 300))),
-        progress
-            .reason
-            .as_ref()
-            .filter(|_| progress.state != State::Rejected)
-            .map(|_| fact("Why", &reason(progress))),
+        match progress.question() {
+            Some(_) => Some(fact("Question", &reason(progress))),
+            None if progress.state == State::Rejected => None,
+            None => progress
+                .reason
+                .as_ref()
+                .map(|_| fact("Why", &reason(progress))),
+        },
         unit.activity
             .as_ref()
             .map(|activity| fact("Now", &one_line(activity, 200))),
         spending(&history.usage()).map(|text| fact("Cost", &text)),
     ];
-    let failure = progress.failure.as_ref();
+    let failure = match progress.reason.as_ref().and_then(Reason::failed_request) {
+        Some(Reason::RevertFailed { failure }) => Some(&**failure),
+        _ => progress.failure.as_ref(),
+    };
+    // A question stands at the top, and in the worker's own words under its attempt.
+    let failure = failure.filter(|failure| failure.question().is_none());
+    let notes = progress.notes.iter().flat_map(|note| {
+        let text = printable(&note.to_string());
+        text.lines()
+            .map(|line| format!("  {line}"))
+            .collect::<Vec<_>>()
+    });
+    let to_allow = how_to_allow(id, progress).filter(|_| progress.state == State::Rejected);
     page([
         head.into_iter().flatten().collect(),
         tries(unit, failure),
+        section("Notes", notes),
         failure.map(last_failure).unwrap_or_default(),
+        to_allow.unwrap_or_default(),
         advice::section(
             &Advice {
                 plan: plan_argument,
@@ -115,6 +132,7 @@ fn tries(unit: &UnitDetails, explained: Option<&Failure>) -> Vec<String> {
             .map(Failure::to_string);
         let notes = one
             .mishaps()
+            .chain(one.reviews().filter(|_| one.failure.is_none()))
             .chain(failure)
             .map(|note| format!("      {note}"));
         std::iter::once(row).chain(notes)
@@ -126,7 +144,7 @@ fn tries(unit: &UnitDetails, explained: Option<&Failure>) -> Vec<String> {
 
 fn last_failure(failure: &Failure) -> Vec<String> {
     let text = evidence(failure);
-    let is_output = !matches!(failure, Failure::Review { .. } | Failure::GaveUp { .. });
+    let is_output = !matches!(failure, Failure::Review { .. });
     let mut lines: Vec<_> = text
         .lines()
         .filter(|line| !line.trim().is_empty())

@@ -5,11 +5,11 @@ use unicode_width::UnicodeWidthStr;
 
 use super::color::Tone;
 use super::figures::spending;
-use super::page::{counts, fact, needs, page, reservations};
+use super::page::{counts, fact, needs, page, reservations, section};
 use crate::model::text::{count, one_line};
 use crate::model::{CommitId, PlanName, Progress, State, UnitId};
 use crate::report::data::advice::{self, Advice};
-use crate::report::data::board::{Board, Need};
+use crate::report::data::board::{Board, Need, reason};
 
 /// A plan of up to this many units is listed in full.
 const MOST_ROWS: usize = 40;
@@ -48,9 +48,10 @@ pub fn status(board: &Board, plan_argument: &str) -> String {
         advice::section(&advice.for_plan(board, &groups)),
     ];
     page(
-        [head, rows(board)]
+        [head]
             .into_iter()
             .chain(needs(&groups))
+            .chain([rows(board)])
             .chain(reservations(board, advice))
             .chain(last),
     )
@@ -58,17 +59,13 @@ pub fn status(board: &Board, plan_argument: &str) -> String {
 
 /// The units that need nobody: all of a small plan's, and those under way in a large one.
 fn rows(board: &Board) -> Vec<String> {
-    let is_listed = |progress: &Progress| {
+    let is_listed = |(unit, progress): &&(UnitId, Progress)| {
         let is_under_way = !progress.state.is_done() && progress.state != State::Pending;
         !progress.state.is_failed()
-            && Need::of(progress).is_none()
+            && Need::of(unit, progress).is_none()
             && (is_under_way || board.units.len() <= MOST_ROWS)
     };
-    let listed: Vec<_> = board
-        .units
-        .iter()
-        .filter(|(_, progress)| is_listed(progress))
-        .collect();
+    let listed: Vec<_> = board.units.iter().filter(is_listed).collect();
     let (shown, rest) = listed.split_at(listed.len().min(MOST_ROWS));
     let width = shown
         .iter()
@@ -87,13 +84,21 @@ fn rows(board: &Board) -> Vec<String> {
         }
     };
     let more = (!rest.is_empty()).then(|| format!("  and {} more under way", rest.len()));
-    shown.iter().map(row).chain(more).collect()
+    let heading = if listed.len() < board.units.len() {
+        "Others"
+    } else {
+        "Units"
+    };
+    section(heading, shown.iter().map(row).chain(more))
 }
 
 pub fn detail(progress: &Progress) -> String {
     let commit = progress.landed().map(|commit| commit.short().to_owned());
     let attempt = match (progress.state, &progress.failure) {
         (State::Pending, Some(failure)) => Some(format!("last time, {failure}")),
+        _ if progress.state == State::Reverted || progress.revert.is_some() => {
+            Some(reason(progress))
+        }
         (_, Some(_)) if progress.state.is_done() => None,
         _ => (progress.attempts() > 1).then(|| format!("attempt {}", progress.attempts())),
     };
@@ -124,8 +129,10 @@ pub fn status_json(board: &Board) -> String {
         state: State,
         attempts: u32,
         commit: Option<&'a CommitId>,
-        reason: Option<&'a str>,
+        reason: Option<String>,
         cause: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        question: Option<String>,
     }
 
     let units = board.units.iter().map(|(id, progress)| Unit {
@@ -133,8 +140,9 @@ pub fn status_json(board: &Board) -> String {
         state: progress.state,
         attempts: progress.attempts(),
         commit: progress.landed(),
-        reason: progress.reason.as_deref(),
-        cause: Need::of(progress).and_then(|need| need.key()),
+        reason: progress.explanation(),
+        cause: Need::of(id, progress).and_then(|need| need.key()),
+        question: progress.question(),
     });
     let status = Status {
         version: 1,

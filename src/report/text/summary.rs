@@ -10,11 +10,21 @@ use crate::report::data::board::Board;
 use crate::report::data::totals::Totals;
 
 const MOST_LISTED: usize = 5;
+pub const OUT_OF_SCOPE: &str = "Reviewers ask for changes outside the Outputs";
 
 /// What landed, what did not and why, what it took, and what to type next.
 /// `plan_argument` is the plan's path as the user would type it; empty for `plan.toml`.
 pub fn summary(board: &Board, tally: &Totals, outcome: &Outcome, plan_argument: &str) -> String {
-    let (tone, ending) = ending(outcome);
+    let (tone, ending) = match (outcome, board.count(State::is_failed) + board.open()) {
+        (Outcome::Done, left @ 1..) => {
+            let others = count(left, "other unit");
+            (
+                Tone::Warning,
+                format!("Done with what was asked for. The plan has {others} to finish."),
+            )
+        }
+        _ => ending(outcome),
+    };
     let ending = tone.paint(ending);
     if let Outcome::Refused { .. } = outcome {
         return ending + "\n";
@@ -40,6 +50,13 @@ pub fn summary(board: &Board, tally: &Totals, outcome: &Outcome, plan_argument: 
     });
     let rest = [
         redone(board, tally),
+        section(
+            OUT_OF_SCOPE,
+            tally
+                .out_of_scope
+                .iter()
+                .map(|finding| format!("  {finding}")),
+        ),
         flaky(tally),
         lessons(tally, advice),
         facts(board, tally),

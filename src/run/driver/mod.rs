@@ -1,5 +1,6 @@
 //! The loop: wait for something to happen, step the scheduler, journal the step, start its effects.
 
+mod steering;
 mod target;
 mod threads;
 
@@ -13,12 +14,13 @@ use tokio::task::JoinSet;
 
 use super::effects::Tasks;
 use super::journal_writer::JournalWriter;
+use super::plan_edits::Watcher;
 use super::preflight;
 use super::signals::Signals;
 use crate::model::{Cancel, CommitId, Event, Outcome, UnitId};
-use crate::schedule::{Effect, Halt, Input, Request, Scheduler, UnitIx};
+use crate::schedule::{Effect, Halt, Input, Scheduler, UnitIx};
 use crate::stages::StageContext;
-use crate::state::{Loaded, Result};
+use crate::state::{Loaded, Result, Selection};
 use crate::workspace::Workspace;
 use threads::{Done, What};
 
@@ -26,20 +28,26 @@ use threads::{Done, What};
 const LOOK_AROUND: Duration = Duration::from_millis(200);
 
 pub(super) struct Driver<'a, 'l> {
-    pub loaded: &'a Loaded,
+    pub loaded: &'a mut Loaded,
     pub scheduler: &'a mut Scheduler,
     pub writer: &'a mut JournalWriter<'l>,
     context: Arc<StageContext>,
-    tasks: Tasks,
+    pub tasks: Tasks,
+    selection: Selection,
+    watcher: Watcher,
+    /// Requests that are carried out once the plan has been read again.
+    awaiting_plan: Vec<steering::Asked>,
+    /// The units of which the user was last told that they keep their old text.
+    frozen: Vec<UnitId>,
     running: JoinSet<Done>,
     /// By unit; the gate's is under none.
-    cancels: HashMap<Option<UnitIx>, Cancel>,
+    cancels: HashMap<Option<UnitId>, Cancel>,
     inputs: VecDeque<Pending>,
     wake: Option<Timestamp>,
     /// What each running agent last did, and whether the journal has yet to hear of it.
     activity: Arc<Mutex<(BTreeMap<UnitId, String>, bool)>>,
-    /// The last commit on which everything in force passed.
-    pub proven: CommitId,
+    /// The last commit on which everything in force passed, if units have landed.
+    pub proven: Option<CommitId>,
 }
 
 /// An input, with what must be saved or handed on in the same step.
@@ -52,20 +60,25 @@ struct Pending {
 
 impl<'a, 'l> Driver<'a, 'l> {
     pub fn new(
-        loaded: &'a Loaded,
+        loaded: &'a mut Loaded,
         scheduler: &'a mut Scheduler,
         writer: &'a mut JournalWriter<'l>,
         context: Arc<StageContext>,
         tasks: Tasks,
+        selection: Selection,
     ) -> Self {
         Self {
+            selection,
+            watcher: Watcher::new(loaded),
+            awaiting_plan: Vec::new(),
+            frozen: Vec::new(),
             tasks,
             running: JoinSet::new(),
             cancels: HashMap::new(),
             inputs: VecDeque::from([Input::Tick.into()]),
             wake: None,
             activity: Arc::default(),
-            proven: loaded.tip.clone(),
+            proven: None,
             loaded,
             scheduler,
             writer,
@@ -92,7 +105,13 @@ impl<'a, 'l> Driver<'a, 'l> {
         self.heed(signals);
         loop {
             while let Some(pending) = self.inputs.pop_front() {
-                if let Some(outcome) = self.step(pending)?.filter(|_| self.inputs.is_empty()) {
+                let Some(outcome) = self.step(pending)?.filter(|_| self.inputs.is_empty()) else {
+                    continue;
+                };
+                if outcome != Outcome::Interrupted {
+                    self.take_requests_and_edits(true)?;
+                }
+                if self.inputs.is_empty() {
                     return Ok(outcome);
                 }
             }
@@ -146,7 +165,7 @@ impl<'a, 'l> Driver<'a, 'l> {
                 }
                 Effect::Stop(unit) => self
                     .cancels
-                    .get(&Some(unit))
+                    .get(&Some(self.scheduler.id(unit).clone()))
                     .into_iter()
                     .for_each(Cancel::cancel),
                 Effect::StopGate => self.cancels.get(&None).into_iter().for_each(Cancel::cancel),
@@ -167,20 +186,11 @@ impl<'a, 'l> Driver<'a, 'l> {
     }
 
     fn look_around(&mut self) -> Result<()> {
-        let plan = &self.loaded.plan;
+        self.take_requests_and_edits(false)?;
         self.inputs.extend(
             preflight::low_disk(self.loaded).map(|low| Input::Halt(Halt::Freeze, low).into()),
         );
         self.look_at_target();
-        for (seq, id, request) in self.writer.journal.requests::<Request>()? {
-            let input = plan
-                .find(id.as_str())
-                .map_or(Input::Tick, |unit| Input::Request(unit, request));
-            self.inputs.push_back(Pending {
-                handled_request: Some(seq),
-                ..input.into()
-            });
-        }
         let notes = self.tasks.hosts.iter().flat_map(|hosts| hosts.take_notes());
         let events = notes.map(|text| Event::Note { text }).collect();
         self.inputs.push_back(Pending {

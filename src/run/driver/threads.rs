@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Driver, Pending};
 use crate::model::{
-    AgentName, Cancel, Event, GateEnding, Stage, StageEnded, StageResult, Usage, millis,
+    AgentName, Cancel, Event, GateEnding, Stage, StageEnded, StageResult, UnitId, Usage, millis,
 };
 use crate::run::effects::{Report, Task};
 use crate::run::preflight;
@@ -23,7 +23,8 @@ pub(super) struct Done {
 
 pub(super) enum What {
     Stage {
-        unit: UnitIx,
+        /// Not its position, which an edit to the plan may change meanwhile.
+        id: UnitId,
         stage: Stage,
         agent: Option<AgentName>,
         report: Box<Report>,
@@ -40,28 +41,31 @@ impl Driver<'_, '_> {
             Start::Review { agent, .. } => (Stage::Review, Some(agent.clone())),
         };
         let task = self.tasks.stage(self.scheduler, unit, start);
-        self.spawn(Some(unit), workspace, task, move |report| What::Stage {
-            unit,
-            stage,
-            agent,
-            report: Box::new(report.unwrap_or(StageEnding::Stopped.into())),
+        let id = self.scheduler.id(unit).clone();
+        self.spawn(Some(id.clone()), workspace, task, move |report| {
+            What::Stage {
+                id,
+                stage,
+                agent,
+                report: Box::new(report.unwrap_or(StageEnding::Stopped.into())),
+            }
         });
     }
 
     pub(super) fn spawn<T: 'static>(
         &mut self,
-        unit: Option<UnitIx>,
+        id: Option<UnitId>,
         workspace: Option<Workspace>,
         task: Task<T>,
         what: impl FnOnce(Option<T>) -> What + Send + 'static,
     ) {
         let cancel = Cancel::default();
-        self.cancels.insert(unit, cancel.clone());
+        self.cancels.insert(id.clone(), cancel.clone());
         let mut workspace = match workspace {
             Some(workspace) => workspace.hand_over(cancel),
             None => Workspace::new(
                 self.context.clone(),
-                if unit.is_some() {
+                if id.is_some() {
                     Side::Workers
                 } else {
                     Side::Gate
@@ -69,10 +73,7 @@ impl Driver<'_, '_> {
                 cancel,
             ),
         };
-        let (id, activity) = (
-            unit.map(|unit| self.scheduler.id(unit).clone()),
-            self.activity.clone(),
-        );
+        let activity = self.activity.clone();
         self.running.spawn_blocking(move || {
             let on_activity = |text: &str| {
                 let (all, changed) = &mut *activity.lock();
@@ -131,16 +132,22 @@ impl Driver<'_, '_> {
                 }
             }
             What::Stage {
-                unit,
+                id,
                 stage,
                 agent,
                 report,
             } => {
+                // An edit never drops a unit that is running.
+                let Some(unit) = self.loaded.plan.find(id.as_str()) else {
+                    return;
+                };
                 let Report {
                     mut ending,
                     change,
                     usage,
                     lessons,
+                    summary,
+                    out_of_scope,
                     host,
                 } = *report;
                 if !unless_disk_is_full(matches!(
@@ -152,7 +159,6 @@ impl Driver<'_, '_> {
                 let was_cut_off =
                     agent.is_some() && fault.is_some() && !workspace.child_time.is_zero();
                 let (result, reason) = judgement(&ending);
-                let id = self.scheduler.id(unit).clone();
                 let (all, changed) = &mut *self.activity.lock();
                 *changed |= all.remove(&id).is_some();
                 events.push(Event::StageEnded(StageEnded {
@@ -169,6 +175,8 @@ impl Driver<'_, '_> {
                     result,
                     usage,
                     lessons,
+                    summary,
+                    out_of_scope,
                 }));
                 let usage = usage.unwrap_or(if was_cut_off {
                     Usage::UNKNOWN

@@ -3,6 +3,7 @@
 mod prepare;
 mod target;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::driver::Driver;
@@ -17,6 +18,7 @@ use crate::model::{Event, Outcome, Record};
 use crate::schedule::{Request, Scheduler, Step, UnitIx};
 use crate::stages::{self, StageContext};
 use crate::state::in_force::{self, InForce};
+use crate::state::links::Links;
 use crate::state::{Error, Loaded, Located, Result, Selection, dirs};
 use crate::target::outdated;
 use crate::{process, sandbox};
@@ -203,11 +205,9 @@ impl Session<'_> {
             self.tidy_orders(&scheduler, signals).await?;
         }
         let outcome = self.drive(&mut scheduler, waiting, signals).await;
+        self.loaded.progress = scheduler.all_progress().cloned().collect();
+        self.loaded.tip = scheduler.target().clone();
         self.tidy_orders(&scheduler, signals).await?;
-        (self.loaded.progress, self.loaded.tip) = (
-            scheduler.all_progress().cloned().collect(),
-            scheduler.target().clone(),
-        );
         let outcome = self.rejoin(&mut scheduler, outcome?, signals).await?;
         self.push(outcome, signals).await
     }
@@ -244,28 +244,36 @@ impl Session<'_> {
             return Ok(scheduler.outcome());
         }
 
-        let (context, plan, header) = (
-            self.context()?,
-            self.loaded.plan.clone(),
-            self.writer.header.clone(),
-        );
-        let (lanes, hosts) = (in_force::lanes(&plan, self.jobs), self.hosts.clone());
+        let context = self.context()?;
+        let plan = self.loaded.plan.clone();
         let tasks = Tasks {
             repo: self.loaded.repo.clone(),
-            plan: plan.clone(),
-            header,
-            excused: excused.clone(),
-            lanes,
-            hosts,
+            links: Links::of(&plan),
+            merged_as: HashMap::new(),
+            header: self.writer.header.clone(),
+            lanes: in_force::lanes(&plan, self.jobs),
+            hosts: self.hosts.clone(),
+            excused,
+            plan,
         };
         self.agents_may_have_run = true;
-        let mut driver = Driver::new(&self.loaded, scheduler, &mut self.writer, context, tasks);
-        let outcome = driver.run(signals).await;
-        let (proven, in_force) = (
-            driver.proven,
-            InForce::new(&plan, scheduler.all_progress(), &[]),
+        let selection = self.options.selection.clone();
+        let mut driver = Driver::new(
+            &mut self.loaded,
+            scheduler,
+            &mut self.writer,
+            context,
+            tasks,
+            selection,
         );
-        self.writer.header.proven = Some(in_force.without(&excused).proof(&proven));
+        let outcome = driver.run(signals).await;
+        let Driver { proven, tasks, .. } = driver;
+        // With a rerun's new commands in the plan, what the gate ran last is not what the plan now asks for.
+        if let Some(proven) = proven.filter(|_| tasks.merged_as.is_empty()) {
+            let in_force = InForce::new(&tasks.plan, scheduler.all_progress(), &[]);
+            self.writer.header.proven = Some(in_force.without(&tasks.excused).proof(&proven));
+        }
+        self.loaded.header = self.writer.header.clone();
         outcome
     }
 

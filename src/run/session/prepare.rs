@@ -51,7 +51,9 @@ impl Session<'_> {
         } = &self.loaded;
         let requested: Vec<_> = requests.iter().map(|(unit, _)| *unit).collect();
         let mut spec = spec::spec(
+            &self.loaded.repo,
             plan,
+            progress,
             &self.options.selection.wanted(plan, progress, &requested)?,
             self.jobs,
         );

@@ -73,6 +73,12 @@ impl Session<'_> {
         if !scheduler.has_work() && self.writer.header.proven == Some(in_force.proof(&tip)) {
             return Ok(Vec::new());
         }
+        // The unit to be reverted may be what fails, and the revert's own gate runs everything.
+        let is_revert = |unit| scheduler.progress(unit).revert.is_some();
+        let stays_put = self.loaded.held.is_none() && self.loaded.local.as_ref() == Some(&tip);
+        if scheduler.has_work() && scheduler.open_units().all(is_revert) && stays_put {
+            return Ok(Vec::new());
+        }
         let needs_worker =
             |&unit: &UnitIx| self.hosts.is_none() && scheduler.progress(unit).candidate.is_none();
         let units = scheduler.open_units().filter(needs_worker).count();

@@ -5,13 +5,35 @@ use super::*;
 impl World {
     /// Promise 4: recorded work is only ever given up because it failed.
     pub(super) fn save(&mut self, unit: UnitIx, progress: &Progress, events: &[Event]) {
-        if self.saved[unit].candidate.is_some() && progress.candidate.is_none() {
+        let old = &self.saved[unit];
+        let was_asked_for = progress.rerun || progress.state == State::Reverted;
+        if old.candidate.is_some() && progress.candidate.is_none() && !was_asked_for {
             let id = &self.spec.units[unit].id;
             assert!(
                 events
                     .iter()
                     .any(|event| matches!(event, Event::AttemptFailed { unit, .. } if unit == id))
             );
+        }
+        assert!(
+            progress.notes.starts_with(&old.notes),
+            "a person's note was lost"
+        );
+        let change = progress
+            .candidate
+            .as_ref()
+            .map(|candidate| &candidate.change);
+        if old
+            .scope_miss
+            .as_ref()
+            .is_some_and(|miss| Some(&miss.change) == change)
+        {
+            self.seen.insert("scope miss reused");
+        }
+        match progress.reason {
+            Some(Reason::RevertFailed { .. }) => _ = self.seen.insert("revert refused"),
+            Some(Reason::RevertOvertaken { .. }) => _ = self.seen.insert("revert overtaken"),
+            _ => {}
         }
         assert!(progress.attempts() <= self.spec.units[unit].attempts);
         self.saved[unit] = progress.clone();
@@ -43,6 +65,10 @@ impl World {
                     let Progress {
                         state, candidate, ..
                     } = &self.saved[needed];
+                    assert_eq!(
+                        self.saved[needed].revert, None,
+                        "built on what is being reverted"
+                    );
                     let in_stack = candidate
                         .as_ref()
                         .is_some_and(|candidate| stack.contains(&candidate.change));
@@ -71,24 +97,50 @@ impl World {
         );
         let (before, after) = (&self.commits[&self.target], &self.commits[&to]);
         assert!(after.starts_with(before));
-        assert!(after.len() - before.len() <= self.spec.batch);
-        for (position, (unit, change)) in after.iter().enumerate().skip(before.len()) {
+        for (position, Entry { unit, change, .. }) in after.iter().enumerate().skip(before.len()) {
+            let earlier = &after[..position];
+            let progress = &self.saved[*unit];
+            let Some(change) = change else {
+                assert!(progress.revert.is_some(), "reverted unasked");
+                assert!(is_merged(earlier, *unit), "reverted twice");
+                let is_left = |other| self.needs(other).contains(unit) && is_merged(after, other);
+                assert!(!(0..self.saved.len()).any(is_left), "a dependant stays");
+                self.seen.insert("revert landed");
+                continue;
+            };
+            assert!(after.len() - before.len() <= self.spec.batch);
             assert!(self.checked.contains(change));
             assert!(self.approvals[change] >= self.spec.units[*unit].reviewers.len());
             assert!(!self.poisoned.contains(change));
-            let earlier: Vec<_> = after[..position].iter().map(|(unit, _)| *unit).collect();
-            assert!(!earlier.contains(unit), "landed twice");
+            assert!(
+                earlier
+                    .iter()
+                    .all(|entry| entry.change.as_ref() != Some(change)),
+                "landed twice"
+            );
+            if is_merged(earlier, *unit) {
+                assert!(progress.done_as.is_some(), "redone unasked");
+                self.seen.insert("rerun landed");
+            }
+            if progress
+                .candidate
+                .as_ref()
+                .is_some_and(|work| work.origin == Origin::Person)
+            {
+                self.seen.insert("submission landed");
+            }
             assert!(
                 self.needs(*unit)
                     .iter()
-                    .all(|needed| earlier.contains(needed))
+                    .all(|&needed| is_merged(earlier, needed))
             );
-            if self.spec.merge_in_plan_order {
+            // A rerun puts a unit, and what it blocked, behind those that have landed since.
+            if self.spec.merge_in_plan_order && !self.is_steered {
                 let order = Order::new(&self.spec);
                 assert!(
                     earlier
                         .iter()
-                        .all(|&other| order.rank(other) < order.rank(*unit))
+                        .all(|other| order.rank(other.unit) < order.rank(*unit))
                 );
             }
         }
@@ -117,25 +169,25 @@ impl World {
 
     pub(super) fn check_the_end(&self) {
         for (unit, progress) in self.saved.iter().enumerate() {
-            let landed = self.commits[&self.target]
-                .iter()
-                .any(|(other, _)| *other == unit);
-            let needs_failed = self
-                .needs(unit)
-                .iter()
-                .any(|&needed| self.saved[needed].state.is_failed());
+            let landed = is_merged(&self.commits[&self.target], unit);
+            let is_gone = |&needed: &UnitIx| !self.saved[needed].state.is_done();
+            assert_eq!(progress.revert, None, "a revert was forgotten");
             match progress.state {
                 State::Merged => assert!(landed),
-                State::Blocked => assert!(!landed && needs_failed),
+                State::Reverted => assert!(!landed),
+                State::Blocked => assert!(!landed && self.needs(unit).iter().any(is_gone)),
                 State::Rejected => {
-                    assert!(
-                        !landed
-                            && (progress.spent == 3
-                                || progress.failure == Some(Failure::Cancelled))
-                    )
+                    let was_cancelled = progress.failure == Some(Failure::Cancelled);
+                    // A submission that fails is rejected at once.
+                    assert!(!landed && (progress.spent == 3 || was_cancelled || progress.rerun));
                 }
                 state => panic!("u{unit} is left {state}"),
             }
         }
     }
+}
+
+pub(super) fn is_merged(history: &[Entry], unit: UnitIx) -> bool {
+    let last = history.iter().rfind(|entry| entry.unit == unit);
+    last.is_some_and(|entry| entry.change.is_some())
 }

@@ -1,6 +1,7 @@
 //! Drives the scheduler through seeded random graphs, failures, orderings and crashes, and holds it to the promises.
 
 mod invariants;
+mod people;
 mod plans;
 mod spending;
 
@@ -24,13 +25,21 @@ fn the_promises_hold_in_every_schedule() {
     }
     // Proves that the seeds reach the hard cases at all.
     let cases = [
+        "added unit",
         "bisect",
         "conflict",
         "crash after landing",
+        "git revert",
         "provider",
         "race",
         "replay",
+        "rerun landed",
+        "revert landed",
+        "revert overtaken",
+        "revert refused",
+        "scope miss reused",
         "speculation",
+        "submission landed",
         "turn",
     ];
     assert_eq!(seen, BTreeSet::from(cases));
@@ -75,6 +84,15 @@ fn the_longest_path_starts_first() {
     );
 }
 
+/// A unit's change, or the undoing of all of them.
+#[derive(Clone, PartialEq)]
+struct Entry {
+    unit: UnitIx,
+    /// None for a revert.
+    change: Option<Change>,
+    commit: CommitId,
+}
+
 enum Job {
     Stage(UnitIx, Start),
     Gate(GateOrder),
@@ -90,8 +108,8 @@ struct World {
     saved: Vec<Progress>,
     spent: Usage,
     target: CommitId,
-    /// The changes in each commit that a gate has made, oldest first.
-    commits: BTreeMap<CommitId, Vec<(UnitIx, Change)>>,
+    /// What each commit holds, oldest first.
+    commits: BTreeMap<CommitId, Vec<Entry>>,
     green: BTreeSet<CommitId>,
     checked: BTreeSet<Change>,
     approvals: BTreeMap<Change, usize>,
@@ -100,6 +118,9 @@ struct World {
     jobs: Vec<Job>,
     next_id: u32,
     middle_probes: usize,
+    /// How often someone may still rerun, submit, revert or edit the plan.
+    requests_left: u32,
+    is_steered: bool,
     seen: BTreeSet<&'static str>,
 }
 
@@ -122,8 +143,10 @@ impl World {
     fn run_once(&mut self) -> Option<Outcome> {
         self.jobs.clear();
         // Git wins over the journal.
-        for (unit, _) in self.commits[&self.target].clone() {
-            self.saved[unit].state = State::Merged;
+        for (unit, on_target) in self.on_target() {
+            if let Some(corrected) = self.saved[unit].corrected(&on_target) {
+                self.saved[unit] = corrected;
+            }
         }
         let spent = Spent {
             reported: self.spent,
@@ -167,6 +190,9 @@ impl World {
                 return step.outcome;
             }
             if inputs.is_empty() {
+                inputs = self.steer(&mut scheduler);
+            }
+            if inputs.is_empty() {
                 inputs.push(self.next_input(step.wake));
             }
         }
@@ -186,7 +212,7 @@ impl World {
             Effect::Land { from, .. } if from != self.target => {
                 self.seen.insert("race");
                 return Some(vec![
-                    Input::TargetMoved(self.target.clone()),
+                    Input::TargetMoved(self.target.clone(), Vec::new()),
                     Input::Landed(Landing::Missed),
                 ]);
             }
@@ -212,7 +238,7 @@ impl World {
             self.target = commit;
         }
         if self.unlucky(20) {
-            return Input::Request(self.below(self.saved.len()), Request::Cancel);
+            return Input::Requests(vec![(self.below(self.saved.len()), Request::Cancel)]);
         }
         if self.unlucky(40) {
             return Input::Halt(
@@ -220,12 +246,7 @@ impl World {
                 "asked to".to_owned(),
             );
         }
-        let awaits_person = |unit: &usize| {
-            self.saved[*unit]
-                .reason
-                .as_ref()
-                .is_some_and(|why| why.contains("waits for a person"))
-        };
+        let awaits_person = |unit: &usize| self.saved[*unit].awaiting_person().is_some();
         if let Some(unit) = (0..self.saved.len())
             .find(awaits_person)
             .filter(|_| self.jobs.is_empty() || self.below(4) == 0)
@@ -237,16 +258,11 @@ impl World {
                 .change;
             let commit = change.commit.clone();
             if self.unlucky(1) {
-                return Input::Request(
-                    unit,
-                    Request::Reject {
-                        commit,
-                        message: "no".to_owned(),
-                    },
-                );
+                let message = "no".to_owned();
+                return Input::Requests(vec![(unit, Request::Reject { commit, message })]);
             }
             *self.approvals.entry(change).or_default() += 1;
-            return Input::Request(unit, Request::Approve { commit });
+            return Input::Requests(vec![(unit, Request::Approve { commit })]);
         }
         if self.jobs.is_empty() {
             self.now = self.now.max(wake.expect("the scheduler waits for nothing"));
@@ -293,6 +309,12 @@ impl World {
                 made = Some(change);
                 StageEnding::Passed
             }
+            Start::Check { .. } if self.unlucky(2) => StageEnding::Failed(Failure::Scope {
+                violations: vec![Violation {
+                    path: RepoPath::new("stray"),
+                    fault: ScopeFault::DriveBy,
+                }],
+            }),
             Start::Check { change } => {
                 self.checked.insert(change);
                 StageEnding::Passed
@@ -348,10 +370,13 @@ impl World {
             }]);
         }
         let (tip, units) = (self.new_commit(), order.batch.len());
-        self.commits.insert(
-            tip.clone(),
-            [self.commits[&order.onto].clone(), order.batch].concat(),
-        );
+        let mut entries = self.commits[&order.onto].clone();
+        entries.extend(order.batch.into_iter().map(|(unit, change)| Entry {
+            unit,
+            change: (order.purpose != GatePurpose::Revert).then_some(change),
+            commit: tip.clone(),
+        }));
+        self.commits.insert(tip.clone(), entries);
         self.green.extend(order.only.is_none().then(|| tip.clone()));
         GateEnding::Passed {
             commits: vec![Some(tip.clone()); units],

@@ -32,6 +32,7 @@ impl World {
             1 + seed as usize % 14,
         );
         world.trouble = [0, 5, 15, 25][world.below(4)];
+        world.requests_left = [0, 6][world.below(2)];
         let units = world.spec.units.len();
         // The last node is a group. Edges follow a shuffled order, so some run against the plan's.
         let mut order: Vec<_> = (0..=units).collect();
@@ -78,6 +79,7 @@ impl World {
             attempts: 3,
             weight: Duration::from_secs(1),
             wanted: true,
+            allows_scope_miss: false,
         };
         let rule = |jobs| AgentRule {
             jobs,
@@ -117,6 +119,8 @@ impl World {
             jobs: Vec::new(),
             next_id: 0,
             middle_probes: 0,
+            requests_left: 0,
+            is_steered: false,
             seen: BTreeSet::new(),
         }
     }

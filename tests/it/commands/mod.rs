@@ -1,8 +1,11 @@
+mod answers;
 mod commits;
 mod demo;
 mod examples;
 mod init;
+mod live_run;
 mod reference;
+mod revert;
 mod standalone;
 mod steering;
 mod verify;

@@ -139,7 +139,7 @@ fn a_person_approves_or_rejects_between_runs() {
     assert_eq!(world.states(), "a:queued b:pending c:pending");
 
     world.fanout("run").exits(3);
-    assert!(world.prompt("worker", "b", 2).contains("use more words"));
+    assert!(world.prompt("worker", "b", 1).contains("use more words"));
     world.fanout("approve '*'").exits(0);
     world.fanout("run").exits(0);
     assert_eq!(["a", "b", "c"].map(|id| world.runs(id)), [1, 2, 1]);
@@ -294,7 +294,7 @@ fn a_merged_contract_stays_in_force_when_its_rerun_fails() {
     world
         .fanout("rerun a")
         .exits(1)
-        .says("the rerun did not land")
+        .says("its rerun did not land")
         .says("stray is outside Outputs");
     assert_eq!(
         (world.states().as_str(), &world.unit("a")["commit"]),

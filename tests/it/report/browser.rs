@@ -53,7 +53,7 @@ fn the_report_works_in_a_browser_at_3000_units() {
     let expected = serde_json::json!({
         "title": "plan: 2820 of 3000 landed",
         "sections": ["overview", "needs", "graph", "timeline", "units", "flaky", "lessons"],
-        "firstNeed": "rejected149 × tsc: error TS2307: Cannot find module …",
+        "firstNeed": "rejected149 × `npx tsc --noEmit`: error TS2307: Cannot find module …",
         "graph": {"marks": 3000, "rejected": 179, "edges": 2},
         "criticalPath": ["prepare", "convert"],
         "workerLanes": 8,

@@ -137,16 +137,30 @@ fn a_run_shows_what_goes_on_and_opens_logs_and_diffs() {
 }
 
 #[test]
-fn the_view_says_how_to_review() {
+fn the_view_answers_approves_reruns_and_cancels() {
     if !have("tmux") {
         return;
     }
     let world = World::new();
-    world.plan("reviewer = 'human'", &[unit("a")]);
+    let asks =
+        unit("a").work("grep -q 'just so' $PROMPT && echo a > a.txt || echo 'BLOCKED: How?'");
+    world.plan("reviewer = 'human'", &[asks, unit("b").also("await never")]);
     let terminal = Terminal::run(&world, "run");
-    terminal.shows("run `fanout review` in another terminal");
-    world.fanout("approve a").exits(0);
-    terminal.is_restored_with(0);
+    terminal.shows("A unit has a question");
+    terminal.press(&["a"]);
+    terminal.shows("a does not wait for your review");
+    terminal.press(&["m", "just so", "Enter"]);
+    terminal.shows("A unit waits for your review");
+
+    terminal.press(&["j", "r", "y"]);
+    eventually("b starts again", || world.runs("b") == 2);
+    terminal.press(&["c", "y"]);
+    world.wait_for_state("b", "rejected");
+    terminal.press(&["k", "a"]);
+    terminal.shows("Approve a? y/n");
+    terminal.press(&["y"]);
+    terminal.is_restored_with(1);
+    assert_eq!(world.states(), "a:merged b:rejected");
 }
 
 #[test]

@@ -200,7 +200,7 @@ fn the_commands_that_the_summary_names_can_be_pasted() {
     let summary = world
         .fanout("run 'my plan.toml'")
         .exits(1)
-        .says("2 × grep exited 1")
+        .says("2 × `grep -q new {{item}}` exited 1")
         .stdout;
 
     world.release("mended");
@@ -268,7 +268,7 @@ fn thousands_of_units_fit_on_a_screen_and_in_a_pull_request() {
     let status = world
         .fanout("status")
         .exits(0)
-        .says("99 × tsc: error TS2307: Cannot find module …")
+        .says("99 × `npx tsc --noEmit`: error TS2307: Cannot find module …")
         .says("20 × codex rejected it");
     assert!(status.says("90% of input cached").stdout.lines().count() <= 24);
     let body = world

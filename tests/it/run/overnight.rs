@@ -51,7 +51,10 @@ impl Night {
             free[job] = night.unit(&format!("convert:{}", file(item)), free[job], failures);
         }
         let end = free.into_iter().max().unwrap();
-        let reason = Some(format!("needs convert:{}, which is rejected", file(3)));
+        let reason = Some(Reason::Needs {
+            units: vec![(UnitId::new(format!("convert:{}", file(3))), State::Rejected)],
+            more: 0,
+        });
         night.stand(
             "clean-up",
             end,
@@ -186,8 +189,7 @@ impl Night {
             progress.tries = r#try;
             if let Some(failure) = failure {
                 (progress.state, progress.spent) = (State::Rejected, r#try);
-                (progress.reason, progress.failure) =
-                    (Some(failure.to_string()), Some(failure.clone()));
+                (progress.reason, progress.failure) = (Some(Reason::Failed), Some(failure.clone()));
                 self.at(
                     second,
                     Event::AttemptFailed {
@@ -278,6 +280,8 @@ impl Night {
             child_millis: seconds * 1000 - 20,
             setup_millis: None,
             lessons: Vec::from_iter((fails && stage == Stage::Review).then_some(lesson)),
+            summary: None,
+            out_of_scope: Vec::new(),
             host: None,
             change: None,
             reason: None,
@@ -296,7 +300,7 @@ impl Night {
             progress.state,
             progress.attempts(),
             progress.commit.clone(),
-            progress.reason.clone(),
+            progress.explanation(),
         );
         self.at(
             second,

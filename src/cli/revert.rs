@@ -1,0 +1,49 @@
+use std::process::ExitCode;
+
+use super::Context;
+use super::context::PlanOption;
+use super::run::{How, steer};
+use crate::commands;
+use crate::state::{Result, Selection};
+
+/// Take merged units off the target with new commits, through the gate
+#[derive(clap::Args)]
+#[command(after_help = "\
+Their acceptance commands retire, and `fanout run` leaves them alone. `fanout rerun` does one afresh.
+During a run, it has that run do it, and waits for the result.
+
+Examples:
+  fanout revert add-cache -m 'Not worth the memory'
+  fanout revert new-api --dependants")]
+pub struct Args {
+    /// Ids of units or contracts, or globs
+    #[arg(value_name = "UNIT", required = true)]
+    units: Vec<String>,
+    /// Why, for the commit's message and for any later worker
+    #[arg(short, long, value_name = "REASON", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    message: Option<String>,
+    /// Also revert the merged units that depend on them
+    #[arg(long, alias = "dependents")]
+    dependants: bool,
+    #[command(flatten)]
+    plan: PlanOption,
+    #[command(flatten)]
+    how: How,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let Args {
+        units,
+        message,
+        dependants,
+        plan,
+        how,
+    } = args;
+    steer(
+        context.last_plan(plan.plan.as_deref())?,
+        Box::new(move |loaded| commands::revert(loaded, &units, dependants, message.as_deref())),
+        Selection::Requested { and_blocked: false },
+        how,
+        context,
+    )
+}

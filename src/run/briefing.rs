@@ -1,0 +1,137 @@
+//! Gathers what a unit's agents are told, from the plan and the units' records.
+
+use super::context;
+use crate::agent::prompt::{self, Briefing, Dependency, LastAttempt, Rerun, Scope};
+use crate::git::Repo;
+use crate::model::text::one_line;
+use crate::model::{Progress, RepoPath, Shell};
+use crate::plan::{Plan, Unit, Zone};
+use crate::schedule::UnitIx;
+use crate::stages::Assignment;
+use crate::state::links::Links;
+use crate::state::{Loaded, Result};
+
+const MOST_DEPENDENCIES: usize = 20;
+
+pub(super) fn assignment(plan: &Plan, unit: UnitIx, progress: &Progress) -> Assignment {
+    let unit = &plan.units[unit];
+    Assignment {
+        unit: unit.id.clone(),
+        item: unit.item.clone(),
+        contract: unit.text(),
+        scope: scope(plan, unit),
+        notes: progress.notes.clone(),
+        r#try: progress.tries,
+        attempt: progress.attempts(),
+        timeout: unit.timeout,
+    }
+}
+
+pub(super) fn briefing<'a>(
+    repo: &Repo,
+    plan: &Plan,
+    links: &Links,
+    unit: UnitIx,
+    progress_of: impl Fn(UnitIx) -> &'a Progress,
+    extra_commands: Vec<Shell>,
+) -> Briefing {
+    let needed = links.direct_dependencies(unit, MOST_DEPENDENCIES + 1);
+    let dependency = |&needed: &UnitIx| Dependency {
+        unit: plan.units[needed].id.clone(),
+        goal: one_line(&plan.units[needed].goal, 300),
+        changed: changed_paths(repo, progress_of(needed)).unwrap_or_default(),
+    };
+    let progress = progress_of(unit);
+    Briefing {
+        is_set_up: !plan.settings.setup.is_empty(),
+        acceptance: plan.units[unit].acceptance.clone(),
+        extra_commands,
+        checks: plan.settings.checks.clone(),
+        dependencies: needed
+            .iter()
+            .take(MOST_DEPENDENCIES)
+            .map(dependency)
+            .collect(),
+        has_more_dependencies: needed.len() > MOST_DEPENDENCIES,
+        rerun: rerun(progress),
+        earlier_failures: progress.earlier_failures.clone(),
+    }
+}
+
+/// What the unit's next worker would be told, apart from the files that it would be given.
+pub fn preview_prompt(loaded: &Loaded, unit: UnitIx) -> Result<String> {
+    let Loaded {
+        repo,
+        plan,
+        progress,
+        tip,
+        ..
+    } = loaded;
+    let context = context::stage_settings(repo, &plan.settings, tip)?.context;
+    let task = assignment(plan, unit, &progress[unit]);
+    let briefing = briefing(
+        repo,
+        plan,
+        &Links::of(plan),
+        unit,
+        |unit| &progress[unit],
+        Vec::new(),
+    );
+    let last = LastAttempt {
+        failure: progress[unit].failure.as_ref(),
+        ..LastAttempt::default()
+    };
+    Ok(prompt::worker(
+        &context,
+        task.for_prompt(),
+        &briefing,
+        &last,
+    ))
+}
+
+fn scope(plan: &Plan, unit: &Unit) -> Scope {
+    let (required, optional): (Vec<_>, Vec<_>) = unit
+        .outputs
+        .iter()
+        .partition(|output| output.must_change().is_some());
+    let zone = |Zone { pattern, except }: &Zone| match except.as_slice() {
+        [] => format!("`{pattern}`"),
+        except => format!("`{pattern}`, except {}", quoted(except).join(", ")),
+    };
+    Scope {
+        required: quoted(&required),
+        optional: quoted(&optional),
+        shared: quoted(&Vec::<String>::from(plan.settings.shared.clone())),
+        forbidden: unit.forbidden.iter().map(zone).collect(),
+    }
+}
+
+fn quoted(paths: &[impl std::fmt::Display]) -> Vec<String> {
+    paths.iter().map(|path| format!("`{path}`")).collect()
+}
+
+fn rerun(progress: &Progress) -> Option<Rerun> {
+    match &progress.done_as {
+        Some(old) if *old == progress.contract => Some(Rerun::Merged),
+        Some(_) => Some(Rerun::Edited),
+        None if progress.reverted_by.is_some() => Some(Rerun::Reverted),
+        None => (progress.rerun && progress.failure.is_some()).then_some(Rerun::Retried),
+    }
+}
+
+/// Those of the work that is on its way to the target, or else of the commit that has landed. None if that commit
+/// is not at hand.
+fn changed_paths(repo: &Repo, progress: &Progress) -> Option<Vec<RepoPath>> {
+    let changes = match (progress.landed(), &progress.candidate) {
+        (Some(commit), _) => repo.changes(&repo.parent_of(commit).ok()??, commit),
+        (None, Some(work)) => repo.changes(&work.change.base, &work.change.commit),
+        (None, None) => return None,
+    };
+    Some(
+        changes
+            .ok()?
+            .into_iter()
+            .map(|change| change.path)
+            .collect(),
+    )
+}
