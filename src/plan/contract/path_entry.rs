@@ -224,14 +224,15 @@ impl PathReader<'_> {
         if self.is_path_among_words(word, is_code) || self.exists(word) || word == "." {
             return true;
         }
-        if word.contains("://") || !word.contains(char::is_alphanumeric) {
+        if word.contains("://") || !word.contains(|c: char| c.is_alphanumeric() || c == '*') {
             return false;
         }
         if word.contains(char::is_whitespace) {
             return extension(word).is_some();
         }
         let has_lower_case = word.contains(char::is_lowercase);
-        self.is_toml && word.is_ascii()
+        word.contains('*')
+            || self.is_toml && word.is_ascii()
             || word.contains('/') && has_lower_case && !word.starts_with('@')
             || self.field != Field::Inputs
                 && (is_code && !word.contains('(') || word.contains('.') || word.ends_with("file"))

@@ -192,6 +192,7 @@ fn every_path_under_outputs_may_change_unless_it_is_in_a_note() {
         ("- TBD", "error: is empty"),
         ("- `<path/to/file>`", "error: is empty"),
         ("<!-- files -->", "error: is empty"),
+        ("- [a-m]*\n- *", "[a-m]*, *"),
         ("- /etc/passwd", "error: absolute"),
         ("- `../other/a.js`", "error: leaves the repository"),
         ("- SRC/a.js", "error: write `src`"),
