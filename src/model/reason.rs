@@ -10,6 +10,14 @@ use super::{Failure, State, UnitId};
 pub enum Reason {
     /// Its last failure ended it.
     Failed,
+    /// Its last failure was a command that runs a program which does not exist.
+    MissingProgram {
+        program: String,
+    },
+    /// It failed, and it has broken a command of this merged unit.
+    BreaksContract {
+        of: UnitId,
+    },
     /// The first few of the rejected or reverted units that it needs, and how many more there are.
     Needs {
         units: Vec<(UnitId, State)>,
@@ -48,6 +56,17 @@ impl Reason {
     pub fn describe(&self, failure: Option<&Failure>) -> String {
         match self {
             Self::Failed => failure.map_or("no reason was recorded".to_owned(), describe_failure),
+            Self::MissingProgram { program } => format!(
+                "{}: the program `{program}` does not exist. Correct the criterion, or install it and rerun the unit",
+                Self::Failed.describe(failure)
+            ),
+            Self::BreaksContract { of } => {
+                let contract = of.as_str().split(':').next().unwrap_or_default();
+                format!(
+                    "{}; if it is meant to undo what {contract} requires, add `supersedes: [{contract}]` to its contract and rerun it",
+                    Self::Failed.describe(failure)
+                )
+            }
             Self::Needs { units, more } => describe_needs(units, *more),
             Self::AwaitsPerson => "waits for a person's review".to_owned(),
             Self::NoVerdict { reviews, last } => {

@@ -48,6 +48,7 @@ pub(crate) fn spec(
                     unit.reviewer.clone()
                 },
                 attempts: unit.attempts,
+                acceptance: unit.acceptance.clone(),
                 weight: Duration::from_secs(1),
                 wanted,
                 allows_scope_miss: progress.scope_miss.as_ref().is_some_and(|miss| {

@@ -1,5 +1,6 @@
 //! The life of an attempt: what follows when a stage ends, and what a failure costs.
 
+use super::contract_faults;
 use super::readiness::Level;
 use super::streak::Streak;
 use super::{Effect, Halt, REVIEW_TRIES, Running, Scheduler, StageEnding, UnitIx};
@@ -200,6 +201,7 @@ impl Scheduler {
         progress.spent_on_trust += u32::from(
             counted && failure != Failure::Cancelled && self.readiness.input(unit) < Level::Landed,
         );
+        let fault = contract_faults::find(&self.spec.units[unit], progress, &failure);
         record_failure(progress, failure.clone());
         progress.scope_miss = scope_miss.or(progress.scope_miss.take());
         if let Failure::Conflict { paths } = &failure {
@@ -208,7 +210,8 @@ impl Scheduler {
         let is_final = origin == Origin::Person
             || progress.spent >= self.spec.units[unit].attempts
             || failure == Failure::Cancelled
-            || (counted && failure.question().is_some());
+            || (counted && failure.question().is_some())
+            || (counted && fault.as_ref().is_some_and(|fault| fault.ends_unit));
         let (id, r#try) = (self.spec.units[unit].id.clone(), progress.tries);
         self.step.events.push(Event::AttemptFailed {
             unit: id,
@@ -218,7 +221,8 @@ impl Scheduler {
             failure: failure.clone(),
         });
         if is_final {
-            self.give_up(unit, State::Rejected, Reason::Failed);
+            let reason = fault.map_or(Reason::Failed, |fault| fault.reason);
+            self.give_up(unit, State::Rejected, reason);
         } else {
             self.enter(unit, State::Pending, None);
         }

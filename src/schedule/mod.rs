@@ -7,6 +7,7 @@ mod agents;
 mod attempts;
 mod bisect;
 mod budget;
+mod contract_faults;
 mod dispatch;
 mod faults;
 mod health;

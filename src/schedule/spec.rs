@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::{AgentName, ContractHash, Reviewer, UnitId};
+use crate::model::{AgentName, ContractHash, Reviewer, Shell, UnitId};
 
 /// A unit's position in the plan.
 pub type UnitIx = usize;
@@ -40,6 +40,8 @@ pub struct UnitSpec {
     pub workers: Vec<AgentName>,
     pub reviewers: Vec<Reviewer>,
     pub attempts: u32,
+    /// Its own commands.
+    pub acceptance: Vec<Shell>,
     /// How long it is expected to take.
     pub weight: Duration,
     /// Whether this run works on it. What a wanted unit needs is wanted too.

@@ -2,11 +2,13 @@
 
 pub(crate) mod bash;
 mod conditionals;
+mod missing;
 mod negation;
 mod parse;
 mod quoting;
 mod script;
 
+pub(crate) use missing::missing_program;
 pub(crate) use parse::{SyntaxError, parse, parse_template};
 pub(crate) use quoting::Quoting;
 pub(crate) use script::{Command, CommandKind, Pipeline, Script, unquote};

@@ -72,6 +72,7 @@ impl World {
     pub(super) fn with_units(rng: TestRng, units: usize) -> Self {
         let [cheap, strong] = ["cheap", "strong"].map(AgentName::new);
         let unit = |index| UnitSpec {
+            acceptance: Vec::new(),
             id: UnitId::new(format!("u{index}")),
             contract: ContractHash::new("hash"),
             workers: vec![cheap.clone(), strong.clone()],

@@ -369,3 +369,47 @@ fn a_missing_base_is_reported_with_the_plan_s_other_errors() {
         .says("plan.toml:3")
         .says("nobody");
 }
+
+#[test]
+fn undoing_a_merged_contract_stops_early_and_names_supersedes() {
+    let world = World::new();
+    let remove = unit("remove")
+        .outputs(&["shim.txt"])
+        .work("rm -f shim.txt")
+        .accept(&["test ! -e shim.txt"]);
+    world.plan("attempts = 5", &[unit("shim"), remove.clone()]);
+    world
+        .fanout("run")
+        .exits(1)
+        .says("add `supersedes: [shim]`");
+    assert_eq!(world.runs("remove"), 2);
+
+    world.plan(
+        "attempts = 5",
+        &[unit("shim"), remove.key("supersedes = 'shim'")],
+    );
+    world.fanout("rerun remove").exits(0);
+    assert_eq!(world.landed(), ["shim", "remove"]);
+}
+
+#[test]
+fn a_criterion_whose_program_does_not_exist_is_not_retried() {
+    let world = World::with(&[("calls.sh", "nosuchtool")]);
+    let units = [
+        unit("typo").accept(&["true && pytset -q"]),
+        unit("script").accept(&["./check.sh"]),
+        unit("inner").accept(&["sh calls.sh"]),
+    ];
+    world.plan(
+        "attempts = 3",
+        &[&[unit("fine")][..], &units.map(|it| it.after("fine"))].concat(),
+    );
+    world
+        .fanout("run")
+        .exits(1)
+        .says("the program `pytset` does not exist");
+    assert_eq!(
+        ["typo", "script", "inner"].map(|id| world.runs(id)),
+        [1, 2, 3]
+    );
+}
