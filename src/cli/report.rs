@@ -42,7 +42,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if let Some(file) = &args.html {
         let page = || {
             plan_history.html(
-                &found.archive.diffs(&found.board),
+                &found.archive.diffs(&plan_history),
                 &context.plan_argument(&found.plan_file),
             )
         };

@@ -62,6 +62,16 @@ impl Repo {
             .collect())
     }
 
+    /// How many commits `tip` has that none of `others` has.
+    pub fn count_missing(&self, tip: &CommitId, others: &[&CommitId]) -> Result<usize> {
+        let git = self.git().args(["rev-list", "--count", tip.as_str()]);
+        let count = git
+            .args(others.iter().map(|other| format!("^{other}")))
+            .args(["--"])
+            .text()?;
+        Ok(count.trim().parse().unwrap_or(0))
+    }
+
     pub fn parent_of(&self, commit: &CommitId) -> Result<Option<CommitId>> {
         self.objects(|repo| {
             Ok(repo

@@ -5,6 +5,7 @@
 //! a child finishes when fanout is killed, and so leaves no lock in the user's repository.
 
 mod batch;
+mod by_hand;
 mod command;
 mod commit;
 mod deadline;

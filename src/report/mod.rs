@@ -16,6 +16,7 @@ pub use data::board::Board;
 pub use data::history::History;
 pub use data::plan_history::{Outline, PlanHistory, Terms};
 pub use data::totals::Totals;
+pub use html::Diffs;
 pub use text::baseline::baseline;
 pub use text::figures::spending;
 pub use text::graph::{dot, mermaid};

@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 
 use crate::git::Repo;
 use crate::model::RepoPath;
-use crate::model::text::{shell_word, some_of};
+use crate::model::text::{count, shell_word, some_of};
 use crate::schedule::UnitIx;
 use crate::state::{Dirs, Error, Loaded, Result};
 use crate::target::base::Base;
@@ -59,6 +59,7 @@ pub(crate) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
     if open.is_empty() {
         return Ok(notes);
     }
+    notes.extend(behind_upstream(loaded));
     if loaded.bases_lost && repo.is_shallow() {
         return Err(Error::refused(
             "this clone is too shallow to tell which units have landed",
@@ -119,7 +120,10 @@ pub(crate) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
                 .iter()
                 .any(|input| input.matches(path))
         };
-        !plan.is_own_file(path) && open.iter().any(reads)
+        let is_instructions =
+            matches!(path.file_name(), b"AGENTS.md" | b"CLAUDE.md" | b"GEMINI.md")
+                && !plan.settings.context.contains(path);
+        !plan.is_own_file(path) && (is_instructions || open.iter().any(reads))
     };
     // Thousands of untracked files against thousands of units would take long, for a courtesy.
     let unseen: BTreeSet<_> = uncommitted.iter().take(2000).filter(is_read).collect();
@@ -130,6 +134,23 @@ pub(crate) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
         ));
     }
     Ok(notes)
+}
+
+/// Says so if the base lacks commits of its upstream, as last fetched.
+fn behind_upstream(loaded: &Loaded) -> Option<String> {
+    let Base { name, commit, .. } = loaded.base.as_ref().filter(|base| !base.is_a_guess)?;
+    let upstream = loaded
+        .repo
+        .resolve(&format!("{name}@{{upstream}}"))
+        .ok()??;
+    let missing = loaded
+        .repo
+        .count_missing(&upstream, &[commit, &loaded.tip])
+        .ok()?;
+    (missing > 0).then(|| {
+        let commits = count(missing, "commit");
+        format!("{name} is {commits} behind its upstream. To build on those, pull, and then `fanout run --sync`")
+    })
 }
 
 /// Fails if a remote's target, as last fetched, is ahead, has one of the `open` units, or is to be pushed to in vain.

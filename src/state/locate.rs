@@ -6,15 +6,24 @@ use std::sync::Arc;
 use super::dirs;
 use super::error::{Error, Result};
 use super::load::Located;
-use crate::commands::manual;
 use crate::git::{self, Repo};
 use crate::model::PlanName;
+
+/// How the names of the branches of `fanout open` begin.
+pub const OPEN_BRANCHES: &str = "fanout-open/";
+
+/// The plan that this checkout was opened for, if `fanout open` made its branch.
+pub fn opened_plan(repo: &Repo) -> Option<PlanName> {
+    let branch = repo.current_branch()?.to_string();
+    let (plan, _unit) = branch.strip_prefix(OPEN_BRANCHES)?.split_once('/')?;
+    Some(PlanName::new(plan))
+}
 
 /// Finds the repository around `dir` and reads the plan: by default that of a worktree of `fanout open`, else the
 /// one last run there, else `plan.toml`.
 pub fn locate(dir: &Path, plan: Option<&Path>) -> Result<Located> {
     let repo = open_repository(dir)?;
-    let opened = manual::opened_plan(&repo);
+    let opened = opened_plan(&repo);
     let located = find(repo, dir, plan, opened.as_ref())?;
     let settings = located.draft.settings();
     match opened.filter(|opened| plan.is_none() && *opened != settings.name) {

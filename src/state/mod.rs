@@ -16,7 +16,7 @@ mod starter;
 pub use dirs::Dirs;
 pub use error::{Error, Result};
 pub use load::{Loaded, Located};
-pub use locate::{init_repository, locate, open_repository};
+pub use locate::{OPEN_BRANCHES, init_repository, locate, open_repository, opened_plan};
 pub use selection::{Selection, find_unit, find_units};
 pub use standalone::{is_contract_file, locate_contracts};
 pub use starter::starter_plan;

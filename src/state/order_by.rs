@@ -10,6 +10,7 @@ use crate::model::text::{digest, excerpt};
 use crate::model::{Cancel, CommitId, Shell};
 use crate::plan::Settings;
 use crate::run::TempContext;
+use crate::stages;
 
 pub(crate) fn ask(
     repo: &Arc<Repo>,
@@ -41,7 +42,12 @@ pub(crate) fn ask(
         draft.persist(known).map_err(|failed| failed.error)?;
         Ok(ran.stdout)
     };
-    run().map_err(|error| error.to_string())
+    run().map_err(|error| match &error {
+        Error::Stage(stages::Error::Setup(failed)) => {
+            format!("{error}\n{}", excerpt(&failed.output, 2000))
+        }
+        _ => error.to_string(),
+    })
 }
 
 /// The commit fixes a script in the repository, but not one beside the plan.

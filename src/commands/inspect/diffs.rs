@@ -3,7 +3,7 @@
 use super::Archive;
 use crate::model::text::excerpt;
 use crate::model::{Change, CommitId, Progress, UnitId};
-use crate::report::{Board, UnitDetails};
+use crate::report::{Diffs, History, PlanHistory, UnitDetails};
 use crate::state::Result;
 
 /// All diffs together must leave a report that a browser opens at once.
@@ -28,13 +28,39 @@ impl Archive {
     }
 
     /// One for each unit. Cuts are marked.
-    pub fn diffs(&self, board: &Board) -> Vec<String> {
-        let share = MOST_BYTES_EACH.min(MOST_BYTES_IN_ALL / board.units.len().max(1));
-        let text = |(_, progress): &(UnitId, Progress)| match self.diff_of(newest(progress)) {
+    pub fn diffs(&self, plan: &PlanHistory) -> Vec<Diffs> {
+        let earlier = |(history, (_, progress)): (&'_ History, &'_ (UnitId, Progress))| {
+            let is_earlier = |change: &Change| Some(change) != progress.latest_change();
+            let tries = history
+                .tries
+                .iter()
+                .filter_map(|one| Some((one.number, one.change.clone()?)));
+            tries
+                .filter(|(_, change)| is_earlier(change))
+                .collect::<Vec<_>>()
+        };
+        let earlier: Vec<_> = plan
+            .histories
+            .iter()
+            .zip(&plan.board.units)
+            .map(earlier)
+            .collect();
+        let count: usize = earlier.iter().map(|tries| tries.len() + 1).sum();
+        let share = MOST_BYTES_EACH.min(MOST_BYTES_IN_ALL / count.max(1));
+        let text = |span: Option<Span>| match self.diff_of(span) {
             Ok(diff) => excerpt(&String::from_utf8_lossy(&diff), share),
             Err(error) => format!("The change cannot be read: {error}"),
         };
-        board.units.iter().map(text).collect()
+        let units = plan.board.units.iter().zip(&earlier);
+        units
+            .map(|((_, progress), tries)| Diffs {
+                newest: text(newest(progress)),
+                earlier: tries
+                    .iter()
+                    .map(|(number, change)| (*number, text(span(change))))
+                    .collect(),
+            })
+            .collect()
     }
 
     /// Empty if its commits have been cleaned away.

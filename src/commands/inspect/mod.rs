@@ -10,7 +10,6 @@ use std::sync::Arc;
 pub use follow::Follower;
 pub use logs::LogReader;
 
-use super::manual;
 use crate::disk;
 use crate::git::Repo;
 use crate::journal::{Journal, RunLock};
@@ -19,7 +18,9 @@ use crate::model::{PlanName, Progress, Reason, State, UnitId};
 use crate::plan::Plan;
 use crate::report::{Board, History, Outline, PlanHistory, Terms, UnitDetails};
 use crate::state::links::Links;
-use crate::state::{Dirs, Error, Loaded, Located, Result, dirs, find_units, open_repository};
+use crate::state::{
+    Dirs, Error, Loaded, Located, Result, dirs, find_units, open_repository, opened_plan,
+};
 
 /// Where one plan's past is kept.
 #[derive(Clone)]
@@ -134,9 +135,7 @@ impl Archive {
         let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
         let given = plan
             .map(PathBuf::from)
-            .or_else(|| {
-                dirs::last_used(&repo, manual::opened_plan(&repo).as_ref()).map(|(_, plan)| plan)
-            })
+            .or_else(|| dirs::last_used(&repo, opened_plan(&repo).as_ref()).map(|(_, plan)| plan))
             .unwrap_or_else(|| "plan.toml".into());
         let meant = [dir, repo.root()].map(|from| real(from.join(&given)));
         for entry in disk::entries(&Dirs::journals(&repo)) {

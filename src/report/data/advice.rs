@@ -8,7 +8,8 @@ use crate::model::text::{count, shell_word};
 use crate::model::{CommitId, Progress, State, UnitId};
 use crate::report::text::color::Tone;
 
-const ANSWER: &str = "'your answer'";
+/// Stands in a command where the user is to type an answer.
+pub const ANSWER: &str = "'your answer'";
 
 /// Writes command lines for one plan, as a shell will take them.
 #[derive(Clone, Copy, Debug)]

@@ -99,7 +99,7 @@ function graphView() {
   };
   // A little too wide shrinks to fit. Much too wide scrolls.
   const style = `width: 100%; max-width: ${size.width}px; min-width: ${size.width * 0.75}px`;
-  const picture = drawing({ viewBox: `0 0 ${size.width} ${size.height}`, style, role: 'img', 'aria-label': 'The graph of units' },
+  const picture = drawing({ viewBox: `0 0 ${size.width} ${size.height}`, style, 'aria-label': 'The graph of units' },
     all.map(box => box.firsts.map(first => edge(first, box))), all.map(boxView));
   const keys = run.counts.map(([state]) => [state, state]);
   return h('div', { class: 'card' }, h('div', { class: 'scroll' }, picture),

@@ -6,15 +6,17 @@
 mod order;
 mod timeline;
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::data::advice::Advice;
-use super::data::board::{Group, reason};
-use super::data::history::{History, Try};
+use super::data::advice::{ANSWER, Advice};
+use super::data::board::{Group, Need, how_to_allow, reason};
+use super::data::history::{History, StageRun, Try};
 use super::data::plan_history::PlanHistory;
 use super::text::figures::{cost, duration, spending};
-use super::text::summary::lesson_kind;
+use super::text::summary::{OUT_OF_SCOPE, lesson_kind};
 use crate::agent::prompt::evidence;
 use crate::model::text::printable;
 use crate::model::{Progress, Stage, StageResult, State, UnitId};
@@ -30,9 +32,18 @@ const SCRIPTS: [&str; 6] = [
     include_str!("page.js"),
 ];
 
+/// One unit's changes.
+#[derive(Default)]
+pub struct Diffs {
+    /// What landed, else the newest change.
+    pub newest: String,
+    /// The other changes, by the number of their try.
+    pub earlier: HashMap<u32, String>,
+}
+
 impl PlanHistory {
-    /// `diffs` has the newest change of each of the board's units.
-    pub fn html(&self, diffs: &[String], plan_argument: &str) -> String {
+    /// `diffs` has an entry for each of the board's units.
+    pub fn html(&self, diffs: &[Diffs], plan_argument: &str) -> String {
         // No `<` is left to close the script element or open a comment in it.
         let data = self
             .page_data(
@@ -51,7 +62,7 @@ impl PlanHistory {
         )
     }
 
-    fn page_data(&self, diffs: &[String], advice: Advice) -> Value {
+    fn page_data(&self, diffs: &[Diffs], advice: Advice) -> Value {
         let board = &self.board;
         let (groups, (tone, headline)) = (board.groups(), self.headline());
         let order = order::Order::new(board.units.len(), &self.outline.edges);
@@ -61,7 +72,7 @@ impl PlanHistory {
                     id,
                     progress,
                     history,
-                    diffs.get(place).map(String::as_str),
+                    diffs.get(place).unwrap_or(&Diffs::default()),
                     advice,
                 )
             },
@@ -81,6 +92,8 @@ impl PlanHistory {
             .flaky
             .iter()
             .map(|(command, times)| (printable(command.as_str()), times));
+        let mut next = Vec::from_iter(advice.for_all_rejected(board, 1));
+        next.extend(advice.to_go_on(board, &groups));
         json!({
             "plan": board.plan,
             "target": board.target,
@@ -92,7 +105,9 @@ impl PlanHistory {
             "spending": spending(&board.usage),
             "elapsed": self.tally.elapsed,
             "shares": shares.collect::<Vec<_>>(),
-            "next": advice.to_go_on(board, &groups),
+            "next": next,
+            "answerPlaceholder": ANSWER,
+            "outOfScope": (OUT_OF_SCOPE, self.tally.out_of_scope.iter().collect::<Vec<_>>()),
             "groups": groups.iter().map(|group| group_data(group, advice)).collect::<Vec<_>>(),
             "units": units.collect::<Vec<_>>(),
             "before": order.before,
@@ -110,22 +125,30 @@ impl PlanHistory {
         id: &UnitId,
         progress: &Progress,
         history: &History,
-        diff: Option<&str>,
+        diffs: &Diffs,
         advice: Advice,
     ) -> Value {
         let (terms, usage) = (self.outline.terms.get(id), history.usage());
-        let is_withheld =
-            diff.is_some_and(|diff| !diff.is_empty()) && !adds_no_secret(progress, history);
+        let is_withheld = !diffs.newest.is_empty() && !adds_no_secret(progress, history);
         let try_data = |one: &Try| {
             let (tone, verdict) = history.verdict(one, progress);
+            let diff = diffs
+                .earlier
+                .get(&one.number)
+                .filter(|diff| !diff.is_empty());
             json!({
                 "number": one.number,
                 "started": one.started,
                 "tone": tone,
                 "verdict": verdict,
                 "course": one.course(),
-                "mishaps": one.mishaps().collect::<Vec<_>>(),
-                "evidence": one.failure.as_ref().map(evidence),
+                "remarks": one.mishaps().chain(one.reviews()).collect::<Vec<_>>(),
+                "diff": diff.filter(|_| is_cleared(one)).map(|diff| printable(diff)),
+                "withheld": diff.is_some() && !is_cleared(one),
+                "evidence": one.failure.as_ref().map(|failure| match failure.question() {
+                    Some(question) => printable(&question),
+                    None => evidence(failure),
+                }),
             })
         };
         json!({
@@ -142,7 +165,9 @@ impl PlanHistory {
             "cost": cost(&usage),
             "spending": spending(&usage),
             "tries": history.tries.iter().map(try_data).collect::<Vec<_>>(),
-            "diff": diff.filter(|_| !is_withheld).map(printable),
+            "diff": (!is_withheld).then(|| printable(&diffs.newest)),
+            "notes": progress.notes.iter().map(|note| printable(&note.to_string())).collect::<Vec<_>>(),
+            "toAllow": how_to_allow(id, progress).filter(|_| progress.state == State::Rejected).map(|lines| lines.join("\n")),
             "withheld": is_withheld,
             "next": advice.for_unit(id, progress),
         })
@@ -151,13 +176,6 @@ impl PlanHistory {
 
 /// Whether the run searched the unit's newest change and found no secret. This process may not know the values.
 fn adds_no_secret(progress: &Progress, history: &History) -> bool {
-    let is_cleared = |one: &Try| match &one.failure {
-        Some(failure) => !failure.may_hide_secret(),
-        None => one
-            .stages
-            .iter()
-            .any(|run| run.stage == Stage::Work && run.result == Some(StageResult::Passed)),
-    };
     matches!(
         progress.state,
         State::Reviewing | State::Queued | State::Merged
@@ -168,16 +186,28 @@ fn adds_no_secret(progress: &Progress, history: &History) -> bool {
         .is_some_and(is_cleared)
 }
 
+fn is_cleared(one: &Try) -> bool {
+    let has_finished =
+        |run: &StageRun| run.stage == Stage::Work && run.result == Some(StageResult::Passed);
+    match &one.failure {
+        Some(failure) => !failure.may_hide_secret(),
+        None => one.stages.iter().any(has_finished),
+    }
+}
+
 fn group_data(group: &Group, advice: Advice) -> Value {
-    let example = group
-        .units
-        .first()
-        .and_then(|(_, progress)| progress.failure.as_ref());
+    let kind = match group.need {
+        Need::Question(_) => "question",
+        Need::Rejected(_) => "rejected",
+        Need::Person | Need::Verdict => "waiting",
+        Need::Blocked => "blocked",
+    };
     json!({
-        "heading": group.need.heading(),
+        "kind": kind,
+        "key": group.need.key(),
         "title": group.need.title(),
+        "finding": group.shared_finding(),
         "units": group.units.iter().map(|(id, _)| id).collect::<Vec<_>>(),
-        "evidence": example.filter(|_| group.need.key().is_some()).map(evidence),
         "next": advice.for_group(group),
     })
 }

@@ -22,7 +22,7 @@ function timelineView() {
     svg('line', { class: kind, x1: percent(millis), x2: percent(millis), y1: top - 4, y2: height }, children);
 
   const axis = svg('g');
-  const picture = drawing({ height, role: 'img', 'aria-label': 'The stages over time' },
+  const picture = drawing({ height, 'aria-label': 'The stages over time' },
     axis,
     lanes.map((lane, row) => lane.bars.map(barView(lane, row))),
     runs.slice(1).map(([began, offset]) => mark(rule('restart', offset), null, `A run began on ${when(began)}`)));
@@ -34,14 +34,16 @@ function timelineView() {
     picture.style.width = `${100 * factor}%`;
     // Gaps between bars would swallow those that are thinner than a gap.
     picture.classList.toggle('dense', longestLane / factor > 120);
+    const labels = Math.max(2, Math.floor((Math.min(innerWidth, 1200) - 140) / 90));
     const steps = [10, 50, 100, 200, 500, ...[1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600].map(s => s * 1000)];
-    const step = steps.find(millis => total / millis <= 10 * factor) ?? total / 10;
+    const step = steps.find(millis => total / millis <= labels * factor) ?? total / labels;
     const ticks = Array.from({ length: Math.ceil(total / step - 0.4) }, (_, index) => index * step);
     const label = millis => svg('text', { x: percent(millis), dx: 3, y: 12 }, millis ? duration(millis).replace(/ 00.|\.0/, '') : '0');
     refill(axis, ticks.map(millis => [rule('tick', millis), label(millis)]));
     scroller.scrollLeft = centre * scroller.scrollWidth - scroller.clientWidth / 2;
   }
   zoom(1);
+  addEventListener('resize', () => zoom(2 ** slider.value));
 
   const names = h('div', { class: 'lanes', style: `padding-top: ${top}px; line-height: ${pitch}px` },
     lanes.map(lane => h('div', {}, lane.name)));

@@ -35,13 +35,15 @@ function tryView(one, index, all) {
   return h('li', { class: one.tone },
     h('div', {}, h('b', { class: 'ink' }, `${one.number}. ${one.verdict}`), ' ', h('span', { class: 'quiet' }, when(one.started))),
     h('div', {}, one.course),
-    one.mishaps.map(text => h('div', { class: 'quiet' }, text)),
-    one.evidence && h('details', { open: isLast ? '' : null }, h('summary', {}, 'Evidence'), h('pre', {}, one.evidence)));
+    one.remarks.map(text => h('div', { class: 'quiet' }, text)),
+    one.evidence && h('details', { open: isLast ? '' : null }, h('summary', {}, 'Evidence'), h('pre', {}, one.evidence)),
+    one.diff && h('details', {}, h('summary', {}, 'Its change'), diffView(one.diff)),
+    one.withheld && h('div', { class: 'quiet' }, `Its change may hold a secret. fanout show --diff --try ${one.number} prints it.`));
 }
 
 function openUnit(unit) {
   const part = (title, content) => content && [h('h3', {}, title), content];
-  const related = (title, list) => list.length > 0 && part(title, links(list, 12));
+  const related = (title, list) => list.length > 0 && part(title, links(list, 12, linkWithState));
   const facts = [
     unit.commit && `commit ${unit.commit}`,
     unit.attempts > 0 && count(unit.attempts, 'attempt'),
@@ -49,12 +51,14 @@ function openUnit(unit) {
     unit.spending && `cost ${unit.spending}`,
   ];
   refill(drawer, h('div', { class: 'sheet' },
-    h('div', { class: 'title' }, badge(unit.state), h('h2', { id: 'unit-name' }, unit.id),
+    h('div', { class: 'title' }, badge(unit.state), h('h2', { id: 'unit-name', tabindex: -1 }, unit.id),
       h('button', { click: () => drawer.close(), 'aria-label': 'Close' }, '✕')),
     unit.goal && h('p', {}, unit.goal),
     h('p', { class: 'quiet' }, facts.filter(Boolean).join(' · ')),
     unit.reason && h('p', { class: `why ${unit.state}` }, unit.reason),
+    unit.toAllow && h('pre', {}, unit.toAllow),
     commands(unit.next),
+    unit.notes.length > 0 && part('Notes', unit.notes.map(note => h('pre', {}, note))),
     unit.tries.length > 0 && part('Attempts', h('ol', { class: 'tries' }, unit.tries.map(tryView))),
     part(unit.commit ? 'What landed' : 'Newest change', unit.withheld
       ? h('p', {}, 'Left out, because it may hold a secret. fanout show --diff prints it.')
@@ -62,18 +66,46 @@ function openUnit(unit) {
     part('Contract', unit.text && h('pre', {}, unit.text)),
     related('Comes after', neighbours(run.before, unit.place)),
     related('Comes before', neighbours(after, unit.place))));
+}
+
+function openUnknown(id) {
+  refill(drawer, h('div', { class: 'sheet' },
+    h('div', { class: 'title' }, h('h2', { id: 'unit-name', tabindex: -1 }, 'No such unit'),
+      h('button', { click: () => drawer.close(), 'aria-label': 'Close' }, '✕')),
+    h('p', {}, `This report has no unit “${id}”.`)));
+}
+
+function showUnitOfAddress() {
+  const id = setting('unit');
+  if (id === null) return drawer.close();
+  if (byId.has(id)) openUnit(byId.get(id));
+  else openUnknown(id);
   if (!drawer.open) drawer.showModal();
   drawer.scrollTop = 0;
+  document.getElementById('unit-name').focus();
 }
 
-function followAddress() {
-  const unit = byId.get(new URLSearchParams(location.hash.slice(1)).get('unit'));
-  if (unit) openUnit(unit);
-  else drawer.close();
+// An open drawer is one entry of the history, however many units it shows, and closing it takes that entry back.
+function goTo(unit) {
+  if (drawer.open) remember({ unit: unit.id });
+  else history.pushState('opened here', '', addressWith({ unit: unit.id }));
+  showUnitOfAddress();
 }
 
-addEventListener('hashchange', followAddress);
-drawer.addEventListener('click', event => event.target === drawer && drawer.close());
 drawer.addEventListener('close', () => {
-  if (!drawer.open && location.hash.startsWith('#unit=')) history.pushState(null, '', location.href.split('#')[0]);
+  if (drawer.open || setting('unit') === null) return;
+  if (history.state === 'opened here') history.back();
+  else remember({ unit: null });
 });
+
+addEventListener('click', event => {
+  const href = event.target.closest?.('a[href^="#unit="]')?.hash;
+  if (!href || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  goTo(byId.get(decodeURIComponent(href.slice('#unit='.length))));
+});
+
+// A selection that is dragged past the edge also ends in a click on the backdrop.
+let pressedOnBackdrop = false;
+drawer.addEventListener('mousedown', event => (pressedOnBackdrop = event.target === drawer));
+drawer.addEventListener('click', event => pressedOnBackdrop && event.target === drawer && drawer.close());

@@ -439,19 +439,16 @@ fn an_opened_worktree_belongs_to_its_own_plan_whichever_ran_last() {
 
 #[test]
 fn a_fix_on_the_target_goes_before_an_opened_worktree_that_is_untouched() {
-    for (edit, code, source) in [
-        ("true", 0, "what is on fanout/plan"),
-        ("echo no > a.txt", 1, "the files in"),
+    for (edit, code, message) in [
+        ("true", 0, "Submitting what is on fanout/plan"),
+        ("echo no > a.txt", 2, "your version conflicts"),
     ] {
         let world = after_a_bad_night();
         world.sh(&format!("cd $($FANOUT open a); {edit}"));
         world.sh(
             "git switch -q fanout/plan; echo a > a.txt; git add -A; git commit -qm fix; git switch -q main",
         );
-        world
-            .fanout("submit a")
-            .exits(code)
-            .says(&format!("Submitting {source}"));
+        world.fanout("submit a").exits(code).says(message);
     }
 }
 
@@ -491,4 +488,75 @@ fn old_work_under_a_new_goal_is_reviewed() {
         world.sh("git log -1 --format=%s fanout/plan"),
         "Do a in French"
     );
+}
+
+#[test]
+fn an_opened_worktree_is_set_up_on_the_current_target_and_submit_finds_a_conflict_first() {
+    let world = World::with(&[("a.txt", "old\n"), (".gitignore", "built\n")]);
+    let fails = unit("a")
+        .work("echo wrong > a.txt")
+        .accept(&["grep -q fixed a.txt"]);
+    world.plan("attempts = 1\nsetup = 'cat a.txt > built'", &[fails]);
+    world.fanout("run").exits(1);
+    let on_target = |script: &str| {
+        world.sh(&format!("git switch -q fanout/plan; {script}; git add -A; git commit -qm theirs; git switch -q main"))
+    };
+    let dir = world.sh("$FANOUT open a");
+    let read = |file: &str| world.read(format!("{dir}/{file}"));
+    assert_eq!(
+        (read("built"), read("a.txt")),
+        ("old\n".into(), "wrong\n".into())
+    );
+
+    on_target("echo theirs > a.txt");
+    world.fanout("open a").says("conflict markers");
+    assert!(read("a.txt").contains("<<<<<<<") && read("built") == "theirs\n");
+
+    world.sh(&format!(
+        "cd {dir}; echo fixed > a.txt; git commit -qam mine"
+    ));
+    on_target("echo more > other");
+    world
+        .fanout("open a")
+        .says("as you left it, on the current target");
+    assert_eq!(
+        (read("other"), read("a.txt")),
+        ("more\n".into(), "fixed\n".into())
+    );
+
+    on_target("echo again > a.txt");
+    world.fanout("open a").says("behind the target");
+    world
+        .fanout("submit a")
+        .exits(2)
+        .says("conflicts with fanout/plan in a.txt")
+        .never_says("gate");
+    world.sh(&format!(
+        "cd {dir}; git merge -q -X ours --no-edit fanout/plan"
+    ));
+    world.fanout("submit a").exits(0);
+}
+
+#[test]
+fn a_run_says_what_its_workers_will_not_see() {
+    let world = World::new();
+    world.sh("git commit -q --allow-empty -m newer; git clone -q --bare . ../remote.git; git remote add origin ../remote.git
+              git fetch -q; git branch -qu origin/main; git reset -q --hard HEAD~; echo Rules > AGENTS.md");
+    world.plan("", &[unit("a")]);
+    world
+        .fanout("run")
+        .exits(0)
+        .says("main is 1 commit behind its upstream")
+        .says("uncommitted changes to AGENTS.md");
+}
+
+#[test]
+fn a_setup_that_fails_before_order_by_shows_its_output() {
+    let world = World::with(&[("a.js", "")]);
+    let each = unit("each")
+        .key("for_each = '*.js'")
+        .key("order_by = 'true'")
+        .outputs(&["{{item}}"]);
+    world.plan("setup = 'echo no-$((1+1))-ways; exit 1'", &[each]);
+    world.fanout("check").exits(2).says("no-2-ways");
 }

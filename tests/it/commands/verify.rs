@@ -209,3 +209,37 @@ fn a_commit_with_nothing_merged_is_not_taken_for_a_shallow_clone() {
         .says("nothing is merged yet")
         .never_says("fetch");
 }
+
+#[test]
+fn on_another_branch_than_the_base_it_verifies_that_branch() {
+    let world = World::new();
+    world.plan("", &[unit("a"), unit("b")]);
+    world.fanout("run").exits(0);
+    world.sh("git switch -qc review fanout/plan~");
+    world.fanout("verify").exits(1).says("Verifying HEAD");
+    world.sh("git switch -q main; git clone -q --depth 1 -b review file://$PWD ../shallow; cp plan.toml ../shallow");
+    world
+        .fanout("verify")
+        .exits(0)
+        .says("Verifying fanout/plan");
+    world
+        .fanout("-C ../shallow verify")
+        .exits(1)
+        .says("this clone is shallow");
+}
+
+#[test]
+fn the_step_summary_stays_within_what_github_takes() {
+    let mut world = World::new();
+    let summary = world.root.join("summary.md");
+    world.set_env("GITHUB_STEP_SUMMARY", &summary);
+    let noisy = |number| {
+        let commands: Vec<_> = (0..4)
+            .map(|step| format!("seq {number}{step} 90000; test -e missing"))
+            .collect();
+        unit(&format!("u{number}")).accept(&commands.iter().map(String::as_str).collect::<Vec<_>>())
+    };
+    world.plan("", &(0..32).map(noisy).collect::<Vec<_>>());
+    world.fanout("verify").exits(1);
+    assert!((100_000..300_000).contains(&world.read(summary).len()));
+}

@@ -1,88 +1,17 @@
-//! Hands a unit to a person, and takes their version back.
+//! Finds a person's version of a unit, for `fanout submit`.
 
-use std::path::PathBuf;
-
-use crate::git::{Branch, Merged, PathChange, Repo, TreeId};
-use crate::model::{Change, CommitId, PlanName};
+use super::open::{branch, is_untouched};
+use crate::git::{Merged, PathChange, TreeId};
+use crate::model::text::{shell_word, some_of};
+use crate::model::{Change, CommitId};
 use crate::schedule::UnitIx;
 use crate::stages::{self, ATTEMPT_TRAILER};
-use crate::state::{Error, Loaded, Result, dirs};
-
-/// How the names of the branches for people begin.
-const BRANCHES: &str = "fanout-open/";
-
-pub struct Opened {
-    pub path: PathBuf,
-    pub branch: Branch,
-    /// Whether it was there already, and has been left as it is.
-    pub existed: bool,
-}
+use crate::state::{Error, Loaded, Result};
 
 pub struct Submission {
     pub change: Change,
     /// Where it was found, in words.
     pub source: String,
-}
-
-/// Checks the unit's latest attempt out, on top of the target where it applies there.
-pub fn open(loaded: &Loaded, unit: UnitIx, dir: Option<PathBuf>) -> Result<Opened> {
-    let Loaded {
-        repo,
-        plan,
-        dirs,
-        tip,
-        ..
-    } = loaded;
-    let branch = branch(loaded, unit)?;
-    dirs::note_use(repo, Some(&plan.settings.name), &plan.settings.entry)?;
-    if let Some(path) = repo.checkout_of(&branch)? {
-        return Ok(Opened {
-            path,
-            branch,
-            existed: true,
-        });
-    }
-    let (id, progress) = (&plan.units[unit].id, &loaded.progress[unit]);
-    let attempt = progress
-        .latest_change()
-        .filter(|change| !progress.state.is_done() && repo.has_commit(&change.commit));
-    let existed = repo.tip(&branch)?.is_some();
-    let start = match attempt {
-        _ if existed => None,
-        None => Some(tip.clone()),
-        Some(change) => Some(match repo.replay(change, tip)? {
-            Merged::Clean(tree) => repo.commit(
-                tree,
-                &[tip],
-                &format!("{id}\n\n{ATTEMPT_TRAILER}{}\n", change.commit),
-            )?,
-            Merged::Conflict(_) => change.commit.clone(),
-        }),
-    };
-    let path = dir.unwrap_or_else(|| {
-        dirs.repository
-            .join("open")
-            .join(plan.settings.name.as_str())
-            .join(id.slug())
-    });
-    let path = std::path::absolute(path)?;
-    repo.add_user_worktree(&path, &branch, start.as_ref())?;
-    Ok(Opened {
-        path,
-        branch,
-        existed,
-    })
-}
-
-/// The plan that this checkout was opened for, if `open` made its branch.
-pub(crate) fn opened_plan(repo: &Repo) -> Option<PlanName> {
-    Some(PlanName::new(
-        repo.current_branch()?
-            .to_string()
-            .strip_prefix(BRANCHES)?
-            .split_once('/')?
-            .0,
-    ))
 }
 
 /// A person's version of the unit: `revision`, else the files from `open`, else what the target has.
@@ -143,6 +72,7 @@ pub fn submission(loaded: &Loaded, unit: UnitIx, revision: Option<CommitId>) -> 
             "edit them after `fanout open`, or name your commit with --rev",
         ));
     }
+    refuse_a_conflict(loaded, &change)?;
     Ok(Submission { change, source })
 }
 
@@ -164,32 +94,47 @@ fn opened_version(loaded: &Loaded, unit: UnitIx) -> Result<Option<(CommitId, Tre
     let Some(fork) = repo.merge_base(&commit, tip)? else {
         return Ok(Some((commit, tree, source)));
     };
-    let attempt = loaded.progress[unit]
-        .latest_change()
-        .filter(|change| repo.has_commit(&change.commit));
-    let replayed = attempt
-        .map(|attempt| repo.replay(attempt, &fork))
-        .transpose()?;
-    let is_untouched = tree == repo.tree_of(&fork)?
-        || matches!(replayed, Some(Merged::Clean(same)) if same == tree);
-    let is_overtaken = is_untouched && !loaded.output_changes(unit, &fork, tip)?.is_empty();
+    let is_overtaken = is_untouched(loaded, unit, &fork, tree)?
+        && !output_changes(loaded, unit, &fork, tip)?.is_empty();
     Ok((!is_overtaken).then_some((commit, tree, source)))
 }
 
-impl Loaded {
-    /// How the files that only `unit` may change differ between two commits.
-    fn output_changes(
-        &self,
-        unit: UnitIx,
-        from: &CommitId,
-        to: &CommitId,
-    ) -> Result<Vec<PathChange>> {
-        let (plan, mut changes) = (&self.plan, self.repo.changes(from, to)?);
-        changes.retain(|PathChange { path, .. }| {
-            plan.allows(&plan.units[unit], path) && !plan.settings.shared.matches(path)
-        });
-        Ok(changes)
+/// How the files that only `unit` may change differ between two commits.
+fn output_changes(
+    loaded: &Loaded,
+    unit: UnitIx,
+    from: &CommitId,
+    to: &CommitId,
+) -> Result<Vec<PathChange>> {
+    let plan = &loaded.plan;
+    let mut changes = loaded.repo.changes(from, to)?;
+    changes.retain(|PathChange { path, .. }| {
+        plan.allows(&plan.units[unit], path) && !plan.settings.shared.matches(path)
+    });
+    Ok(changes)
+}
+
+/// The gate would find this out too, but only after both stages.
+fn refuse_a_conflict(loaded: &Loaded, change: &Change) -> Result<()> {
+    let Loaded {
+        repo, target, tip, ..
+    } = loaded;
+    // Work on top of dependencies that have not landed is replayed once they have.
+    if repo.contains(tip, &change.base)?
+        && let Merged::Conflict(paths) = repo.replay(change, tip)?
+    {
+        return Err(Error::refused(
+            format!(
+                "your version conflicts with {target} in {}",
+                some_of(paths, 10)
+            ),
+            format!(
+                "commit your files, run `git merge {}`, commit the resolution, and submit again",
+                shell_word(&target.to_string())
+            ),
+        ));
     }
+    Ok(())
 }
 
 /// For a fix that is on the target already: `commit` with the unit's Outputs as they were when the plan began.
@@ -201,25 +146,11 @@ fn before_the_fix(loaded: &Loaded, unit: UnitIx, commit: &CommitId) -> Result<Co
     let Some(began) = header.base_of(repo, &plan.units[unit]) else {
         return Ok(commit.clone());
     };
-    let undo = loaded.output_changes(unit, commit, began)?;
+    let undo = output_changes(loaded, unit, commit, began)?;
     let tree = repo.apply(repo.tree_of(commit)?, &undo)?;
     Ok(repo.commit(
         tree,
         &[commit],
         &format!("The Outputs before a fix by hand\n\n{ATTEMPT_TRAILER}{commit}\n"),
     )?)
-}
-
-fn branch(loaded: &Loaded, unit: UnitIx) -> Result<Branch> {
-    let name = format!(
-        "{BRANCHES}{}/{}",
-        loaded.plan.settings.name,
-        loaded.plan.units[unit].id.slug()
-    );
-    Branch::new(&name).ok_or_else(|| {
-        Error::refused(
-            format!("`{name}` cannot be a branch's name"),
-            "rename the plan",
-        )
-    })
 }
