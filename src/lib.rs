@@ -24,4 +24,5 @@ pub mod shell;
 pub mod stages;
 pub mod state;
 pub mod target;
+pub mod toolchains;
 pub mod workspace;

@@ -14,7 +14,7 @@ use crate::model::text::{excerpt, one_line, printable};
 use crate::model::{AgentKind, AgentSpec, Cancel, CommandLine, Usage};
 use crate::process::{self, Finished, Job, OnLine, Program};
 use crate::sandbox::cli::CliRun;
-use crate::sandbox::{Access, AgentAccess, Caches, Place, Sandbox, Session};
+use crate::sandbox::{Access, AgentAccess, Place, Sandbox, Session};
 
 /// Longer than any of the CLIs lets one shell command run by default.
 const SILENCE: Duration = Duration::from_mins(15);
@@ -119,7 +119,6 @@ impl Call<'_> {
         });
         let access = Access {
             write_tree: self.role == Role::Worker,
-            caches: Caches::Workers,
             agent,
         };
         self.sandbox.enter(self.place, &access)

@@ -18,6 +18,7 @@ use crate::model::text::one_line;
 use crate::model::{CliName, ProviderFault, Usage};
 use crate::process::{self, Program};
 use crate::sandbox::CliFolders;
+use crate::sandbox::Place;
 use crate::sandbox::cli::{CliAccess, CliRun, UserSetup};
 
 /// A CLI that fails this often before its first event is set up wrongly, and would fail for every unit.
@@ -62,7 +63,7 @@ pub(super) fn run(call: &Call, inbox: &Inbox, name: &CliName) -> Result<Reply, p
     };
 
     // If it names a file in the worktree, the fault may be this unit's alone.
-    let tree = format!("{}/", call.sandbox.workdir(call.place).display());
+    let tree = format!("{}/", call.sandbox.workdir(&call.place.tree).display());
     let mut cause = String::new();
     for _ in 0..STARTS {
         let ran = prepared.start()?;
@@ -87,7 +88,7 @@ fn launch(
     setup: &UserSetup,
     account: &Account,
 ) -> io::Result<Launch> {
-    let tree = call.sandbox.workdir(call.place);
+    let tree = call.sandbox.workdir(&call.place.tree);
     let prompt = match call.role {
         Role::Worker => call.prompt.to_owned(),
         Role::Reviewer | Role::Planner => {
@@ -135,9 +136,15 @@ impl Prepared<'_> {
         let mut transcript = Transcript::default();
         transcript.is_login_renewed = launch.renew_args.is_some();
         let tree_prefix = format!("{}/", session.dir().display());
+        let usage_note = Place::usage_note(&call.place.scratch);
+        let mut noted = Usage::default();
         let mut on_line = |line: &[u8]| {
             transcript.take_line(adapter, line);
             usage_file.catch_up(adapter, &mut transcript);
+            let usage = transcript.usage(call.spec.prices);
+            if std::mem::replace(&mut noted, usage) != usage {
+                let _ = std::fs::write(&usage_note, serde_json::json!(usage).to_string());
+            }
             if let Some(activity) = transcript.activity.take() {
                 call.show(&activity.replace(&tree_prefix, ""));
             }
@@ -159,6 +166,7 @@ impl Prepared<'_> {
             &stdin,
             &mut on_line,
         )?;
+        let _ = std::fs::remove_file(&usage_note);
         usage_file.catch_up(adapter, &mut transcript);
 
         // Messages about its settings should name the file that the user can edit.

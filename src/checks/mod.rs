@@ -1,13 +1,74 @@
 //! Decides whether sequences of commands hold at a commit.
+//!
+//! A sequence *holds* if its commands pass, in order, in a fresh clone of the commit with `copy` and `setup` applied
+//! and nothing else running. Stage A, the gate, `verify` and `check --baseline` all ask [`run_checks`]. Its shortcuts
+//! save time and never change the answer.
 
-mod commands;
-mod contest;
-pub(crate) mod lane;
-mod named;
-mod pass;
+mod flaky;
+mod history;
+mod passes;
 mod results;
-mod waves;
+mod runner;
+mod sequence;
 
-pub use commands::{Check, Thoroughness, accept, run_checks};
-pub use lane::Ran;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use history::History;
+pub use passes::Passes;
 pub use results::{Outcome, Results};
+pub use runner::run_checks;
+
+use crate::model::{Chain, CommitId, Shell};
+
+/// A sequence of commands.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub chain: Chain,
+    /// For each command.
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// How many sequences may run at once.
+    pub lanes: usize,
+    /// How often in a row a command must fail before it has failed. One known to be flaky gets more.
+    pub tries: usize,
+    pub stop: Stop,
+    /// The commit without the changes that are being judged, if there are any.
+    pub base: Option<&'a CommitId>,
+    /// Commands that these changes have failed before. One pass could be luck, so each must pass several times.
+    pub suspected: &'a [Shell],
+    /// This is a step in the search for the change that broke a batch, so a hang gets less time.
+    pub is_search: bool,
+    /// One log for everything, in place of one for each failure.
+    pub log: Option<&'a Path>,
+    /// Is told of each command as it starts.
+    pub on_start: &'a (dyn Fn(&Shell) + Sync),
+}
+
+/// What a failure stops.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    Everything,
+    ItsSequence,
+    Nothing,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self {
+            lanes: 1,
+            tries: 1,
+            stop: Stop::ItsSequence,
+            base: None,
+            suspected: &[],
+            is_search: false,
+            log: None,
+            on_start: &|_| (),
+        }
+    }
+}

@@ -1,8 +1,9 @@
 //! Runs the acceptance commands before the work is done, to see whether they can tell.
 
 use std::cmp::Reverse;
+use std::time::Instant;
 
-use crate::checks::{self, Thoroughness};
+use crate::checks::{self, Options};
 use crate::model::{Baseline, CommandFailure, State};
 use crate::run::TempContext;
 use crate::run::signals::Signals;
@@ -29,18 +30,15 @@ pub fn baseline(
         TempContext::open(repo, &plan.settings, dirs, tip)?,
         tip.clone(),
     );
-    let how = Thoroughness {
-        lanes,
-        tries: 1,
-        keep_going: true,
-        log: None,
-    };
     let run = move |cancel: &_| {
         Ok(checks::run_checks(
             &mut context.workspace(cancel),
             &commit,
             &checks,
-            how,
+            Options {
+                lanes,
+                ..Options::default()
+            },
         ))
     };
     let mut baseline = Baseline {
@@ -48,6 +46,7 @@ pub fn baseline(
         lanes,
         ..Baseline::default()
     };
+    let started = Instant::now();
     let results = match Signals::around(async |signals| signals.guard(run).await)? {
         Err(stages::Error::Setup(failed)) => {
             return Ok(Baseline {
@@ -58,12 +57,18 @@ pub fn baseline(
         results => results?,
     };
 
+    baseline.elapsed = started.elapsed();
+
     // A script that some unit is yet to write cannot be started either, and that is as it should be.
+    let tree = repo.tree_of(tip)?;
     let awaits_an_output = |failure: &CommandFailure| {
         let mut outputs = to_do
             .iter()
             .flat_map(|&unit| plan.units[unit].named_outputs());
-        outputs.any(|output| failure.output.contains(&format!("{output}: ")))
+        outputs.any(|output| {
+            failure.output.contains(&format!("{output}: "))
+                && matches!(repo.entry(tree, output), Ok(None))
+        })
     };
     for outcome in &results.0 {
         let Some(unit) = &outcome.check.chain.owner else {

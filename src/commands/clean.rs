@@ -54,6 +54,15 @@ pub fn clean(repo: &Arc<Repo>, only: Option<PlanName>, drop_attempts: bool) -> R
         locks.push(lock);
         let mut journal = Journal::open(&dirs.journal)?;
         let salvaged = recover::keep_edits(repo, &plan, &dirs, journal.as_mut())?;
+        if let Some(journal) = journal.as_mut().filter(|_| !salvaged.is_empty())
+            && let Some(mut header) = journal.header()?
+        {
+            salvaged
+                .iter()
+                .for_each(|found| header.usage += found.usage());
+            journal.write(|writes| writes.header(&header))?;
+        }
+        stages::release_pins(repo, &plan)?;
         cleaned
             .salvaged
             .extend(salvaged.iter().map(ToString::to_string));

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
 
-use crate::checks::{self, Check, Outcome, Thoroughness};
+use crate::checks::{self, Check, Options, Outcome, Stop};
 use crate::git::{Branch, Repo};
 use crate::journal::{Header, Journal};
 use crate::model::text::some_of;
@@ -18,7 +18,7 @@ use crate::state::{Error, Located, Result};
 use crate::target::base::{self, Base};
 use crate::target::resolve;
 use crate::target::trailers::Landed;
-use crate::workspace::Workspace;
+use crate::workspace::{Reuse, Workspace};
 
 /// Each search for a breaking commit runs commands several times over.
 const MOST_SEARCHES: usize = 10;
@@ -126,7 +126,8 @@ pub fn verify(
         .collect();
 
     let (checks, lanes) = (in_force.all(), in_force::lanes(&plan, plan.settings.jobs));
-    let context = TempContext::open(&repo, &plan.settings, &dirs, &found.commit)?;
+    let context =
+        TempContext::open_with(&repo, &plan.settings, &dirs, &found.commit, Reuse::Never)?;
     let first_base = header.bases.first().cloned();
     Signals::around(async |signals| {
         signals
@@ -200,11 +201,11 @@ fn run_commands(
     lanes: usize,
     base: Option<CommitId>,
 ) -> Result<Verification> {
-    let how = Thoroughness {
+    let how = Options {
         lanes,
         tries: 2,
-        keep_going: true,
-        log: None,
+        stop: Stop::Nothing,
+        ..Options::default()
     };
     let results = match checks::run_checks(workspace, &found.commit, checks, how) {
         Err(stages::Error::Setup(failed)) => {
@@ -275,20 +276,12 @@ fn first_bad(
         })
         .collect();
     let repo = workspace.context.repo.clone();
-    let mut passes = |commit: &CommitId| match checks::run_checks(
-        workspace,
-        commit,
-        &probe,
-        Thoroughness {
-            lanes: 1,
-            tries: 1,
-            keep_going: false,
-            log: None,
-        },
-    ) {
-        Err(stages::Error::Setup(_)) => Ok(false),
-        results => results.map(|results| results.broken().is_empty()),
-    };
+    let mut passes =
+        |commit: &CommitId| match checks::run_checks(workspace, commit, &probe, Options::default())
+        {
+            Err(stages::Error::Setup(_)) => Ok(false),
+            results => results.map(|results| !results.has_failure()),
+        };
     let mut suspects = repo.path_between(since, until)?;
     if suspects.is_empty() || !passes(since)? {
         return Ok(None);

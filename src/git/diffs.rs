@@ -50,6 +50,8 @@ impl Repo {
             .work_tree(Some(&self.git_dir))
             .inside(&self.git_dir)
             .config("core.attributesFile=/dev/null");
+        // Comparing lines takes about twenty times the file's size in memory.
+        let git = git.config("core.bigFileThreshold=16m");
         git.config("core.quotePath=false").args(["diff-tree", "-p"])
     }
 }

@@ -1,4 +1,4 @@
-//! Objects, refs and the worktree pool. The only user of git2 and of the `git` program.
+//! Objects, refs and worktrees. The only user of git2 and of the `git` program.
 //!
 //! git2 reads and writes objects in-process. It skips filters, merge drivers and signing without a word, so
 //! `git` does all that writes files or an index, every content merge and every signature. `git` also writes every ref:
@@ -36,12 +36,7 @@ pub use refs::Branch;
 pub use replay::Merged;
 pub use target::Moved;
 pub use user::UserWorktree;
-pub use worktree::checkout::Checkout;
-pub use worktree::ignored::{Spared, Swept};
-pub use worktree::pool::{Pool, Worktree};
-pub use worktree::reads::{ROOT, reading};
-pub use worktree::scratch::ScratchGit;
-pub use worktree::snapshot::Snapshot;
+pub use worktree::{Checkout, Scope, ScratchGit, Snapshot, Worktree};
 
 use batch::BatchProcess;
 use command::Git;
@@ -128,6 +123,20 @@ impl Repo {
                 dirs.extend(borrowed.filter(|borrowed| !dirs.contains(borrowed)));
             }
             next += 1;
+        }
+        dirs
+    }
+
+    /// The object stores of the submodules that the user has checked out.
+    pub fn submodule_object_dirs(&self) -> Vec<PathBuf> {
+        let modules = walkdir::WalkDir::new(self.git_dir.join("modules"));
+        let mut walk = modules.into_iter();
+        let mut dirs = Vec::new();
+        while let Some(Ok(entry)) = walk.next() {
+            if entry.file_name() == "objects" && entry.path().with_file_name("HEAD").is_file() {
+                dirs.push(entry.path().to_owned());
+                walk.skip_current_dir();
+            }
         }
         dirs
     }

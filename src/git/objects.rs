@@ -84,7 +84,12 @@ impl Repo {
             .collect())
     }
 
+    /// The empty path is the tree itself.
     pub fn entry(&self, tree: TreeId, path: &RepoPath) -> Result<Option<Entry>> {
+        if path.as_bytes().is_empty() {
+            let (id, mode) = (tree.0, FileMode::Tree.into());
+            return Ok(Some(Entry { id, mode }));
+        }
         self.objects(|repo| {
             Ok(repo
                 .find_tree(tree.0)?
@@ -93,6 +98,44 @@ impl Repo {
                 .as_ref()
                 .map(Entry::of))
         })
+    }
+
+    /// The submodules in a tree, each with its commit.
+    pub fn submodules(&self, tree: TreeId) -> Result<Vec<(RepoPath, CommitId)>> {
+        if self.entry(tree, &RepoPath::new(".gitmodules"))?.is_none() {
+            return Ok(Vec::new());
+        }
+        let mut submodules = Vec::new();
+        for PathChange { path, new, .. } in self.tree_changes(None, tree)? {
+            let link = new.filter(|entry| entry.kind() == EntryKind::Submodule);
+            submodules.extend(link.map(|link| (path, commit_id(link.id))));
+        }
+        Ok(submodules)
+    }
+
+    /// The names in a directory, each with its kind, as bytes that differ whenever a listing would.
+    pub fn names_in(&self, directory: Entry) -> Result<Vec<u8>> {
+        self.objects(|repo| {
+            let mut names = Vec::new();
+            for entry in &repo.find_tree(directory.id)? {
+                names.extend(entry.name_bytes());
+                names.extend([0, Entry::of(&entry).kind() as u8]);
+            }
+            Ok(names)
+        })
+    }
+
+    /// Fails unless the object store has all that `tip` adds to `since`.
+    pub fn check_complete(&self, since: &CommitId, tip: &CommitId) -> Result<()> {
+        let git = self.git().args([
+            "rev-list",
+            "--objects",
+            "--quiet",
+            "--missing=allow-promisor",
+        ]);
+        git.args([tip.as_str(), "--not", since.as_str()])
+            .run()
+            .map(drop)
     }
 
     /// A blob as git stores it, before any filter.
@@ -196,6 +239,18 @@ impl Entry {
             0o160000 => EntryKind::Submodule,
             _ => EntryKind::File,
         }
+    }
+
+    pub fn mode(self) -> i32 {
+        self.mode
+    }
+
+    pub fn is_empty_file(self) -> bool {
+        // The start of the empty blob's id, under SHA-1 and under SHA-256.
+        let starts = [[0xe6, 0x9d, 0xe2, 0x9b], [0x47, 0x3a, 0x0f, 0x4c]];
+        starts
+            .iter()
+            .any(|start| self.id.as_bytes().starts_with(start))
     }
 
     pub(super) fn file_mode(self) -> FileMode {

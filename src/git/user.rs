@@ -1,5 +1,6 @@
 //! The user's own checkouts.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,6 @@ use bstr::ByteSlice;
 use super::command::Git;
 use super::objects::oid;
 use super::worktree::files::{at, paths};
-use super::worktree::ignored::outermost;
 use super::worktree::scratch::copy_index;
 use super::{Branch, Repo, Result, TreeId};
 use crate::model::{CommitId, RepoPath};
@@ -127,4 +127,9 @@ impl Repo {
             .map(RepoPath::new)
             .collect())
     }
+}
+
+fn outermost(all: &BTreeSet<RepoPath>) -> Vec<RepoPath> {
+    let is_outermost = |path: &&RepoPath| !path.ancestors().any(|dir| all.contains(&dir));
+    all.iter().filter(is_outermost).cloned().collect()
 }

@@ -83,6 +83,9 @@ pub struct BrokenChain {
     pub failed: CommandFailure,
     /// Files that the output names and that the last unit merged may not change.
     pub outside_outputs: Vec<RepoPath>,
+    /// The positions in the batch of the units that changed something which the command read, if that is known.
+    #[serde(skip)]
+    pub suspects: Option<Vec<usize>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,6 +113,8 @@ pub enum ScopeFault {
     EscapingSymlink,
     InsideSubmodule,
     Unrecordable,
+    /// Outside Outputs, and not kept with the attempt.
+    LargeStray,
 }
 
 impl Failure {
@@ -219,6 +224,7 @@ impl fmt::Display for ScopeFault {
             Self::NestedRepository => "is a nested git repository",
             Self::EscapingSymlink => "is a symlink that leaves the tree",
             Self::Unrecordable => "is refused by `git add` (its encoding, a filter or its permissions)",
+            Self::LargeStray => "is outside Outputs, and was too much to keep with the attempt",
             Self::InsideSubmodule => "was changed inside a submodule",
         })
     }

@@ -14,6 +14,8 @@ pub struct SandboxSettings {
     pub hide: Vec<PathBuf>,
     /// Secret-looking variables to pass on all the same.
     pub env: Vec<String>,
+    /// Ports on this machine that commands may connect to.
+    pub ports: Vec<u16>,
 }
 
 #[derive(

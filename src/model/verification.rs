@@ -64,6 +64,8 @@ pub struct Baseline {
     pub times: Vec<(Shell, Duration)>,
     /// How many commands the gate runs at once.
     pub lanes: usize,
+    /// For all of it, `setup` included.
+    pub elapsed: Duration,
 }
 
 impl Verification {

@@ -8,7 +8,8 @@ use super::output::Output;
 use super::tree;
 use crate::model::{Cancel, Shell};
 use crate::sandbox::host::Host;
-use crate::sandbox::supervisor::link::Link;
+use crate::sandbox::ports::Reach;
+use crate::sandbox::supervisor::link::{Launcher, Link};
 use crate::sandbox::supervisor::record;
 use crate::sandbox::supervisor::watch::Watch;
 use crate::sandbox::supervisor::wire::{self, Request, Setup};
@@ -23,10 +24,11 @@ pub fn run_trusted(
 ) -> Result<Finished, Error> {
     let host = Host::current();
     let token = record::new_token();
-    let mut link = Link::start(&host, &[], &token, &Setup::default())?;
+    let mut link = Link::start(&host, &Launcher::default(), &token, &Setup::default())?;
     let enter = Request::Enter {
         dir: dir.into(),
         env: host.vars.clone().into_iter().collect(),
+        reach: Reach::UsersServers,
     };
     wire::send(&link.socket, &enter, &[]).doing("start a command")?;
     let watch = Watch {
@@ -40,10 +42,12 @@ pub fn run_trusted(
         timeout,
         silence: None,
         cancel: &Cancel::default(),
+        trace: false,
     };
-    watch.run(
+    let (finished, _) = watch.run(
         &mut link,
         Output::new(Arc::new(host.secrets()), None, None),
         &mut || (),
-    )
+    )?;
+    Ok(finished)
 }

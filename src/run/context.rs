@@ -11,10 +11,11 @@ use crate::git::{self, Repo};
 use crate::journal::RunLock;
 use crate::model::{Cancel, CommitId};
 use crate::plan::Settings;
-use crate::sandbox::{Layout, Sandbox};
+use crate::sandbox::{Host, Layout, Sandbox};
 use crate::stages::{StageContext, StageSettings};
 use crate::state::{Dirs, Result};
-use crate::workspace::{Logs, Side, Workspace};
+use crate::toolchains::{self, Project, User};
+use crate::workspace::{Logs, Reuse, Workspace};
 
 /// A context with worktrees and logs of its own, for work that needs no run lock. Dropping it removes them.
 pub struct TempContext {
@@ -34,16 +35,38 @@ pub(super) fn open(
     tip: &CommitId,
     jobs: usize,
 ) -> Result<Arc<StageContext>> {
+    open_with(repo, settings, dirs, tip, (jobs, Reuse::Allowed))
+}
+
+fn open_with(
+    repo: &Arc<Repo>,
+    settings: &Settings,
+    dirs: &Dirs,
+    tip: &CommitId,
+    (jobs, reuse): (usize, Reuse),
+) -> Result<Arc<StageContext>> {
     files::create_dir(dirs.logs.dir())?;
     files::create_dir(&dirs.pools)?;
-    let sandbox = Sandbox::new(&settings.sandbox, layout(repo, settings, dirs)?)?;
+    let host = Host::current();
+    let user = User {
+        host: &host,
+        project: Project(repo.root()),
+    };
+    let mut sandbox = settings.sandbox.clone();
+    sandbox.ports.extend(toolchains::download_ports(&user));
+    let sandbox = Sandbox::on(host, &sandbox, layout(repo, settings, dirs)?)?;
+    let mut stage_settings = stage_settings(repo, settings, tip)?;
+    if reuse == Reuse::Never {
+        stage_settings.keep.clear();
+    }
     Ok(StageContext::open(
         repo.clone(),
         sandbox,
-        stage_settings(repo, settings, tip)?,
+        stage_settings,
         dirs.logs.clone(),
-        &dirs.pools,
+        (&dirs.pools, &dirs.caches()),
         jobs,
+        reuse,
     )?)
 }
 
@@ -54,6 +77,16 @@ impl TempContext {
         dirs: &Dirs,
         tip: &CommitId,
     ) -> Result<Self> {
+        Self::open_with(repo, settings, dirs, tip, Reuse::Allowed)
+    }
+
+    pub fn open_with(
+        repo: &Arc<Repo>,
+        settings: &Settings,
+        dirs: &Dirs,
+        tip: &CommitId,
+        reuse: Reuse,
+    ) -> Result<Self> {
         let temp = dirs.temp();
         files::create_dir(&temp)?;
         let dir = Scratch(tempfile::tempdir_in(&temp).map_err(files::at(&temp))?);
@@ -63,7 +96,7 @@ impl TempContext {
         );
         Ok(Self {
             _lock: RunLock::take(&pools)?,
-            context: open(
+            context: open_with(
                 repo,
                 settings,
                 &Dirs {
@@ -72,14 +105,14 @@ impl TempContext {
                     ..dirs.clone()
                 },
                 tip,
-                1,
+                (settings.check_jobs.unwrap_or(settings.jobs), reuse),
             )?,
             _dir: dir,
         })
     }
 
     pub fn workspace(&self, cancel: &Cancel) -> Workspace {
-        Workspace::new(self.context.clone(), Side::Gate, cancel.clone())
+        Workspace::new(self.context.clone(), cancel.clone())
     }
 }
 
@@ -99,7 +132,7 @@ pub fn layout(repo: &Repo, settings: &Settings, dirs: &Dirs) -> Result<Layout> {
         checkout: repo.root().to_owned(),
         other_checkouts: others.filter(|path| path != repo.root()).collect(),
         git_dir: repo.common_dir().to_owned(),
-        objects: repo.object_dirs(),
+        objects: [repo.object_dirs(), repo.submodule_object_dirs()].concat(),
         plan_dir: plan_dir(settings).to_owned(),
         state_dir: dirs.state.clone(),
         cache_dir: dirs.caches(),
@@ -137,10 +170,10 @@ pub(super) fn stage_settings(
         plan: settings.name.clone(),
         setup: settings.setup.clone(),
         setup_inputs: settings.setup_inputs.clone(),
-        learns_setup_inputs: settings.learns_setup_inputs,
         copy: copy.concat(),
         keep: settings.keep.clone(),
         timeout: settings.timeout,
+        check_timeout: settings.check_timeout.unwrap_or(settings.timeout),
         context: Context(context.collect::<Result<_>>()?),
     })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::briefing;
 use crate::agent::Verdict;
-use crate::checks::{self, Check};
+use crate::checks::Check;
 use crate::executor::{Hosts, Returned};
 use crate::git::Repo;
 use crate::journal::Header;
@@ -16,8 +16,8 @@ use crate::model::{
 use crate::plan::Plan;
 use crate::schedule::{GateOrder, Scheduler, StageEnding, Start, UnitIx};
 use crate::stages::{
-    self, GateEntry, GateRequest, Replayed, ReviewRequest, Reviewed, WorkEnding, WorkRequest,
-    Worked,
+    self, AllowedPaths, GateEntry, GateRequest, Question, Replayed, ReviewRequest, Reviewed,
+    WorkEnding, WorkRequest, Worked,
 };
 use crate::state::in_force::{self, InForce};
 use crate::state::links::Links;
@@ -37,7 +37,7 @@ pub(super) struct Report {
 
 /// A stage with all that it needs, to be run on a thread. It is given a way to say what its agent is doing.
 pub(super) type Task<T> =
-    Box<dyn FnOnce(&mut Workspace, &dyn Fn(&str)) -> stages::Result<T> + Send>;
+    Box<dyn FnOnce(&mut Workspace, &(dyn Fn(&str) + Sync)) -> stages::Result<T> + Send>;
 
 pub(super) struct Tasks {
     pub repo: Arc<Repo>,
@@ -76,7 +76,7 @@ impl Tasks {
             } => {
                 let request = WorkRequest {
                     agent: self.agent(&agent),
-                    named_outputs: unit.named_outputs().cloned().collect(),
+                    allowed: AllowedPaths::of(&self.plan, unit),
                     must_change: !unit.allow_no_change && progress.done_as.is_none(),
                     failure: progress.failure.clone(),
                     previous: progress.previous.clone(),
@@ -130,7 +130,8 @@ impl Tasks {
                     .is_some_and(|work| work.origin == Origin::Person);
                 let header = (progress.rerun || by_hand).then(|| self.header.clone());
                 let (plan, done_as) = (self.plan.clone(), progress.done_as.clone());
-                Box::new(move |workspace, _| {
+                let last_failure = progress.failure.clone();
+                Box::new(move |workspace, on_activity| {
                     let since = header.as_ref().and_then(|header| {
                         header.base_of(&workspace.context.repo, &plan.units[index])
                     });
@@ -147,7 +148,14 @@ impl Tasks {
                     let (host, failure) = match (strayed, elsewhere) {
                         (None, None) => (
                             None,
-                            checks::accept(workspace, &task, &change.commit, &checks)?,
+                            stages::accept(
+                                workspace,
+                                &task,
+                                &change,
+                                &checks,
+                                last_failure.as_ref(),
+                                on_activity,
+                            )?,
                         ),
                         (None, Some((host, failure))) => (Some(host), failure),
                         (failure, _) => (None, failure),
@@ -240,7 +248,11 @@ impl Tasks {
             batch: order.batch.into_iter().map(entry).collect(),
             checks,
             lanes: self.lanes,
-            tries: if order.doubt_failures { 2 } else { 1 },
+            question: match (order.purpose, order.doubt_failures) {
+                (GatePurpose::Bisect, true) => Question::Confirm,
+                (GatePurpose::Bisect, false) => Question::Narrow,
+                _ => Question::MayLand,
+            },
             onto: order.onto,
         };
         let plan = self.plan.clone();

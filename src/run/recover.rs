@@ -30,15 +30,24 @@ pub(crate) fn keep_edits(
     Ok(all)
 }
 
-/// Ends its workers' tries, at a cost that nobody knows. One that `goes_on` elsewhere will say what it cost.
+/// Ends its workers' tries, at a cost that nobody knows. One that `goes_on` elsewhere, or that had finished,
+/// will say what it cost.
 pub(crate) fn write_off(
-    Loaded { plan, progress, .. }: &mut Loaded,
+    Loaded {
+        plan,
+        progress,
+        dirs,
+        ..
+    }: &mut Loaded,
     writer: &mut JournalWriter<'_>,
     goes_on: impl Fn(&UnitId) -> bool,
 ) -> Result<()> {
     for (position, progress) in progress.iter_mut().enumerate() {
         let id = &plan.units[position].id;
-        if progress.state == State::Working && !goes_on(id) {
+        if progress.state != State::Working || goes_on(id) {
+            continue;
+        }
+        if !stages::finished::resume(&dirs.pools, id, progress.tries)? {
             progress.state = State::Pending;
             writer.header.usage += Usage::UNKNOWN;
             writer.write(vec![Event::of_unit(id, progress)], |writes| {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::layout::{Layout, moved};
+use super::layout::{Layout, Place, moved};
 use super::policy::{Grant, Policy};
 use super::temp::SHARED;
 
@@ -29,6 +29,8 @@ pub struct Views {
     /// None if the worktree stays at its own path, since the checkout holds the home folder or the pool.
     displaced: Option<PathBuf>,
     pub shared_temp: PathBuf,
+    /// Where every child sees its private home folder, since tools write that path into what they build.
+    pub home: PathBuf,
 }
 
 impl Views {
@@ -40,12 +42,13 @@ impl Views {
             checkout: layout.checkout.clone(),
             displaced: (!covers_too_much).then(|| views.join("checkout")),
             shared_temp: views.join("tmp"),
+            home: views.join("home"),
         }
     }
 
     /// Have to exist before bubblewrap starts.
     pub fn mount_points(&self) -> impl Iterator<Item = &PathBuf> {
-        self.displaced.iter().chain([&self.shared_temp])
+        self.displaced.iter().chain([&self.shared_temp, &self.home])
     }
 
     /// Where a child sees the worktree `tree`.
@@ -55,6 +58,15 @@ impl Views {
         } else {
             tree
         }
+    }
+
+    /// The path on this machine of what a child sees at `path`, outside its private folders.
+    pub fn host_path(&self, path: &Path) -> PathBuf {
+        let displaced = self.displaced.as_ref();
+        displaced
+            .and_then(|view| moved(path, view, &self.checkout))
+            .or_else(|| moved(path, &self.shared_temp, &SHARED))
+            .unwrap_or_else(|| path.to_owned())
     }
 
     pub fn of(&self, path: &Path) -> PathBuf {
@@ -70,14 +82,15 @@ impl Views {
 pub struct Mounts(BTreeMap<PathBuf, (PathBuf, Grant)>);
 
 impl Mounts {
-    pub fn new(policy: &Policy, views: &Views, tree: &Path) -> Self {
+    pub fn new(policy: &Policy, views: &Views, place: &Place) -> Self {
+        let tree = place.tree.as_path();
         let mut mounts = Self(BTreeMap::new());
         if let Some(view) = &views.displaced {
             mounts.add(view, &views.checkout, policy.grant(&views.checkout));
         }
         for (path, grant) in policy
             .rules()
-            .filter(|(path, _)| *path != tree && path.exists())
+            .filter(|(path, _)| *path != tree && *path != place.home && path.exists())
         {
             mounts.add(&views.of(path), path, grant);
             // A writable folder inside the checkout is also wanted at the path that the user gave.
@@ -92,6 +105,7 @@ impl Mounts {
             }
         }
         mounts.add(views.tree(tree), tree, policy.grant(tree));
+        mounts.add(&views.home, &place.home, Grant::Write);
         mounts
     }
 

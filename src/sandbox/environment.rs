@@ -37,10 +37,13 @@ const SHARED_BY_CARGO: &[(&str, &str)] = &[
 /// Ends cargo's search for settings. It is undocumented, and the only way.
 const CARGO_CEILING: &str = "__CARGO_TEST_ROOT";
 
-const FIXED: &[(&str, &str)] = &[
-    ("GIT_TERMINAL_PROMPT", "0"),
-    // Python trusts bytecode if the source has the same size and second, as it may in a reused worktree.
-    ("PYTHONDONTWRITEBYTECODE", "1"),
+const FIXED: &[(&str, &str)] = &[("GIT_TERMINAL_PROMPT", "0")];
+/// These differ from one terminal or log-in to the next, and say nothing that a check could depend on.
+#[rustfmt::skip]
+const PASSING: &[&str] = &[
+    "_", "COLUMNS", "GNOME_TERMINAL_SCREEN", "GNOME_TERMINAL_SERVICE", "INVOCATION_ID", "ITERM_SESSION_ID",
+    "JOURNAL_STREAM", "KITTY_PID", "KITTY_WINDOW_ID", "LINES", "PWD", "SECURITYSESSIONID", "SHLVL", "STY",
+    "TERM_SESSION_ID", "WEZTERM_PANE", "WINDOW", "WINDOWID", "WT_SESSION", "XDG_SESSION_ID",
 ];
 const GIT_FOR_ALL: &str = "'safe.directory=*' 'core.fsmonitor=false' 'maintenance.auto=false'";
 /// An agent's commits are thrown away, so they need no real name, and the signing key is out of reach.
@@ -169,6 +172,13 @@ impl Inherited {
         );
         vars.insert("PWD".into(), dir.into());
         vars
+    }
+
+    /// The variables that children get, without those that change with every terminal.
+    pub fn lasting(&self) -> Vec<(&OsString, &OsString)> {
+        let is_lasting =
+            |(name, _): &(&OsString, _)| !PASSING.iter().any(|passing| name == passing);
+        self.plain.iter().filter(is_lasting).collect()
     }
 
     pub fn withheld(&self) -> impl Iterator<Item = &str> {

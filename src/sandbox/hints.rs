@@ -18,6 +18,13 @@ const UNPARSED: &[&str] = &["parse error"];
 /// Only the end of the output is searched: the cause of a failure is seldom far from it.
 const LINES: usize = 200;
 
+pub fn refused_port(port: u16) -> String {
+    format!(
+        "The sandbox refused a connection to port {port}, where a server that this command did not start is \
+         listening. To let commands use that server, add {port} to `sandbox.ports`."
+    )
+}
+
 /// `hidden` are the stores of secrets. `withheld` are the variables that the user has and the child did not get.
 pub fn explain<'a>(
     finished: &Finished,
@@ -51,6 +58,8 @@ pub fn explain<'a>(
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         let mend = if says(&["docker.sock", "docker daemon"]) {
             "To let commands use Docker, which can change any file, add its socket to `sandbox.write`."
+        } else if says(&["socket", ".sock"]) && says(DENIED) {
+            "To let commands use a server of yours, add its socket's folder to `sandbox.write`."
         } else if says(&["permission denied (publickey"]) {
             "To allow SSH, add `~/.ssh` to `sandbox.write`."
         } else if line.contains(".env") && (says(MISSING) || says(DENIED)) {

@@ -6,7 +6,7 @@ use super::layout::real;
 use crate::process::error::Error;
 use crate::secrets::known::Secrets;
 
-pub(crate) type Vars = BTreeMap<OsString, OsString>;
+pub type Vars = BTreeMap<OsString, OsString>;
 
 /// What fanout takes from its own process. Tests pass a sealed one.
 #[derive(Clone, Debug)]
@@ -42,7 +42,7 @@ impl Host {
         host
     }
 
-    pub(crate) fn var(&self, name: &str) -> Option<&OsStr> {
+    pub fn var(&self, name: &str) -> Option<&OsStr> {
         self.vars
             .get(OsStr::new(name))
             .map(OsString::as_os_str)
@@ -50,21 +50,21 @@ impl Host {
     }
 
     /// The absolute path that a variable holds.
-    pub(crate) fn path(&self, name: &str) -> Option<PathBuf> {
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
         self.var(name)
             .map(Path::new)
             .filter(|path| path.is_absolute())
             .map(real)
     }
 
-    pub(crate) fn home(&self) -> PathBuf {
+    pub fn home(&self) -> PathBuf {
         self.path("HOME")
             .or_else(std::env::home_dir)
             .unwrap_or_else(|| "/nonexistent".into())
     }
 
     /// The folder that the variable `name` gives, else `default` in the home folder.
-    pub(crate) fn folder(&self, name: &str, default: &str) -> PathBuf {
+    pub fn folder(&self, name: &str, default: &str) -> PathBuf {
         self.path(name)
             .unwrap_or_else(|| real(&self.home().join(default)))
     }

@@ -13,21 +13,21 @@ use super::mode::Mode;
 use super::policy::Grant;
 use super::seatbelt;
 use super::shared::Shared;
-use super::supervisor::link::Link;
+use super::supervisor::link::{Launcher, Link};
 use super::supervisor::record::Record;
 use super::supervisor::wire::{Confinement, Setup};
 use super::temp::{SHARED, Temp};
 use crate::process::error::{Doing, Error};
 
-/// Mounts and rules are bound to the files that were there at the start, so a instance must not get old.
+/// Mounts and rules are bound to the files that were there at the start, so an instance must not get old.
 const LIFETIME: Duration = Duration::from_secs(10);
 
 /// All that sets one instance apart from another.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Rights {
-    place: Place,
+    pub place: Place,
     /// A worktree that was made anew at the same path is not the one that is mounted.
-    inodes: [u64; 2],
+    inodes: [u64; 3],
     grants: Vec<(PathBuf, Grant)>,
 }
 
@@ -35,9 +35,9 @@ impl Rights {
     /// `grants` come on top of the run's policy.
     pub fn new(place: Place, grants: Vec<(PathBuf, Grant)>) -> Result<Self, Error> {
         let tree = place.tree.metadata().on("open the worktree", &place.tree)?;
-        let inbox = place.inbox.metadata().map_or(0, |inbox| inbox.ino());
+        let inode = |path: &Path| path.metadata().map_or(0, |found| found.ino());
         Ok(Self {
-            inodes: [tree.ino(), inbox],
+            inodes: [tree.ino(), inode(&place.home), inode(&place.inbox)],
             place,
             grants,
         })
@@ -75,11 +75,12 @@ impl Instance {
             confinement: Confinement::None,
             temp: Some(temp.folder().into()),
             landlock_abi: shared.host.landlock_abi,
+            ..Setup::default()
         };
-        let mut launcher = Vec::new();
+        let mut launcher = Launcher::default();
         match (&shared.mode, &shared.views) {
             (Mode::Bubblewrap(bwrap), Some(views)) => {
-                let mut mounts = Mounts::new(&policy, views, &rights.place.tree);
+                let mut mounts = Mounts::new(&policy, views, &rights.place);
                 shared
                     .rules
                     .copies
@@ -90,14 +91,29 @@ impl Instance {
                         mounts.replace_temp(temp.folder(), views, &shared.needed_paths());
                     temp.mirror(&views.shared_temp, mount_points, &shared.layout.clis)?;
                 }
-                launcher = mounts.command_line(bwrap);
-                (setup.confinement, setup.temp) = (Confinement::Namespaces(mounts.inside()), None);
+                launcher = Launcher {
+                    command_line: mounts.command_line(bwrap),
+                    overlays: rights.place.overlays.clone(),
+                    scratch: record.folder.clone(),
+                };
+                setup.confinement = Confinement::Namespaces(mounts.inside());
+                setup.temp = None;
+                if !launcher.overlays.is_empty() {
+                    let tree = views.tree(&rights.place.tree);
+                    setup.overlays = vec![tree.into(), views.home.clone().into()];
+                }
             }
             (Mode::Seatbelt, _) => {
                 setup.confinement = Confinement::Wrapper(seatbelt::wrapper(&policy))
             }
             (Mode::Off, _) => {}
-            _ => setup.confinement = Confinement::Landlock(policy),
+            _ => {
+                setup.confinement = Confinement::Landlock(policy);
+                let copies = shared.rules.copies.iter();
+                setup.stand_ins = copies
+                    .map(|(file, copy)| (file.into(), copy.into()))
+                    .collect();
+            }
         }
         let link = Link::start(&shared.host, &launcher, &record.token, &setup)?;
         Ok(Self {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::cli::{CliRun, Needs};
+use super::host::Vars;
 
 /// Where the user's things and fanout's own lie.
 #[derive(Clone, Debug)]
@@ -18,7 +19,7 @@ pub struct Layout {
     pub plan_dir: PathBuf,
     /// fanout's state for this user.
     pub state_dir: PathBuf,
-    /// This repository's own folder under `state_dir`, for package caches.
+    /// This repository's own folder under `state_dir`, for mount points and copies of settings.
     pub cache_dir: PathBuf,
     /// What the plan's `copy` names, absolute or relative to `checkout`.
     pub copied: Vec<PathBuf>,
@@ -26,29 +27,49 @@ pub struct Layout {
     pub clis: Vec<&'static Needs>,
 }
 
-/// A worktree and the folders that go with it. Several sessions may share one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A worktree and the folders that go with it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     pub tree: PathBuf,
+    /// A private, writable folder for what tools would keep in the user's home folder.
+    pub home: PathBuf,
     /// Files for the child to read.
     pub inbox: PathBuf,
     /// Holds the sessions' records and temp folders.
     pub scratch: PathBuf,
+    /// Only if [`super::Sandbox::has_overlays`].
+    pub overlays: Vec<Overlay>,
+    /// Variables that point tools at `home`.
+    pub vars: Vars,
+}
+
+impl Place {
+    /// A file that is not empty if the last worker in the place with this scratch folder exited 0.
+    pub fn success_note(scratch: &Path) -> PathBuf {
+        scratch.join("succeeded")
+    }
+
+    /// A file with what a running agent has used so far, for the next run to count should this one be killed.
+    pub fn usage_note(scratch: &Path) -> PathBuf {
+        scratch.join("usage.json")
+    }
+}
+
+/// Read-only folders whose files a child sees in `folder`, beneath those that are really there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Overlay {
+    pub folder: PathBuf,
+    /// The first covers the rest.
+    pub layers: Vec<PathBuf>,
+    /// A mount does not see changes that are made from outside it, so each such change needs a new number here.
+    pub version: u64,
 }
 
 #[derive(Clone, Debug)]
 pub struct Access {
     pub write_tree: bool,
-    pub caches: Caches,
     /// None for `setup`, acceptance commands and `checks`.
     pub agent: Option<AgentAccess>,
-}
-
-/// Which set of package caches to use. The gate never builds from what a worker could write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Caches {
-    Workers,
-    Gate,
 }
 
 #[derive(Clone, Debug, Default)]

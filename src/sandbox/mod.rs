@@ -4,7 +4,6 @@
 
 mod base_policy;
 mod bubblewrap;
-mod caches;
 pub mod cli;
 mod environment;
 mod hints;
@@ -15,20 +14,22 @@ pub(crate) mod layout;
 mod linux;
 mod mode;
 mod policy;
-mod ports;
+pub(crate) mod ports;
 mod python;
 mod seatbelt;
 mod session;
 mod shared;
 pub(crate) mod supervisor;
 pub(crate) mod temp;
+mod trace;
 
 pub use cli::home::CliFolders;
 pub use cli::idle_homes::IdleHomes;
 pub use cli::settings::parse as read_settings;
-pub use host::Host;
-pub use layout::{Access, AgentAccess, Caches, Layout, Place};
+pub use host::{Host, Vars};
+pub use layout::{Access, AgentAccess, Layout, Overlay, Place};
 pub use session::Session;
 pub use shared::Sandbox;
 pub use supervisor::record::{end_leftovers, nested};
 pub use supervisor::supervise_if_asked;
+pub use trace::{Trace, Use};

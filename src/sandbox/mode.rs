@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::host::Host;
 use super::policy::Policy;
-use super::supervisor::link::Link;
+use super::supervisor::link::{Launcher, Link};
 use super::supervisor::record;
 use super::supervisor::wire::{Confinement, Setup};
 use super::{bubblewrap, seatbelt};
@@ -53,15 +53,18 @@ impl Mode {
     }
 
     fn start(mode: SandboxMode, host: &Host) -> Result<Self, Error> {
-        let supervise = |launcher: &[OsString], confinement| {
+        let supervise = |command_line: Vec<OsString>, confinement| {
             Link::start(
                 host,
-                launcher,
+                &Launcher {
+                    command_line,
+                    ..Launcher::default()
+                },
                 &record::new_token(),
                 &Setup {
                     confinement,
-                    temp: None,
                     landlock_abi: host.landlock_abi,
+                    ..Setup::default()
                 },
             )
             .map(drop)
@@ -74,11 +77,12 @@ impl Mode {
                     .ok_or_else(|| Error::Start("bwrap is not on PATH".into()))?;
                 let mut launcher = vec![bwrap.clone().into()];
                 launcher.extend(bubblewrap::ISOLATION.map(OsString::from));
-                supervise(&launcher, Confinement::Namespaces(Policy::default()))
+                supervise(launcher, Confinement::Namespaces(Policy::default()))
                     .map(|()| Self::Bubblewrap(bwrap))
             }
             SandboxMode::Landlock if cfg!(target_os = "linux") => {
-                supervise(&[], Confinement::Landlock(Policy::default())).map(|()| Self::Landlock)
+                supervise(Vec::new(), Confinement::Landlock(Policy::default()))
+                    .map(|()| Self::Landlock)
             }
             SandboxMode::Seatbelt if cfg!(target_os = "macos") => {
                 let line = seatbelt::wrapper(&Policy::default());

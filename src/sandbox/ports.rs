@@ -1,10 +1,11 @@
-//! Ten ports for each session, which no other session on the machine has.
+//! The ports that a session may connect to, and ten that no other session on the machine has.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketType, bind, socket, sockopt};
+use serde::{Deserialize, Serialize};
 
 use crate::process::error::{Doing, Error};
 
@@ -13,6 +14,15 @@ const FIRST: u16 = 20_000;
 const SLOTS: u16 = 600;
 const STRIDE: u16 = 20;
 const PORTS: u16 = 10;
+
+/// Which of the user's own servers on this machine a child may connect to.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub enum Reach {
+    /// For agents, whose model may be served on any port.
+    #[default]
+    UsersServers,
+    Only(Vec<u16>),
+}
 
 pub struct Ports {
     pub slot: u16,
@@ -29,7 +39,7 @@ impl Ports {
             let lock = UdpSocket::bind((Ipv4Addr::LOCALHOST, first + PORTS))
                 .or_else(|_| UdpSocket::bind((Ipv4Addr::UNSPECIFIED, first + PORTS)));
             match lock {
-                Ok(_) if (first..first + PORTS).any(is_in_use) => {}
+                Ok(_) if (first..first + PORTS).any(|port| is_in_use(port, true)) => {}
                 Ok(lock) => {
                     return Ok(Self {
                         slot,
@@ -45,11 +55,19 @@ impl Ports {
     }
 }
 
-/// Binds without listening, which cannot get in the way of a server that starts at the same moment.
-fn is_in_use(port: u16) -> bool {
-    let bound = socket(AddressFamily::INET, SocketType::STREAM, None).and_then(|socket| {
-        sockopt::set_socket_reuseaddr(&socket, true)?;
-        bind(&socket, &SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, port))
-    });
-    bound == Err(Errno::ADDRINUSE)
+/// Whether `port` cannot be bound on some address. With `may_reuse`, a connection that is closing is no obstacle.
+///
+/// This binds without listening, which cannot get in the way of a server that starts at the same moment.
+pub fn is_in_use(port: u16, may_reuse: bool) -> bool {
+    let everywhere: [(_, IpAddr); 2] = [
+        (AddressFamily::INET, Ipv4Addr::UNSPECIFIED.into()),
+        (AddressFamily::INET6, Ipv6Addr::UNSPECIFIED.into()),
+    ];
+    everywhere.into_iter().any(|(family, ip)| {
+        let bound = socket(family, SocketType::STREAM, None).and_then(|socket| {
+            sockopt::set_socket_reuseaddr(&socket, may_reuse)?;
+            bind(&socket, &SocketAddr::new(ip, port))
+        });
+        bound == Err(Errno::ADDRINUSE)
+    })
 }

@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,10 +16,11 @@ use super::instance::{Instance, Rights};
 use super::layout::{Access, Place, moved, real};
 use super::mode::Mode;
 use super::policy::Grant;
-use super::ports::Ports;
+use super::ports::{Ports, Reach};
 use super::shared::Shared;
 use super::supervisor::watch::Watch;
 use super::supervisor::wire::{self, Request};
+use super::trace::{Folders, SharedMemory, Trace};
 use crate::model::SandboxMode;
 use crate::process::error::{Doing, Error};
 use crate::process::job::{Ending, Finished, Job, OnLine, Program};
@@ -40,6 +42,9 @@ pub struct Session {
     dir: PathBuf,
     vars: Vars,
     cli: Option<CliAccess>,
+    reach: Reach,
+    is_worker: bool,
+    shared_memory: SharedMemory,
     _ports: Ports,
 }
 
@@ -50,11 +55,10 @@ impl Session {
         let own_vars = access.agent.iter().flat_map(|agent| &agent.env);
         shared.learn(own_vars.clone());
         let own_vars = own_vars.map(|(name, value)| (OsString::from(name), OsString::from(value)));
-        let caches = shared.caches(access.caches);
         let ports = Ports::reserve()?;
         let mut vars = shared.inherited.vars(&dir, access);
         vars.extend(
-            caches
+            place
                 .vars
                 .clone()
                 .into_iter()
@@ -69,7 +73,7 @@ impl Session {
         vars.insert("FANOUT_PORT".into(), ports.first.to_string().into());
 
         let mut grants = vec![
-            (caches.root.clone(), Grant::Write),
+            (real(&place.home), Grant::Write),
             (place.inbox.clone(), Grant::Read),
         ];
         grants.push((
@@ -89,11 +93,19 @@ impl Session {
         let rights = Rights::new(
             Place {
                 tree,
+                home: real(&place.home),
                 ..place.clone()
             },
             grants,
         )?;
+        let reach = match access.agent {
+            Some(_) => Reach::UsersServers,
+            None => Reach::Only(shared.ports.clone()),
+        };
         let mut session = Self {
+            reach,
+            is_worker: access.write_tree && access.agent.is_some(),
+            shared_memory: SharedMemory::default(),
             shared,
             rights,
             instance: None,
@@ -102,7 +114,7 @@ impl Session {
             cli,
             _ports: ports,
         };
-        session.instance = Some(session.open_cell()?);
+        session.instance = Some(session.open_instance()?);
         Ok(session)
     }
 
@@ -115,15 +127,27 @@ impl Session {
         self.cli.as_ref()
     }
 
-    /// Where the commands' `/tmp` and `$TMPDIR` lie on this machine.
-    pub fn temp_folders(&self) -> Vec<PathBuf> {
-        self.instance
-            .iter()
-            .flat_map(|instance| instance.temp.outside())
-            .collect()
+    /// Whether a command has left a file in its TMPDIR.
+    pub fn has_temp_files(&self) -> bool {
+        let mut instances = self.instance.iter();
+        instances.any(|instance| instance.temp.has_files())
+    }
+
+    /// Ends the sandbox now, where dropping the session would keep it for the next.
+    pub fn close(mut self) {
+        self.instance = None;
     }
 
     pub fn run(&mut self, job: Job<'_>) -> Result<Finished, Error> {
+        self.run_traced(job, false).map(|(finished, _)| finished)
+    }
+
+    /// With `trace`, also returns all that the command read and wrote, where this sandbox can tell.
+    pub fn run_traced(
+        &mut self,
+        job: Job<'_>,
+        trace: bool,
+    ) -> Result<(Finished, Option<Trace>), Error> {
         let Job {
             program,
             env,
@@ -135,20 +159,20 @@ impl Session {
             on_line,
         } = job;
         if cancel.is_cancelled() {
-            let (elapsed, stdout, output, hint) = Default::default();
-            return Ok(Finished {
+            let finished = Finished {
                 ending: Ending::Cancelled,
-                elapsed,
-                stdout,
-                output,
-                hint,
-            });
+                elapsed: Duration::ZERO,
+                stdout: String::new(),
+                output: String::new(),
+                hint: None,
+            };
+            return Ok((finished, None));
         }
         let usable = self
             .instance
             .take()
             .and_then(|mut instance| instance.is_usable().then_some(instance));
-        let mut instance = usable.map_or_else(|| self.open_cell(), Ok)?;
+        let mut instance = usable.map_or_else(|| self.open_instance(), Ok)?;
         let argv = match program {
             Program::Shell(command) => {
                 bash::argv(&self.shared.bash, &command, Some(&instance.temp))?
@@ -175,6 +199,7 @@ impl Session {
             timeout,
             silence,
             cancel,
+            trace,
         };
         let finished = watch.run(&mut instance.link, output, &mut || {
             if synced.elapsed() >= LOGIN_SYNC {
@@ -183,7 +208,16 @@ impl Session {
             }
         });
         self.sync_logins();
-        let mut finished = finished?;
+        let (mut finished, observed) = finished?;
+        let trace = observed.trace.map(|raw| {
+            self.shared_memory.note(&raw);
+            let folders = Folders {
+                tree: &self.dir,
+                home: &self.shared.home(&self.rights.place.home),
+                temp: &instance.temp,
+            };
+            Trace::new(&raw, &folders, &self.shared)
+        });
         self.instance = Some(instance);
 
         let withheld = self
@@ -191,17 +225,19 @@ impl Session {
             .inherited
             .withheld()
             .filter(|name| !self.vars.contains_key(&OsString::from(name)));
-        finished.hint = hints::explain(
+        let likely = hints::explain(
             &finished,
             self.shared.mode.name(),
             &self.shared.rules.stores,
             withheld,
         );
-        Ok(finished)
+        let refused = observed.refused_port.filter(|_| !finished.passed());
+        finished.hint = refused.map(hints::refused_port).or(likely);
+        Ok((finished, trace))
     }
 
-    fn open_cell(&self) -> Result<Instance, Error> {
-        let instance = self.shared.take_cell(&self.rights)?;
+    fn open_instance(&self) -> Result<Instance, Error> {
+        let instance = self.shared.take_instance(&self.rights)?;
         for value in self.vars.values() {
             instance.temp.bring_in(value.as_bytes());
         }
@@ -233,8 +269,19 @@ impl Session {
         let enter = Request::Enter {
             dir: self.dir.clone().into(),
             env: vars.into_iter().collect(),
+            reach: self.reach.clone(),
         };
         wire::send(&instance.link.socket, &enter, &[]).doing("enter the sandbox")?;
+        if self.is_worker {
+            let path = &Place::success_note(&self.rights.place.scratch);
+            let note = File::create(path).on("create", path)?;
+            wire::send(
+                &instance.link.socket,
+                &Request::NoteSuccess,
+                &[note.as_fd()],
+            )
+            .doing("enter the sandbox")?;
+        }
         Ok(instance)
     }
 
@@ -265,8 +312,15 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        if !self.shared_memory.is_empty() {
+            // Under bubblewrap the instance has a /dev/shm of its own, which goes with it.
+            match self.shared.views {
+                Some(_) => self.instance = None,
+                None => self.shared_memory.remove(),
+            }
+        }
         if let Some(instance) = self.instance.take() {
-            self.shared.return_cell(instance);
+            self.shared.return_instance(instance);
         }
     }
 }

@@ -3,23 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 use super::base_policy::BasePolicy;
 use super::bubblewrap::Views;
-use super::caches::CacheSet;
 use super::cli::{Needs, UserSetup};
 use super::environment::Inherited;
 use super::host::Host;
 use super::instance::{Instance, Rights};
-use super::layout::{Access, Caches, Layout, Place, real};
+use super::layout::{Access, Layout, Overlay, Place, real};
 use super::mode::Mode;
 use super::policy::Grant;
 use super::python;
 use super::session::Session;
 use super::temp::SHARED;
+use crate::model::text::digest;
 use crate::model::{SandboxMode, SandboxSettings};
 use crate::process::error::{Doing, Error};
 use crate::secrets::known::Secrets;
@@ -37,7 +37,9 @@ pub(crate) struct Shared {
     pub inherited: Inherited,
     /// Only under bubblewrap.
     pub views: Option<Views>,
-    caches: [CacheSet; 2],
+    /// The ports on this machine that commands may connect to.
+    pub ports: Vec<u16>,
+    has_overlays: OnceLock<bool>,
     secrets: Mutex<Arc<Secrets>>,
     idle: Mutex<Vec<Instance>>,
 }
@@ -86,11 +88,11 @@ impl Sandbox {
             inherited.add_fallback(launchers);
         }
 
-        let caches = |which| CacheSet::create(which, &layout, &host, &rules);
         Ok(Self(Arc::new(Shared {
             bash: host.bash()?,
             inherited,
-            caches: [caches(Caches::Workers)?, caches(Caches::Gate)?],
+            ports: settings.ports.clone(),
+            has_overlays: OnceLock::new(),
             secrets: Mutex::new(Arc::new(rules.secrets.clone())),
             idle: Mutex::default(),
             mode,
@@ -115,9 +117,76 @@ impl Sandbox {
         self.0.view(host_path)
     }
 
-    /// Where a child sees the worktree of `place`, and starts.
-    pub fn workdir(&self, place: &Place) -> PathBuf {
-        self.0.workdir(&real(&place.tree))
+    /// Where a child sees the worktree `tree`, and starts.
+    pub fn workdir(&self, tree: &Path) -> PathBuf {
+        self.0.workdir(&real(tree))
+    }
+
+    /// Where a child sees the private home folder `home`.
+    pub fn home(&self, home: &Path) -> PathBuf {
+        self.0.home(home)
+    }
+
+    /// The user's variables and folders.
+    pub fn host(&self) -> &Host {
+        &self.0.host
+    }
+
+    /// The file at which a child finds the user's `file`: the file itself, or a copy without its credentials.
+    pub fn readable(&self, file: &Path) -> Option<PathBuf> {
+        let rules = &self.0.rules;
+        let real = real(file);
+        let is_readable = rules.policy.grant(&real) != Grant::Hidden;
+        let copy = rules.copies.get(&real).cloned();
+        copy.or_else(|| is_readable.then(|| file.to_owned()))
+    }
+
+    /// Whether what a child sees at `path`, outside its worktree and home, is a file that no child can write.
+    pub fn is_read_only(&self, path: &Path) -> bool {
+        let path = self.0.host_path(path);
+        path.is_file()
+            && !path.starts_with(&*SHARED)
+            && self.0.rules.policy.grant(&path) == Grant::Read
+    }
+
+    /// Names all that can make one command behave differently in two sandboxes, apart from the files that it reads.
+    pub fn fingerprint(&self) -> String {
+        let shared = &self.0;
+        let state = &shared.layout.state_dir;
+        let rules = shared.rules.policy.rules();
+        let rules: Vec<_> = rules.filter(|(path, _)| !path.starts_with(state)).collect();
+        let facts = (self.mode(), &shared.ports, &shared.layout.plan_dir, rules);
+        digest(format!("{facts:?}{:?}", shared.inherited.lasting()), 32)
+    }
+
+    /// Whether a [`Place`] may have overlays. This is found out by mounting one, in a new folder in `scratch`.
+    pub fn has_overlays(&self, scratch: &Path) -> bool {
+        let mount_one = || -> Option<Session> {
+            let folder = |name: &str| {
+                let path = scratch.join(name);
+                fs::create_dir_all(&path).ok().map(|()| path)
+            };
+            let tree = folder("tree")?;
+            let place = Place {
+                overlays: vec![Overlay {
+                    folder: tree.clone(),
+                    layers: vec![folder("layer")?],
+                    version: 0,
+                }],
+                tree,
+                home: folder("home")?,
+                scratch: folder("scratch")?,
+                inbox: folder("inbox")?,
+                ..Place::default()
+            };
+            let access = Access {
+                write_tree: true,
+                agent: None,
+            };
+            self.enter(&place, &access).ok()
+        };
+        let works = || self.0.views.is_some() && mount_one().map(Session::close).is_some();
+        *self.0.has_overlays.get_or_init(works)
     }
 
     /// `text` with the known secret values masked.
@@ -173,8 +242,19 @@ impl Shared {
             .to_owned()
     }
 
-    pub fn caches(&self, which: Caches) -> &CacheSet {
-        &self.caches[which as usize]
+    pub fn home(&self, home: &Path) -> PathBuf {
+        match &self.views {
+            Some(views) => views.home.clone(),
+            None => real(home),
+        }
+    }
+
+    /// The reverse of [`Self::view`].
+    pub fn host_path(&self, path: &Path) -> PathBuf {
+        match &self.views {
+            Some(views) => views.host_path(path),
+            None => path.to_owned(),
+        }
     }
 
     pub fn secrets(&self) -> Arc<Secrets> {
@@ -209,11 +289,17 @@ impl Shared {
     }
 
     /// An idle instance with these rights, or a new one.
-    pub fn take_cell(&self, rights: &Rights) -> Result<Instance, Error> {
+    pub fn take_instance(&self, rights: &Rights) -> Result<Instance, Error> {
         let mut idle = self.idle.lock();
-        let old: Vec<_> = idle
-            .extract_if(.., |instance| !instance.is_young())
-            .collect();
+        // Two overlays on one folder would each miss what the other writes.
+        let is_outdated = |instance: &mut Instance| {
+            let (theirs, ours) = (&instance.rights.place, &rights.place);
+            let conflicts = theirs.tree == ours.tree
+                && !theirs.overlays.is_empty()
+                && theirs.overlays != ours.overlays;
+            conflicts || !instance.is_young()
+        };
+        let old: Vec<_> = idle.extract_if(.., is_outdated).collect();
         let found = idle
             .iter()
             .position(|instance| instance.rights == *rights)
@@ -226,7 +312,7 @@ impl Shared {
         usable.map_or_else(|| start().or_else(|_| start()), Ok)
     }
 
-    pub fn return_cell(&self, instance: Instance) {
+    pub fn return_instance(&self, instance: Instance) {
         if instance.is_young() && instance.temp.reset().is_ok() {
             self.idle.lock().push(instance);
         }

@@ -6,6 +6,7 @@
 //! The child can put anything here. So fanout touches the folder only between commands, and follows
 //! no link in it.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File};
@@ -40,6 +41,7 @@ const LARGEST_COPY: u64 = 1 << 20;
 pub struct Temp {
     folder: PathBuf,
     mirror: Option<Mirror>,
+    has_copies: Cell<bool>,
 }
 
 struct Mirror {
@@ -61,6 +63,7 @@ impl Temp {
         Ok(Self {
             folder,
             mirror: None,
+            has_copies: Cell::new(false),
         })
     }
 
@@ -111,12 +114,28 @@ impl Temp {
         }
     }
 
-    /// Where the child's /tmp and TMPDIR really are.
-    pub fn outside(&self) -> [PathBuf; 2] {
-        match self.mirror {
-            Some(_) => [self.folder.clone(), self.folder.join(OWN)],
-            None => [SHARED.clone(), self.folder.clone()],
-        }
+    /// Whether a child's `path` is in this folder.
+    pub fn holds(&self, path: &Path) -> bool {
+        let Some(mirror) = &self.mirror else {
+            return path.starts_with(&self.folder);
+        };
+        path.strip_prefix(&*SHARED).is_ok_and(|inside| {
+            let mut mounted = mirror.mount_points.iter();
+            !mounted.any(|name| inside.starts_with(name))
+        })
+    }
+
+    /// Whether it holds anything that a command put there.
+    pub fn has_files(&self) -> bool {
+        let own = self.mirror.as_ref().map(|_| self.folder.join(OWN));
+        entries(own.as_ref().unwrap_or(&self.folder))
+            .next()
+            .is_some()
+    }
+
+    /// Whether a file of the real /tmp has been copied in.
+    pub fn has_copies(&self) -> bool {
+        self.has_copies.get()
     }
 
     /// Returns where the child sees the new file.
@@ -157,6 +176,7 @@ impl Temp {
                     let _ = copy
                         .write_all(&content)
                         .and_then(|()| copy.set_permissions(metadata.permissions()));
+                    self.has_copies.set(true);
                     self.bring_in(&content);
                 }
             } else {
@@ -167,6 +187,7 @@ impl Temp {
 
     /// Leaves the folder as a new one would be.
     pub fn reset(&self) -> io::Result<()> {
+        self.has_copies.set(false);
         let mut missing = self
             .mirror
             .as_ref()

@@ -28,6 +28,23 @@ enum Probe {
 
 const MOST_INCONCLUSIVE: u32 = 3;
 
+impl Bisection {
+    /// A length between `good` and `bad` that halves the units which changed something that the failing command read.
+    fn next_length(&self) -> usize {
+        let suspects = self
+            .broken
+            .first()
+            .and_then(|broken| broken.suspects.as_ref());
+        let mut suspects = suspects.cloned().unwrap_or_default();
+        suspects.retain(|position| (self.good..self.bad).contains(position));
+        match suspects[..] {
+            [] => self.good + (self.bad - self.good) / 2,
+            [only] if only == self.good => only + 1,
+            _ => suspects[suspects.len() / 2],
+        }
+    }
+}
+
 impl Scheduler {
     pub(super) fn begin_bisection(&mut self, broken: Vec<BrokenChain>) {
         let chains = Some(broken.iter().map(|broken| broken.chain.clone()).collect());
@@ -82,7 +99,7 @@ impl Scheduler {
         }
         bisection.probe = match bisection.bad - bisection.good {
             0 | 1 => Probe::Suspect,
-            span => Probe::Middle(bisection.good + span / 2),
+            _ => Probe::Middle(bisection.next_length()),
         };
         self.probe(bisection);
     }
@@ -128,6 +145,7 @@ impl Scheduler {
         else {
             return;
         };
+        self.queue.cleared = (position > 0).then_some(position);
         let extra = &mut self.units[unit].progress.extra_commands;
         for BrokenChain { chain, .. } in broken {
             if chain.owner.as_ref() != Some(&self.spec.units[unit].id) && !extra.contains(&chain) {
@@ -138,6 +156,7 @@ impl Scheduler {
             chain,
             failed,
             outside_outputs,
+            ..
         } = first;
         self.send_back(
             position,

@@ -34,6 +34,8 @@ pub(super) struct Queue {
     last_pass: Option<(Timestamp, Duration)>,
     /// The gate has been told to stop for a larger batch. If it finishes first, its answer still holds.
     overtaken: bool,
+    /// How many units were ahead of the last culprit. They land first, while the rest may hold another culprit.
+    pub cleared: Option<usize>,
     pub inconclusive_bisections: u32,
 }
 
@@ -128,10 +130,14 @@ impl Scheduler {
         match self.gate_rests_until().filter(|until| *until > self.now) {
             Some(until) => self.step.wake = Some(until),
             None => {
-                self.queue.batch = self.next_batch().collect();
+                let cleared = self.queue.cleared.take();
+                self.queue.batch = self
+                    .next_batch()
+                    .take(cleared.unwrap_or(usize::MAX))
+                    .collect();
                 self.queue.gate = Gate::Running;
                 self.queue.last_pass = None;
-                self.queue.overtaken = false;
+                self.queue.overtaken = cleared.is_some();
                 self.order_gate(GatePurpose::Merge, self.queue.batch.len(), None, true);
             }
         }
@@ -224,7 +230,8 @@ impl Scheduler {
 
         match (std::mem::take(&mut self.queue.gate), ending) {
             (Gate::Running, GateEnding::Passed { tip, commits }) => {
-                self.queue.last_pass = Some((self.now, took));
+                let was_cut_short = self.queue.overtaken && units < self.queue.line.len();
+                self.queue.last_pass = (!was_cut_short).then_some((self.now, took));
                 self.step.effects.push(Effect::Land {
                     from: self.target.clone(),
                     to: tip.clone(),

@@ -15,8 +15,7 @@ pub struct WorkRequest {
     pub target: CommitId,
     /// Changes to make to the target first.
     pub stack: Vec<Change>,
-    /// The Outputs named exactly. They count even where an ignore rule matches them.
-    pub named_outputs: Vec<RepoPath>,
+    pub allowed: super::AllowedPaths,
     /// Whether changing nothing fails the attempt.
     pub must_change: bool,
     pub failure: Option<Failure>,

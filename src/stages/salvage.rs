@@ -6,30 +6,37 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Assignment, Result};
+use super::finished::{Finished, contract_digest};
+use super::{AllowedPaths, Result, WorkEnding, WorkRequest, Worked};
 use crate::git::worktree::files;
-use crate::git::{self, Checkout, Pool, Repo, TreeId};
-use crate::model::{Change, CommitId, PlanName, Progress, UnitId};
-use crate::sandbox;
-use crate::workspace::Side;
-use crate::workspace::place_of;
+use crate::git::{self, Checkout, Repo, Snapshot, TreeId};
+use crate::model::{Change, CommitId, PlanName, Progress, UnitId, Usage};
+use crate::sandbox::{self, Place};
+use crate::workspace::{Pool, Slot};
 
 /// Marks a commit that has not been through the gate.
 pub const ATTEMPT_TRAILER: &str = "Fanout-Attempt: ";
 
 /// Lies beside a worktree for as long as it may hold edits that no ref has.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Occupant {
+pub(super) struct Occupant {
     unit: UnitId,
     r#try: u32,
     base: CommitId,
+    // A run of the first release wrote neither of these.
+    #[serde(default)]
+    contract: String,
+    #[serde(default)]
+    allowed: Option<AllowedPaths>,
 }
 
-/// What became of the edits that a dead run's worker left.
+/// What became of what a dead run's agent left.
 pub enum Salvaged {
     Committed(UnitId, Change),
     /// They could not be committed, for this reason.
     SetAside(UnitId, PathBuf, String),
+    /// What an agent was known to have used.
+    Spent(Usage),
 }
 
 /// The prefix of the refs that keep a plan's attempts. Each goes on `UNIT.TRY-COMMIT`.
@@ -75,28 +82,26 @@ pub fn keep(
 /// Ends what a dead run left running in the pools under `pools`, and keeps what its workers had written.
 pub fn salvage(repo: &Arc<Repo>, plan: &PlanName, pools: &Path) -> Result<Vec<Salvaged>> {
     let mut saved = Vec::new();
-    for side in [Side::Workers, Side::Gate] {
-        for mut worktree in Pool::open(repo.clone(), pools.join(side.folder()), 0)?.take_all() {
-            sandbox::end_leftovers(&place_of(&worktree))?;
-            let found = std::fs::read(Occupant::file(&worktree)).ok();
-            if let Some(Occupant { unit, r#try, base }) =
-                found.and_then(|json| serde_json::from_slice(&json).ok())
-            {
-                let snapshot = worktree.snapshot(&[]);
-                match snapshot
-                    .and_then(|snapshot| keep(repo, plan, &unit, r#try, &base, snapshot.tree))
-                {
-                    Ok(change) if change.is_empty() => {}
-                    Ok(change) => saved.push(Salvaged::Committed(unit, change)),
-                    // Any doubt means keep.
-                    Err(error) => {
-                        let dir = set_aside(&worktree, pools, &unit)?;
-                        saved.push(Salvaged::SetAside(unit, dir, error.to_string()));
-                    }
+    for mut slot in Pool::open(repo.clone(), pools, 0)?.take_all() {
+        sandbox::end_leftovers(&slot.scratch())?;
+        let json = std::fs::read(Occupant::file(&slot)).unwrap_or_default();
+        if let Ok(occupant) = serde_json::from_slice::<Occupant>(&json) {
+            let unit = occupant.unit.clone();
+            match occupant.save_work(&mut slot, repo, plan, pools) {
+                Ok(change) if change.is_empty() => {}
+                Ok(change) => saved.push(Salvaged::Committed(unit, change)),
+                // Any doubt means keep.
+                Err(error) => {
+                    let dir = set_aside(slot.worktree.checkout(), pools, &unit)?;
+                    saved.push(Salvaged::SetAside(unit, dir, error.to_string()));
                 }
             }
-            Occupant::leave(&worktree)?;
         }
+        Occupant::leave(&slot)?;
+        let note = Place::usage_note(&slot.scratch());
+        let usage = serde_json::from_slice(&std::fs::read(&note).unwrap_or_default());
+        saved.extend(usage.ok().map(Salvaged::Spent));
+        files::remove(&note)?;
     }
     Ok(saved)
 }
@@ -115,6 +120,13 @@ fn set_aside(checkout: &Checkout, pools: &Path, unit: &UnitId) -> git::Result<Pa
 }
 
 impl Salvaged {
+    pub fn usage(&self) -> Usage {
+        match self {
+            Self::Spent(usage) => *usage,
+            Self::Committed(..) | Self::SetAside(..) => Usage::default(),
+        }
+    }
+
     /// Offers the edits to the unit's next worker, if they are that unit's. Returns whether it did.
     pub fn hand_on(&self, id: &UnitId, progress: &mut Progress) -> bool {
         match self {
@@ -137,6 +149,9 @@ impl fmt::Display for Salvaged {
                     change.commit.short()
                 )
             }
+            Self::Spent(_) => {
+                f.write_str("counted what an agent had used when the last run was killed")
+            }
             Self::SetAside(unit, dir, why) => {
                 write!(
                     f,
@@ -149,27 +164,53 @@ impl fmt::Display for Salvaged {
 }
 
 impl Occupant {
-    pub fn arrive(checkout: &Checkout, task: &Assignment, base: &CommitId) -> git::Result<()> {
+    pub fn arrive(slot: &Slot, request: &WorkRequest, base: &CommitId) -> git::Result<()> {
+        files::remove(&Place::success_note(&slot.scratch()))?;
         let occupant = Self {
-            unit: task.unit.clone(),
-            r#try: task.r#try,
+            unit: request.task.unit.clone(),
+            r#try: request.task.r#try,
             base: base.clone(),
+            contract: contract_digest(&request.task),
+            allowed: Some(request.allowed.clone()),
         };
-        files::write(
-            &Self::file(checkout),
-            serde_json::json!(occupant).to_string(),
-        )
+        files::write(&Self::file(slot), serde_json::json!(occupant).to_string())
     }
 
-    pub fn leave(checkout: &Checkout) -> git::Result<()> {
-        files::remove(&Self::file(checkout))
+    pub fn leave(slot: &Slot) -> git::Result<()> {
+        files::remove(&Self::file(slot))
     }
 
-    pub fn is_in(checkout: &Checkout) -> bool {
-        Self::file(checkout).exists()
+    /// Commits what is in the worktree. If the worker had exited 0, that becomes its result.
+    fn save_work(
+        self,
+        slot: &mut Slot,
+        repo: &Repo,
+        plan: &PlanName,
+        pools: &Path,
+    ) -> git::Result<Change> {
+        let allowed = self.allowed.unwrap_or_else(AllowedPaths::everything);
+        let Snapshot {
+            tree, violations, ..
+        } = allowed.snapshot(&mut slot.worktree)?;
+        let change = keep(repo, plan, &self.unit, self.r#try, &self.base, tree)?;
+        let note = std::fs::metadata(Place::success_note(&slot.scratch()));
+        if note.is_ok_and(|note| note.len() > 0) && violations.is_empty() && !change.is_empty() {
+            let finished = Finished {
+                r#try: self.r#try,
+                contract: self.contract,
+                is_unreported: false,
+                worked: Worked {
+                    ending: WorkEnding::Finished,
+                    change: Some(change.clone()),
+                    usage: Some(Usage::UNKNOWN),
+                },
+            };
+            finished.save(pools, &self.unit)?;
+        }
+        Ok(change)
     }
 
-    fn file(checkout: &Checkout) -> PathBuf {
-        checkout.home().join("occupant.json")
+    fn file(slot: &Slot) -> PathBuf {
+        slot.folder().join("occupant.json")
     }
 }

@@ -1,12 +1,9 @@
 //! Puts changes on top of each other, to make a worker's base or the gate's candidate.
 
-use std::collections::HashMap;
-
-use parking_lot::Mutex;
-
-use super::{ATTEMPT_TRAILER, Assignment, Result, StageContext, keep};
-use crate::git::{Deadline, Merged};
-use crate::model::{Change, CommitId, RepoPath};
+use super::{ATTEMPT_TRAILER, Assignment, Error, Result, StageContext, keep};
+use crate::git::{self, Deadline, Merged, Repo};
+use crate::model::text::digest;
+use crate::model::{Change, CommitId, PlanName, RepoPath, UnitId};
 
 pub enum Replayed {
     Done(Change),
@@ -15,11 +12,23 @@ pub enum Replayed {
     NoBase,
 }
 
-/// Remembers replays. Dependants share stacks, and a bisection must probe the very commits that failed.
-#[derive(Default)]
-pub(super) struct Memo(Mutex<HashMap<(CommitId, Change, bool), CommitId>>);
-
+/// Replays are remembered, since dependants share stacks and a bisection must probe the very commits that failed.
 const MOST_REMEMBERED: usize = 50_000;
+
+/// The prefix of the refs that keep commits which a run has made and still needs.
+pub(super) fn pin_refs(plan: &PlanName) -> String {
+    format!("refs/fanout/{plan}/in-use/")
+}
+
+/// To be called when no stage is running. The next run makes those commits again.
+pub fn release_pins(repo: &Repo, plan: &PlanName) -> git::Result<()> {
+    let pins = repo.list_refs(&[&pin_refs(plan)])?;
+    if pins.is_empty() {
+        Ok(())
+    } else {
+        repo.delete_refs(&pins)
+    }
+}
 
 /// Moves a change whose base was withdrawn to `target` plus `stack`.
 pub fn replay(
@@ -58,6 +67,55 @@ impl StageContext {
         Ok(Some(top))
     }
 
+    /// The ref that keeps the commit which a unit's worker starts from.
+    pub(super) fn base_ref(&self, unit: &UnitId) -> String {
+        format!(
+            "{}{}",
+            pin_refs(&self.settings.plan),
+            digest(unit.as_str(), 16)
+        )
+    }
+
+    /// [`Self::stack`], kept reachable under the ref `name`.
+    pub(super) fn pinned_stack(
+        &self,
+        name: &str,
+        target: &CommitId,
+        changes: &[Change],
+    ) -> Result<Option<CommitId>> {
+        self.pinned(name, target, || {
+            let top = self.stack(target, changes)?;
+            Ok((top.clone().filter(|top| top != target), top))
+        })
+    }
+
+    /// Calls `build`, and keeps the commit that it makes on top of `since` under the ref `name`. Until the ref is
+    /// there, `git gc --prune=now` can take the new objects, and then they are made again.
+    pub(super) fn pinned<T>(
+        &self,
+        name: &str,
+        since: &CommitId,
+        build: impl Fn() -> Result<(Option<CommitId>, T)>,
+    ) -> Result<T> {
+        let attempt = || {
+            let (commit, built) = build()?;
+            if let Some(commit) = commit {
+                self.repo.set_ref(name, &commit)?;
+                self.repo.check_complete(since, &commit)?;
+            }
+            Ok(built)
+        };
+        attempt().or_else(|error| match error {
+            Error::Git(_) if self.forget_replays() => attempt(),
+            error => Err(error),
+        })
+    }
+
+    /// Returns whether there were any.
+    fn forget_replays(&self) -> bool {
+        !std::mem::take(&mut *self.replays.lock()).is_empty()
+    }
+
     /// `change` as a child of `onto`, or the paths in conflict. With a message in `landing`, a commit fit to land.
     pub(super) fn put_on(
         &self,
@@ -69,7 +127,7 @@ impl StageContext {
             return Ok(Ok(change.commit.clone()));
         }
         let key = (onto.clone(), change.clone(), landing.is_some());
-        if let Some(known) = self.replays.0.lock().get(&key) {
+        if let Some(known) = self.replays.lock().get(&key) {
             return Ok(Ok(known.clone()));
         }
         let commit = match (self.repo.replay(change, onto)?, landing) {
@@ -85,7 +143,7 @@ impl StageContext {
                 self.repo.commit(tree, &[onto], &message)?
             }
         };
-        let mut known = self.replays.0.lock();
+        let mut known = self.replays.lock();
         if known.len() >= MOST_REMEMBERED {
             known.clear();
         }

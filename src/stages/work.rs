@@ -5,12 +5,13 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::brief::brief;
+use super::finished::Finished;
 use super::salvage::Occupant;
-use super::{Error, Result, WorkRequest, keep};
-use crate::agent::{self, Call, Role};
+use super::{Assignment, Error, Replayed, Result, StageContext, WorkRequest, keep, replay};
+use crate::agent::{self, Call, Reply, Role};
 use crate::git::Snapshot;
 use crate::git::worktree::files;
-use crate::model::{Change, Failure, ProviderFault, Stage, Usage};
+use crate::model::{Change, CommitId, Failure, ProviderFault, Stage, Usage};
 use crate::workspace::Workspace;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,30 +45,57 @@ pub fn work(
     on_activity: &dyn Fn(&str),
 ) -> Result<Worked> {
     let (context, task) = (workspace.context.clone(), &request.task);
-    let Some(base) = context.stack(&request.target, &request.stack)? else {
+    let pin = context.base_ref(&task.unit);
+    let Some(base) = context.pinned_stack(&pin, &request.target, &request.stack)? else {
         return Ok(NO_BASE);
     };
-    match workspace.open(&base) {
-        Err(Error::Setup(_)) if base != request.target => return Ok(NO_BASE),
-        opened => opened?,
+    let worked = match resumed(&context, task, &base)? {
+        Some(worked) => worked,
+        None => match workspace.open(&base) {
+            Err(Error::Setup(_)) if base != request.target => NO_BASE,
+            opened => opened.and_then(|()| run_worker(workspace, request, &base, on_activity))?,
+        },
+    };
+    if base != request.target {
+        context.repo.delete_refs(&[(pin, base)])?;
     }
-    let mut env = task.variables(&base);
+    Ok(worked)
+}
+
+/// What a worker had finished when its run was killed, moved to `base`.
+fn resumed(context: &StageContext, task: &Assignment, base: &CommitId) -> Result<Option<Worked>> {
+    let Some(mut worked) = Finished::unreported(context.pool.folder(), task) else {
+        return Ok(None);
+    };
+    if let Some(change) = worked.change.as_mut().filter(|change| change.base != *base) {
+        match replay(context, task, change, base, &[])? {
+            Replayed::Done(moved) => *change = moved,
+            Replayed::Conflict(paths) => {
+                worked.ending = WorkEnding::Failed(Failure::Conflict { paths })
+            }
+            Replayed::NoBase => return Ok(None),
+        }
+    }
+    Finished::new(task, worked.clone()).save(context.pool.folder(), &task.unit)?;
+    Ok(Some(worked))
+}
+
+fn run_worker(
+    workspace: &mut Workspace,
+    request: &WorkRequest,
+    base: &CommitId,
+    on_activity: &dyn Fn(&str),
+) -> Result<Worked> {
+    let (context, task) = (workspace.context.clone(), &request.task);
+    let mut env = task.variables(base);
     let prompt = brief(workspace, request, &mut env)?;
     files::write(
         &context.logs.prompt(&task.unit, task.r#try),
         context.sandbox.mask(&prompt),
     )?;
 
-    // An earlier child may have left files read-only, which git does not show.
-    if !workspace
-        .checkout()?
-        .unlock_if_in_the_way(&request.named_outputs)
-        && request.failure.is_some()
-    {
-        workspace.checkout()?.unlock();
-    }
     let place = workspace.admit(true)?;
-    Occupant::arrive(workspace.checkout()?, task, &base)?;
+    Occupant::arrive(workspace.slot()?, request, base)?;
     let started = Instant::now();
     let reply = agent::run(&Call {
         spec: &request.agent,
@@ -84,29 +112,61 @@ pub fn work(
     });
     workspace.child_time += started.elapsed();
 
-    // However the worker ended, what it wrote is kept.
-    let Snapshot { tree, violations } = workspace.checkout()?.snapshot(&request.named_outputs)?;
+    // However the worker ended, what it wrote is kept. If that fails, the next run tries again.
+    let (change, snapshot) =
+        save_edits(workspace, request, base).inspect_err(|_| workspace.retire_slot())?;
+    let worked = reply.map_err(Error::from).and_then(|reply| {
+        let worked = judge(&context, request, reply, change, snapshot)?;
+        if matches!(worked.ending, WorkEnding::Finished | WorkEnding::Failed(_)) {
+            Finished::new(task, worked.clone()).save(context.pool.folder(), &task.unit)?;
+        }
+        Ok(worked)
+    });
+    Occupant::leave(workspace.slot()?)?;
+    worked
+}
+
+fn save_edits(
+    workspace: &mut Workspace,
+    request: &WorkRequest,
+    base: &CommitId,
+) -> Result<(Change, Snapshot)> {
+    let snapshot = request.allowed.snapshot(&mut workspace.slot()?.worktree)?;
+    let (StageContext { repo, settings, .. }, task) = (&*workspace.context, &request.task);
     let change = keep(
-        &context.repo,
-        &context.settings.plan,
+        repo,
+        &settings.plan,
         &task.unit,
         task.r#try,
-        &base,
-        tree,
+        base,
+        snapshot.tree,
     )?;
-    let changes = context.repo.changes(&base, &change.commit)?;
-    let changed: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
-    workspace.distrust_setup_after(&changed, request.failure.as_ref())?;
-    Occupant::leave(workspace.checkout()?)?;
-    let reply = reply?;
+    Ok((change, snapshot))
+}
 
+fn judge(
+    context: &StageContext,
+    request: &WorkRequest,
+    reply: Reply,
+    change: Change,
+    Snapshot {
+        mut violations,
+        mut ignored,
+        ..
+    }: Snapshot,
+) -> Result<Worked> {
     // Stage A looks again, but perhaps in another process, which does not know this worker's keys.
-    let unfit = context.refusal(
-        violations
-            .into_iter()
-            .chain(context.leaks(&base, &changes)?)
-            .collect(),
-    );
+    let changes = context.repo.changes(&change.base, &change.commit)?;
+    violations.extend(context.leaks(&change.base, &changes)?);
+    let unfit = context.refusal(violations);
+    ignored.retain(|path| request.allowed.contains(path));
+    if !ignored.is_empty() {
+        context
+            .ignored
+            .lock()
+            .insert(change.commit.clone(), ignored);
+    }
+
     let is_idle = change.is_empty() && unfit.is_none();
     let gave_up = if is_idle {
         reply.gave_up_idle()
@@ -116,10 +176,9 @@ pub fn work(
     let no_change = (is_idle && request.must_change).then(|| Failure::NoChange {
         said: reply.parting_words(),
     });
-    let ending = ending(reply.ending, gave_up, unfit.or(no_change));
     Ok(Worked {
         usage: Some(reply.usage),
-        ending,
+        ending: ending(reply.ending, gave_up, unfit.or(no_change)),
         change: Some(change),
     })
 }

@@ -78,7 +78,7 @@ impl<'a> InForce<'a> {
                 owner: None,
                 commands: settings.checks.clone(),
             },
-            timeout: settings.timeout,
+            timeout: settings.check_timeout.unwrap_or(settings.timeout),
         };
         let contracts = self.units.iter().map(|&unit| acceptance(self.plan, unit));
         let mut checks: Vec<_> = [project]
@@ -164,7 +164,7 @@ pub(crate) fn acceptance(plan: &Plan, unit: UnitIx) -> Check {
             owner: Some(unit.id.clone()),
             commands: unit.acceptance.clone(),
         },
-        timeout: unit.timeout,
+        timeout: plan.settings.check_timeout.unwrap_or(unit.timeout),
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use crate::cli::init::toolchain::Toolchain;
+use crate::toolchains::Proposal;
 
 /// `folder` is where the contracts will be.
 pub fn starter_plan(root: &Path, folder: &str) -> String {
-    let toolchain = Toolchain::of(root);
+    let toolchain = Proposal::for_project(root);
     // The time keeps this plan apart from those that ran here before it.
     let name = jiff::ZonedDateTime::now()
         .strftime("work-%Y-%m-%d-%H%M")

@@ -1,25 +1,24 @@
 //! Tries a commit against all that is in force, outside the merge queue.
 
 use std::cell::LazyCell;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
 use crate::agent::prompt;
 use crate::checks::Check;
-use crate::model::text::{shell_word, some_of};
+use crate::model::text::shell_word;
 use crate::model::{
     BrokenChain, Cancel, CommitId, Event, Failure, GateEnding, GatePurpose, GateResult, Progress,
-    RepoPath, millis,
+    millis,
 };
 use crate::plan::Plan;
 use crate::run::journal_writer::JournalWriter;
 use crate::run::signals::Signals;
 use crate::schedule::UnitIx;
-use crate::stages::{self, GateRequest, StageContext};
+use crate::stages::{self, GateRequest, Question, StageContext};
 use crate::state::in_force::InForce;
 use crate::state::{Error, Loaded, Result, selection};
-use crate::workspace::{self, Side, Workspace};
+use crate::workspace::{self, Workspace};
 
 /// A run of every command in force on one commit.
 #[derive(Clone)]
@@ -111,63 +110,47 @@ impl TargetCheck {
             workers,
             units,
         } = self;
-        let (over, context, commit) = (Cancel::default(), &context, &commit);
+        let is_over = Cancel::default();
         std::thread::scope(|scope| {
-            let first = (0..workers.min(units)).map(|_| {
-                scope.spawn(move || workspace::warm_up(context, workers, commit, true, cancel))
-            });
-            let first: Vec<_> = first.collect();
+            // A unit keeps its slot through review, so the next worker needs another. The wait for those is free.
             let warming = scope.spawn(|| {
-                first
-                    .into_iter()
-                    .try_for_each(|thread| thread.join().unwrap_or(Ok(false)).map(drop))?;
-                // A unit keeps its worktree through review, so the next worker needs another. The wait is free.
-                while !over.is_cancelled()
-                    && workspace::warm_up(context, units.min(2 * workers), commit, false, cancel)?
-                {
-                }
-                Ok(())
+                let size = || {
+                    units.min(if is_over.is_cancelled() {
+                        0
+                    } else {
+                        2 * workers
+                    })
+                };
+                while !cancel.is_cancelled() && workspace::warm_up(&context, size(), &commit)? {}
+                Ok::<_, stages::Error>(())
             });
-            let mut workspace = Workspace::new(context.clone(), Side::Gate, cancel.clone());
-            let gated = stages::gate(
-                &mut workspace,
-                &GateRequest {
-                    onto: commit.clone(),
-                    batch: Vec::new(),
-                    checks,
-                    lanes,
-                    tries: 3,
-                },
-            );
-            over.cancel();
-            let mut seen: Vec<_> = workspace
+            let mut workspace = Workspace::new(context.clone(), cancel.clone());
+            let request = GateRequest {
+                onto: commit.clone(),
+                batch: Vec::new(),
+                question: Question::WhatFails,
+                checks,
+                lanes,
+            };
+            let gated = stages::gate(&mut workspace, &request);
+            is_over.cancel();
+            let flaky = workspace
                 .flaky
                 .drain(..)
-                .map(|command| Event::Flaky { command })
-                .collect();
-            if let GateEnding::Failed(broken) = gated.inspect_err(|_| cancel.cancel())? {
-                cancel.cancel();
+                .map(|command| Event::Flaky { command });
+            let notes = context
+                .notes
+                .take()
+                .into_iter()
+                .map(|text| Event::Note { text });
+            let seen = flaky.chain(notes).collect();
+            if let GateEnding::Failed(broken) = gated? {
                 return Ok((broken, seen));
             }
-            seen.extend(costly_setup(&workspace.read_by_setup()?).filter(|_| units > 0));
-            match warming.join().unwrap_or(Ok(())) {
-                // It has just passed at the gate, so it is tried again when a worker needs it.
-                Ok(()) | Err(stages::Error::Setup(_)) => Ok((Vec::new(), seen)),
-                Err(error) => Err(error.into()),
-            }
+            warming.join().unwrap_or(Ok(()))?;
+            Ok((Vec::new(), seen))
         })
     }
-}
-
-/// Installers read a README or a patch. More than that is a build, which every unit is going to repeat.
-fn costly_setup(read: &BTreeSet<RepoPath>) -> Option<Event> {
-    const FEW: usize = 10;
-    (read.len() > FEW).then(|| Event::Note {
-        text: format!(
-            "`setup` reads {}, so it runs again whenever one of them changes. A build is faster in `checks`",
-            some_of(read, 2)
-        ),
-    })
 }
 
 /// Says why a run cannot start on a target on which `broken` fail.

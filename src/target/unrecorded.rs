@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::check::TargetCheck;
 use super::message::Messages;
-use crate::checks::{self, Thoroughness};
+use crate::checks::{self, Options};
 use crate::git::{Merged, PathChange, Repo};
 use crate::model::text::{count, shell_word, some_of};
 use crate::model::{Cancel, Change, CommitId, Lost, State};
@@ -15,7 +15,7 @@ use crate::run::signals::Signals;
 use crate::schedule::UnitIx;
 use crate::stages;
 use crate::state::{Error, Loaded, Result, in_force};
-use crate::workspace::{Side, Workspace};
+use crate::workspace::Workspace;
 
 /// Units that are to be done, and seem to have been.
 pub(crate) struct Unrecorded {
@@ -186,18 +186,16 @@ async fn passing(
         .map(|&unit| in_force::acceptance(plan, unit))
         .collect();
     let (context, commit) = (trial.context.clone(), trial.commit.clone());
-    let how = Thoroughness {
-        lanes: trial.lanes,
-        tries: 1,
-        keep_going: true,
-        log: None,
-    };
+    let lanes = trial.lanes;
     let run = move |cancel: &Cancel| {
         Ok(checks::run_checks(
-            &mut Workspace::new(context, Side::Gate, cancel.clone()),
+            &mut Workspace::new(context, cancel.clone()),
             &commit,
             &checks,
-            how,
+            Options {
+                lanes,
+                ..Options::default()
+            },
         ))
     };
     let outcomes = match signals.guard(run).await? {

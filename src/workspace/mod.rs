@@ -1,13 +1,24 @@
-//! The worktrees that stages run in, with `copy` and `setup` applied.
+//! Gives a stage exactly what a fresh clone would have: one commit, plus `copy` and `setup`.
+//!
+//! A [`Workspace`] borrows a [`slot::Slot`] from the [`pool::Pool`]. Before each use, whatever was written there is
+//! undone. What `setup` makes is stored once, as a [`layer::Layer`], and is mounted beneath the slot or copied into it.
 
-mod copy;
-pub(crate) mod lease;
+mod caches;
+mod context;
+mod layer;
 mod logs;
-mod provision;
+mod notes;
+mod pool;
+mod reads;
 mod setup;
-mod setup_inputs;
+mod shell;
+mod slot;
+mod stage;
 
-pub(crate) use lease::place_of;
-pub use lease::{Side, Workspace};
+pub use context::{Error, Result, Reuse, StageContext, StageSettings};
 pub use logs::Logs;
-pub use setup::warm_up;
+pub use pool::Pool;
+pub use reads::{CommitFiles, OutsideReads, Reads, TreeReads};
+pub use shell::{CommandShell, Ran};
+pub use slot::{Occupier, Slot};
+pub use stage::{Executed, SetUp, Workspace, warm_up};

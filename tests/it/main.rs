@@ -9,6 +9,7 @@
 )]
 
 mod agent;
+mod checks;
 mod commands;
 mod git;
 mod plan;

@@ -1,5 +1,3 @@
-pub(crate) mod toolchain;
-
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
@@ -7,7 +5,7 @@ use std::process::ExitCode;
 
 use super::{Context, out};
 use crate::state::{self, Error, Result};
-use toolchain::Toolchain;
+use crate::toolchains::Proposal;
 
 /// Write a starter plan, a contract template and a skill for coding agents. Overwrites nothing
 #[derive(clap::Args)]
@@ -24,7 +22,7 @@ const SKILLS: [&str; 2] = [
 pub fn run(_: Args, context: &Context) -> Result<ExitCode> {
     let repo = state::open_repository(&context.dir)?;
     let (root, folder) = (repo.root(), contracts_folder(repo.root()));
-    let toolchain = Toolchain::of(root);
+    let toolchain = Proposal::for_project(root);
     let plan = state::starter_plan(root, folder);
     let skill = include_str!("SKILL.md").replace("@CONTRACTS@", folder);
     let template = format!("{folder}/TEMPLATE.md");

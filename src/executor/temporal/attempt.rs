@@ -9,13 +9,13 @@ use super::messages::{
     order_ref,
 };
 use super::queue::{Heartbeat, PULSE, Ticket, VERSION};
+use crate::agent;
 use crate::executor::{Error, HostConfig, Result};
 use crate::git::worktree::files;
 use crate::model::text::one_line;
 use crate::model::{AgentSpec, Cancel, CommitId, Failure};
 use crate::stages::{self, StageSettings, WorkEnding, Worked};
-use crate::workspace::{Logs, Side, Workspace};
-use crate::{agent, checks};
+use crate::workspace::{Logs, Workspace};
 
 pub struct Attempt<'a> {
     pub config: &'a HostConfig,
@@ -125,11 +125,8 @@ impl Attempt<'_> {
             plan: context.settings.plan.clone(),
             ..order.settings.clone()
         };
-        let context = context.with_recipe(settings, Logs::new(folder.clone()), &order.flaky);
-        let delivery = self.work(
-            Workspace::new(context.clone(), Side::Workers, self.cancel.clone()),
-            &order,
-        )?;
+        let context = context.with_settings(settings, Logs::new(folder.clone()), &order.flaky);
+        let delivery = self.work(Workspace::new(context.clone(), self.cancel.clone()), &order)?;
 
         let work: Vec<_> = delivery
             .worked
@@ -170,7 +167,14 @@ impl Attempt<'_> {
         let checked = match (&worked.ending, &worked.change) {
             (WorkEnding::Finished, Some(change)) => {
                 self.report("runs the acceptance commands");
-                match checks::accept(&mut workspace, &request.task, &change.commit, checks) {
+                match stages::accept(
+                    &mut workspace,
+                    &request.task,
+                    change,
+                    checks,
+                    request.failure.as_ref(),
+                    &|_| (),
+                ) {
                     Ok(None) => Checked::Passed,
                     // A failure on a full disk says nothing about the unit.
                     Ok(Some(Failure::Acceptance { failed })) if self.has_room().is_ok() => {

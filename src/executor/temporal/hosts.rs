@@ -247,7 +247,7 @@ impl Hosts {
                     .collect(),
                 ..context.settings.clone()
             },
-            flaky: context.known_flaky(),
+            flaky: context.history.flaky(),
         };
         let evidence = log_in(&mut order.request.failure)
             .and_then(Option::take)

@@ -58,11 +58,9 @@ impl Hosts {
                 .iter()
                 .any(|check| check.chain.commands.contains(command))
         };
-        workspace.flaky.extend(
-            flaky
-                .into_iter()
-                .filter(|command| was_ordered(command) && context.note_flaky(command)),
-        );
+        workspace
+            .flaky
+            .extend(flaky.into_iter().filter(|command| was_ordered(command)));
 
         let keep = |base, tree| {
             stages::keep(

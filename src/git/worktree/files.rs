@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
@@ -41,49 +41,24 @@ pub fn is_reachable(root: &Path, path: &RepoPath) -> bool {
         .all(|dir| is_real_dir(&root.join(dir.as_path())))
 }
 
-/// Removes the directories above `path` for as long as they are empty.
-pub fn prune_above(root: &Path, path: &RepoPath) {
-    let _ = path
-        .ancestors()
-        .try_for_each(|dir| fs::remove_dir(root.join(dir.as_path())));
+/// Puts a copy of the file or directory `from` at `path` in `root`, in place of whatever is there.
+pub fn copy_in(from: &Path, root: &Path, path: &RepoPath) -> Result<()> {
+    let to = make_way(root, path)?;
+    disk::copy(from, &to).map_err(at(from))
 }
 
-/// Puts a copy of the file or directory `from` at `path` in `root`, by reflink where possible.
-pub fn copy_in(from: &Path, root: &Path, path: &RepoPath) -> Result<()> {
-    for dir in path
-        .ancestors()
-        .collect::<Vec<_>>()
-        .iter()
-        .rev()
-        .map(|dir| root.join(dir.as_path()))
-    {
+/// Removes whatever is at `path` in `root`, and makes real directories above it. Returns the whole path.
+pub fn make_way(root: &Path, path: &RepoPath) -> Result<PathBuf> {
+    let above: Vec<_> = path.ancestors().collect();
+    for dir in above.iter().rev().map(|dir| root.join(dir.as_path())) {
         if !is_real_dir(&dir) {
             remove(&dir)?;
             create_dir(&dir)?;
         }
     }
-    let to = root.join(path.as_path());
-    remove(&to)?;
-    // The named path may be a link to the real file; a link to it would let a worker write there.
-    copy_tree(&from.canonicalize().map_err(at(from))?, &to).map_err(at(from))
-}
-
-fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
-    let found = fs::symlink_metadata(from)?;
-    if found.is_symlink() {
-        std::os::unix::fs::symlink(fs::read_link(from)?, to)
-    } else if found.is_dir() {
-        fs::create_dir(to)?;
-        fs::read_dir(from)?.try_for_each(|entry| {
-            let name = entry?.file_name();
-            copy_tree(&from.join(&name), &to.join(&name))
-        })
-    } else if found.is_file() {
-        reflink_copy::reflink_or_copy(from, to)?;
-        fs::set_permissions(to, found.permissions())
-    } else {
-        Ok(())
-    }
+    let whole = root.join(path.as_path());
+    remove(&whole)?;
+    Ok(whole)
 }
 
 /// The disk space that `path` and all below it take.

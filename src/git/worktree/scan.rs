@@ -1,149 +1,143 @@
-//! Finds out how a checkout's files differ from its index.
+//! Sorts the changed files of a checkout as git sees them: modified, untracked or ignored.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 
 use bstr::ByteSlice;
 
-use super::files;
-use crate::git::{Checkout, EntryKind, Error, Result, TreeId};
+use super::{Checkout, files};
+use crate::git::{EntryKind, Result, TreeId};
 use crate::model::RepoPath;
 
+/// With more new paths than this, git is faster if it is not told where to look.
+const MOST_PATHSPECS: usize = 200;
+
 #[derive(Default)]
-pub(crate) struct Scan {
+pub(super) struct Scan {
     /// Tracked, and changed or gone.
     pub modified: Vec<RepoPath>,
     pub untracked: Vec<RepoPath>,
+    pub ignored: Vec<RepoPath>,
+    /// Folders with a `.git` of their own.
     pub repositories: BTreeSet<RepoPath>,
+    /// Changed or untracked files in a submodule.
+    pub in_submodules: Vec<RepoPath>,
 }
 
-impl Checkout {
-    pub(crate) fn scan(&mut self) -> Result<Scan> {
-        let held = self.require_tree()?;
-        let mut scan = Scan::default();
-        let mut rules = Vec::new();
-        // The negated rule shows a new .gitignore that ignores itself.
-        for line in self
-            .list(&["-t", "--modified", "--others", "--exclude=!.gitignore"])?
-            .split_str("\0")
-        {
-            match line {
-                [b'?', b' ', dir @ .., b'/'] => scan.repositories.extend([RepoPath::new(dir)]),
-                [b'?', b' ', path @ ..] if path.rsplit_str("/").next() == Some(b".gitignore") => {
-                    rules.push(RepoPath::new(path))
-                }
-                [b'?', b' ', path @ ..] => scan.untracked.push(RepoPath::new(path)),
-                [_, b' ', path @ ..] => scan.modified.push(RepoPath::new(path)),
-                _ => {}
-            }
-        }
-        scan.modified
-            .retain(|path| !self.is_as_checked_out(path, held).unwrap_or(false));
-        scan.untracked
-            .extend(self.without_cache_markers(rules, held)?);
-        // git does not mention a repository begun in a directory that it tracks.
-        let dirs: BTreeSet<_> = scan
-            .modified
-            .iter()
-            .chain(&scan.untracked)
-            .flat_map(RepoPath::ancestors)
-            .collect();
-        scan.repositories.extend(dirs.into_iter().filter(|dir| {
-            let git_dir = dir.join(".git");
-            self.files.join(git_dir.as_path()).exists()
-                && files::is_reachable(&self.files, &git_dir)
-        }));
+impl Scan {
+    pub fn of_everything(checkout: &Checkout, held: TreeId) -> Result<Self> {
+        let modified = files::paths(&checkout.list(&["--modified"], &[])?);
+        let mut scan = Self::of_changes(checkout, held, Vec::from_iter(modified), &[])?;
+        scan.find_untracked(checkout, held, &[])?;
         Ok(scan)
     }
 
-    /// A file committed before its attributes (`text`, an LFS filter) looks modified to git for ever.
-    fn is_as_checked_out(&self, path: &RepoPath, held: TreeId) -> Option<bool> {
-        let entry = self.repo.entry(held, path).ok()??;
-        let file = self.files.join(path.as_path());
-        let found = std::fs::symlink_metadata(&file)
-            .ok()
-            .filter(|found| found.is_file() && self.is_entry(path, held))?;
-        let same_kind = entry.kind() == EntryKind::File
-            && (entry.mode & 0o100 != 0) == (found.mode() & 0o100 != 0);
-        let stored = same_kind.then(|| self.repo.read(entry).ok())??;
-        let is_on_disk = |bytes: &[u8]| {
-            found.len() == bytes.len() as u64
-                && std::fs::read(&file).is_ok_and(|read| read == bytes)
-        };
-        let converted = || {
-            let git = self
-                .git()
-                .args(["cat-file", "--filters", "--path"])
-                .args([path.as_path()]);
-            git.args([entry.to_string()])
-                .run()
-                .is_ok_and(|bytes| is_on_disk(&bytes))
-        };
-        Some(is_on_disk(&stored) || (stored.contains(&b'\r') && converted()))
-    }
-
-    /// Tools mark their own new directories with a .gitignore that ignores itself. Among tracked files, one
-    /// would only hide an edit, so there it counts as a change.
-    fn without_cache_markers(
-        &self,
-        mut rules: Vec<RepoPath>,
+    /// `tracked` are paths of the checkout that may have changed, and `new` are all other paths that have appeared.
+    pub fn of_changes(
+        checkout: &Checkout,
         held: TreeId,
-    ) -> Result<Vec<RepoPath>> {
-        if rules.is_empty() {
-            return Ok(rules);
+        tracked: Vec<RepoPath>,
+        new: &[RepoPath],
+    ) -> Result<Self> {
+        let mut scan = Self::default();
+        for path in tracked {
+            match checkout.repo.entry(held, &path)? {
+                Some(entry) if entry.kind() == EntryKind::Directory => {}
+                Some(_) if is_as_checked_out(checkout, &path, held) => {}
+                Some(_) => scan.modified.push(path),
+                None => scan.note_change_in_submodule(checkout, path)?,
+            }
         }
-        let shown = self.list(&["--others"])?;
-        let shown: BTreeSet<_> = shown.split_str("\0").collect();
-        let is_tracked = |dir: RepoPath| {
-            self.repo
-                .entry(held, &dir)
-                .is_ok_and(|entry| entry.is_some())
-        };
-        rules
-            .retain(|rule| shown.contains(rule.as_bytes()) || rule.parent().is_none_or(is_tracked));
-        Ok(rules)
-    }
-
-    pub(crate) fn list(&self, options: &[&str]) -> Result<Vec<u8>> {
-        let adopted = Some(self.adopted()).filter(|rules| rules.exists());
-        let ask = || {
-            let git = self
-                .git()
-                .args(["ls-files", "-z", "--exclude-standard"])
-                .args(options);
-            git.args(
-                adopted
-                    .iter()
-                    .flat_map(|rules| ["--exclude-from".as_ref(), rules.as_os_str()]),
-            )
-        };
-        let listed = ask().finish(&[])?;
-        // git only warns of a directory that it cannot enter.
-        if listed.stderr.contains_str("Permission denied") {
-            self.unlock();
-            return ask().run();
+        let mut own = Vec::new();
+        for path in new {
+            if path.file_name() == b".git" {
+                scan.repositories.extend(path.parent());
+            } else if checkout.submodule_of(path).is_some() {
+                scan.note_change_in_submodule(checkout, path.clone())?;
+            } else {
+                own.push(path.clone());
+            }
         }
-        Ok(listed.stdout)
+        if !own.is_empty() {
+            let pathspecs = if own.len() > MOST_PATHSPECS {
+                &[][..]
+            } else {
+                &own
+            };
+            scan.find_untracked(checkout, held, pathspecs)?;
+            scan.ignored
+                .extend(files::paths(&checkout.list_ignored(&own, &scan.untracked)?));
+        }
+        Ok(scan)
     }
 
-    /// Whether `path` is something that the index can hold under that name.
-    pub(crate) fn is_entry(&self, path: &RepoPath, held: TreeId) -> bool {
-        let is_submodule = || {
-            self.repo
-                .entry(held, path)
-                .ok()
-                .flatten()
-                .is_some_and(|entry| entry.kind() == EntryKind::Submodule)
+    fn note_change_in_submodule(&mut self, checkout: &Checkout, path: RepoPath) -> Result<()> {
+        let Some((submodule, inside)) = checkout.submodule_of(&path) else {
+            return Ok(());
         };
-        let found = std::fs::symlink_metadata(self.files.join(path.as_path()));
-        found.is_ok_and(|found| {
-            found.is_file() || found.is_symlink() || (found.is_dir() && is_submodule())
-        }) && files::is_reachable(&self.files, path)
+        let changed = submodule.list(&["--modified", "--others"], &[inside])?;
+        self.in_submodules
+            .extend((!changed.is_empty()).then_some(path));
+        Ok(())
     }
 
-    pub(crate) fn require_tree(&mut self) -> Result<TreeId> {
-        self.held_tree().ok_or_else(|| {
-            Error::Unsupported(format!("{} has no usable index", self.files.display()))
-        })
+    fn find_untracked(
+        &mut self,
+        checkout: &Checkout,
+        held: TreeId,
+        within: &[RepoPath],
+    ) -> Result<()> {
+        let mut rules = Vec::new();
+        // The negated rule shows a new .gitignore that ignores itself.
+        let listing = checkout.list(&["--others", "--exclude=!.gitignore"], within)?;
+        for line in listing.split_str("\0").filter(|line| !line.is_empty()) {
+            let path = RepoPath::new(line.strip_suffix(b"/").unwrap_or(line));
+            if line.ends_with(b"/") {
+                self.repositories.insert(path);
+            } else if path.file_name() == b".gitignore" {
+                rules.push(path);
+            } else if checkout.on_disk(&path).is_symlink() && checkout.ignores_folder(&path)? {
+                // A rule such as `node_modules/` misses a link, and merging that link would replace the user's folder.
+                self.ignored.push(path);
+            } else {
+                self.untracked.push(path);
+            }
+        }
+        if !rules.is_empty() {
+            // Tools mark their own new folders with a .gitignore that ignores itself. Among tracked files, one
+            // would only hide an edit, so there it counts as a change.
+            let shown = files::paths(&checkout.list(&["--others"], within)?);
+            let is_tracked = |dir: RepoPath| matches!(checkout.repo.entry(held, &dir), Ok(Some(_)));
+            rules.retain(|rule| shown.contains(rule) || rule.parent().is_none_or(is_tracked));
+            self.untracked.extend(rules);
+        }
+        Ok(())
     }
+}
+
+/// A file committed before its attributes (`text`, an LFS filter) looks modified to git for ever.
+fn is_as_checked_out(checkout: &Checkout, path: &RepoPath, held: TreeId) -> bool {
+    let file = checkout.on_disk(path);
+    let (Ok(Some(entry)), Ok(found)) = (checkout.repo.entry(held, path), file.symlink_metadata())
+    else {
+        return false;
+    };
+    let is_same_kind = entry.kind() == EntryKind::File
+        && found.is_file()
+        && (entry.mode & 0o100 != 0) == (found.mode() & 0o100 != 0);
+    if !is_same_kind || !files::is_reachable(checkout.files(), path) {
+        return false;
+    }
+    let Ok(stored) = checkout.repo.read(entry) else {
+        return false;
+    };
+    let is_on_disk = |bytes: &[u8]| {
+        found.len() == bytes.len() as u64 && std::fs::read(&file).is_ok_and(|read| read == bytes)
+    };
+    let is_converted = || {
+        let git = checkout.git().args(["cat-file", "--filters", "--path"]);
+        let git = git.args([path.as_path()]).args([entry.to_string()]);
+        git.run().is_ok_and(|bytes| is_on_disk(&bytes))
+    };
+    is_on_disk(&stored) || (stored.contains(&b'\r') && is_converted())
 }

@@ -1,84 +1,199 @@
-//! What has happened to a checkout's files: recording it as a tree, or undoing it.
+//! Records a checkout's files as a tree. Neither the files' contents nor the checkout's index change.
 
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use super::Checkout;
+use super::files::{self, at};
 use super::scan::Scan;
-use super::{files, freshness};
-use crate::git::{Checkout, Error, Result, TreeId};
+use crate::disk::{self, Changes, Inventory, Origin, Unlock};
+use crate::git::command::Git;
+use crate::git::{EntryKind, Error, Result, TreeId};
 use crate::model::{RepoPath, ScopeFault, Violation};
+
+/// This much of what a worker wrote outside its scope is kept, as evidence and in case the scope is widened.
+const MOST_STRAY_BYTES: u64 = 4 << 20;
+const MOST_STRAY_FILES: usize = 1000;
 
 pub struct Snapshot {
     pub tree: TreeId,
-    /// Changes that no tree can hold.
+    /// Changes that the tree does not hold.
     pub violations: Vec<Violation>,
+    /// New files and folders that ignore rules have kept out of the tree.
+    pub ignored: Vec<RepoPath>,
 }
 
-impl Checkout {
-    /// Records the files as they are. `even_if_ignored` are taken whatever the ignore rules say.
-    pub fn snapshot(&mut self, even_if_ignored: &[RepoPath]) -> Result<Snapshot> {
-        self.unlock_if_in_the_way([]);
-        let held = self.require_tree()?;
-        let mut scan = self.scan()?;
-        if self.unlock_if_in_the_way(scan.modified.iter().chain(&scan.untracked)) {
-            scan = self.scan()?;
-        }
-        let Scan {
-            modified,
-            mut untracked,
-            repositories,
-        } = scan;
-        let (mut present, gone): (Vec<_>, Vec<_>) = modified
-            .into_iter()
-            .partition(|path| self.is_entry(path, held));
-        untracked.extend(
-            even_if_ignored
-                .iter()
-                .filter(|path| self.is_entry(path, held))
-                .cloned(),
-        );
-        present.extend(untracked);
-        present.sort();
-        present.dedup();
+/// What a worker was allowed to change.
+pub struct Scope<'a> {
+    /// These are recorded even if an ignore rule matches them.
+    pub named: &'a [RepoPath],
+    pub allows: &'a dyn Fn(&RepoPath) -> bool,
+}
 
-        self.holds = None;
-        let mut refused = self.record(&["--force-remove"], &gone)?;
-        refused.extend(self.record(&["--add", "--replace"], &present)?);
-        let tree = if gone.is_empty() && present.is_empty() {
-            held
-        } else {
-            self.write_tree()?
-        };
-        gone.iter()
-            .for_each(|path| files::prune_above(&self.files, path));
-
-        let faults = |fault| move |path| Violation { path, fault };
-        let mut violations: Vec<_> = refused
-            .into_iter()
-            .map(faults(ScopeFault::Unrecordable))
-            .collect();
-        // Once the files beside it are in the index, no later scan would find it.
-        repositories
-            .iter()
-            .try_for_each(|dir| files::remove(&self.files.join(dir.as_path()).join(".git")))?;
-        violations.extend(
-            repositories
-                .into_iter()
-                .map(faults(ScopeFault::NestedRepository)),
-        );
-        for (dir, submodule) in &mut self.submodules {
-            let Scan {
-                modified,
-                untracked,
-                ..
-            } = submodule.scan()?;
-            if !present.contains(dir) && !gone.contains(dir) {
-                let inside = modified
-                    .iter()
-                    .chain(&untracked)
-                    .map(|path| dir.join(path.as_bytes()));
-                violations.extend(inside.map(faults(ScopeFault::InsideSubmodule)));
+/// Without `known`, git has to look at every file.
+pub(super) fn take(
+    checkout: &mut Checkout,
+    known: Option<(&Inventory, &Changes)>,
+    scope: &Scope<'_>,
+) -> Result<Snapshot> {
+    let held = checkout.require_tree()?;
+    let mut scan = match known {
+        Some((inventory, changes)) => {
+            let mut tracked = [&changes.replaced[..], &changes.removed].concat();
+            tracked.retain(|path| inventory.origin(path) == Some(Origin::Git));
+            for path in changes.added.iter().chain(&changes.replaced) {
+                disk::unlock(&checkout.on_disk(path), Unlock::Everything);
             }
+            // A folder may have taken a file's place, or a file a folder's.
+            let was_folder = |path: &RepoPath| {
+                let entry = checkout.repo.entry(held, path).ok().flatten();
+                entry.is_some_and(|entry| entry.kind() == EntryKind::Directory)
+            };
+            let mut new = changes.replaced.clone();
+            new.retain(|path| was_folder(path) || files::is_real_dir(&checkout.on_disk(path)));
+            new.extend_from_slice(&changes.added);
+            Scan::of_changes(checkout, held, tracked, &new)?
         }
-        (self.holds, self.touched) = (Some(tree), !violations.is_empty());
-        Ok(Snapshot { tree, violations })
+        None => {
+            disk::unlock(checkout.files(), Unlock::Everything);
+            Scan::of_everything(checkout, held)?
+        }
+    };
+    scan.modified.extend(apply_staged_modes(checkout, held)?);
+
+    let (mut present, gone): (Vec<_>, Vec<_>) = scan
+        .modified
+        .into_iter()
+        .partition(|path| checkout.is_entry(path, held));
+    present.extend(scan.untracked);
+    for path in scope.named {
+        let is_new = checkout.repo.entry(held, path)?.is_none();
+        present.extend((is_new && checkout.is_entry(path, held)).then(|| path.clone()));
+    }
+    present.sort();
+    present.dedup();
+    let too_large = split_off_large_strays(checkout, &mut present, scope);
+
+    let mut tree = held;
+    let mut refused = Vec::new();
+    if !gone.is_empty() || !present.is_empty() {
+        let index = NewIndex::copy_of(checkout)?;
+        refused.extend(index.record(&["--force-remove"], &gone)?);
+        refused.extend(index.record(&["--add", "--replace"], &present)?);
+        tree = checkout.write_tree(&index.file)?;
+    }
+    let faults = [
+        (ScopeFault::LargeStray, too_large),
+        (ScopeFault::Unrecordable, refused),
+        (
+            ScopeFault::NestedRepository,
+            Vec::from_iter(scan.repositories),
+        ),
+        (ScopeFault::InsideSubmodule, scan.in_submodules),
+    ];
+    let mut violations = Vec::new();
+    for (fault, paths) in faults {
+        violations.extend(paths.into_iter().map(|path| Violation { path, fault }));
+    }
+    scan.ignored
+        .retain(|path| present.binary_search(path).is_err());
+    Ok(Snapshot {
+        tree,
+        violations,
+        ignored: scan.ignored,
+    })
+}
+
+/// Takes out of `present` the paths outside `scope` that go past the limits, the largest first.
+fn split_off_large_strays(
+    checkout: &Checkout,
+    present: &mut Vec<RepoPath>,
+    scope: &Scope<'_>,
+) -> Vec<RepoPath> {
+    let size = |path: &RepoPath| {
+        fs::symlink_metadata(checkout.on_disk(path)).map_or(0, |found| found.len())
+    };
+    let strays = present.iter().filter(|path| !(scope.allows)(path));
+    let mut strays: Vec<_> = strays.map(|path| (size(path), path.clone())).collect();
+    strays.sort();
+    let mut total = 0;
+    let fits = |(size, _): &&(u64, RepoPath)| {
+        total += size;
+        total <= MOST_STRAY_BYTES
+    };
+    let kept = strays
+        .iter()
+        .take(MOST_STRAY_FILES)
+        .take_while(fits)
+        .count();
+    let mut dropped: Vec<_> = strays.drain(kept..).map(|(_, path)| path).collect();
+    dropped.sort();
+    present.retain(|path| dropped.binary_search(path).is_err());
+    dropped
+}
+
+/// `git update-index --chmod` changes a mode only in the worker's own index. This changes the file to match,
+/// unless the worker has changed the file's mode itself. Returns those files.
+fn apply_staged_modes(checkout: &Checkout, held: TreeId) -> Result<Vec<RepoPath>> {
+    let staged = checkout.files().join(".git/index");
+    let stamp = |file: &Path| {
+        let found = fs::symlink_metadata(file)
+            .ok()
+            .filter(fs::Metadata::is_file)?;
+        Some((found.len(), found.modified().ok()))
+    };
+    let is_rewritten = stamp(&staged).is_some_and(|found| Some(found) != stamp(&checkout.index()));
+    if !is_rewritten || !files::is_real_dir(&checkout.files().join(".git")) {
+        return Ok(Vec::new());
+    }
+    let open = |repo: &git2::Repository| Ok(git2::Index::open_ext(&staged, repo.object_format())?);
+    let Ok(index) = checkout.repo.objects(open) else {
+        return Ok(Vec::new());
+    };
+    let mut changed = Vec::new();
+    for entry in index.iter() {
+        let path = RepoPath::new(&entry.path);
+        let is_executable = entry.mode & 0o100 != 0;
+        let before = checkout.repo.entry(held, &path)?;
+        let was_executable = before.is_some_and(|before| before.mode & 0o100 != 0);
+        let is_plain_path = path
+            .as_path()
+            .components()
+            .all(|part| matches!(part, std::path::Component::Normal(_)));
+        if is_executable == was_executable
+            || before.is_some_and(|before| before.kind() != EntryKind::File)
+            || !is_plain_path
+            || !files::is_reachable(checkout.files(), &path)
+        {
+            continue;
+        }
+        let file = checkout.on_disk(&path);
+        if fs::symlink_metadata(&file)
+            .is_ok_and(|found| found.is_file() && (found.mode() & 0o100 != 0) == was_executable)
+        {
+            let mode = if is_executable { 0o755 } else { 0o644 };
+            fs::set_permissions(&file, fs::Permissions::from_mode(mode)).map_err(at(&file))?;
+            changed.push(path);
+        }
+    }
+    Ok(changed)
+}
+
+/// An index that starts as the checkout's.
+struct NewIndex<'a> {
+    checkout: &'a Checkout,
+    file: PathBuf,
+}
+
+impl<'a> NewIndex<'a> {
+    fn copy_of(checkout: &'a Checkout) -> Result<Self> {
+        let file = checkout.records().join("snapshot");
+        files::remove(&file)?;
+        files::remove(&file.with_extension("lock"))?;
+        // git writes a new file and renames it, so a link serves as a copy.
+        fs::hard_link(checkout.index(), &file).map_err(at(&file))?;
+        Ok(Self { checkout, file })
     }
 
     /// Updates the index at `paths`. Returns those that git refuses, which must not cost the others.
@@ -86,30 +201,22 @@ impl Checkout {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
-        freshness::drop_bytecode(&self.files, paths);
-        match self
+        let git = self
             .git()
             .args(["update-index"])
             .args(options)
-            .args(["-z", "--stdin"])
-            .input(files::listed(paths))
-            .run()
-        {
+            .args(["-z", "--stdin"]);
+        match git.input(files::listed(paths)).run() {
             Ok(_) => Ok(Vec::new()),
             Err(Error::Failed { message, .. })
                 if !message.contains("No space left") && !message.contains(".lock") =>
             {
-                match paths.split_at(paths.len() / 2) {
-                    ([], refused) => {
-                        refused
-                            .iter()
-                            .for_each(|path| drop(self.record_unfiltered(path)));
-                        Ok(refused.to_vec())
-                    }
-                    (first, second) => {
-                        Ok([self.record(options, first)?, self.record(options, second)?].concat())
-                    }
+                if let [refused] = paths {
+                    let _ = self.record_unfiltered(refused);
+                    return Ok(paths.to_vec());
                 }
+                let (first, second) = paths.split_at(paths.len() / 2);
+                Ok([self.record(options, first)?, self.record(options, second)?].concat())
             }
             Err(error) => Err(error),
         }
@@ -117,77 +224,15 @@ impl Checkout {
 
     /// The attempt fails over such a file, and its bytes are still the worker's work.
     fn record_unfiltered(&self, path: &RepoPath) -> Result<()> {
-        let blob = self
+        let hash = self.git().args(["hash-object", "-w", "--no-filters", "--"]);
+        let blob = hash.args([path.as_path()]).text()?;
+        let add = self
             .git()
-            .args(["hash-object", "-w", "--no-filters", "--"])
-            .args([path.as_path()])
-            .text()?;
-        self.git()
-            .args(["update-index", "--add", "--cacheinfo", "100644", &blob])
-            .args([path.as_path()])
-            .run()
-            .map(drop)
+            .args(["update-index", "--add", "--cacheinfo", "100644", &blob]);
+        add.args([path.as_path()]).run().map(drop)
     }
 
-    /// Undoes every change to files that are not ignored.
-    pub(crate) fn restore(&mut self) -> Result<()> {
-        self.undo().map(drop)
-    }
-
-    /// Like a move to the commit that is checked out. Returns the tracked files that had been rewritten.
-    pub fn undo(&mut self) -> Result<Vec<RepoPath>> {
-        let mut rewritten = Vec::new();
-        self.unlock_if_in_the_way([]);
-        if self.undo_noting(&mut rewritten).is_err() {
-            // A child may have left a directory read-only.
-            self.unlock();
-            self.touched = true;
-            self.undo_noting(&mut rewritten)?;
-        }
-        Ok(rewritten)
-    }
-
-    fn undo_noting(&mut self, rewritten: &mut Vec<RepoPath>) -> Result<()> {
-        // Each round can bring back an ignore rule, or take one away, and so show the next files.
-        for _ in 0..8 {
-            if !self.touched {
-                return Ok(());
-            }
-            let Scan {
-                modified,
-                mut untracked,
-                repositories,
-            } = self.scan()?;
-            let is_rule = |path: &RepoPath| path.file_name() == b".gitignore";
-            self.touched =
-                modified.iter().chain(&untracked).any(is_rule) || !repositories.is_empty();
-            if modified.iter().any(is_rule) {
-                // These may be ignored again once the rules are back.
-                untracked.retain(is_rule);
-            }
-            let git_dirs = repositories.iter().map(|dir| dir.join(".git"));
-            for path in git_dirs.chain(untracked) {
-                files::remove(&self.files.join(path.as_path()))?;
-                files::prune_above(&self.files, &path);
-            }
-            self.put_back(&modified)?;
-            rewritten.extend(modified);
-        }
-        Err(Error::Unsupported(format!(
-            "{} does not come clean",
-            self.files.display()
-        )))
-    }
-
-    /// Gives these tracked files the contents that the index has for them.
-    pub fn put_back(&self, paths: &[RepoPath]) -> Result<()> {
-        if !paths.is_empty() {
-            let git = self
-                .git()
-                .args(["checkout-index", "--force", "--index", "-z", "--stdin"])
-                .input(files::listed(paths));
-            freshness::rewriting(&self.files, paths, || git.run())?;
-        }
-        Ok(())
+    fn git(&self) -> Git {
+        self.checkout.git().env("GIT_INDEX_FILE", &self.file)
     }
 }

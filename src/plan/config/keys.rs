@@ -7,7 +7,7 @@ use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 
 use super::settings::MergeOrder;
-use super::values::{Count, Dollars, Length, List, Size, Spanned, Strings, Text, Until};
+use super::values::{Count, Dollars, Length, List, Ports, Size, Spanned, Strings, Text, Until};
 use crate::model::{CliName, Prices, SandboxMode};
 
 /// The JSON Schema of a plan, for editors.
@@ -48,9 +48,11 @@ pub struct PlanKeys {
     pub attempts: Option<Count>,
     /// The limit on each agent run and each command. Default: "30m".
     pub timeout: Option<Length>,
+    /// The limit on `setup`, each acceptance command and each of `checks`. Default: `timeout`.
+    pub check_timeout: Option<Length>,
     /// Commands that make a worktree usable.
     pub setup: Option<List>,
-    /// The files whose change makes `setup` run again. Default: the usual lockfiles and manifests, and what it reads.
+    /// The files whose change makes `setup` run again. Default: those that it is seen to read.
     pub setup_inputs: Option<List>,
     /// The project's own tests, which run at the gate.
     pub checks: Option<List>,
@@ -60,7 +62,7 @@ pub struct PlanKeys {
     pub shared: Option<List>,
     /// Ignored files to copy from your checkout into each worktree.
     pub copy: Option<List>,
-    /// Ignored build folders that the gate keeps between its runs, so that builds there are incremental.
+    /// Ignored build folders that are kept from one run of the commands to the next, so that builds there are incremental.
     pub keep: Option<List>,
     /// A command to run when the run ends or needs a person.
     pub notify: Option<Text>,
@@ -124,6 +126,8 @@ pub struct SandboxKeys {
     pub hide: Option<List>,
     /// Secret-looking variables to pass on all the same.
     pub env: Option<List>,
+    /// Ports on this machine that commands may connect to, such as a database's.
+    pub ports: Option<Ports>,
 }
 
 /// Runs the stages on other hosts.

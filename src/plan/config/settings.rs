@@ -41,9 +41,9 @@ pub struct Settings {
     pub attempts: u32,
     pub timeout: Duration,
     pub setup: Vec<Shell>,
-    pub setup_inputs: Patterns,
-    /// Whether the files that `setup` is seen to read count too. They do unless the plan names its inputs.
-    pub learns_setup_inputs: bool,
+    /// If set, these take the place of what `setup` is seen to read.
+    pub setup_inputs: Option<Patterns>,
+    pub check_timeout: Option<Duration>,
     pub checks: Vec<Shell>,
     /// Each exists in a base, in the checkout or beside the plan.
     pub context: Vec<RepoPath>,
@@ -99,17 +99,6 @@ pub struct Mentioned {
     pub shared: Vec<At<String>>,
 }
 
-const SETUP_INPUTS: [&str; 8] = [
-    "**/*.{lock,lockb,lockfile}",
-    "**/{package.json,package-lock.json,npm-shrinkwrap.json,pnpm-lock.yaml,pnpm-workspace.yaml,deno.json}",
-    "**/{pyproject.toml,setup.py,setup.cfg,Pipfile,environment.yml,requirements*.txt,requirements/*.txt}",
-    "**/{Cargo.toml,go.mod,go.sum,go.work,Gemfile,*.gemspec,composer.json,mix.exs,pubspec.yaml}",
-    "**/{pom.xml,*.gradle,*.gradle.kts,libs.versions.toml,build.sbt}",
-    "**/{*.csproj,*.fsproj,packages.lock.json,Directory.Packages.props,Package.swift,Package.resolved}",
-    "**/{vcpkg.json,conanfile.txt,conanfile.py}",
-    "**/{.npmrc,.yarnrc.yml,.nvmrc,.python-version,.tool-versions,rust-toolchain.toml,.gitmodules}",
-];
-
 impl Settings {
     pub(crate) fn read(
         path: PathBuf,
@@ -154,13 +143,10 @@ impl Settings {
                 .timeout
                 .map_or(Duration::from_mins(30), |length| length.0),
             setup: commands(keys.setup, reader),
-            learns_setup_inputs: keys.setup_inputs.is_none(),
-            setup_inputs: match reader.placed_list(keys.setup_inputs) {
-                Some(list) => Patterns::read(&list.value, reader.problems),
-                None => {
-                    Patterns::try_from(SETUP_INPUTS.map(String::from).to_vec()).unwrap_or_default()
-                }
-            },
+            setup_inputs: reader
+                .placed_list(keys.setup_inputs)
+                .map(|list| Patterns::read(&list.value, reader.problems)),
+            check_timeout: keys.check_timeout.map(|length| length.0),
             checks: commands(keys.checks, reader),
             context: mentioned
                 .context
@@ -193,6 +179,7 @@ impl Settings {
             },
             commit: CommitStyle::read(keys.commit.unwrap_or_default(), reader),
             sandbox: SandboxSettings {
+                ports: sandbox.ports.map(|ports| ports.0).unwrap_or_default(),
                 mode: sandbox.mode.unwrap_or_default(),
                 write: reader
                     .list(sandbox.write)

@@ -72,6 +72,26 @@ impl TryFrom<Value> for Count {
     }
 }
 
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Ports(pub Vec<u16>);
+
+impl TryFrom<Value> for Ports {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let values = match value {
+            Value::Array(values) => values,
+            one => vec![one],
+        };
+        let port = |value| u16::try_from(Count::try_from(value).ok()?.0).ok();
+        let ports: Option<_> = values.into_iter().map(port).collect();
+        ports
+            .map(Self)
+            .ok_or("expected port numbers from 1 to 65535, such as [5432]")
+    }
+}
+
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct Dollars(pub f64);
@@ -200,6 +220,10 @@ schema!(
     Strings,
     |_| json_schema!({ "type": ["string", "array"], "items": { "type": "string" } })
 );
+schema!(Ports, |_| json_schema!({
+    "type": ["integer", "array"],
+    "items": { "type": "integer", "minimum": 1, "maximum": 65535 }
+}));
 schema!(Count, |_| json_schema!({ "type": "integer", "minimum": 1 }));
 schema!(
     Dollars,

@@ -125,13 +125,7 @@ fn defaults_are_as_documented() {
         joined(read.agents.keys()),
         "claude, codex, gemini, opencode"
     );
-    let sets_up = |path: &str| read.setup_inputs.matches(&RepoPath::new(path));
-    assert!(
-        sets_up("Cargo.lock")
-            && sets_up("web/package.json")
-            && sets_up("requirements-dev.txt")
-            && !sets_up("src/a.js")
-    );
+    assert!(read.setup_inputs.is_none() && read.check_timeout.is_none());
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub fn baseline(found: &Baseline) -> String {
         Tone::Strong.paint("Baseline:"),
         count(found.times.len(), "distinct command"),
         count(found.units, "unit"),
-        rounded(total)
+        rounded(found.elapsed)
     );
     failures(
         &mut text,
@@ -52,7 +52,7 @@ pub fn baseline(found: &Baseline) -> String {
     if gate > LONG_GATE && gate > slowest * 2 {
         let _ = writeln!(
             text,
-            "\n{} Each gate reruns every merged unit's commands, so the last will take about {}. \
+            "\n{} A gate reruns each merged unit's commands that read a changed file, which for all of them takes about {}. \
              One command for the whole project, in place of one for each item, runs once.",
             Tone::Warning.paint("Slow gates."),
             rounded(gate)

@@ -19,7 +19,7 @@ use super::preflight;
 use super::signals::Signals;
 use crate::model::{Cancel, CommitId, Event, Outcome, UnitId};
 use crate::schedule::{Effect, Halt, Input, Scheduler, UnitIx};
-use crate::stages::StageContext;
+use crate::stages::{self, StageContext};
 use crate::state::{Loaded, Result, Selection};
 use crate::workspace::Workspace;
 use threads::{Done, What};
@@ -96,6 +96,18 @@ impl<'a, 'l> Driver<'a, 'l> {
                 () = signals.next() => {}
             }
         }
+        if self.running.is_empty() {
+            stages::release_pins(&self.context.repo, &self.context.settings.plan)?;
+        }
+        let notes = &self.context.notes;
+        for text in notes
+            .take()
+            .into_iter()
+            .chain(notes.command_times())
+            .filter(|_| outcome.is_ok())
+        {
+            self.writer.note(text)?;
+        }
         outcome
     }
 
@@ -142,11 +154,6 @@ impl<'a, 'l> Driver<'a, 'l> {
         }: Pending,
     ) -> Result<Option<Outcome>> {
         let mut step = self.scheduler.step(Timestamp::now(), input);
-        for event in &step.events {
-            if let Event::Flaky { command } = event {
-                self.context.note_flaky(command);
-            }
-        }
         step.events.splice(0..0, events);
         self.writer
             .step(self.scheduler, &mut step, handled_request)?;
@@ -192,6 +199,7 @@ impl<'a, 'l> Driver<'a, 'l> {
         );
         self.look_at_target();
         let notes = self.tasks.hosts.iter().flat_map(|hosts| hosts.take_notes());
+        let notes = notes.chain(self.context.notes.take());
         let events = notes.map(|text| Event::Note { text }).collect();
         self.inputs.push_back(Pending {
             events,

@@ -11,7 +11,7 @@ use crate::run::effects::{Report, Task};
 use crate::run::preflight;
 use crate::schedule::{Halt, Input, StageEnding, Start, UnitIx};
 use crate::stages;
-use crate::workspace::{Side, Workspace};
+use crate::workspace::Workspace;
 
 pub(super) struct Done {
     workspace: Workspace,
@@ -63,15 +63,7 @@ impl Driver<'_, '_> {
         self.cancels.insert(id.clone(), cancel.clone());
         let mut workspace = match workspace {
             Some(workspace) => workspace.hand_over(cancel),
-            None => Workspace::new(
-                self.context.clone(),
-                if id.is_some() {
-                    Side::Workers
-                } else {
-                    Side::Gate
-                },
-                cancel,
-            ),
+            None => Workspace::new(self.context.clone(), cancel),
         };
         let activity = self.activity.clone();
         self.running.spawn_blocking(move || {

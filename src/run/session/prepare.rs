@@ -29,6 +29,7 @@ impl Session<'_> {
             for (unit, progress) in plan.units.iter().zip(&mut *progress) {
                 salvaged.hand_on(&unit.id, progress);
             }
+            self.writer.header.usage += salvaged.usage();
             self.writer.note(salvaged.to_string())?;
         }
         let is_on_a_host = |unit: &_| {

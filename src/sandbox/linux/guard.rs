@@ -1,172 +1,195 @@
-//! Judges the system calls that Landlock does not: changes to a file's mode, owner, times and attributes,
-//! and on older kernels truncation, signals and connections to sockets.
+//! Answers one command's held system calls.
 //!
-//! A seccomp filter holds each such call until a thread of the supervisor has looked at its target. That
-//! stops `chmod -R` in the wrong folder and `pkill node`. It is no wall against a program written to
-//! beat it, which can change the target after the look.
+//! The guard enforces what mounts and Landlock cannot, and feeds the tracer. It looks at a call and then lets the
+//! kernel run it. That stops mistakes, such as `chmod -R` in the wrong folder, but not a program written to change
+//! the call's target after the look.
 
-use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::FileExt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::Arc;
 
+use foldhash::HashMap;
 use landlock::ABI;
-use libc::{c_long, seccomp_notif, seccomp_notif_resp, sock_filter};
-use rustix::fs::{Mode, OFlags};
+use libc::{c_long, seccomp_notif};
 use rustix::io::Errno;
 
-use super::calls::{self, Links, Target};
+use super::caller::{Address, Caller};
+use super::calls::{self, Call, PathArgument};
 use super::landlock::SERVICES;
+use super::loopback::Loopback;
+use super::notify::{Answer, Filter, Listener};
+use super::overlay;
+use super::tracer::{Resolved, Tracer};
 use crate::process::tree;
-use crate::sandbox::layout::moved;
 use crate::sandbox::policy::{Grant, Policy};
+use crate::sandbox::ports::Reach;
+use crate::sandbox::supervisor::wire::{Confinement, Observed, Setup};
 
-/// Guards the calling thread and all that it starts. Where another filter already has a listener, as in
-/// some containers, the kernel allows no second one, and the calls stay unguarded.
-pub fn start(policy: &Policy, abi: ABI) -> io::Result<()> {
-    let mut guard = Guard {
-        policy: policy.clone(),
-        calls: calls::guarded(abi),
-    };
-    for folder in ["/dev/pts", "/dev/shm"].iter().chain(SERVICES) {
-        guard.policy.set(Path::new(folder), Grant::Write);
-    }
-    let numbers: Vec<_> = guard.calls.iter().map(|(number, _)| *number).collect();
-    // The thread starts first, so that the filter does not hold its own calls.
-    let (sender, receiver) = mpsc::channel();
-    std::thread::Builder::new()
-        .spawn(move || receiver.recv().map(|listener| guard.serve(&listener)))?;
-    if let Some(listener) = listen(&numbers) {
-        let _ = sender.send(listener);
-    }
-    Ok(())
-}
-
-fn listen(numbers: &[c_long]) -> Option<OwnedFd> {
-    let step = |code: u32, k: u32, jt: usize, jf: usize| sock_filter {
-        code: code as u16,
-        jt: jt as u8,
-        jf: jf as u8,
-        k,
-    };
-    let load = |offset: usize| {
-        step(
-            libc::BPF_LD | libc::BPF_W | libc::BPF_ABS,
-            offset as u32,
-            0,
-            0,
-        )
-    };
-    let compare = |value, jt, jf| step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, value, jt, jf);
-    let mut filter = vec![
-        load(std::mem::offset_of!(libc::seccomp_data, arch)),
-        compare(calls::ARCHITECTURE?, 0, numbers.len() + 1),
-        load(std::mem::offset_of!(libc::seccomp_data, nr)),
-    ];
-    filter.extend(
-        numbers
-            .iter()
-            .enumerate()
-            .map(|(index, &number)| compare(number as u32, numbers.len() - index, 0)),
-    );
-    filter.extend(
-        [libc::SECCOMP_RET_ALLOW, libc::SECCOMP_RET_USER_NOTIF]
-            .map(|verdict| step(libc::BPF_RET, verdict, 0, 0)),
-    );
-    let program = libc::sock_fprog {
-        len: filter.len() as u16,
-        filter: filter.as_mut_ptr(),
-    };
-    let flags =
-        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-    // SAFETY: `program` outlives the call, which on success returns a new descriptor.
-    unsafe {
-        let listener = libc::syscall(
-            libc::SYS_seccomp,
-            libc::SECCOMP_SET_MODE_FILTER,
-            flags,
-            &program,
-        );
-        (listener >= 0).then(|| OwnedFd::from_raw_fd(listener as i32))
-    }
-}
-
-struct Guard {
+/// What is the same for all commands of one supervisor.
+pub struct Rules {
     policy: Policy,
-    calls: Vec<(c_long, Target)>,
+    abi: ABI,
+    /// Mounts and a process namespace already protect other files and processes.
+    has_namespaces: bool,
+    /// The folders that are overlays.
+    overlays: Vec<PathBuf>,
+    /// Hidden settings files, each with the copy to open in its place.
+    stand_ins: HashMap<PathBuf, PathBuf>,
+    calls: HashMap<c_long, Call>,
 }
 
-impl Guard {
-    fn serve(&self, listener: &OwnedFd) {
-        loop {
-            // SAFETY: the kernel wants the record zeroed, and it is plain numbers.
-            let mut call: seccomp_notif = unsafe { std::mem::zeroed() };
-            // SAFETY: the record is of the type that this request takes.
-            if unsafe {
-                libc::ioctl(
-                    listener.as_raw_fd(),
-                    libc::SECCOMP_IOCTL_NOTIF_RECV,
-                    &mut call,
-                )
-            } != 0
-            {
-                match Errno::from_io_error(&io::Error::last_os_error()) {
-                    Some(Errno::INTR | Errno::NOENT) => continue,
-                    _ => return,
-                }
-            }
-            // A target that cannot be found is left to the kernel, which has the right error for it.
-            let (error, flags) = match self.allows(&call) {
-                Some(false) => (-libc::EPERM, 0),
-                _ => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-            };
-            let mut answer = seccomp_notif_resp {
-                id: call.id,
-                val: 0,
-                error,
-                flags,
-            };
-            // SAFETY: as above. It fails only if the caller has died meanwhile.
-            unsafe {
-                libc::ioctl(
-                    listener.as_raw_fd(),
-                    libc::SECCOMP_IOCTL_NOTIF_SEND,
-                    &mut answer,
-                )
-            };
+pub struct Guard {
+    rules: Arc<Rules>,
+    is_tracing: bool,
+    tracer: Tracer,
+    loopback: Loopback,
+}
+
+impl Rules {
+    pub fn new(setup: &Setup, policy: &Policy, abi: ABI) -> Self {
+        let mut policy = policy.clone();
+        for folder in ["/dev/pts", "/dev/shm", "/proc"] {
+            policy.set(Path::new(folder), Grant::Write);
+        }
+        let stand_ins = setup.stand_ins.iter();
+        Self {
+            policy,
+            abi,
+            has_namespaces: matches!(setup.confinement, Confinement::Namespaces(_)),
+            overlays: setup.overlays.iter().map(PathBuf::from).collect(),
+            stand_ins: stand_ins
+                .map(|(file, copy)| (file.into(), copy.into()))
+                .collect(),
+            calls: calls::all().into_iter().collect(),
         }
     }
 
-    fn allows(&self, call: &seccomp_notif) -> Option<bool> {
-        let (_, target) = self
-            .calls
-            .iter()
-            .find(|(number, _)| *number == c_long::from(call.data.nr))?;
-        let caller = Caller(format!("/proc/{}", call.pid).into());
-        let args = call.data.args;
-        let (folder, path, links) = match *target {
-            Target::Process => return Some(is_own(args[0] as i32)),
-            Target::Socket => (
-                libc::AT_FDCWD,
-                caller.socket_path(args[1], args[2])?,
-                Links::Follow,
-            ),
-            Target::Open => (args[0] as i32, PathBuf::new(), Links::Follow),
-            Target::Path(links) => (libc::AT_FDCWD, caller.path(args[0])?, links),
-            Target::At(links) => (args[0] as i32, caller.path(args[1])?, links),
+    pub fn filter(&self, is_tracing: bool) -> Option<Filter> {
+        let is_held = |call: &Call| match call {
+            Call::Bind | Call::Listen | Call::Connect | Call::SocketName => true,
+            Call::Kill => !self.has_namespaces && self.abi < ABI::V6,
+            Call::Alter(_) => is_tracing || !self.has_namespaces,
+            Call::Rename(..) => is_tracing || !self.overlays.is_empty(),
+            Call::Open(..) => is_tracing || !self.stand_ins.is_empty(),
+            _ => is_tracing,
         };
-        let follow = match links {
-            Links::Follow => true,
-            Links::Keep => false,
-            Links::ByFlags(index) => args[index] as i32 & libc::AT_SYMLINK_NOFOLLOW == 0,
+        let held = self.calls.iter().filter(|(_, call)| is_held(call));
+        Filter::new(
+            &held.map(|(number, _)| *number).collect::<Vec<_>>(),
+            is_tracing,
+        )
+    }
+}
+
+impl Guard {
+    pub fn new(rules: Arc<Rules>, reach: Reach, is_tracing: bool) -> Self {
+        Self {
+            rules,
+            is_tracing,
+            tracer: Tracer::default(),
+            loopback: Loopback::new(reach),
+        }
+    }
+
+    /// Returns when the command and all that it started have ended.
+    pub fn serve(mut self, listener: &Listener) -> Observed {
+        // The first call is the supervisor's own child starting the command, and its memory is closed to us.
+        if self.is_tracing
+            && let Some(start) = listener.next()
+        {
+            listener.answer(&start, Answer::Continue);
+        }
+        while let Some(held) = listener.next() {
+            let answer = self.answer(&held, listener);
+            listener.answer(&held, answer.unwrap_or(Answer::Continue));
+        }
+        self.tracer.used_network = self.loopback.reached_out;
+        Observed {
+            trace: self.tracer.finish().filter(|_| self.is_tracing),
+            refused_port: self.loopback.refused,
+        }
+    }
+
+    /// None leaves the call to the kernel, which also has the right error for one that makes no sense.
+    fn answer(&mut self, held: &seccomp_notif, listener: &Listener) -> Option<Answer> {
+        let is_native = Some(held.data.arch) == calls::ARCHITECTURE;
+        let call = self.rules.calls.get(&held.data.nr.into()).copied();
+        let call = call.filter(|_| is_native).unwrap_or(Call::Untraceable);
+        let caller = Caller {
+            id: held.pid,
+            args: held.data.args,
         };
-        let file = caller.resolve(folder, &path, follow)?;
-        // Pipes and the like have no path, and belong to nobody else.
-        Some(!file.exists() && !file.is_symlink() || self.policy.grant(&file) == Grant::Write)
+        if self.is_tracing {
+            let had_missed = self.tracer.missed_something;
+            self.tracer.record(call, &caller);
+            // A process that was killed in the call cannot be inspected, and has not made the call either.
+            if self.tracer.missed_something && !had_missed && !listener.is_waiting(held) {
+                self.tracer.missed_something = false;
+            }
+        }
+        let refuse = Answer::Return(Err(Errno::PERM));
+        match call {
+            Call::Alter(file) if !self.rules.has_namespaces => {
+                let file = self.find(&caller, file)?;
+                (!self.may_write(&file)).then_some(refuse)
+            }
+            Call::Kill => (!is_own(caller.args[0] as i32)).then_some(refuse),
+            Call::Open(file, _) if !self.rules.stand_ins.is_empty() => {
+                let file = self.find(&caller, file)?;
+                let copy = File::open(self.rules.stand_ins.get(&file.path)?).ok()?;
+                Some(Answer::File(copy.into()))
+            }
+            Call::Rename(from, _) => {
+                let from = self.find(&caller, from)?.path;
+                let mut overlays = self.rules.overlays.iter();
+                if overlays.any(|overlay| from.starts_with(overlay) && from != *overlay) {
+                    // If this fails, the caller's own rename fails too.
+                    let _ = overlay::make_renamable(&from);
+                }
+                None
+            }
+            // Programs then use ordinary calls, as they do in a container.
+            Call::IoUring => Some(Answer::Return(Err(Errno::NOSYS))),
+            Call::Bind => match caller.address()? {
+                Address::Internet(address) => Some(
+                    self.loopback
+                        .bind(&caller, address, || listener.is_waiting(held)),
+                ),
+                Address::Path(path) => {
+                    let socket = self.tracer.resolve(&caller, &path, false);
+                    self.tracer.write(&socket);
+                    None
+                }
+                Address::Other => None,
+            },
+            Call::Listen => {
+                self.loopback.listen(&caller);
+                None
+            }
+            Call::Connect => match caller.address()? {
+                Address::Internet(address) => Some(self.loopback.connect(&caller, address)),
+                Address::Path(path) => {
+                    let socket = self.tracer.resolve(&caller, &path, true);
+                    let is_service = SERVICES.iter().any(|name| socket.path.starts_with(name));
+                    (!is_service && !self.may_write(&socket)).then_some(refuse)
+                }
+                Address::Other => None,
+            },
+            Call::SocketName => self.loopback.socket_name(&caller),
+            _ => None,
+        }
+    }
+
+    fn find(&mut self, caller: &Caller, file: PathArgument) -> Option<Resolved> {
+        let path = caller.path(file)?;
+        Some(
+            self.tracer
+                .resolve(caller, &path, file.follows_links(&caller.args)),
+        )
+    }
+
+    fn may_write(&self, file: &Resolved) -> bool {
+        !file.exists || self.rules.policy.grant(&file.path) == Grant::Write
     }
 }
 
@@ -185,70 +208,4 @@ fn is_own(target: i32) -> bool {
                 || !tree::runs(target.wrapping_neg())
         }
     }
-}
-
-/// A process that waits in a call, by its folder in /proc.
-struct Caller(PathBuf);
-
-impl Caller {
-    fn memory(&self, address: u64, length: usize) -> Option<Vec<u8>> {
-        let mut bytes = vec![0; length];
-        let read = File::open(self.0.join("mem"))
-            .ok()?
-            .read_at(&mut bytes, address)
-            .ok()?;
-        bytes.truncate(read);
-        Some(bytes)
-    }
-
-    /// A null pointer is the empty path, which stands for the open file beside it.
-    fn path(&self, address: u64) -> Option<PathBuf> {
-        if address == 0 {
-            Some(PathBuf::new())
-        } else {
-            self.memory(address, libc::PATH_MAX as usize).map(until_nul)
-        }
-    }
-
-    fn socket_path(&self, address: u64, length: u64) -> Option<PathBuf> {
-        let address = self.memory(
-            address,
-            (length as usize).min(size_of::<libc::sockaddr_un>()),
-        )?;
-        let path = address.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes())?;
-        Some(until_nul(path.to_vec())).filter(|path| path != Path::new(""))
-    }
-
-    /// The real path of what the caller means by `path` from the open folder `folder`.
-    fn resolve(&self, folder: i32, path: &Path, follow: bool) -> Option<PathBuf> {
-        let start = self.0.join(if folder == libc::AT_FDCWD {
-            "cwd".into()
-        } else {
-            format!("fd/{folder}")
-        });
-        if path == Path::new("") {
-            return fs::read_link(start).ok();
-        }
-        let path =
-            moved(path, Path::new("/proc/self"), &self.0).unwrap_or_else(|| start.join(path));
-        let flags = OFlags::PATH
-            | OFlags::CLOEXEC
-            | if follow {
-                OFlags::empty()
-            } else {
-                OFlags::NOFOLLOW
-            };
-        let file = rustix::fs::open(path, flags, Mode::empty()).ok()?;
-        fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()
-    }
-}
-
-fn until_nul(mut bytes: Vec<u8>) -> PathBuf {
-    bytes.truncate(
-        bytes
-            .iter()
-            .position(|&byte| byte == 0)
-            .unwrap_or(bytes.len()),
-    );
-    OsString::from_vec(bytes).into()
 }

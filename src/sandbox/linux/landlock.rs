@@ -18,10 +18,10 @@ const READ: BitFlags<AccessFs> = make_bitflags!(AccessFs::{ReadFile | Execute});
 const DEVICES: &[&str] = &[
     "full", "null", "ptmx", "pts", "random", "shm", "tty", "urandom", "zero",
 ];
-/// Sockets that give no more than the open network does: name lookups, logging and databases.
+/// Sockets that give no more than the open network does: name lookups, logging and Nix.
 #[rustfmt::skip]
 pub const SERVICES: &[&str] = &[
-    "/dev/log", "/nix/var/nix/daemon-socket", "/run/avahi-daemon", "/run/mysqld", "/run/nscd", "/run/postgresql",
+    "/dev/log", "/nix/var/nix/daemon-socket", "/run/avahi-daemon", "/run/nscd",
     "/run/systemd/journal", "/run/systemd/resolve", "/run/systemd/userdb", "/var/lib/sss/pipes",
 ];
 

@@ -7,6 +7,7 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use super::wire::{self, Reply, Setup};
 use crate::process::error::{Doing, Error};
 use crate::process::tree;
 use crate::sandbox::host::Host;
+use crate::sandbox::layout::Overlay;
 use crate::sandbox::supervisor;
 
 /// A mount of a dead network drive can hold up a sandbox's start for ever.
@@ -27,21 +29,31 @@ pub struct Link {
     broken: bool,
 }
 
+/// What a supervisor is started under. The default is nothing.
+#[derive(Default)]
+pub struct Launcher {
+    pub command_line: Vec<OsString>,
+    /// Mounted before the command line runs.
+    pub overlays: Vec<Overlay>,
+    /// A new folder for the overlays' own files.
+    pub scratch: PathBuf,
+}
+
 impl Link {
-    /// Starts a supervisor, under the command line `launcher` if that is not empty.
     pub fn start(
         host: &Host,
-        launcher: &[OsString],
+        launcher: &Launcher,
         token: &str,
         setup: &Setup,
     ) -> Result<Self, Error> {
         let (socket, theirs) = UnixStream::pair().doing("create a socket")?;
         let mut command = Command::new(
             launcher
+                .command_line
                 .first()
                 .map_or(host.program.as_os_str(), |first| first),
         );
-        if let Some((_, arguments)) = launcher.split_first() {
+        if let Some((_, arguments)) = launcher.command_line.split_first() {
             // The sandbox may hide fanout's executable, so it goes in as an open file.
             let program = File::open(&host.program).on("open", &host.program)?;
             command
@@ -60,6 +72,15 @@ impl Link {
         command.stdin(OwnedFd::from(theirs)).stderr(Stdio::piped());
         // SAFETY: `setsid` is one system call, which is safe between fork and exec.
         unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+        #[cfg(target_os = "linux")]
+        if !launcher.overlays.is_empty() {
+            crate::sandbox::linux::overlay::mount_before(
+                &mut command,
+                &launcher.overlays,
+                &launcher.scratch,
+            )
+            .on("prepare an overlay in", &launcher.scratch)?;
+        }
         let child = command
             .spawn()
             .on("start", command.get_program().as_ref())?;

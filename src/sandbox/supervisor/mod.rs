@@ -1,6 +1,6 @@
 //! fanout, started again as the parent of a session's commands.
 //!
-//! It has one thread, no terminal, and its control socket as standard input.
+//! It has no terminal, and its control socket as standard input.
 
 pub(crate) mod link;
 pub(crate) mod record;
@@ -24,6 +24,7 @@ use rustix::process::{Signal, WaitOptions, wait};
 
 use crate::disk;
 use crate::process::tree;
+use crate::sandbox::ports::Reach;
 use wire::{Confinement, Reply, Request, Setup};
 
 pub(crate) const ARGUMENT: &str = "__supervise";
@@ -56,7 +57,7 @@ fn supervise() -> io::Result<()> {
         socket,
         signals: catch_signals()?,
         #[cfg(target_os = "linux")]
-        jail: super::linux::Confiner::new(&setup)?,
+        confiner: super::linux::Confiner::new(&setup)?,
         wrapper: if let Confinement::Wrapper(argv) = setup.confinement {
             argv
         } else {
@@ -64,6 +65,8 @@ fn supervise() -> io::Result<()> {
         },
         dir: "/".into(),
         env: Vec::new(),
+        reach: Reach::default(),
+        success_note: None,
     };
     // Serving ends only when the socket does, which is the order to leave nothing behind.
     let _ = supervisor.serve();
@@ -78,10 +81,12 @@ struct Supervisor {
     /// Readable when a signal has come.
     signals: UnixStream,
     #[cfg(target_os = "linux")]
-    jail: super::linux::Confiner,
+    confiner: super::linux::Confiner,
     wrapper: Vec<OsString>,
     dir: OsString,
     env: Vec<(OsString, OsString)>,
+    reach: Reach,
+    success_note: Option<File>,
 }
 
 impl Supervisor {
@@ -89,11 +94,18 @@ impl Supervisor {
         wire::send(&self.socket, &Reply::Ready, &[])?;
         loop {
             match wire::receive(&self.socket)? {
-                (Request::Enter { dir, env }, _) => (self.dir, self.env) = (dir, env),
-                (Request::Run { argv, env }, files) => {
-                    let status = self.run(&argv, env, files)?;
-                    self.kill_all();
-                    wire::send(&self.socket, &Reply::Ended(status), &[])?;
+                (Request::Enter { dir, env, reach }, _) => {
+                    self.dir = dir;
+                    self.env = env;
+                    self.reach = reach;
+                    self.success_note = None;
+                }
+                (Request::NoteSuccess, mut files) => {
+                    self.success_note = files.pop().map(File::from)
+                }
+                (Request::Run { argv, env, trace }, files) => {
+                    let ended = self.run(&argv, env, files, trace)?;
+                    wire::send(&self.socket, &ended, &[])?;
                 }
                 (Request::Stop, _) => {}
             }
@@ -105,7 +117,8 @@ impl Supervisor {
         argv: &[OsString],
         env: Vec<(OsString, OsString)>,
         files: Vec<OwnedFd>,
-    ) -> io::Result<i32> {
+        trace: bool,
+    ) -> io::Result<Reply> {
         let mut files = files.into_iter();
         let mut argv = self.wrapper.iter().chain(argv);
         let (Some(stdout), Some(stderr), Some(program)) = (files.next(), files.next(), argv.next())
@@ -126,22 +139,30 @@ impl Supervisor {
             .stderr(stderr.try_clone()?)
             .process_group(0);
         #[cfg(target_os = "linux")]
-        self.jail.hold(&mut command);
-        match command.spawn() {
-            Ok(child) => self.wait_for(child.id().cast_signed()),
+        let watching = self.confiner.confine(&mut command, &self.reach, trace)?;
+        let started = command.spawn();
+        // It holds the command's ends of the pipes.
+        drop(command);
+        let status = match started {
+            Ok(child) => self.wait_for(child.id().cast_signed())?,
             Err(error) => {
+                let program = program.display();
                 let _ = writeln!(
                     File::from(stderr),
-                    "fanout: cannot start {}: {error}",
-                    program.display()
+                    "fanout: cannot start {program}: {error}"
                 );
-                Ok(if error.kind() == io::ErrorKind::NotFound {
-                    127 << 8
-                } else {
-                    126 << 8
-                })
+                match error.kind() {
+                    io::ErrorKind::NotFound => 127 << 8,
+                    _ => 126 << 8,
+                }
             }
-        }
+        };
+        self.kill_all();
+        #[cfg(target_os = "linux")]
+        let observed = watching.finish();
+        #[cfg(not(target_os = "linux"))]
+        let (observed, _) = (wire::Observed::default(), trace);
+        Ok(Reply::Ended(status, observed))
     }
 
     fn wait_for(&self, child: i32) -> io::Result<i32> {
@@ -150,6 +171,9 @@ impl Supervisor {
         loop {
             let any_left = reap(|pid, ended| status = status.or((pid == child).then_some(ended)));
             let grace = stopping.map(|since| GRACE.saturating_sub(since.elapsed()));
+            if let (Some(0), None, Some(mut note)) = (status, grace, self.success_note.as_ref()) {
+                let _ = note.write_all(b"0");
+            }
             match (status, grace) {
                 // The grace is for the whole tree: a shell dies at once, and its children need longer.
                 (_, Some(Duration::ZERO)) => return Ok(status.unwrap_or(libc::SIGKILL)),

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::disk::{self, entries};
 use crate::process::error::{Doing, Error};
 use crate::process::tree;
-use crate::sandbox::layout::{Place, real};
+use crate::sandbox::layout::real;
 use crate::sandbox::temp;
 
 const PREFIX: &str = "fanout-session-";
@@ -18,11 +18,11 @@ const PREFIX: &str = "fanout-session-";
 static RUN: LazyLock<String> =
     LazyLock::new(|| format!("{:012x}-", RandomState::new().hash_one(0) >> 16));
 
-/// Ends whatever a dead fanout left running in `place`, and returns when nothing of it can still write.
+/// Ends whatever a dead fanout left running in the place with this scratch folder, and returns when nothing of it can still write.
 ///
 /// The caller owns the place. This process's own sessions are left alone.
-pub fn end_leftovers(place: &Place) -> Result<(), Error> {
-    for entry in entries(&place.scratch) {
+pub fn end_leftovers(scratch: &Path) -> Result<(), Error> {
+    for entry in entries(scratch) {
         let name = entry.file_name();
         let token = name.to_str().and_then(|name| name.strip_prefix(PREFIX));
         if let Some(token) = token.filter(|token| !token.starts_with(&*RUN)) {

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::link::Link;
-use super::wire::{self, Reply, Request};
+use super::wire::{self, Observed, Reply, Request};
 use crate::model::Cancel;
 use crate::process::error::{Doing, Error};
 use crate::process::job::{Ending, Finished};
@@ -37,6 +37,7 @@ pub struct Watch<'a> {
     pub timeout: Duration,
     pub silence: Option<Duration>,
     pub cancel: &'a Cancel,
+    pub trace: bool,
 }
 
 impl Watch<'_> {
@@ -46,7 +47,7 @@ impl Watch<'_> {
         link: &mut Link,
         mut output: Output,
         on_tick: &mut dyn FnMut(),
-    ) -> Result<Finished, Error> {
+    ) -> Result<(Finished, Observed), Error> {
         let mut sources = self.start(link).doing("start a command")?;
         let mut clock = Clock {
             awake: Duration::ZERO,
@@ -77,11 +78,11 @@ impl Watch<'_> {
                 }
             }
         };
-        let status = match status {
-            Some((Reply::Ended(status), _)) => ExitStatus::from_raw(status),
+        let (status, observed) = match status {
+            Some((Reply::Ended(status, observed), _)) => (ExitStatus::from_raw(status), observed),
             _ => link
                 .abandon()
-                .map(|()| ExitStatus::from_raw(libc::SIGKILL))?,
+                .map(|()| (ExitStatus::from_raw(libc::SIGKILL), Observed::default()))?,
         };
         // Bounded, because a pipe may have been handed to a server outside the tree.
         while read(&mut sources, &mut output) && clock.last.elapsed() < STOP_LIMIT {}
@@ -93,13 +94,14 @@ impl Watch<'_> {
             (None, None) => Ending::Signalled(status.signal().unwrap_or_default()),
         };
         let elapsed = stopped.map_or(clock.awake, |(_, at)| at);
-        Ok(Finished {
+        let finished = Finished {
             ending,
             elapsed,
             stdout,
             output: both,
             hint: None,
-        })
+        };
+        Ok((finished, observed))
     }
 
     fn start(&mut self, link: &Link) -> io::Result<[OutputPipe; 2]> {
@@ -121,6 +123,7 @@ impl Watch<'_> {
         let request = Request::Run {
             argv: std::mem::take(&mut self.argv),
             env: std::mem::take(&mut self.env),
+            trace: self.trace,
         };
         wire::send(&link.socket, &request, &files)?;
         Ok([stdout, stderr])

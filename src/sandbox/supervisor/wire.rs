@@ -1,4 +1,4 @@
-//! What fanout and a supervisor say to each other: JSON after its length, with open files beside it.
+//! What fanout and a supervisor say to each other: a message after its length, with open files beside it.
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
@@ -15,6 +15,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::sandbox::policy::Policy;
+use crate::sandbox::ports::Reach;
+use crate::sandbox::trace::RawTrace;
 
 /// The first message. The supervisor answers [`Reply::Ready`].
 #[derive(Default, Serialize, Deserialize)]
@@ -24,6 +26,10 @@ pub struct Setup {
     pub temp: Option<OsString>,
     /// The newest version of Landlock to use, if not the kernel's.
     pub landlock_abi: Option<i32>,
+    /// The folders that are overlays.
+    pub overlays: Vec<OsString>,
+    /// Hidden files that no mount replaces, each with the copy to open in its place.
+    pub stand_ins: Vec<(OsString, OsString)>,
 }
 
 /// What the supervisor has to do to confine its children.
@@ -44,12 +50,17 @@ pub enum Request {
     Enter {
         dir: OsString,
         env: Vec<(OsString, OsString)>,
+        reach: Reach,
     },
     /// Comes with standard output, standard error and, if there is one, standard input.
     Run {
         argv: Vec<OsString>,
         env: Vec<(OsString, OsString)>,
+        trace: bool,
     },
+    /// Comes with a file, to which a byte is added if a later command of this session exits 0 by itself. That tells
+    /// the next run that the command had finished, should fanout be killed before it hears the reply.
+    NoteSuccess,
     /// Ends the running command, after a grace. Ignored if it has just ended by itself.
     Stop,
 }
@@ -58,8 +69,21 @@ pub enum Request {
 pub enum Reply {
     Ready,
     /// The command's wait status. Its whole tree is dead.
-    Ended(i32),
+    Ended(i32, Observed),
 }
+
+/// What the supervisor saw a command do.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Observed {
+    /// None unless a trace was asked for and is complete.
+    pub trace: Option<RawTrace>,
+    /// A port of the user's that the command tried to connect to.
+    pub refused_port: Option<u16>,
+}
+
+/// The message `()`, for a sender that may not allocate.
+#[cfg(target_os = "linux")]
+pub const EMPTY: [u8; size_of::<usize>()] = [0; _];
 
 const FILES_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 
@@ -68,7 +92,7 @@ pub fn send(
     message: &impl Serialize,
     files: &[BorrowedFd<'_>],
 ) -> io::Result<()> {
-    let body = serde_json::to_vec(message)?;
+    let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
     let frame = [&body.len().to_ne_bytes()[..], &body].concat();
     let mut space = [MaybeUninit::uninit(); FILES_SPACE];
     let mut control = SendAncillaryBuffer::new(&mut space);
@@ -105,5 +129,8 @@ pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, V
     socket.read_exact(&mut length[received..])?;
     let mut body = vec![0; usize::from_ne_bytes(length)];
     socket.read_exact(&mut body)?;
-    Ok((serde_json::from_slice(&body)?, files))
+    Ok((
+        postcard::from_bytes(&body).map_err(io::Error::other)?,
+        files,
+    ))
 }

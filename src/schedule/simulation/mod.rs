@@ -363,7 +363,12 @@ impl World {
                 hint: None,
                 log: None,
             };
+            // They only steer the search, so it must find the culprit even if they are wrong.
+            let suspects = (0..order.batch.len())
+                .filter(|_| self.below(2) == 0)
+                .collect();
             return GateEnding::Failed(vec![BrokenChain {
+                suspects: Some(suspects),
                 chain,
                 failed,
                 outside_outputs: Vec::new(),

@@ -31,26 +31,6 @@ fn python_runs_the_new_code_after_an_edit_of_the_same_size_in_the_same_second() 
 }
 
 #[test]
-fn a_file_of_the_same_size_never_gets_the_same_second_twice() {
-    let world = World::with(&[("n", "0\n")]);
-    let sets = |n: u32| {
-        unit(&format!("u{n}"))
-            .outputs(&["n"])
-            .work(&format!("echo {n} > n"))
-            .accept(&["true"])
-    };
-    world.plan(
-        "checks = 'echo $(date -r n +%s) $(cat n) >> $OUT/seen'\n[merge]\nbatch = 1",
-        &(1..=5).map(sets).collect::<Vec<_>>(),
-    );
-    world.fanout("run").exits(0);
-    assert_eq!(
-        world.sh("sort -u $OUT/seen | cut -d' ' -f1 | uniq | wc -l"),
-        "6"
-    );
-}
-
-#[test]
 fn nothing_that_a_check_or_a_failed_worker_leaves_reaches_the_next_unit() {
     let world = World::with(&[(".gitignore", "*.old\n")]);
     let mess = "echo mess >> README.md; mkdir -p ro/in; touch ro/in/x litter; chmod -R a-w ro; git init -q nest; touch nest/x";
@@ -140,23 +120,25 @@ fn the_pool_stays_warm_and_unchanged_files_keep_their_times() {
         "ls -i README.md >> $OUT/inodes",
     ];
     world.plan(
-        &format!("keep = 'out/kept'\nchecks = {checks:?}"),
+        &format!("jobs = 1\nkeep = 'out/kept'\nchecks = {checks:?}"),
         &[unit("a"), unit("b")],
     );
     world.fanout("run --only a").exits(0).never_says("flaky");
     world.fanout("run").exits(0).never_says("flaky");
-    assert_eq!(
-        world.sh("wc -l < $OUT/builds; sort -u $OUT/inodes | wc -l"),
-        "1\n1"
-    );
+    // `keep` is for each worktree, and the file's inode tells those apart.
+    let count = |command: &str| world.sh(&format!("{command} | wc -l"));
+    assert_eq!(count("cat $OUT/builds"), count("sort -u $OUT/inodes"));
+    assert_ne!(count("cat $OUT/builds"), count("cat $OUT/inodes"));
+    let before = count("cat $OUT/builds");
+    world.fanout("verify").exits(0);
+    assert_ne!(count("cat $OUT/builds"), before, "`verify` used `keep`");
 }
 
 #[test]
 fn build_output_whose_source_is_gone_does_not_pass_the_gate() {
     let world = World::with(BUILT);
-    let cache = "test -e target/CACHEDIR.TAG || { mkdir target; touch target/CACHEDIR.TAG; echo >> $OUT/cold; }";
     let settings = format!(
-        "attempts = 1\nsetup = 'mkdir -p deps; touch deps/x'\nchecks = ['cat deps/x', '{cache}', '{BUILD}']"
+        "attempts = 1\nsetup = 'mkdir -p deps; touch deps/x'\nchecks = ['cat deps/x', '{BUILD}']"
     );
     world.plan(
         &settings,
@@ -166,11 +148,6 @@ fn build_output_whose_source_is_gone_does_not_pass_the_gate() {
             .accept(&["true"])],
     );
     world.fanout("run").exits(1).says("once merged");
-    assert_eq!(
-        world.read(world.out.join("cold")).len(),
-        1,
-        "a tagged cache was removed"
-    );
 }
 
 #[test]

@@ -212,14 +212,14 @@ fn an_ordinary_users_worker_answers_for_what_it_locks_away() {
 }
 
 #[test]
-fn a_dependency_patched_in_a_cache_does_not_reach_the_gate() {
+fn a_dependency_patched_in_a_cache_reaches_no_check() {
     in_worlds(CONFINED, |world| {
         let patches = unit("a").also("mkdir -p $CARGO_HOME; touch $CARGO_HOME/patched");
         world.plan(
             "attempts = 1",
             &[patches.accept(&["test -e $CARGO_HOME/patched"])],
         );
-        world.fanout("run").exits(1).says("once merged");
+        world.fanout("run").exits(1).says("patched` exited 1");
         assert!(!world.home.join(".cargo").exists());
     });
 }

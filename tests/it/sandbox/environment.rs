@@ -54,7 +54,7 @@ fn variables_that_point_into_the_checkout_point_into_the_worktree() {
         );
         rig.export("VIRTUAL_ENV", repo.join(".venv"));
         rig.export("CARGO_TARGET_DIR", rig.path("home/target"));
-        let dir = rig.sandbox().workdir(&rig.place);
+        let dir = rig.sandbox().workdir(&rig.place.tree);
         assert_eq!(
             rig.passes(&CHECK, "echo $PYTHONPATH $VIRTUAL_ENV $CARGO_TARGET_DIR"),
             format!(
@@ -132,34 +132,6 @@ fn an_active_virtualenv_with_an_editable_install_runs_the_worktrees_code() {
         assert_eq!(
             rig.passes(&CHECK, "app; python -c 'import app'"),
             "worktree\nworktree\n"
-        );
-    });
-}
-
-#[test]
-fn cargo_starts_with_copies_of_what_the_lockfile_needs() {
-    confined(|rig| {
-        let package =
-            "[[package]]\nname = \"Serde\"\nversion = \"1.0.0\"\nsource = \"registry+x\"\n";
-        rig.write("repo/Cargo.lock", package);
-        rig.write(
-            "home/.cargo/config.toml",
-            "[build]\ntarget-dir = '/shared'\n",
-        );
-        let files = ["cache/r/Serde-1.0.0.crate", "index/r/.cache/se/rd/serde"];
-        for file in files {
-            rig.write(&format!("home/.cargo/registry/{file}"), "theirs");
-        }
-        for file in files {
-            rig.passes(
-                &CHECK,
-                &format!("cd $CARGO_HOME/registry; grep theirs {file}; echo patched >{file}"),
-            );
-            assert_eq!(rig.read(&format!("home/.cargo/registry/{file}")), "theirs");
-        }
-        rig.passes(
-            &CHECK,
-            "test $CARGO_TARGET_DIR = $PWD/target; grep -q build $CARGO_HOME/config.toml",
         );
     });
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixListener;
 
 use fanout::model::SandboxMode;
-use fanout::sandbox::{Access, Caches};
+use fanout::sandbox::Access;
 
 use super::rig::{CHECK, agent, confined, in_every_mode, under};
 
@@ -17,7 +17,7 @@ fn a_child_writes_its_worktree_and_its_temp_folder() {
     in_every_mode(|rig| {
         rig.passes(&CHECK, "mkdir a b; echo 1 >a/f; ln a/f b/g; mv a/f b/f; chmod +x b/f; ln -s ~ l; touch -h l b; echo 2 >$(mktemp)");
         assert_eq!(rig.read("state/tree/b/f"), "1\n");
-        let dir = rig.sandbox().workdir(&rig.place);
+        let dir = rig.sandbox().workdir(&rig.place.tree);
         assert_eq!(
             rig.passes(&CHECK, "echo $PWD; pwd -P"),
             format!("{0}\n{0}\n", dir.display())
@@ -197,11 +197,7 @@ fn a_settings_file_is_kept_from_a_child_only_while_it_holds_a_credential() {
         ),
     ];
     confined(|rig| {
-        let linked = "$CARGO_HOME/config.toml $GRADLE_USER_HOME/gradle.properties";
-        let all = format!(
-            "cd; cat {} {linked}",
-            files.map(|(name, ..)| name).join(" ")
-        );
+        let all = format!("cd; cat {}", files.map(|(name, ..)| name).join(" "));
         let run = |command: &str| {
             rig.start()
                 .unwrap()
@@ -213,10 +209,7 @@ fn a_settings_file_is_kept_from_a_child_only_while_it_holds_a_credential() {
         files
             .iter()
             .for_each(|(name, plain, _)| rig.write(&format!("home/{name}"), plain));
-        assert_eq!(
-            run(&all).output,
-            files.map(|(_, plain, _)| plain).concat() + files[3].1 + files[5].1
-        );
+        assert_eq!(run(&all).output, files.map(|(_, plain, _)| plain).concat());
 
         for (name, plain, secret) in files {
             rig.write(&format!("home/{name}"), &format!("{plain}{secret}"));
@@ -231,23 +224,9 @@ fn a_settings_file_is_kept_from_a_child_only_while_it_holds_a_credential() {
         .output;
         assert!(!seen.contains("Classified"), "{seen}");
         assert_eq!(
-            run("test ! -L $GRADLE_USER_HOME/gradle.properties; cat $CARGO_HOME/config.toml")
-                .output,
-            files[3].1
+            run("cat ~/.yarnrc.yml").output,
+            "nodeLinker: pnp\nnpmAuthToken: \"\"\n"
         );
-        if rig.settings.mode == SandboxMode::Bubblewrap {
-            assert_eq!(
-                run("cat ~/.yarnrc.yml").output,
-                "nodeLinker: pnp\nnpmAuthToken: \"\"\n"
-            );
-        } else {
-            assert!(
-                run("cat ~/.yarnrc.yml")
-                    .hint
-                    .unwrap()
-                    .contains("To open a hidden path")
-            );
-        }
     });
 }
 
@@ -340,25 +319,6 @@ fn a_refused_write_names_the_setting() {
                 .unwrap()
                 .contains("`sandbox.write`")
         )
-    });
-}
-
-#[test]
-fn the_gate_has_caches_of_its_own() {
-    confined(|rig| {
-        let patched = rig.passes(
-            &agent(None),
-            "mkdir -p $CARGO_HOME; touch $CARGO_HOME/patch; echo $CARGO_HOME",
-        );
-        let gate = Access {
-            caches: Caches::Gate,
-            ..CHECK
-        };
-        rig.passes(
-            &gate,
-            "test ! -e $CARGO_HOME/patch; mkdir -p $CARGO_HOME $npm_config_cache $PIP_CACHE_DIR",
-        );
-        assert!(patched.starts_with(rig.layout.cache_dir.to_str().unwrap()));
     });
 }
 

@@ -10,13 +10,12 @@ use fanout::agent::Cli;
 use fanout::model::{Cancel, SandboxMode, SandboxSettings, Shell};
 use fanout::process::{Error, Finished, Job, Program};
 use fanout::sandbox::cli::CliRun;
-use fanout::sandbox::{Access, AgentAccess, Caches, Host, Layout, Place, Sandbox, Session};
+use fanout::sandbox::{Access, AgentAccess, Host, Layout, Place, Sandbox, Session};
 
 use crate::world::World;
 
 pub const CHECK: Access = Access {
     write_tree: true,
-    caches: Caches::Workers,
     agent: None,
 };
 
@@ -109,6 +108,8 @@ impl Rig {
                 tree: folder("state/tree"),
                 inbox: folder("state/inbox"),
                 scratch: folder("state/scratch"),
+                home: folder("state/home"),
+                ..Place::default()
             },
             log: world.root.join("logs/log"),
             cancel: Cancel::default(),

@@ -171,7 +171,7 @@ fn leftovers_are_ended_by_their_record_and_others_are_not() {
         let mut live = rig.enter(&CHECK);
         assert!(live.run(rig.job("touch $TMPDIR/kept")).unwrap().passed());
 
-        end_leftovers(&rig.place).unwrap();
+        end_leftovers(&rig.place.scratch).unwrap();
         let (left_ended, other_ended) = (left.try_wait().unwrap(), other.try_wait().unwrap());
         other.kill().and_then(|()| other.wait()).unwrap();
         assert!(left_ended.is_some() && other_ended.is_none());

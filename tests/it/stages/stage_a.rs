@@ -179,7 +179,7 @@ fn a_forbidden_zone_cuts_a_hole_in_outputs() {
 }
 
 #[test]
-fn passing_thanks_to_an_ignored_file_is_caught_at_the_gate() {
+fn passing_thanks_to_an_ignored_file_is_caught_before_review() {
     let world = World::with(FILES);
     world.plan(
         "attempts = 1",
@@ -191,7 +191,7 @@ fn passing_thanks_to_an_ignored_file_is_caught_at_the_gate() {
     world
         .fanout("run")
         .exits(1)
-        .says("once merged, `test -e a.cache` exited 1");
+        .says("failed    a  `test -e a.cache` exited 1");
     assert_eq!(world.landed(), ["b"]);
 }
 
@@ -249,11 +249,11 @@ fn commands_that_plain_bash_would_pass_fail() {
 }
 
 #[test]
-fn one_command_cannot_mend_the_files_for_the_next() {
+fn one_command_cannot_fix_the_files_for_the_next() {
     let mends = unit("a")
         .work("echo wrong > a.txt")
         .accept(&["echo a > a.txt", "grep -q a a.txt"]);
-    assert_rejected(mends, "`grep -q a a.txt` exited 1");
+    assert_rejected(mends, "`echo a > a.txt` rewrote a.txt");
 }
 
 #[test]

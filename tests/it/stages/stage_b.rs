@@ -86,10 +86,10 @@ fn the_reviewer_gets_the_contract_the_evidence_and_all_of_a_large_diff() {
 #[test]
 fn the_reviewer_sees_the_snapshot_and_not_what_a_check_made_of_it() {
     let world = World::new();
-    let spoils = unit("a").accept(&["echo spoiled >> a.txt; touch litter"]);
+    let spoils = unit("a").accept(&["echo spoiled >> README.md; touch litter"]);
     world.plan(
         "",
-        &[spoils.review(r#"test "$(cat a.txt)" = a; test ! -e litter; ! touch a.txt"#)],
+        &[spoils.review(r#"! grep spoiled README.md; test ! -e litter; ! touch a.txt"#)],
     );
     world.fanout("run").exits(0);
     assert_eq!(

@@ -5,6 +5,7 @@
     reason = "a harness offers more than any one platform's tests use"
 )]
 
+mod oracle;
 mod output;
 mod plan;
 mod tools;

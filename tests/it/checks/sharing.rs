@@ -140,7 +140,10 @@ fn one_run_of_a_shared_step_serves_every_contract_that_reads_its_temp_file() {
     in_worlds(&["bubblewrap"], |world| {
         let lists = "echo >> $OUT/lists; ls > /tmp/listing";
         let reads = |id| unit(id).accept(&[lists, &format!("grep -q {id}.txt /tmp/listing")]);
-        world.plan("attempts = 1", &["a", "b", "c", "d"].map(reads));
+        world.plan(
+            "attempts = 1\ncheck_jobs = 1",
+            &["a", "b", "c", "d"].map(reads),
+        );
         world.fanout("run").exits(0).never_says("flaky");
         assert_eq!(
             world.sh("rm $OUT/lists; $FANOUT verify >&2; wc -l < $OUT/lists"),
@@ -150,20 +153,18 @@ fn one_run_of_a_shared_step_serves_every_contract_that_reads_its_temp_file() {
 }
 
 #[test]
-fn a_shared_command_runs_once_where_the_steps_before_it_leave_its_files_alone() {
-    let world = World::with(&[(".gitignore", "dist\nbuild\n"), ("src/x", "")]);
-    let build = "echo built >> $OUT/ran; mkdir -p dist; date +%N > dist/app";
-    let test = "echo test >> $OUT/ran; cat dist/app; ls src .; : npm run build";
-    let holds = |id| {
-        unit(id).accept(&[
-            build,
-            &format!("mkdir -p ./build/{id}; touch build/{id}/o"),
-            test,
-        ])
-    };
-    world.plan("", &["a", "b", "c"].map(holds));
-    world.fanout("verify").exits(0);
-    assert_eq!(world.read(world.out.join("ran")), "built\ntest\n");
+fn a_shared_command_runs_once_where_the_steps_before_it_wrote_nothing() {
+    in_worlds(EVERY_MODE, |world| {
+        let holds = |id| {
+            unit(id).accept(&[
+                &format!("test ! -e {id}.old > /dev/null"),
+                "echo >> $OUT/ran",
+            ])
+        };
+        world.plan("", &["a", "b", "c"].map(holds));
+        world.fanout("verify").exits(0);
+        assert_eq!(world.read(world.out.join("ran")), "\n");
+    });
 }
 
 #[test]
@@ -177,13 +178,4 @@ fn a_command_that_a_contract_repeats_runs_again() {
     ];
     world.plan("attempts = 1", &[unit("a").accept(&steps)]);
     world.fanout("run").exits(1).says("`sh judge.sh` exited 1");
-}
-
-#[test]
-fn contracts_may_list_the_same_commands_in_either_order() {
-    let world = World::new();
-    let [x, y] = ["echo x >> $OUT/ran", "echo y >> $OUT/ran"];
-    world.plan("", &[unit("a").accept(&[x, y]), unit("b").accept(&[y, x])]);
-    world.fanout("verify").exits(0);
-    assert_eq!(world.read(world.out.join("ran")), "x\ny\n");
 }

@@ -1,6 +1,7 @@
 //! `setup` and `copy`: each worktree has what they would give a fresh clone, and they run no more than that takes.
 
 use crate::git::worktrees::{BUILD, BUILT};
+use crate::sandbox::{CONFINED, EVERY_MODE, in_worlds};
 use crate::world::{World, unit};
 
 #[test]
@@ -52,8 +53,6 @@ fn a_dependency_that_a_unit_drops_is_gone_although_setup_only_adds() {
 #[test]
 fn a_setup_that_builds_never_leaves_the_checks_with_old_code() {
     let world = World::with(BUILT);
-    (0..9).for_each(|n| world.write(format!("src/{n}.sh"), "true\n"));
-    world.commit();
     let breaks = |id, file: &str| {
         unit(id)
             .outputs(&[file])
@@ -67,7 +66,7 @@ fn a_setup_that_builds_never_leaves_the_checks_with_old_code() {
     world
         .fanout("run")
         .exits(1)
-        .says("`setup` reads src/0.sh, src/1.sh and 9 more")
+        .says("`setup` runs again, because it reads src/util.sh, which changed")
         .never_says("flaky");
     assert_eq!(
         world.states(),
@@ -158,9 +157,9 @@ fn a_cache_that_outlives_setup_is_not_taken_for_its_work() {
 }
 
 #[test]
-fn setup_depends_neither_on_what_git_looks_at_nor_on_more_than_the_plan_says() {
+fn setup_depends_neither_on_gits_settings_nor_on_more_than_the_plan_says() {
     for (inputs, reads) in [
-        ("", "git describe --always --dirty"),
+        ("", "git config core.hooksPath .husky; test -e src/util.sh"),
         ("setup_inputs = 'README.md'", "cat src/*"),
     ] {
         let world = World::with(BUILT);
@@ -384,20 +383,57 @@ fn copy_neither_brings_back_a_deleted_file_nor_covers_a_committed_one() {
 }
 
 #[test]
-fn a_unit_that_broke_setup_at_the_gate_meets_it_in_stage_a() {
+fn a_new_file_that_breaks_setup_fails_stage_a() {
     let world = World::with(&[("ok.sh", "true")]);
     let adds = unit("a")
         .outputs(&["new.sh"])
         .work("echo false > new.sh")
         .accept(&["true"]);
     world.plan("setup = 'for script in *.sh; do sh $script; done'", &[adds]);
-    assert_eq!(
-        world
-            .fanout("run")
-            .exits(1)
-            .stdout
-            .matches("approved")
-            .count(),
-        1
-    );
+    world.fanout("run").exits(1).never_says("approved");
+}
+
+#[test]
+fn one_setup_serves_the_baseline_every_stage_and_later_runs() {
+    in_worlds(CONFINED, |world| {
+        let units = ["a", "b", "c", "d", "e", "f"]
+            .map(|id| unit(id).also("cat deps/x").review("cat deps/x"));
+        world.plan(
+            "setup = 'echo >> $OUT/setups; mkdir deps; cp README.md deps/x'\nchecks = 'cat deps/x'",
+            &units,
+        );
+        for command in ["check --baseline", "run --only a", "run"] {
+            world.fanout(command).exits(0);
+        }
+        assert_eq!(world.read(world.out.join("setups")), "\n");
+    });
+}
+
+#[test]
+fn what_setup_made_never_leads_to_another_worktree() {
+    in_worlds(EVERY_MODE, |world| {
+        // The workers wait for each other, so each has a worktree of its own.
+        let reads_own = |id| {
+            let meets = unit(id).also(&format!("touch $OUT/{id}; await a; await b"));
+            meets.accept(&[&format!(
+                "test $(cat held) = $PWD; cat $(cat held)/{id}.txt"
+            )])
+        };
+        world.plan(
+            "attempts = 1\nsetup = 'pwd > held'",
+            &["a", "b"].map(reads_own),
+        );
+        world.fanout("run").exits(0);
+    });
+}
+
+#[test]
+fn a_setup_that_asks_git_for_the_commit_runs_for_each() {
+    let world = World::with(&[(".gitignore", "version\n")]);
+    let is_current = unit("a").accept(&["test $(cat version) = $(git rev-parse HEAD)"]);
+    world.plan("setup = 'git rev-parse HEAD > version'", &[is_current]);
+    world
+        .fanout("run")
+        .exits(0)
+        .says("asks git about the commit");
 }

@@ -1,0 +1,425 @@
+//! Runs one sequence, leaving out each command whose result is already known.
+//!
+//! A command's result depends on the files that it reads and on the earlier commands that wrote something. So a
+//! command that follows only ones that wrote nothing has the same result in every sequence.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::flaky::{self, At, Run, Standing, Verdict};
+use super::passes::Pass;
+use super::results::Outcome;
+use super::runner::Shared;
+use super::{Check, Stop};
+use crate::model::text::{digest, excerpt, one_line, printable, some_of};
+use crate::model::{CommandFailure, CommitId, RepoPath, Shell};
+use crate::sandbox::Trace;
+use crate::workspace::{
+    CommandShell, Error, Executed, OutsideReads, Reads, Result, TreeReads, Workspace,
+};
+
+/// The result of one command in one state.
+pub struct Step {
+    pub elapsed: Duration,
+    pub failure: Option<CommandFailure>,
+    /// What it read in the worktree, if it failed and that is known.
+    pub reads: Option<TreeReads>,
+    /// Names the state that it leaves, if that is not the one that it found.
+    leaves: Option<String>,
+}
+
+/// Runs sequences one after another, in one slot.
+pub(super) struct Lane<'a, 's> {
+    shared: &'a Shared<'s>,
+    workspace: &'a mut Workspace,
+    /// The current sequence's earlier commands that wrote something.
+    writers: Vec<Shell>,
+    timeout: Duration,
+    /// A sandbox, and the commands that have written in it.
+    shell: Option<(CommandShell<'s>, Vec<Shell>)>,
+}
+
+/// The outcome of `check` as far as earlier passes tell it.
+pub(super) fn recall(shared: &Shared<'_>, check: &Check) -> Outcome {
+    let mut outcome = Outcome::new(check);
+    let mut state = String::new();
+    for (command, result) in check.chain.commands.iter().zip(&mut outcome.steps) {
+        let key = key(shared, check, &state, command);
+        let cell = shared.steps.lock().entry(key.clone()).or_default().clone();
+        let mut known = cell.lock();
+        if known.is_none() {
+            *known = find_pass(shared, check, command, &key);
+        }
+        let Some(step) = known.clone() else {
+            break;
+        };
+        state = step.leaves.clone().unwrap_or(state);
+        *result = Some(step);
+    }
+    outcome
+}
+
+/// A failure, if the contents of one of the tracked `files` are no longer the commit's.
+pub(super) fn rewrite_failure(
+    workspace: &mut Workspace,
+    command: &Shell,
+    files: &[RepoPath],
+) -> Result<Option<CommandFailure>> {
+    let checkout = workspace.slot()?.worktree.checkout();
+    let diff = checkout.diff(files)?;
+    if diff.is_empty() {
+        return Ok(None);
+    }
+    let is_in_diff = |file: &&RepoPath| memchr::memmem::find(&diff, file.as_bytes()).is_some();
+    let output = workspace
+        .context
+        .sandbox
+        .mask(&String::from_utf8_lossy(&diff));
+    Ok(Some(CommandFailure {
+        command: command.clone(),
+        code: None,
+        ending: format!("rewrote {}", some_of(files.iter().filter(is_in_diff), 3)),
+        output: printable(&excerpt(&output, 8000)),
+        hint: Some(
+            "The command passed on other contents than those that would land. \
+             Make the edits in this diff, so that it has nothing to rewrite."
+                .to_owned(),
+        ),
+        log: None,
+    }))
+}
+
+impl<'a, 's> Lane<'a, 's> {
+    pub fn new(shared: &'a Shared<'s>, workspace: &'a mut Workspace) -> Self {
+        Self {
+            shared,
+            workspace,
+            writers: Vec::new(),
+            timeout: Duration::ZERO,
+            shell: None,
+        }
+    }
+
+    pub fn run(&mut self, check: &Check) -> Result<Outcome> {
+        let shared = self.shared;
+        self.writers.clear();
+        self.timeout = check.timeout;
+        let mut outcome = Outcome::new(check);
+        let mut state = String::new();
+        for (command, result) in check.chain.commands.iter().zip(&mut outcome.steps) {
+            let key = key(shared, check, &state, command);
+            let cell = shared.steps.lock().entry(key.clone()).or_default().clone();
+            let mut known = cell.lock();
+            let step = match known
+                .clone()
+                .or_else(|| find_pass(shared, check, command, &key))
+            {
+                Some(step) => step,
+                None => Arc::new(self.decide(command, &key)?),
+            };
+            *known = Some(step.clone());
+            *result = Some(step.clone());
+            if step.failure.is_some() && shared.options.stop != Stop::Nothing {
+                break;
+            }
+            if let Some(leaves) = &step.leaves {
+                state.clone_from(leaves);
+                self.warn_of_repeats(check, command);
+                self.writers.push(command.clone());
+            }
+        }
+        // The next sequence may start with the same build, and can then go on from here.
+        if self.writers.is_empty() || outcome.failure().is_some() {
+            self.end_shell()?;
+        }
+        Ok(outcome)
+    }
+
+    /// Runs `command` as often as it takes to tell whether it passes.
+    fn decide(&mut self, command: &Shell, key: &str) -> Result<Step> {
+        let Shared {
+            context, options, ..
+        } = self.shared;
+        let standing = Standing {
+            tries: options.tries,
+            is_suspected: options.suspected.contains(command),
+            is_known_flaky: context.history.is_flaky(command),
+            has_base: options.base.is_some(),
+        };
+        let started = SystemTime::now();
+        let mut first: Option<Executed> = None;
+        let mut last_failure = None;
+        let mut wrote = false;
+        let verdict = flaky::decide(standing, |at| {
+            let is_first = first.is_none();
+            if !is_first {
+                self.end_shell()?;
+                self.log_line("--- again, in case it is flaky ---");
+            }
+            // Tracing could itself be why a command fails, so only the first run is traced.
+            let executed = match (at, options.base) {
+                (At::Base, Some(base)) => match self.execute(base, command, false) {
+                    Err(Error::Setup(_)) => return Ok(Run::FailedForGood),
+                    executed => executed?,
+                },
+                _ => self.execute(self.shared.commit, command, is_first)?,
+            };
+            let run = match &executed.ran.failure {
+                None => Run::Passed,
+                Some(failure) if failure.code.is_some() => Run::Failed,
+                Some(_) => Run::FailedForGood,
+            };
+            if at == At::Commit {
+                last_failure = executed.ran.failure.clone().or(last_failure.take());
+                wrote |= executed.wrote;
+            }
+            first.get_or_insert(executed);
+            Ok::<_, Error>(run)
+        })?;
+        let Executed { ran, trace, .. } = first.ok_or(Error::Cancelled)?;
+        if verdict != Verdict::Passed && verdict != Verdict::Failed {
+            // The sandbox may be at the base, or hold what a failing run wrote.
+            self.end_shell()?;
+        }
+
+        let mut step = Step {
+            elapsed: ran.elapsed,
+            failure: None,
+            reads: None,
+            // No other run leaves a state of this name, so nothing that follows is found again by mistake.
+            leaves: wrote.then(|| digest(format!("{key}{started:?}"), 32)),
+        };
+        match verdict {
+            Verdict::Passed => {
+                context.history.note_pass(command, ran.elapsed);
+                if let Some(pass) = trace
+                    .and_then(|trace| self.remember(key, &trace, (ran.elapsed, wrote), started))
+                {
+                    step.leaves = state_after(key, &pass);
+                }
+            }
+            Verdict::Flaky | Verdict::PassedAfterOneFailure => {
+                if verdict == Verdict::PassedAfterOneFailure || context.history.note_flaky(command)
+                {
+                    self.workspace.flaky.push(command.clone());
+                }
+            }
+            Verdict::Failed | Verdict::MadeUnreliable => {
+                last_failure
+                    .iter()
+                    .for_each(|failure| context.history.note_failure(failure));
+                step.failure = last_failure;
+                if let Some(failure) = step
+                    .failure
+                    .as_mut()
+                    .filter(|_| verdict == Verdict::MadeUnreliable)
+                {
+                    failure.hint = Some(
+                        "This command fails only some of the time, and did not do that without the change.".to_owned(),
+                    );
+                }
+                // What the earlier commands read matters too, and was not kept.
+                let trace = trace.filter(|_| self.writers.is_empty());
+                step.reads = trace
+                    .and_then(|trace| self.shared.files.record(&trace.tree, Reads::OfCheck).ok());
+            }
+        }
+        Ok(step)
+    }
+
+    /// Runs `command` at `commit`, after those earlier commands that wrote something.
+    fn execute(&mut self, commit: &CommitId, command: &Shell, trace: bool) -> Result<Executed> {
+        let mut open = self.shell.iter();
+        if open.any(|(_, written)| !self.writers.starts_with(written)) {
+            self.end_shell()?;
+        }
+        let (mut shell, done) = match self.shell.take() {
+            Some((shell, written)) => (shell, written.len()),
+            None => (
+                self.workspace.start_sequence(self.shared.context, commit)?,
+                0,
+            ),
+        };
+        let mut written = self.writers.clone();
+        for writer in &written[done..] {
+            let executed = self.execute_one(&mut shell, commit, writer, trace)?;
+            if executed.ran.failure.is_some() && self.shared.options.stop != Stop::Nothing {
+                return Ok(executed);
+            }
+        }
+        let executed = self.execute_one(&mut shell, commit, command, trace)?;
+        written.extend(executed.wrote.then(|| command.clone()));
+        // What a killed command was downloading may be incomplete.
+        let failure = executed.ran.failure.as_ref();
+        if failure.is_none_or(|failure| failure.code.is_some()) {
+            self.shell = Some((shell, written));
+        }
+        Ok(executed)
+    }
+
+    fn execute_one(
+        &mut self,
+        shell: &mut CommandShell<'_>,
+        commit: &CommitId,
+        command: &Shell,
+        trace: bool,
+    ) -> Result<Executed> {
+        let Shared {
+            context,
+            options,
+            changed,
+            ..
+        } = self.shared;
+        (options.on_start)(command);
+        let own_log = context.logs.command(commit, command);
+        let log = options.log.unwrap_or(&own_log);
+        let timeout = match options.is_search {
+            true => context.history.wait_in_search(command, self.timeout),
+            false => self.timeout,
+        };
+        let mut executed = self
+            .workspace
+            .execute(shell, (command, timeout), log, trace)?;
+        executed.ran.stdout = String::new();
+        if executed.ran.failure.is_some() {
+            return Ok(executed);
+        }
+        if options.log.is_none() && !context.history.has_failed(command) && trace {
+            let _ = std::fs::remove_file(&own_log);
+        }
+        let mut written = if executed.wrote && commit == self.shared.commit {
+            changed.clone()
+        } else {
+            Vec::new()
+        };
+        if let Some(trace) = &executed.trace {
+            written.retain(|file| {
+                trace
+                    .wrote_in_tree
+                    .iter()
+                    .any(|path| file.as_path().starts_with(path.as_path()))
+            });
+        }
+        executed.ran.failure = rewrite_failure(self.workspace, command, &written)?;
+        Ok(executed)
+    }
+
+    /// Stores the pass, unless something that it depends on cannot be looked at again.
+    fn remember(
+        &self,
+        key: &str,
+        trace: &Trace,
+        (elapsed, wrote): (Duration, bool),
+        started: SystemTime,
+    ) -> Option<Pass> {
+        let Shared { context, files, .. } = self.shared;
+        let is_kept = |path: &RepoPath| {
+            let mut keep = context.settings.keep.iter();
+            keep.any(|kept| path.as_path().starts_with(kept.as_path()))
+        };
+        if trace.read_shared_state
+            || trace.changed_shared_state
+            || trace.tree.iter().any(|(path, _)| is_kept(path))
+        {
+            return None;
+        }
+        let tree = files
+            .record(&trace.tree, Reads::OfCheck)
+            .ok()
+            .filter(|tree| !tree.used_git)?;
+        let outside = OutsideReads::record(&trace.outside, Reads::OfCheck, started)?;
+        let is_tracked =
+            |path: &&RepoPath| matches!(context.repo.entry(files.tree, path), Ok(Some(_)));
+        let tracked = trace.wrote_in_tree.iter().filter(is_tracked);
+        let pass = Pass {
+            outside: context.passes.add_outside(&outside)?,
+            wrote_tracked: tracked.map(|path| path.as_bytes().to_vec()).collect(),
+            tree,
+            elapsed,
+            wrote,
+        };
+        context.passes.add(key, &pass).map(|()| pass)
+    }
+
+    /// Tells the user if `writer` makes a command that many contracts share run again for each.
+    fn warn_of_repeats(&self, check: &Check, writer: &Shell) {
+        let Shared {
+            context, common, ..
+        } = self.shared;
+        let later = check
+            .chain
+            .commands
+            .iter()
+            .skip_while(|command| *command != writer);
+        for command in later.filter(|command| common.contains(command) && !common.contains(writer))
+        {
+            context.notes.add(format!(
+                "`{}` runs once for each contract, because a command before it writes files. \
+                 In `checks` it would run once",
+                one_line(command.as_str(), 80)
+            ));
+        }
+    }
+
+    pub fn end_shell(&mut self) -> Result<()> {
+        match self.shell.take() {
+            Some((shell, _)) => self.workspace.end_sequence(shell),
+            None => Ok(()),
+        }
+    }
+
+    fn log_line(&self, line: &str) {
+        use std::io::Write;
+
+        let log = self.shared.options.log;
+        if let Some(mut log) =
+            log.and_then(|log| std::fs::File::options().append(true).open(log).ok())
+        {
+            let _ = writeln!(log, "{line}");
+        }
+    }
+}
+
+/// Names `command` in `state`, which is empty at the start of a sequence.
+fn key(shared: &Shared<'_>, check: &Check, state: &str, command: &Shell) -> String {
+    // The plan's `checks` are not taken from a unit's Stage A, so that every batch has passed them at the gate.
+    let is_plans = check.chain.owner.is_none() && shared.options.log.is_none();
+    digest(
+        format!("{} {is_plans} {state} {command}", shared.setup.id),
+        32,
+    )
+}
+
+fn find_pass(shared: &Shared<'_>, check: &Check, command: &Shell, key: &str) -> Option<Arc<Step>> {
+    if shared.options.suspected.contains(command) {
+        return None;
+    }
+    let pass = shared
+        .context
+        .passes
+        .find(key, &shared.files, &shared.outside)?;
+    let rewrites_a_change = |written: &Vec<u8>| {
+        let written = RepoPath::new(written);
+        shared
+            .changed
+            .iter()
+            .any(|file| file.as_path().starts_with(written.as_path()))
+    };
+    if pass.elapsed >= check.timeout || pass.wrote_tracked.iter().any(rewrites_a_change) {
+        return None;
+    }
+    shared.context.notes.count_reuse(pass.elapsed);
+    shared.context.history.note_pass(command, pass.elapsed);
+    Some(Arc::new(Step {
+        elapsed: pass.elapsed,
+        failure: None,
+        reads: None,
+        leaves: state_after(key, &pass),
+    }))
+}
+
+/// A command that reads the same things in the same state writes the same things.
+fn state_after(key: &str, pass: &Pass) -> Option<String> {
+    let reads = || postcard::to_stdvec(&(key, &pass.tree, &pass.outside)).unwrap_or_default();
+    pass.wrote.then(|| digest(reads(), 32))
+}

@@ -1,0 +1,74 @@
+//! One sandbox in which commands run one after another.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::{Error, Result, StageContext};
+use crate::model::{Cancel, CommandFailure, Shell};
+use crate::process::{Ending, Job, Program};
+use crate::sandbox::{Access, Place, Session, Trace};
+
+/// How one run of a command went.
+#[derive(Clone, Debug)]
+pub struct Ran {
+    pub elapsed: Duration,
+    pub failure: Option<CommandFailure>,
+    /// Masked.
+    pub stdout: String,
+}
+
+pub struct CommandShell<'a> {
+    context: &'a StageContext,
+    session: Session,
+    cancel: Cancel,
+}
+
+impl<'a> CommandShell<'a> {
+    pub(super) fn start(context: &'a StageContext, place: &Place, cancel: &Cancel) -> Result<Self> {
+        let access = Access {
+            write_tree: true,
+            agent: None,
+        };
+        Ok(Self {
+            session: context.sandbox.enter(place, &access)?,
+            cancel: cancel.clone(),
+            context,
+        })
+    }
+
+    /// With `trace`, also returns what the command read and wrote, where the sandbox can tell.
+    pub(super) fn run(
+        &mut self,
+        command: &Shell,
+        timeout: Duration,
+        log: &Path,
+        trace: bool,
+    ) -> Result<(Ran, Option<Trace>)> {
+        let job = Job {
+            program: Program::Shell(command.clone()),
+            env: Vec::new(),
+            stdin: None,
+            log,
+            timeout,
+            silence: None,
+            cancel: &self.cancel,
+            on_line: None,
+        };
+        let running = self.context.notes.start(command, timeout);
+        let (finished, trace) = self.session.run_traced(job, trace)?;
+        drop(running);
+        if finished.ending == Ending::Cancelled {
+            return Err(Error::Cancelled);
+        }
+        let ran = Ran {
+            elapsed: finished.elapsed,
+            failure: (!finished.passed()).then(|| finished.failure(command, log)),
+            stdout: finished.stdout,
+        };
+        Ok((ran, trace))
+    }
+
+    pub(super) fn has_temp_files(&self) -> bool {
+        self.session.has_temp_files()
+    }
+}
