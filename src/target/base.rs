@@ -1,5 +1,6 @@
 //! Which commit a run starts from.
 
+use super::decide::{self, BaseName, Commits, TRUNKS};
 use super::side;
 use crate::git::{Branch, Repo};
 use crate::journal::Header;
@@ -35,8 +36,6 @@ pub(crate) struct Start {
     pub tip: CommitId,
 }
 
-const TRUNKS: [&str; 4] = ["main", "master", "trunk", "develop"];
-
 /// None if there is neither a target nor a base.
 pub(crate) fn start(located: &Located, header: &Header) -> Result<Option<Start>> {
     let (repo, settings) = (&*located.repo, located.draft.settings());
@@ -62,20 +61,8 @@ pub(crate) fn start(located: &Located, header: &Header) -> Result<Option<Start>>
         Some(tip) => Some(tip.clone()),
         None => repo.remote_tip(&target)?,
     };
-    // Asking git would walk every commit that has landed, and the journal knows what the target grew from.
-    let grew_from = |tip: &CommitId, base: &CommitId| {
-        tip == base || (header.tip.as_ref() == Some(tip) && header.bases.contains(base))
-    };
-    // A feature branch that was cut after the target was merged is not what the plan under way builds on.
-    let is_a_stranger = |tip: &CommitId, base: &Base| -> Result<bool> {
-        Ok(!base.is_trusted() && !located.history(tip, None)?.landed.is_empty())
-    };
     let tip = match (existing, &mut base) {
-        (Some(tip), Some(base))
-            if !grew_from(&tip, &base.commit)
-                && moves_up(repo, &tip, &base.commit)?
-                && !is_a_stranger(&tip, base)? =>
-        {
+        (Some(tip), Some(base)) if decide::moves_up(&tip, base, header, located)? => {
             base.commit.clone()
         }
         (Some(tip), _) => tip,
@@ -95,24 +82,15 @@ pub(crate) fn start(located: &Located, header: &Header) -> Result<Option<Start>>
 }
 
 pub(crate) fn base(repo: &Repo, settings: &Settings, header: &Header) -> Result<Option<Base>> {
-    // HEAD means the branch that the plan began on, and not whichever the user has wandered to since.
-    let began_on = header
-        .base_branch
-        .clone()
-        .filter(|_| settings.base.is_none());
-    // Or a run from a feature branch would put that branch on main, unreviewed.
-    let trunk = TRUNKS
-        .contains(&settings.target.as_str())
-        .then(|| settings.target.clone());
-    let known = began_on
-        .into_iter()
-        .chain(settings.base.clone().or(trunk))
-        .map(|name| (name, false));
-    let checked_out = || {
-        repo.current_branch()
-            .map_or("HEAD".to_owned(), |branch| branch.to_string())
-    };
-    for (name, is_a_guess) in known.chain(settings.base.is_none().then(|| (checked_out(), true))) {
+    let began_on = header.base_branch.as_deref();
+    for name in decide::base_names(settings.base.as_deref(), began_on, &settings.target) {
+        let is_a_guess = name == BaseName::CheckedOut;
+        let name = match name {
+            BaseName::Known(name) => name.to_owned(),
+            BaseName::CheckedOut => repo
+                .current_branch()
+                .map_or("HEAD".to_owned(), |branch| branch.to_string()),
+        };
         let commit = match (repo.resolve(&name)?, Branch::new(&name)) {
             (None, Some(branch)) if settings.base.is_some() => repo.remote_tip(&branch)?,
             (commit, _) => commit,
@@ -128,12 +106,23 @@ pub(crate) fn base(repo: &Repo, settings: &Settings, header: &Header) -> Result<
     Ok(None)
 }
 
-/// A target that the base contains moves up to it, unless that would bring in an attempt that never passed.
-fn moves_up(repo: &Repo, target: &CommitId, base: &CommitId) -> Result<bool> {
-    Ok(repo.contains(base, target)?
-        && repo
-            .log_containing(&[ATTEMPT_TRAILER], base, Some(target))?
-            .is_empty())
+impl Commits for Located {
+    type Error = Error;
+
+    fn contains(&self, tip: &CommitId, commit: &CommitId) -> Result<bool> {
+        Ok(self.repo.contains(tip, commit)?)
+    }
+
+    fn has_attempts(&self, tip: &CommitId, since: &CommitId) -> Result<bool> {
+        let attempts = self
+            .repo
+            .log_containing(&[ATTEMPT_TRAILER], tip, Some(since))?;
+        Ok(!attempts.is_empty())
+    }
+
+    fn has_units(&self, tip: &CommitId) -> Result<bool> {
+        Ok(!self.history(tip, None)?.on_target().is_empty())
+    }
 }
 
 pub(crate) fn no_base(settings: &Settings) -> Error {

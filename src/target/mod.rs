@@ -2,6 +2,7 @@
 
 pub(crate) mod base;
 pub(crate) mod check;
+pub(crate) mod decide;
 pub(crate) mod message;
 mod obstacle;
 pub(crate) mod outdated;

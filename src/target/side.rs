@@ -2,6 +2,7 @@
 //! that a closing contract forbids. They land here, and the target follows once everything holds.
 
 use super::Obstacle;
+use super::decide::{self, Placement, SideBranch};
 use super::sync::move_target;
 use crate::git::{Branch, Repo};
 use crate::model::{CommitId, PlanName};
@@ -21,18 +22,16 @@ pub(crate) fn in_use(
     let Some(tip) = repo.tip(&side)? else {
         return Ok(None);
     };
-    if has(&tip)? {
-        return Ok(None);
-    }
-    match repo.resolve(&held_ref(plan))? {
-        Some(held) if !has(&held)? => Err(Error::refused(
+    match decide::side_branch(&tip, repo.resolve(&held_ref(plan))?, has)? {
+        SideBranch::Spent => Ok(None),
+        SideBranch::InUse => Ok(Some((side, tip))),
+        SideBranch::Orphaned(held) => Err(Error::refused(
             format!(
                 "{side} builds on {}, which the target no longer has",
                 held.short()
             ),
             format!("put the target back, or give up what waits there: git branch -D {side}"),
         )),
-        _ => Ok(Some((side, tip))),
     }
 }
 
@@ -44,8 +43,19 @@ pub(crate) fn land(loaded: &mut Loaded, commit: &CommitId, excused: &[UnitIx]) -
     move_target(loaded, commit)
 }
 
+/// Has units land where `placement` says, and puts that branch at the tip.
+pub(crate) fn place(loaded: &mut Loaded, placement: Placement) -> Result<()> {
+    match placement {
+        Placement::SideBranch => enter(loaded)?,
+        Placement::AsBefore => {}
+        Placement::Target => leave(loaded)?,
+    }
+    let tip = loaded.tip.clone();
+    move_target(loaded, &tip)
+}
+
 /// Has units land on the side branch from now on.
-pub(crate) fn enter(loaded: &mut Loaded) -> Result<()> {
+fn enter(loaded: &mut Loaded) -> Result<()> {
     if loaded.held.is_none() {
         let side = branch(&loaded.plan.settings.name)?;
         forget_held(loaded)?;
@@ -60,7 +70,7 @@ pub(crate) fn enter(loaded: &mut Loaded) -> Result<()> {
 }
 
 /// Moves the plan's own target up to the side branch, on which everything holds.
-pub(crate) fn leave(loaded: &mut Loaded) -> Result<()> {
+fn leave(loaded: &mut Loaded) -> Result<()> {
     if let Some(target) = loaded.held.clone() {
         let side = switch(loaded, target.clone())?;
         let tip = loaded.tip.clone();

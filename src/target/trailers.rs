@@ -65,9 +65,12 @@ impl History {
             for block in &blocks {
                 history.take(block, commit, is_own, contracts, seen.is_some());
             }
-            match undone.get(&commit.id) {
-                Some(by) => history.undo(commit, &blocks, by),
-                None => history.take_reverts(commit, &blocks, contracts),
+            if undone.contains_key(&commit.id) {
+                continue;
+            }
+            history.take_reverts(commit, &blocks, contracts);
+            if reverts::is_a_revert(commit) {
+                history.undo(&commit.id, |landed| undone.get(landed) == Some(&commit.id));
             }
         }
         Ok(history)
@@ -125,17 +128,18 @@ impl History {
         }
     }
 
-    /// Takes back the units of a commit that `git revert` has undone. If it was a rerun, the earlier commit counts.
-    fn undo(&mut self, commit: &Logged, blocks: &[Block], by: &CommitId) {
-        for unit in blocks.iter().filter_map(|block| block.unit) {
-            let before = self.landed.len();
-            let is_its = |landed: &Landed| landed.unit.as_str() == unit;
-            self.landed
-                .retain(|landed| !is_its(landed) || landed.commit != commit.id);
-            if self.landed.len() < before && !self.landed.iter().any(is_its) {
-                self.reverted.insert(UnitId::new(unit), by.clone());
+    /// Drops the commits that the `git revert` in `by` has undone. A unit is reverted if its first commit is one of
+    /// them; if only a rerun's is, the unit is merged as before.
+    fn undo(&mut self, by: &CommitId, is_undone: impl Fn(&CommitId) -> bool) {
+        let mut seen = HashSet::new();
+        for landed in &self.landed {
+            if seen.insert(&landed.unit) && is_undone(&landed.commit) {
+                self.reverted.insert(landed.unit.clone(), by.clone());
             }
         }
+        self.landed.retain(|landed| {
+            !is_undone(&landed.commit) && !self.reverted.contains_key(&landed.unit)
+        });
     }
 
     /// Takes the `Fanout-Reverted` trailers. A squash merge may quote them in any order, so there they are counted.

@@ -46,11 +46,15 @@ impl Advice<'_> {
         [steps, self.to_go_on(board, groups)].concat()
     }
 
-    /// None unless more units are rejected than the `covered` ones that another step redoes.
+    /// None unless more units are rejected than those that wait for an answer and the `covered` ones.
     pub fn for_all_rejected(self, board: &Board, covered: usize) -> Option<Step> {
         let rejected = board.count(|state| state == State::Rejected);
         let command = self.with_option("rerun --rejected");
-        (rejected > covered).then(|| step(command, format!("redo all {rejected}")))
+        let asking = board
+            .units
+            .iter()
+            .filter(|(_, unit)| unit.state == State::Rejected && unit.question().is_some());
+        (rejected > covered + asking.count()).then(|| step(command, format!("redo all {rejected}")))
     }
 
     /// What to do apart from seeing to the groups.

@@ -180,7 +180,7 @@ pub fn how_to_allow(unit: &UnitId, progress: &Progress) -> Option<Vec<String>> {
     let (place, lines) = if unit.as_str().contains(':') {
         let names: Vec<_> = paths.iter().map(ToString::to_string).collect();
         (
-            "the plan".to_owned(),
+            "the plan, or to the `shared` that it has".to_owned(),
             vec![format!("  shared = {}", serde_json::json!(names))],
         )
     } else {

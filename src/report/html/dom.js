@@ -90,7 +90,7 @@ function commandView(step) {
     code.textContent = value ? step.command.replace(`-m ${run.answerPlaceholder}`, () => option) : step.command;
   }
   const field = step.command.includes(`-m ${run.answerPlaceholder}`) &&
-    h('input', { class: 'answer', 'aria-label': 'Your answer', placeholder: 'Type your answer, then copy the command', input: answer });
+    h('input', { class: 'answer', 'aria-label': 'Your answer', placeholder: 'Type your answer here', input: answer });
   return h('li', {}, field, button, h('span', {}, code, ' ', h('span', { class: 'quiet' }, step.purpose)));
 }
 

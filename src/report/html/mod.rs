@@ -92,7 +92,7 @@ impl PlanHistory {
             .flaky
             .iter()
             .map(|(command, times)| (printable(command.as_str()), times));
-        let mut next = Vec::from_iter(advice.for_all_rejected(board, 1));
+        let mut next = Vec::from_iter(advice.for_all_rejected(board, 0));
         next.extend(advice.to_go_on(board, &groups));
         json!({
             "plan": board.plan,

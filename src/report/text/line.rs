@@ -106,7 +106,7 @@ fn parts(record: &Record) -> Option<Parts> {
         } => {
             let text = match (state, commit, reason) {
                 (State::Merged | State::Unchanged, _, Some(reason)) => {
-                    return Some((Tone::Warning, state.name(), reason.clone()));
+                    return Some((Tone::Warning, "note", reason.clone()));
                 }
                 (State::Merged, Some(commit), _) => commit.short().to_owned(),
                 (State::Merged | State::Unchanged, ..) => String::new(),

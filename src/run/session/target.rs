@@ -12,14 +12,14 @@ use crate::state::in_force::{self, InForce};
 use crate::state::{Loaded, Result};
 use crate::target::check::{self, CheckResult, TargetCheck};
 use crate::target::unrecorded::{self, Unrecorded};
-use crate::target::{outdated, side, sync};
+use crate::target::{decide, outdated, side, sync};
 
 impl Session<'_> {
     /// Merges the base.
     pub(super) async fn sync(&mut self, signals: &mut Signals) -> Result<()> {
         let all: Vec<_> = (0..self.loaded.progress.len()).collect();
         preflight::refuse_to_diverge(&self.loaded, &all, self.options.push.as_deref())?;
-        let check = self.trial()?;
+        let check = self.target_check()?;
         sync::sync(&mut self.loaded, check, &mut self.writer, signals).await?;
         self.reload()?;
         self.options.sync = false;
@@ -36,7 +36,7 @@ impl Session<'_> {
         let found = Unrecorded::find(&self.loaded, requested);
         let mut done = BTreeSet::new();
         if !found.is_empty() {
-            let check = self.trial()?;
+            let check = self.target_check()?;
             done = found.confirm(&self.loaded, &check, signals).await?;
             if !self.options.adopt {
                 return Err(unrecorded::refusal(&self.loaded, &done));
@@ -51,7 +51,7 @@ impl Session<'_> {
         let commit = unrecorded::adoption(&self.loaded, &done)?;
         let Loaded { plan, progress, .. } = self.loaded.locate()?.load_ahead(Some(&commit))?;
         let verdict = self
-            .trial()?
+            .target_check()?
             .judge(&plan, &progress, &mut self.writer, signals)
             .await?;
         check::refuse_a_red_target(&self.loaded, &verdict.broken)?;
@@ -82,12 +82,12 @@ impl Session<'_> {
         let needs_worker =
             |&unit: &UnitIx| self.hosts.is_none() && scheduler.progress(unit).candidate.is_none();
         let units = scheduler.open_units().filter(needs_worker).count();
-        let trial = TargetCheck {
+        let target_check = TargetCheck {
             workers: self.jobs,
             units,
-            ..self.trial()?
+            ..self.target_check()?
         };
-        // What failed in an earlier run may have been mended since.
+        // What failed in an earlier run may have been fixed since.
         let progress: Vec<_> = scheduler
             .all_progress()
             .map(|unit| Progress {
@@ -95,7 +95,7 @@ impl Session<'_> {
                 ..unit.clone()
             })
             .collect();
-        let CheckResult { excused, broken } = trial
+        let CheckResult { excused, broken } = target_check
             .judge(&plan, &progress, &mut self.writer, signals)
             .await?;
         check::refuse_a_red_target(&self.loaded, &broken)?;
@@ -114,15 +114,16 @@ impl Session<'_> {
     /// Puts the branch on which units are to land at the tip: the side branch, for as long as something that is
     /// merged fails there.
     pub(super) fn place_target(&mut self, scheduler: &Scheduler, waiting: &[UnitIx]) -> Result<()> {
-        let loaded = &mut self.loaded;
-        if !waiting.is_empty() {
-            side::enter(loaded)?;
-        } else if !scheduler.all_progress().any(|unit| unit.lapsed) {
-            side::leave(loaded)?;
-        }
-        self.writer.header.target.clone_from(&loaded.header.target);
-        let tip = loaded.tip.clone();
-        sync::move_target(loaded, &tip)
+        let is_being_redone = scheduler.all_progress().any(|unit| unit.lapsed);
+        let placed = side::place(
+            &mut self.loaded,
+            decide::placement(!waiting.is_empty(), is_being_redone),
+        );
+        self.writer
+            .header
+            .target
+            .clone_from(&self.loaded.header.target);
+        placed
     }
 
     /// After units have landed on the side branch, the target follows if everything holds there.
@@ -153,7 +154,7 @@ impl Session<'_> {
     }
 
     /// Of the target, with no worker about to start.
-    fn trial(&mut self) -> Result<TargetCheck> {
+    fn target_check(&mut self) -> Result<TargetCheck> {
         let (commit, lanes) = (
             self.loaded.tip.clone(),
             in_force::lanes(&self.loaded.plan, self.jobs),

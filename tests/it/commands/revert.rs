@@ -1,6 +1,6 @@
 //! `fanout revert`, and a plain `git revert`.
 
-use crate::world::{World, unit};
+use crate::world::{FANOUT, Output, World, unit};
 
 fn merged(settings: &str) -> World {
     let world = World::new();
@@ -144,4 +144,69 @@ fn squashed_work_is_reverted_by_hand_as_the_message_says() {
         "git switch -q fanout/plan; git rm -q c.txt; {command} -m 'Drop c'"
     ));
     assert_everyone_agrees(&world, "a:merged b:merged c:reverted");
+}
+
+#[test]
+fn a_git_revert_of_a_rerun_leaves_the_unit_merged_and_one_of_its_work_does_not() {
+    let world = merged("");
+    let first = world.unit("c")["commit"].as_str().unwrap().to_owned();
+    world.write(world.out.join("worker.c.sh"), "echo more >> c.txt");
+    world.fanout("rerun c").exits(0);
+    world.sh("git switch -q fanout/plan; git revert --no-edit HEAD");
+    assert_eq!(world.unit("c")["commit"], first);
+
+    // This leaves an empty commit as the unit's newest.
+    world.write(
+        "plan.toml",
+        world.read("plan.toml").replace("Do c", "Really do c"),
+    );
+    world.sh(&format!(
+        "$FANOUT run --adopt; git revert --no-edit {first}"
+    ));
+    assert_everyone_agrees(&world, "a:merged b:merged c:reverted");
+}
+
+#[test]
+fn a_revert_or_an_answer_happens_whole_or_not_at_all_wherever_the_process_dies() {
+    let world = World::new();
+    let asks = unit("c").work("grep -q yes-do $PROMPT && echo c > c.txt || echo 'BLOCKED: May I?'");
+    world.plan("", &[unit("a"), unit("b").after("a"), asks]);
+    world.fanout("run").exits(1);
+    world.sh("cp -a .git ../saved.git");
+    let outcomes = |args: &[&str]| {
+        let mut outcomes = Vec::new();
+        for point in 1.. {
+            world.sh("rm -rf .git; cp -a ../saved.git .git");
+            let mut request = world.command(FANOUT);
+            request
+                .args(args)
+                .env("FANOUT_TEST_CRASH_AT", point.to_string());
+            let has_crashed = Output::from(request.output().unwrap()).code == 137;
+            world.fanout("run");
+            let commits =
+                world.sh("git fsck --no-dangling; git rev-list --count main..fanout/plan");
+            outcomes.push(format!(
+                "{}; {commits} commits: {}",
+                world.states(),
+                files(&world)
+            ));
+            if !has_crashed {
+                break;
+            }
+        }
+        outcomes.dedup();
+        outcomes
+    };
+    let before = "a:merged b:merged c:rejected; 2 commits: a.txt b.txt";
+    assert_eq!(
+        outcomes(&["revert", "a", "--dependants"]),
+        [before, "a:reverted b:reverted c:rejected; 4 commits: "]
+    );
+    assert_eq!(
+        outcomes(&["rerun", "c", "-m", "yes-do"]),
+        [
+            before,
+            "a:merged b:merged c:merged; 3 commits: a.txt b.txt c.txt"
+        ]
+    );
 }
