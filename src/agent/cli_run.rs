@@ -169,6 +169,8 @@ impl Prepared<'_> {
         let _ = std::fs::remove_file(&usage_note);
         usage_file.catch_up(adapter, &mut transcript);
 
+        adapter.read_output(&finished.output, &mut transcript);
+
         // Messages about its settings should name the file that the user can edit.
         if let Some(CliFolders { own, users }) = &folders {
             finished.output = finished

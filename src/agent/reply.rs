@@ -74,6 +74,18 @@ impl Reply {
         printable(&excerpt(said.trim(), LONGEST_REASON))
     }
 
+    /// Evidence that may explain any later failure of this attempt.
+    pub fn denials(&self) -> Option<String> {
+        if self.denied.is_empty() {
+            return None;
+        }
+        let mut text = "The agent's own permission settings denied these tool calls:\n".to_owned();
+        for call in &self.denied {
+            text += &format!("- {call}\n");
+        }
+        Some(text)
+    }
+
     /// Why a run that did not finish gave no answer.
     pub fn unanswered(&self) -> Option<String> {
         match &self.ending {

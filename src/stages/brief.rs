@@ -49,7 +49,10 @@ pub(super) fn brief(
     let evidence_file = evidence
         .map(|evidence| workspace.deliver("evidence.txt", evidence))
         .transpose()?;
+    let last_try = request.task.r#try.saturating_sub(1);
+    let denials = std::fs::read_to_string(context.logs.denials(&request.task.unit, last_try));
     let last = LastAttempt {
+        denials: denials.as_deref().ok(),
         failure: request.failure.as_ref(),
         evidence_file: evidence_file.as_deref(),
         previous_patch: patch_file.as_deref().filter(|_| previous.is_some()),

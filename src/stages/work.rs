@@ -116,6 +116,9 @@ fn run_worker(
     let (change, snapshot) =
         save_edits(workspace, request, base).inspect_err(|_| workspace.retire_slot())?;
     let worked = reply.map_err(Error::from).and_then(|reply| {
+        if let Some(denials) = reply.denials() {
+            files::write(&context.logs.denials(&task.unit, task.r#try), denials)?;
+        }
         let worked = judge(&context, request, reply, change, snapshot)?;
         if matches!(worked.ending, WorkEnding::Finished | WorkEnding::Failed(_)) {
             Finished::new(task, worked.clone()).save(context.pool.folder(), &task.unit)?;

@@ -34,6 +34,11 @@ impl Logs {
         self.of_try(unit, r#try, "prompt.md")
     }
 
+    /// The tool calls that the worker's CLI refused to make, as a paragraph of evidence.
+    pub fn denials(&self, unit: &UnitId, r#try: u32) -> PathBuf {
+        self.of_try(unit, r#try, "denied.log")
+    }
+
     /// What a command printed outside Stage A. It is kept only if the command failed.
     pub(crate) fn command(&self, commit: &CommitId, command: &Shell) -> PathBuf {
         self.0.join(format!(

@@ -317,6 +317,23 @@ env_vars = ["FANOUT_ROLE"]
   }
 
   const having = (name, text) => ({ files }) => (files[name] = text);
+  for (const [cli, habits] of [
+    ["claude", having(".claude/settings.json", '{"permissions": {"ask": ["Bash"]}}')],
+    ["codex", having(".codex/rules/default.rules", 'prefix_rule(pattern=["touch"], decision="forbidden")\n')],
+    ["gemini", having(".gemini/policies/own.toml", '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "touch"\ndecision = "deny"\npriority = 500\n')],
+    ["opencode", opencodeSettings({ permission: { bash: { "touch *": "deny" } } })],
+  ]) {
+    test(`${cli} has a denied tool call named in the evidence`, async (t) => {
+      const w = await world(t, cli, roles([{ shell: "touch docs/greeting.txt" }, { say: "Done." }], []), habits);
+      w.commit({ ...docs, "plan.toml": plan(w, { top: "attempts = 2" }) });
+
+      await w.expect(1, "run");
+
+      const denial = /denied these tool calls[^]*touch docs\/greeting.txt/;
+      assert.match(w.requests.at(-2).text, denial);
+    });
+  }
+
   const bedrock = { CLAUDE_CODE_USE_BEDROCK: "1", AWS_REGION: "us-east-1", AWS_EC2_METADATA_DISABLED: "true" };
   for (const [cli, what, habits, cause] of [
     ["gemini", "with no log-in", having(".gemini/settings.json", "{}"), /(auth|Auth) method/],

@@ -169,10 +169,7 @@ impl Adapter for Codex {
                 });
             }
             ("item.completed", "agent_message") => transcript.said(text(&item["text"])),
-            ("item.started", "command_execution") => transcript.did(command(item)),
-            ("item.completed", "command_execution") if item["status"] == "declined" => {
-                transcript.was_denied(&command(item))
-            }
+            ("item.started", "command_execution") => transcript.did(run(text(&item["command"]))),
             ("item.started", "file_change") => {
                 transcript.did(format!("edit {}", text(&item["changes"][0]["path"])))
             }
@@ -199,6 +196,17 @@ impl Adapter for Codex {
                 transcript.end = Some(End::from_fault(classify(message), message));
             }
             _ => {}
+        }
+    }
+
+    /// A command that its rules forbid leaves no event, only a line in its log.
+    fn read_output(&self, output: &str, transcript: &mut Transcript) {
+        for line in output.lines().filter(|line| !line.starts_with('{')) {
+            if let Some((_, rest)) = line.split_once("Rejected(\\\"`")
+                && let Some((command, _)) = rest.split_once("` rejected")
+            {
+                transcript.was_denied(&run(command));
+            }
         }
     }
 
@@ -232,10 +240,10 @@ fn disabled(name: &str, server: &Value) -> String {
     format!("{}={{enabled=false,{address}}}", json!(name))
 }
 
-fn command(item: &Value) -> String {
+fn run(command: &str) -> String {
     // It comes as `bash -lc 'the command'`.
-    let words = shlex::split(text(&item["command"])).unwrap_or_default();
-    format!("run {}", words.last().map_or("a command", String::as_str))
+    let words = shlex::split(command).unwrap_or_default();
+    format!("run {}", words.last().map_or(command, String::as_str))
 }
 
 fn tokens(usage: &Value) -> Tokens {

@@ -86,6 +86,9 @@ pub(super) trait Adapter: Sync {
     /// Takes in one line of the file that `read` has named as the transcript's `record`.
     fn read_record(&self, _entry: &Value, _transcript: &mut Transcript) {}
 
+    /// Takes in all that the CLI printed on both streams, once it has ended.
+    fn read_output(&self, _output: &str, _transcript: &mut Transcript) {}
+
     /// For a run that failed with no fault in its events: one that only its exit code or its log shows.
     fn diagnose(
         &self,

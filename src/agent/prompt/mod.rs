@@ -49,6 +49,8 @@ pub struct Task<'a> {
 /// Paths are as the agent sees them.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LastAttempt<'a> {
+    /// The tool calls that the worker was denied.
+    pub denials: Option<&'a str>,
     /// Why the last attempt did not land.
     pub failure: Option<&'a Failure>,
     /// Holds all of [`evidence`] for `failure`.
@@ -89,6 +91,9 @@ pub fn worker(context: &Context, task: Task, briefing: &Briefing, last: &LastAtt
             "You start from a clean tree. This is what went wrong:",
         );
         prompt.paragraph(&fenced(&excerpt(&evidence, EVIDENCE_BYTES)));
+        if let Some(denials) = last.denials {
+            prompt.paragraph(&fenced(denials));
+        }
         if let Some(file) = last.evidence_file {
             prompt.paragraph(&format!("All of the evidence is in `{}`.", file.display()));
         }

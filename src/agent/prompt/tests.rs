@@ -48,6 +48,7 @@ fn nothing_that_varies_comes_before_the_contract() {
     let context = context(&[("STYLE.md", "Use tabs.")]);
     let failure = failed("boom".into());
     let last = LastAttempt {
+        denials: None,
         failure: Some(&failure),
         evidence_file: Some(Path::new("/in/evidence")),
         previous_patch: Some(Path::new("/in/patch")),

@@ -176,11 +176,12 @@ pub fn delivery_ref(order: &CommitId, delivery: &CommitId) -> String {
 }
 
 /// The logs that come with a delivery, and where each lies on either side.
-pub fn logs_of(logs: &Logs, task: &Assignment) -> [(&'static str, PathBuf); 3] {
+pub fn logs_of(logs: &Logs, task: &Assignment) -> [(&'static str, PathBuf); 4] {
     let stage = |stage| logs.stage(&task.unit, task.r#try, stage);
     [
         ("prompt.md", logs.prompt(&task.unit, task.r#try)),
         ("work.log", stage(Stage::Work)),
+        ("denied.log", logs.denials(&task.unit, task.r#try)),
         ("check.log", stage(Stage::Check)),
     ]
 }
