@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::inbox::Inbox;
@@ -113,7 +113,13 @@ fn run_command(call: &Call, inbox: &Inbox, line: &CommandLine) -> Result<Reply, 
 
 impl Call<'_> {
     pub(super) fn enter(&self, cli: Option<CliRun>) -> Result<Session, process::Error> {
+        let program = match &self.spec.kind {
+            AgentKind::Cli(_) => self.spec.program.clone(),
+            AgentKind::Command(CommandLine::Argv(argv)) => argv.first().map(PathBuf::from),
+            AgentKind::Command(CommandLine::Shell(_)) => None,
+        };
         let agent = Some(AgentAccess {
+            program: program.filter(|program| program.is_absolute()),
             cli,
             env: self.spec.env.clone(),
         });

@@ -171,6 +171,11 @@ impl Prepared<'_> {
 
         adapter.read_output(&finished.output, &mut transcript);
 
+        if !transcript.has_begun
+            && let Some(hint) = &finished.hint
+        {
+            finished.output += &format!("\n{hint}");
+        }
         // Messages about its settings should name the file that the user can edit.
         if let Some(CliFolders { own, users }) = &folders {
             finished.output = finished

@@ -10,6 +10,8 @@ pub struct SandboxSettings {
     pub mode: SandboxMode,
     /// More writable paths, absolute.
     pub write: Vec<PathBuf>,
+    /// More readable paths, absolute.
+    pub read: Vec<PathBuf>,
     /// More unreadable paths, absolute.
     pub hide: Vec<PathBuf>,
     /// Secret-looking variables to pass on all the same.

@@ -5,9 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::cli::{home, users_files};
+use super::home_folder::{Links, Readable};
 use super::host::{Host, Vars};
 use super::layout::{Layout, real};
 use super::policy::{Grant, Policy};
+use super::temp::SHARED;
+use crate::disk::entries;
 use crate::model::text::digest;
 use crate::model::{SandboxMode, SandboxSettings};
 use crate::process::error::{Doing, Error};
@@ -17,6 +20,8 @@ use crate::secrets::settings_files::{self, Mixed, StandIn};
 
 pub struct BasePolicy {
     pub policy: Policy,
+    /// The symlinks in the home folder that lead to readable paths.
+    pub links: Links,
     /// What is hidden for the secrets in it, the repository apart.
     pub stores: Vec<PathBuf>,
     /// Hidden, but not from coding CLIs.
@@ -38,6 +43,7 @@ impl BasePolicy {
     ) -> Result<Self, Error> {
         let mut rules = Self {
             policy: Policy::default(),
+            links: Links::new(),
             stores: settings.hide.clone(),
             instructions: Vec::new(),
             stand_ins: Vars::new(),
@@ -45,7 +51,13 @@ impl BasePolicy {
             secrets: host.secrets(),
         };
         let writable: Vec<_> = settings.write.iter().map(|path| real(path)).collect();
-        let is_opened = |path: &Path| writable.contains(&real(path));
+        let readable: Vec<_> = settings.read.iter().map(|path| real(path)).collect();
+        let is_opened = |path: &Path| {
+            writable
+                .iter()
+                .chain(&readable)
+                .any(|opened| *opened == real(path))
+        };
         let is_hidden = |path: &Path| {
             settings
                 .hide
@@ -83,6 +95,10 @@ impl BasePolicy {
             }
         }
         rules.cover_repository(layout, &host.home());
+        rules.cover_home(settings, layout, host);
+        for path in readable.iter().filter(|path| !layout.is_fanouts(path)) {
+            rules.policy.set(path, Grant::Read);
+        }
         for path in &writable {
             rules.policy.set(path, Grant::Write);
         }
@@ -94,8 +110,9 @@ impl BasePolicy {
             prepare_writable(path, mode, layout, &rules.policy)?;
         }
         // Whatever lies around them, these stay as they have to be.
-        rules.policy.set(&layout.state_dir, Grant::Read);
-        if rules.policy.grant(&layout.plan_dir) == Grant::Hidden {
+        rules.policy.set(&layout.state_dir, Grant::Hidden);
+        rules.policy.set(layout.own_state_dir(), Grant::Read);
+        if rules.policy.grant(&layout.plan_dir) == Grant::Hidden && layout.plan_dir != host.home() {
             rules.policy.set(&layout.plan_dir, Grant::Read);
         }
         Ok(rules)
@@ -137,6 +154,47 @@ impl BasePolicy {
         self.policy.set(&layout.git_dir, Grant::Hidden);
         for objects in &layout.objects {
             self.policy.set(objects, Grant::Read);
+        }
+    }
+
+    /// Hides all of the home folder that tools do not need. What is already hidden in it stays so.
+    fn cover_home(&mut self, settings: &SandboxSettings, layout: &Layout, host: &Host) {
+        let home = host.home();
+        // Some containers make `/` or `/tmp` the home folder.
+        if SHARED.starts_with(&home) {
+            return;
+        }
+        let mut readable = Readable::for_tools(host);
+        readable.add_plan_folder(&layout.plan_dir);
+        let in_use = self
+            .copies
+            .keys()
+            .chain(&settings.read)
+            .chain(&settings.write);
+        for path in in_use {
+            readable.follow(path);
+        }
+        let is_hidden = |path: &Path| self.policy.grant(path) == Grant::Hidden;
+        readable
+            .paths
+            .retain(|path| !is_hidden(path) && !layout.is_fanouts(path));
+
+        self.policy.set(&home, Grant::Hidden);
+        for path in &readable.paths {
+            self.policy.set(path, Grant::Read);
+        }
+        self.links = readable.links;
+
+        // A plan may lie beside all of the user's projects.
+        if !layout
+            .checkouts()
+            .any(|checkout| layout.plan_dir.starts_with(checkout))
+        {
+            for folder in entries(&layout.plan_dir).map(|entry| entry.path()) {
+                if folder.join(".git").exists() && !folder.is_symlink() {
+                    self.policy.set(&folder, Grant::Hidden);
+                }
+            }
         }
     }
 

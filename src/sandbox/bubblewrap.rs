@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use super::home_folder::Links;
 use super::layout::{Layout, Place, moved};
 use super::policy::{Grant, Policy};
 use super::temp::SHARED;
@@ -111,8 +112,12 @@ impl Mounts {
 
     /// Shows `copy` in place of the hidden `file`.
     pub fn stand_in(&mut self, file: &Path, copy: &Path) {
-        if let Some(mount) = self.0.get_mut(file).filter(|(source, _)| source == file) {
-            *mount = (copy.to_owned(), Grant::Read);
+        let is_hidden = match self.0.get(file) {
+            Some((source, _)) => source == file,
+            None => self.is_in_hidden_folder(file),
+        };
+        if is_hidden {
+            self.add(file, copy, Grant::Read);
         }
     }
 
@@ -156,7 +161,8 @@ impl Mounts {
             .into()
     }
 
-    pub fn command_line(&self, bwrap: &Path) -> Vec<OsString> {
+    /// Those of `links` that are in a hidden folder are made again there.
+    pub fn command_line(&self, bwrap: &Path, links: &Links) -> Vec<OsString> {
         let mut line: Vec<OsString> = vec![bwrap.into()];
         line.extend(ISOLATION.map(OsString::from));
         let mut last = Vec::new();
@@ -176,8 +182,18 @@ impl Mounts {
             }
             line.push(target.into());
         }
+        for (link, target) in links {
+            if self.is_in_hidden_folder(link) {
+                line.extend(["--symlink".into(), target.into(), link.into()]);
+            }
+        }
         line.extend(last);
         line
+    }
+
+    fn is_in_hidden_folder(&self, path: &Path) -> bool {
+        let mount = path.ancestors().find_map(|folder| self.0.get(folder));
+        mount.is_some_and(|(_, grant)| *grant == Grant::Hidden)
     }
 
     fn add(&mut self, target: &Path, source: &Path, grant: Grant) {

@@ -1,7 +1,9 @@
 //! Likely causes of a failure that its output does not show.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::layout::real;
+use super::shared::Shared;
 use crate::model::SandboxMode;
 use crate::model::text::one_line;
 use crate::process::job::{Ending, Finished};
@@ -23,6 +25,39 @@ pub fn refused_port(port: u16) -> String {
         "The sandbox refused a connection to port {port}, where a server that this command did not start is \
          listening. To let commands use that server, add {port} to `sandbox.ports`."
     )
+}
+
+/// For a failure whose output names something in the hidden part of the home folder. `dir` is where it ran.
+pub fn unreadable_path(finished: &Finished, dir: &Path, shared: &Shared) -> Option<String> {
+    if !matches!(finished.ending, Ending::Exited(1..)) || shared.mode.name() == SandboxMode::Off {
+        return None;
+    }
+    let home = shared.host.home();
+    let lines = finished.output.lines().rev().take(LINES);
+    let words = lines
+        .flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"'`‘’:,;=()[]<>".contains(c)));
+    let mut paths = words
+        .filter(|word| word.starts_with(['/', '~']) || word.starts_with("../"))
+        .map(|word| {
+            let word = word.trim_end_matches('.');
+            real(
+                &word
+                    .strip_prefix("~/")
+                    .map_or_else(|| dir.join(word), |rest| home.join(rest)),
+            )
+        });
+    // Some tools name a module without its extension.
+    let is_there = |path: &Path| path.exists() || path.with_extension("js").exists();
+    let path = paths.find(|path| {
+        shared.is_hidden_with_home(path)
+            && is_there(path)
+            && !shared.rules.policy.opens_something_in(path)
+    })?;
+    Some(format!(
+        "The sandbox hides most of your home folder, including {}. If commands need it, add it or its folder to \
+         `sandbox.read`.",
+        path.display()
+    ))
 }
 
 /// `hidden` are the stores of secrets. `withheld` are the variables that the user has and the child did not get.
@@ -67,7 +102,7 @@ pub fn explain<'a>(
         } else if [MISSING, DENIED, UNPARSED].into_iter().any(says)
             && hidden.iter().any(|path| line.contains(&*path.to_string_lossy()))
         {
-            "To open a hidden path, add it to `sandbox.write`, and take it out of `sandbox.hide`."
+            "To open a hidden path, add it to `sandbox.read` or `sandbox.write`, and take it out of `sandbox.hide`."
         } else if says(READ_ONLY) || (says(DENIED) && finished.ending != Ending::Exited(126)) {
             "To allow a path outside the worktree, add it to `sandbox.write`."
         } else {

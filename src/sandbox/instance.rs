@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::bubblewrap::Mounts;
+use super::home_folder::Links;
 use super::layout::Place;
 use super::mode::Mode;
 use super::policy::Grant;
@@ -29,17 +30,19 @@ pub struct Rights {
     /// A worktree that was made anew at the same path is not the one that is mounted.
     inodes: [u64; 3],
     grants: Vec<(PathBuf, Grant)>,
+    links: Links,
 }
 
 impl Rights {
-    /// `grants` come on top of the run's policy.
-    pub fn new(place: Place, grants: Vec<(PathBuf, Grant)>) -> Result<Self, Error> {
+    /// `grants` and `links` come on top of the run's policy.
+    pub fn new(place: Place, grants: Vec<(PathBuf, Grant)>, links: Links) -> Result<Self, Error> {
         let tree = place.tree.metadata().on("open the worktree", &place.tree)?;
         let inode = |path: &Path| path.metadata().map_or(0, |found| found.ino());
         Ok(Self {
             inodes: [tree.ino(), inode(&place.home), inode(&place.inbox)],
             place,
             grants,
+            links,
         })
     }
 }
@@ -91,8 +94,10 @@ impl Instance {
                         mounts.replace_temp(temp.folder(), views, &shared.needed_paths());
                     temp.mirror(&views.shared_temp, mount_points, &shared.layout.clis)?;
                 }
+                let mut links = shared.rules.links.clone();
+                links.extend(rights.links.clone());
                 launcher = Launcher {
-                    command_line: mounts.command_line(bwrap),
+                    command_line: mounts.command_line(bwrap, &links),
                     overlays: rights.place.overlays.clone(),
                     scratch: record.folder.clone(),
                 };

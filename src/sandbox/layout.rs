@@ -76,6 +76,8 @@ pub struct Access {
 pub struct AgentAccess {
     /// Whose log-in and key variables the child gets.
     pub cli: Option<CliRun>,
+    /// The agent's executable, if the plan gives its path. Its installation is readable.
+    pub program: Option<PathBuf>,
     /// The agent's `env` from the plan.
     pub env: BTreeMap<String, String>,
 }
@@ -88,6 +90,16 @@ impl Layout {
             .iter()
             .filter(|other| !other.starts_with(&self.state_dir));
         others.chain([&self.checkout])
+    }
+
+    /// The part of `state_dir` that is this repository's. The rest holds other repositories' worktrees.
+    pub(crate) fn own_state_dir(&self) -> &Path {
+        self.cache_dir.parent().unwrap_or(&self.cache_dir)
+    }
+
+    /// Whether fanout alone decides who reads `path`.
+    pub(crate) fn is_fanouts(&self, path: &Path) -> bool {
+        path.starts_with(&self.git_dir) || path.starts_with(&self.state_dir)
     }
 
     /// Sandboxes work on real paths, and a rule on a symlink would miss.

@@ -7,6 +7,7 @@ mod bubblewrap;
 pub mod cli;
 mod environment;
 mod hints;
+mod home_folder;
 pub(crate) mod host;
 mod instance;
 pub(crate) mod layout;

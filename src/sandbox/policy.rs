@@ -27,9 +27,21 @@ impl Policy {
     }
 
     pub fn grant(&self, path: &Path) -> Grant {
-        path.ancestors()
-            .find_map(|folder| self.0.get(folder).copied())
-            .unwrap_or(Grant::Read)
+        self.deciding_rule(path)
+            .map_or(Grant::Read, |(_, grant)| grant)
+    }
+
+    /// The deepest rule that covers `path`.
+    pub fn deciding_rule(&self, path: &Path) -> Option<(&Path, Grant)> {
+        let mut folders = path.ancestors();
+        let (folder, grant) = folders.find_map(|folder| self.0.get_key_value(folder))?;
+        Some((folder, *grant))
+    }
+
+    /// Whether anything under `folder` can be read.
+    pub fn opens_something_in(&self, folder: &Path) -> bool {
+        let mut rules = self.0.iter();
+        rules.any(|(path, grant)| *grant != Grant::Hidden && path.starts_with(folder))
     }
 
     /// The rules that change something, each before those under it.

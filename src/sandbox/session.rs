@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::cli::CliAccess;
 use super::hints;
+use super::home_folder::Readable;
 use super::host::Vars;
 use super::instance::{Instance, Rights};
 use super::layout::{Access, Place, moved, real};
@@ -84,7 +85,24 @@ impl Session {
                 Grant::Read
             },
         ));
-        let cli = CliAccess::prepare(access, &shared)?;
+        let mut readable = Readable::new(&shared.host);
+        if let Some(agent) = &access.agent {
+            for (name, value) in &agent.env {
+                readable.add_variable(name, value.as_ref());
+            }
+            agent
+                .program
+                .iter()
+                .for_each(|program| readable.add_program(program));
+        }
+        let cli = CliAccess::prepare(access, &shared, &mut readable)?;
+        for path in readable
+            .paths
+            .into_iter()
+            .filter(|path| shared.is_hidden_with_home(path))
+        {
+            grants.push((path, Grant::Read));
+        }
         if let Some(cli) = &cli {
             cli.add_vars(&mut vars);
             grants.extend_from_slice(cli.grants());
@@ -97,6 +115,7 @@ impl Session {
                 ..place.clone()
             },
             grants,
+            readable.links,
         )?;
         let reach = match access.agent {
             Some(_) => Reach::UsersServers,
@@ -232,7 +251,11 @@ impl Session {
             withheld,
         );
         let refused = observed.refused_port.filter(|_| !finished.passed());
-        finished.hint = refused.map(hints::refused_port).or(likely);
+        let unreadable = || hints::unreadable_path(&finished, &self.dir, &self.shared);
+        finished.hint = refused
+            .map(hints::refused_port)
+            .or_else(unreadable)
+            .or(likely);
         Ok((finished, trace))
     }
 

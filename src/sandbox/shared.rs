@@ -235,6 +235,12 @@ impl Shared {
         }
     }
 
+    /// Whether the real `path` is hidden only because it is in the home folder.
+    pub fn is_hidden_with_home(&self, path: &Path) -> bool {
+        let home = self.host.home();
+        self.rules.policy.deciding_rule(path) == Some((&home, Grant::Hidden))
+    }
+
     pub fn workdir(&self, tree: &Path) -> PathBuf {
         self.views
             .as_ref()

@@ -63,6 +63,7 @@ const NEEDS: Needs = Needs {
     }],
     credentials: &[".config/anthropic"],
     main_settings: &["settings.json"],
+    path_settings: &["/apiKeyHelper", "/awsAuthRefresh", "/awsCredentialExport", "/env/NODE_EXTRA_CA_CERTS"],
     variables: Variables::InSettings("settings.json"),
     instructions: &["CLAUDE.md", "skills"],
     session_variables: &["CLAUDECODE", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_MESSAGING_"],

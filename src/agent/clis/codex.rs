@@ -46,6 +46,8 @@ const NEEDS: Needs = Needs {
     }],
     main_settings: &["config.toml", "*.config.toml"],
     provider_tables: &["model_providers"],
+    path_settings: &["/agents", "/model_catalog_json", "/model_instructions_file", "/model_providers", "/skills"],
+    also_reads: &[".agents"],
     instructions: &["AGENTS.md", "skills"],
     temp_folders: &["codex-"],
     ..Needs::NONE

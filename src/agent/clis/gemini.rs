@@ -51,6 +51,8 @@ const NEEDS: Needs = Needs {
     }],
     main_settings: &["settings.json"],
     variables: Variables::InEnvFile,
+    path_settings: &["/context/includeDirectories", "/policyPaths"],
+    also_reads: &[".agents"],
     instructions: &["GEMINI.md", "skills"],
     session_variables: &["GEMINI_CLI_IDE_", "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NESTED_SESSION"],
     temp_folders: &["gemini-"],

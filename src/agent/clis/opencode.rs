@@ -61,6 +61,8 @@ const NEEDS: Needs = Needs {
     ],
     main_settings: &["config.json", "opencode.json", "opencode.jsonc"],
     provider_tables: &["provider"],
+    path_settings: &["/agent", "/instructions", "/plugin", "/provider", "/skills"],
+    also_reads: &[".agents"],
     instructions: &["AGENTS.md", "skills"],
     temp_folders: &["opencode"],
     spool: true,

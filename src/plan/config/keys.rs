@@ -122,6 +122,8 @@ pub struct SandboxKeys {
     pub mode: Option<SandboxMode>,
     /// More writable paths.
     pub write: Option<List>,
+    /// More readable paths. Most of the home folder is unreadable by default.
+    pub read: Option<List>,
     /// More unreadable paths.
     pub hide: Option<List>,
     /// Secret-looking variables to pass on all the same.

@@ -181,16 +181,9 @@ impl Settings {
             sandbox: SandboxSettings {
                 ports: sandbox.ports.map(|ports| ports.0).unwrap_or_default(),
                 mode: sandbox.mode.unwrap_or_default(),
-                write: reader
-                    .list(sandbox.write)
-                    .iter()
-                    .filter_map(|at| host_path(at, dir, reader))
-                    .collect(),
-                hide: reader
-                    .list(sandbox.hide)
-                    .iter()
-                    .filter_map(|at| host_path(at, dir, reader))
-                    .collect(),
+                write: host_paths(sandbox.write, dir, reader),
+                read: host_paths(sandbox.read, dir, reader),
+                hide: host_paths(sandbox.hide, dir, reader),
                 env: reader
                     .list(sandbox.env)
                     .into_iter()
@@ -322,4 +315,12 @@ pub(super) fn host_path(path: &At<String>, dir: &Path, reader: &mut Reader<'_>) 
         );
     }
     found.map(|path| path.components().collect())
+}
+
+fn host_paths(list: Option<List>, dir: &Path, reader: &mut Reader<'_>) -> Vec<PathBuf> {
+    let paths = reader.list(list);
+    paths
+        .iter()
+        .filter_map(|path| host_path(path, dir, reader))
+        .collect()
 }

@@ -11,15 +11,14 @@ use serde_json::Value;
 
 use super::home::{self, CliFolders, CliHome, Occupant};
 use super::renewal::Renewer;
-use super::{Needs, Variables, keys, settings};
-use crate::disk::entries;
+use super::{Needs, Variables, keys, readable, settings};
 use crate::process::error::Error;
+use crate::sandbox::home_folder::Readable;
 use crate::sandbox::host::{Host, Vars};
-use crate::sandbox::layout::{Access, real};
+use crate::sandbox::layout::Access;
 use crate::sandbox::mode::Mode;
 use crate::sandbox::policy::Grant;
 use crate::sandbox::shared::Shared;
-use crate::secrets::locations;
 
 /// One run of an agent CLI.
 #[derive(Clone, Debug)]
@@ -60,7 +59,11 @@ pub struct CliAccess {
 
 impl CliAccess {
     /// None for a child that is not an agent CLI.
-    pub(crate) fn prepare(access: &Access, shared: &Shared) -> Result<Option<Self>, Error> {
+    pub(crate) fn prepare(
+        access: &Access,
+        shared: &Shared,
+        in_home: &mut Readable,
+    ) -> Result<Option<Self>, Error> {
         let Some(agent) = &access.agent else {
             return Ok(None);
         };
@@ -80,7 +83,7 @@ impl CliAccess {
         }
 
         let mut grants = Vec::new();
-        for path in readable(needs, shared, host) {
+        for path in readable::paths(needs, &settings, shared, host, in_home) {
             grants.push((path, Grant::Read));
         }
         let is_seatbelt = matches!(shared.mode, Mode::Seatbelt);
@@ -193,38 +196,6 @@ fn own_keys(needs: &Needs, settings: &[Value], shared: &Shared, host: &Host) -> 
         }
     }
     keys
-}
-
-/// The hidden paths that this CLI may read.
-fn readable(needs: &Needs, shared: &Shared, host: &Host) -> Vec<PathBuf> {
-    let mut paths = shared.rules.instructions.clone();
-    paths.extend(needs.folders.iter().map(|folder| folder.path(host)));
-    for path in needs.credentials {
-        paths.extend(locations::places(host, path));
-    }
-    for (_, cloud) in needs.clouds_in_use(host) {
-        paths.push(host.home().join(cloud.folder));
-    }
-    for name in locations::POINTERS {
-        if needs.owns(name, host) {
-            paths.extend(host.path(name));
-        }
-    }
-    // Settings may be links into a repository of dotfiles, which may be this one.
-    if let Some(folder) = needs.settings_folder() {
-        for link in entries(&folder.path(host)).filter(|entry| entry.path().is_symlink()) {
-            let target = real(&link.path());
-            if shared
-                .layout
-                .checkouts()
-                .any(|root| target.starts_with(root))
-            {
-                paths.push(target);
-            }
-        }
-    }
-    paths.retain(|path| shared.rules.policy.grant(&real(path)) == Grant::Hidden);
-    paths
 }
 
 /// On macOS the Keychain stores a log-in under its folder's path, so the folder cannot move. It need not:

@@ -10,6 +10,7 @@ mod login;
 mod login_merge;
 mod needs;
 mod open_folder;
+mod readable;
 mod renewal;
 pub(crate) mod settings;
 mod user_setup;

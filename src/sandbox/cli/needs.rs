@@ -21,6 +21,10 @@ pub struct Needs {
     pub main_settings: &'static [&'static str],
     /// Tables in those files that can name the variable which holds a model provider's key.
     pub provider_tables: &'static [&'static str],
+    /// JSON pointers to the settings that can name files and folders which the CLI must read.
+    pub path_settings: &'static [&'static str],
+    /// Other places in the home folder that it reads, such as skills that several CLIs share.
+    pub also_reads: &'static [&'static str],
     pub variables: Variables,
     /// Its instruction files. Users link these between CLIs, so every CLI may read them.
     pub instructions: &'static [&'static str],
@@ -130,6 +134,8 @@ impl Needs {
         credentials: &[],
         main_settings: &[],
         provider_tables: &[],
+        path_settings: &[],
+        also_reads: &[],
         variables: Variables::None,
         instructions: &[],
         session_variables: &[],
@@ -185,7 +191,18 @@ impl Folder {
 
     /// Where the user's own is.
     pub fn path(&self, host: &Host) -> PathBuf {
-        real(&host.folder(self.variable, self.default).join(self.inner))
+        real(&self.written_path(host))
+    }
+
+    /// The same, before symlinks are followed.
+    pub fn written_path(&self, host: &Host) -> PathBuf {
+        let moved = host
+            .var(self.variable)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute());
+        moved
+            .unwrap_or_else(|| host.home().join(self.default))
+            .join(self.inner)
     }
 
     /// Whether it may hold a key.

@@ -50,7 +50,7 @@ pub fn neighbours<'a>(settings: &'a [Value], folder: &Path) -> Vec<&'a str> {
         .collect()
 }
 
-fn strings(value: &Value) -> Vec<&str> {
+pub fn strings(value: &Value) -> Vec<&str> {
     match value {
         Value::Object(table) => table.values().flat_map(strings).collect(),
         Value::Array(items) => items.iter().flat_map(strings).collect(),

@@ -3,6 +3,7 @@
 mod containment;
 mod environment;
 mod files;
+mod home;
 mod logins;
 mod output;
 mod rig;
