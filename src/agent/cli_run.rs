@@ -195,10 +195,17 @@ impl Prepared<'_> {
                 "its log-in had expired; if this goes on, start `{name}` to renew it"
             ));
         }
-        let ending = match finished.ending {
+        let mut ending = match finished.ending {
             process::Ending::Cancelled => AgentEnding::Cancelled,
             _ => transcript.ending(self.cli, call.exit(&finished)),
         };
+        if let AgentEnding::Provider(
+            ProviderFault::Limited { message, .. } | ProviderFault::Dead { message },
+        ) = &mut ending
+            && let Some(hint) = session.network_hint(&finished)
+        {
+            *message = format!("{hint} The CLI said: {message}");
+        }
         // A secret that is split between two events gets past the masking of lines.
         let text = call.sandbox.mask(&transcript.text);
         let mut reply = Reply::of_model(ending, text, transcript.usage(call.spec.prices));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use crate::agent::{Account, Cli, Reported};
+use crate::model::text::count;
 use crate::model::{AgentSpec, SandboxMode};
 use crate::plan::Plan;
 use crate::run::spec;
@@ -51,6 +52,13 @@ pub fn diagnose(dir: &Path, plan: Option<Result<Arc<Plan>>>) -> Vec<Diagnosis> {
     found.push(sandbox(
         valid.map_or(SandboxMode::Auto, |plan| plan.settings.sandbox.mode),
     ));
+    if let Some(settings) = valid.map(|plan| &plan.settings.sandbox)
+        && let Some(hosts) = &settings.network
+    {
+        let enforced = Sandbox::probe_settings(settings).map_err(Error::from);
+        let text = enforced.map(|()| format!("limited to {}", count(hosts.len(), "host pattern")));
+        found.push(Diagnosis::of("network", text, Health::Fault));
+    }
     found.extend(agents(valid));
     if let Some((plan, engine)) =
         valid.and_then(|plan| Some((plan, plan.settings.engine.as_ref()?)))

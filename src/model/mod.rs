@@ -34,6 +34,6 @@ pub use progress::{
     Candidate, Chain, Change, Lost, OnTarget, Origin, Progress, Revert, ScopeMiss, State, Undo,
 };
 pub use reason::Reason;
-pub use sandbox::{SandboxMode, SandboxSettings};
+pub use sandbox::{BadHostPattern, HostPattern, SandboxMode, SandboxSettings};
 pub use usage::{Assumed, Estimate, Spent, Usage};
 pub use verification::{Baseline, Culprit, Subject, Verification};

@@ -18,6 +18,11 @@ pub enum Error {
         path: PathBuf,
         problem: String,
     },
+    #[error(
+        "`sandbox.network` cannot be enforced here: {0}\n\
+         It needs Linux and bubblewrap with network namespaces. Provide those, or remove the key."
+    )]
+    NetworkUnenforceable(String),
     #[error("bash is not on PATH, and every command runs under it; install bash")]
     NoBash,
     #[error("the sandbox did not start: {0}")]

@@ -53,7 +53,10 @@ fn open_with(
         project: Project(repo.root()),
     };
     let mut sandbox = settings.sandbox.clone();
-    sandbox.ports.extend(toolchains::download_ports(&user));
+    // A proxy on this machine would be a way around `sandbox.network`.
+    if sandbox.network.is_none() {
+        sandbox.ports.extend(toolchains::download_ports(&user));
+    }
     let sandbox = Sandbox::on(host, &sandbox, layout(repo, settings, dirs)?)?;
     let mut stage_settings = stage_settings(repo, settings, tip)?;
     if reuse == Reuse::Never {

@@ -9,6 +9,7 @@ use super::home_folder::{Links, Readable};
 use super::host::{Host, Vars};
 use super::layout::{Layout, real};
 use super::policy::{Grant, Policy};
+use super::proxy;
 use super::temp::SHARED;
 use crate::disk::entries;
 use crate::model::text::digest;
@@ -108,6 +109,12 @@ impl BasePolicy {
         rules.copies.retain(|file, _| !is_hidden(file));
         for path in writable.iter().filter(|_| mode != SandboxMode::Off) {
             prepare_writable(path, mode, layout, &rules.policy)?;
+        }
+        for service in proxy::WAYS_AROUND
+            .iter()
+            .filter(|_| settings.network.is_some())
+        {
+            rules.policy.set(Path::new(service), Grant::Hidden);
         }
         // Whatever lies around them, these stay as they have to be.
         rules.policy.set(&layout.state_dir, Grant::Hidden);

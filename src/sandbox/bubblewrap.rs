@@ -24,6 +24,9 @@ pub const ISOLATION: [&str; 10] = [
     "/proc",
 ];
 
+/// Leaves a sandbox nothing but a loopback interface of its own.
+pub const PRIVATE_NETWORK: &str = "--unshare-net";
+
 /// Where the things that the worktree and the private /tmp cover can still be seen.
 pub struct Views {
     checkout: PathBuf,

@@ -15,6 +15,11 @@ const SIGPIPE: &str = "A command in a pipe was killed by SIGPIPE, because the on
 const READ_ONLY: &[&str] = &["read-only file system", "erofs"];
 const MISSING: &[&str] = &["no such file", "enoent"];
 const DENIED: &[&str] = &["permission denied", "eacces", "operation not permitted"];
+#[rustfmt::skip]
+const OFFLINE: &[&str] = &[
+    "connection refused", "could not resolve", "eai_again", "econnrefused", "enetunreach", "name resolution",
+    "network is unreachable", "unknownhostexception",
+];
 /// What Yarn says of settings that it cannot read.
 const UNPARSED: &[&str] = &["parse error"];
 /// Only the end of the output is searched: the cause of a failure is seldom far from it.
@@ -25,6 +30,30 @@ pub fn refused_port(port: u16) -> String {
         "The sandbox refused a connection to port {port}, where a server that this command did not start is \
          listening. To let commands use that server, add {port} to `sandbox.ports`."
     )
+}
+
+/// For a sandbox with `sandbox.network`, whose proxy has `refused` these hosts.
+pub fn network(finished: &Finished, refused: &[String]) -> Option<String> {
+    if finished.passed() {
+        return None;
+    }
+    if !refused.is_empty() {
+        let hosts = one_line(&refused.join(", "), 300);
+        return Some(format!(
+            "The sandbox refused connections to {hosts}. To allow a host, add it to `sandbox.network`."
+        ));
+    }
+    let mut lines = finished
+        .output
+        .lines()
+        .rev()
+        .take(LINES)
+        .map(str::to_ascii_lowercase);
+    lines.any(|line| OFFLINE.iter().any(|phrase| line.contains(phrase))).then(|| {
+        "With `sandbox.network`, a program can reach other hosts only through the proxy in HTTPS_PROXY, and \
+         this machine's servers only if `sandbox.ports` names them."
+            .to_owned()
+    })
 }
 
 /// For a failure whose output names something in the hidden part of the home folder. `dir` is where it ran.

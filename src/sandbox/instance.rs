@@ -7,11 +7,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::bubblewrap::Mounts;
+use super::bubblewrap::{Mounts, PRIVATE_NETWORK};
 use super::home_folder::Links;
 use super::layout::Place;
 use super::mode::Mode;
 use super::policy::Grant;
+use super::proxy::Proxy;
 use super::seatbelt;
 use super::shared::Shared;
 use super::supervisor::link::{Launcher, Link};
@@ -50,6 +51,8 @@ impl Rights {
 /// The fields are in the order in which they have to be dropped.
 pub struct Instance {
     pub link: Link,
+    /// Only with `sandbox.network`.
+    pub proxy: Option<Proxy>,
     pub temp: Temp,
     pub record: Record,
     pub rights: Rights,
@@ -101,6 +104,10 @@ impl Instance {
                     overlays: rights.place.overlays.clone(),
                     scratch: record.folder.clone(),
                 };
+                if shared.network.is_some() {
+                    launcher.command_line.push(PRIVATE_NETWORK.into());
+                    setup.listen.clone_from(&shared.ports);
+                }
                 setup.confinement = Confinement::Namespaces(mounts.inside());
                 setup.temp = None;
                 if !launcher.overlays.is_empty() {
@@ -121,8 +128,16 @@ impl Instance {
             }
         }
         let link = Link::start(&shared.host, &launcher, &record.token, &setup)?;
+        let start_proxy = |network| Proxy::start(network, link.receive_listeners(&setup)?);
+        let proxy = shared
+            .network
+            .as_ref()
+            .map(start_proxy)
+            .transpose()
+            .doing("start the sandbox's proxy")?;
         Ok(Self {
             link,
+            proxy,
             temp,
             record,
             rights,

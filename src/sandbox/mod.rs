@@ -16,6 +16,7 @@ mod linux;
 mod mode;
 mod policy;
 pub(crate) mod ports;
+mod proxy;
 mod python;
 mod seatbelt;
 mod session;

@@ -43,6 +43,26 @@ impl Mode {
         })
     }
 
+    /// Fails unless this sandbox can keep its children off the network.
+    pub fn require_private_network(&self, host: &Host) -> Result<(), Error> {
+        let Self::Bubblewrap(bwrap) = self else {
+            return Err(Error::NetworkUnenforceable(format!(
+                "the sandbox is {}",
+                self.name()
+            )));
+        };
+        let mut command_line = vec![bwrap.into(), bubblewrap::PRIVATE_NETWORK.into()];
+        command_line.extend(bubblewrap::ISOLATION.map(OsString::from));
+        let launcher = Launcher {
+            command_line,
+            ..Launcher::default()
+        };
+        let started = Link::start(host, &launcher, &record::new_token(), &Setup::default());
+        started
+            .map(drop)
+            .map_err(|error| Error::NetworkUnenforceable(error.to_string()))
+    }
+
     pub fn name(&self) -> SandboxMode {
         match self {
             Self::Bubblewrap(_) => SandboxMode::Bubblewrap,

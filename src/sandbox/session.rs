@@ -18,6 +18,7 @@ use super::layout::{Access, Place, moved, real};
 use super::mode::Mode;
 use super::policy::Grant;
 use super::ports::{Ports, Reach};
+use super::proxy::{Network, Proxy};
 use super::shared::Shared;
 use super::supervisor::watch::Watch;
 use super::supervisor::wire::{self, Request};
@@ -45,6 +46,8 @@ pub struct Session {
     cli: Option<CliAccess>,
     reach: Reach,
     is_worker: bool,
+    /// The hosts that the last command tried to reach and `sandbox.network` lacks.
+    refused_hosts: Vec<String>,
     shared_memory: SharedMemory,
     _ports: Ports,
 }
@@ -108,6 +111,10 @@ impl Session {
             grants.extend_from_slice(cli.grants());
         }
 
+        if shared.network.is_some() {
+            Network::add_vars(&mut vars);
+        }
+
         let rights = Rights::new(
             Place {
                 tree,
@@ -123,6 +130,7 @@ impl Session {
         };
         let mut session = Self {
             reach,
+            refused_hosts: Vec::new(),
             is_worker: access.write_tree && access.agent.is_some(),
             shared_memory: SharedMemory::default(),
             shared,
@@ -144,6 +152,12 @@ impl Session {
 
     pub fn cli(&self) -> Option<&CliAccess> {
         self.cli.as_ref()
+    }
+
+    /// Why `sandbox.network` may have made the last command fail.
+    pub fn network_hint(&self, finished: &Finished) -> Option<String> {
+        self.shared.network.as_ref()?;
+        hints::network(finished, &self.refused_hosts)
     }
 
     /// Whether a command has left a file in its TMPDIR.
@@ -237,6 +251,11 @@ impl Session {
             };
             Trace::new(&raw, &folders, &self.shared)
         });
+        self.refused_hosts = instance
+            .proxy
+            .iter()
+            .flat_map(Proxy::take_refused)
+            .collect();
         self.instance = Some(instance);
 
         let withheld = self
@@ -251,9 +270,11 @@ impl Session {
             withheld,
         );
         let refused = observed.refused_port.filter(|_| !finished.passed());
+        let offline = || self.network_hint(&finished);
         let unreadable = || hints::unreadable_path(&finished, &self.dir, &self.shared);
         finished.hint = refused
             .map(hints::refused_port)
+            .or_else(offline)
             .or_else(unreadable)
             .or(likely);
         Ok((finished, trace))

@@ -16,6 +16,7 @@ use super::instance::{Instance, Rights};
 use super::layout::{Access, Layout, Overlay, Place, real};
 use super::mode::Mode;
 use super::policy::Grant;
+use super::proxy::{self, Network};
 use super::python;
 use super::session::Session;
 use super::temp::SHARED;
@@ -39,6 +40,8 @@ pub(crate) struct Shared {
     pub views: Option<Views>,
     /// The ports on this machine that commands may connect to.
     pub ports: Vec<u16>,
+    /// Only with `sandbox.network`.
+    pub network: Option<Arc<Network>>,
     has_overlays: OnceLock<bool>,
     secrets: Mutex<Arc<Secrets>>,
     idle: Mutex<Vec<Instance>>,
@@ -51,7 +54,13 @@ impl Sandbox {
     }
 
     pub fn on(mut host: Host, settings: &SandboxSettings, layout: Layout) -> Result<Self, Error> {
-        let mode = Mode::choose(settings.mode, &host)?;
+        let mode = choose_mode(settings, &host)?;
+        let network = settings
+            .network
+            .as_ref()
+            .map(|allowed| Arc::new(Network::new(allowed, &host)));
+        let mut ports = BTreeSet::from_iter(settings.ports.iter().copied());
+        ports.extend(network.as_ref().map(|_| proxy::PORT));
         fs::create_dir_all(&layout.cache_dir).on("create", &layout.cache_dir)?;
         let layout = layout.resolved();
         let home = host.home();
@@ -91,7 +100,8 @@ impl Sandbox {
         Ok(Self(Arc::new(Shared {
             bash: host.bash()?,
             inherited,
-            ports: settings.ports.clone(),
+            ports: Vec::from_iter(ports),
+            network,
             has_overlays: OnceLock::new(),
             secrets: Mutex::new(Arc::new(rules.secrets.clone())),
             idle: Mutex::default(),
@@ -106,6 +116,11 @@ impl Sandbox {
     /// The sandbox that `mode` would give here.
     pub fn probe(mode: SandboxMode) -> Result<SandboxMode, Error> {
         Mode::choose(mode, &Host::current()).map(|mode| mode.name())
+    }
+
+    /// Fails if `settings` ask for more than the sandbox that works here can enforce.
+    pub fn probe_settings(settings: &SandboxSettings) -> Result<(), Error> {
+        choose_mode(settings, &Host::current()).map(drop)
     }
 
     pub fn mode(&self) -> SandboxMode {
@@ -155,7 +170,14 @@ impl Sandbox {
         let state = &shared.layout.state_dir;
         let rules = shared.rules.policy.rules();
         let rules: Vec<_> = rules.filter(|(path, _)| !path.starts_with(state)).collect();
-        let facts = (self.mode(), &shared.ports, &shared.layout.plan_dir, rules);
+        let hosts = shared.network.as_ref().map(|network| &network.allowed);
+        let facts = (
+            self.mode(),
+            &shared.ports,
+            hosts,
+            &shared.layout.plan_dir,
+            rules,
+        );
         digest(format!("{facts:?}{:?}", shared.inherited.lasting()), 32)
     }
 
@@ -323,6 +345,14 @@ impl Shared {
             self.idle.lock().push(instance);
         }
     }
+}
+
+fn choose_mode(settings: &SandboxSettings, host: &Host) -> Result<Mode, Error> {
+    let mode = Mode::choose(settings.mode, host)?;
+    if settings.network.is_some() {
+        mode.require_private_network(host)?;
+    }
+    Ok(mode)
 }
 
 /// Tells all the idle supervisors first, so that they end side by side.

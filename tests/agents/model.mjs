@@ -38,7 +38,7 @@ export async function serve(script) {
     }
     response.end();
   });
-  await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
+  await new Promise((listening) => server.listen(0, "0.0.0.0", listening));
   const close = () => server.close().closeAllConnections();
   return { url: `http://127.0.0.1:${server.address().port}`, requests, close };
 }

@@ -138,6 +138,24 @@ describe("roles", { concurrency: 2 }, () => {
       await w.expect(0, "run");
     });
 
+    test(`${cli} reaches its model only if sandbox.network lists the host`, async (t) => {
+      // The suite's loopback interface also has this address, which counts as another host.
+      const remote = (text) => text.replaceAll("127.0.0.1", "192.0.2.1");
+      const w = await world(t, cli, roles([greet, { say: "Done." }], [{ answer: approval }]), ({ files, env }) => {
+        for (const table of [files, env]) for (const name of Object.keys(table)) table[name] = remote(table[name]);
+        // It would retry for four minutes.
+        if (cli === "gemini") files[".gemini/settings.json"] = files[".gemini/settings.json"].replace("{", '{"general": {"maxAttempts": 1},');
+      });
+      const allowing = (host, limits = "") => ({ ...docs, "plan.toml": plan(w, { rest: `${limits}[sandbox]\nnetwork = ["${host}"]` }) });
+      w.commit(allowing("model.test", '[limits]\nuntil = "10s"\n'));
+
+      assert.match(await w.expect(3, "run"), /refused connections to .*192.0.2.1/);
+      assert.equal(w.requests.length, 0);
+
+      w.commit(allowing("192.0.2.1"));
+      await w.expect(0, "run");
+    });
+
     test(`${cli} approves nothing in prose`, async (t) => {
       const w = await world(t, cli, () => ({ say: "Looks good to me. I approve." }));
       const rest = `[agents.script]\ncommand = "${greet.shell}"`;

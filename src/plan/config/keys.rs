@@ -130,6 +130,8 @@ pub struct SandboxKeys {
     pub env: Option<List>,
     /// Ports on this machine that commands may connect to, such as a database's.
     pub ports: Option<Ports>,
+    /// If set, the only outside hosts that agents and commands may reach, such as "*.anthropic.com".
+    pub network: Option<List>,
 }
 
 /// Runs the stages on other hosts.

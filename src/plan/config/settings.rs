@@ -13,7 +13,8 @@ use super::keys::PlanKeys;
 use super::table::Reader;
 use super::values::{Count, List, Until};
 use crate::model::{
-    AgentName, AgentSpec, CliName, PlanName, RepoPath, Reviewer, SandboxSettings, Shell,
+    AgentName, AgentSpec, BadHostPattern, CliName, HostPattern, PlanName, RepoPath, Reviewer,
+    SandboxSettings, Shell,
 };
 use crate::plan::lint::command;
 use crate::plan::paths::pattern::{self, Patterns};
@@ -181,6 +182,7 @@ impl Settings {
             sandbox: SandboxSettings {
                 ports: sandbox.ports.map(|ports| ports.0).unwrap_or_default(),
                 mode: sandbox.mode.unwrap_or_default(),
+                network: sandbox.network.map(|list| host_patterns(list, reader)),
                 write: host_paths(sandbox.write, dir, reader),
                 read: host_paths(sandbox.read, dir, reader),
                 hide: host_paths(sandbox.hide, dir, reader),
@@ -323,4 +325,24 @@ fn host_paths(list: Option<List>, dir: &Path, reader: &mut Reader<'_>) -> Vec<Pa
         .iter()
         .filter_map(|path| host_path(path, dir, reader))
         .collect()
+}
+
+fn host_patterns(list: List, reader: &mut Reader<'_>) -> Vec<HostPattern> {
+    let mut patterns = Vec::new();
+    for At { value, place } in reader.list(Some(list)) {
+        match HostPattern::new(&value) {
+            Ok(pattern) => patterns.push(pattern),
+            Err(BadHostPattern::NotAHost) => reader.problems.add(
+                &place,
+                format!("`{value}` is not a host"),
+                "write a name such as \"api.example.com\" or \"*.example.com\", with no scheme, port or path",
+            ),
+            Err(BadHostPattern::ThisMachine) => reader.problems.add(
+                &place,
+                format!("`{value}` is this machine"),
+                "name the server's port in `sandbox.ports`",
+            ),
+        }
+    }
+    patterns
 }

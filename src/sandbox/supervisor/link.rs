@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::Read;
-use std::net::Shutdown;
+use std::io::{self, Read};
+use std::net::{Shutdown, TcpListener};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -111,6 +111,16 @@ impl Link {
             }));
         }
         Ok(link)
+    }
+
+    /// Receives the listeners that [`Setup::listen`] asked for. To be called right after the start.
+    pub fn receive_listeners(&self, setup: &Setup) -> io::Result<Vec<TcpListener>> {
+        let mut listeners = Vec::new();
+        for _ in &setup.listen {
+            let ((), files) = wire::receive(&self.socket)?;
+            listeners.extend(files.into_iter().map(TcpListener::from));
+        }
+        Ok(listeners)
     }
 
     /// Tells the supervisor to end.

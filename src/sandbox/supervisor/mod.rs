@@ -10,6 +10,7 @@ pub(crate) mod wire;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, IntoRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -53,6 +54,8 @@ fn supervise() -> io::Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let (setup, _): (Setup, _) = wire::receive(&socket)?;
     keep_inherited_files_from_children();
+    let listen = |port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, *port));
+    let listeners = setup.listen.iter().map(listen).collect::<io::Result<_>>()?;
     let mut supervisor = Supervisor {
         socket,
         signals: catch_signals()?,
@@ -69,7 +72,7 @@ fn supervise() -> io::Result<()> {
         success_note: None,
     };
     // Serving ends only when the socket does, which is the order to leave nothing behind.
-    let _ = supervisor.serve();
+    let _ = supervisor.serve(listeners);
     supervisor.kill_all();
     setup
         .temp
@@ -90,8 +93,11 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn serve(&mut self) -> io::Result<()> {
+    fn serve(&mut self, listeners: Vec<TcpListener>) -> io::Result<()> {
         wire::send(&self.socket, &Reply::Ready, &[])?;
+        for listener in listeners {
+            wire::send(&self.socket, &(), &[listener.as_fd()])?;
+        }
         loop {
             match wire::receive(&self.socket)? {
                 (Request::Enter { dir, env, reach }, _) => {

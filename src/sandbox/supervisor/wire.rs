@@ -30,6 +30,8 @@ pub struct Setup {
     pub overlays: Vec<OsString>,
     /// Hidden files that no mount replaces, each with the copy to open in its place.
     pub stand_ins: Vec<(OsString, OsString)>,
+    /// Loopback ports to listen on. Each listener is sent to fanout, in a message of its own after the answer.
+    pub listen: Vec<u16>,
 }
 
 /// What the supervisor has to do to confine its children.

@@ -402,7 +402,9 @@ fn an_agents_socket_is_out_of_reach_and_the_childs_own_is_not() {
         rig.passes(&CHECK, &format!("python3 -c '{serve}' $TMPDIR/own.sock"));
         let output = rig.run(&CHECK, &connect("~/agent.sock")).output;
         assert!(
-            output.contains("PermissionError") || output.contains("ConnectionRefused"),
+            ["PermissionError", "ConnectionRefused", "FileNotFound"]
+                .iter()
+                .any(|error| output.contains(error)),
             "{output}"
         );
     });

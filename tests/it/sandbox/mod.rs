@@ -5,6 +5,7 @@ mod environment;
 mod files;
 mod home;
 mod logins;
+mod network;
 mod output;
 mod rig;
 mod shell;
