@@ -1,4 +1,4 @@
-.PHONY: demo test lint test-agents test-browser test-cluster test-install test-old-git test-soak bench docs
+.PHONY: demo test lint test-agents test-browser test-cluster test-install test-old-git test-soak test-toolchains bench docs
 
 # A sample migration, with no agent, key or network.
 demo:
@@ -24,6 +24,21 @@ test-agents:
 	cargo build --locked
 	tests/agents/run "$${CARGO_TARGET_DIR:-target}/debug/fanout" nobody
 	tests/agents/run "$${CARGO_TARGET_DIR:-target}/debug/fanout" root --test-name-pattern='works and reviews'
+
+# Real package managers and build tools, with their registries. Needs Linux, Node, Python and micromamba.
+TOOLCHAINS = $(CURDIR)/.tools/toolchains
+
+$(TOOLCHAINS)/installed:
+	micromamba create --yes --quiet --prefix '$(TOOLCHAINS)/conda' --channel conda-forge go-nocgo gradle
+	npm install --global --prefix '$(TOOLCHAINS)/node' --no-audit --no-fund pnpm@10 yarn@1
+	ln -sf "$$(command -v node)" "$$(command -v npm)" '$(TOOLCHAINS)/node/bin'
+	python3 -m venv '$(TOOLCHAINS)/python'
+	'$(TOOLCHAINS)/python/bin/pip' install --quiet poetry uv
+	touch '$@'
+
+test-toolchains: $(TOOLCHAINS)/installed
+	FANOUT_TEST_TOOLS="$(TOOLCHAINS)/node/bin:$(TOOLCHAINS)/python/bin:$(TOOLCHAINS)/conda/bin:$$(rustc --print sysroot)/bin" \
+		cargo test --locked --test it -- --ignored toolchains::
 
 # Runs on three hosts and a real Temporal server, in network namespaces. Needs Linux, and micromamba or `temporal`.
 TEMPORAL ?= $(CURDIR)/.tools/temporal/bin/temporal
