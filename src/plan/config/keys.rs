@@ -58,7 +58,7 @@ pub struct PlanKeys {
     pub checks: Option<List>,
     /// Files of rules that every worker and reviewer is given.
     pub context: Option<List>,
-    /// Paths that any unit may change, and that order nothing.
+    /// Paths that any unit may change, without taking turns.
     pub shared: Option<List>,
     /// Ignored files to copy from your checkout into each worktree.
     pub copy: Option<List>,

@@ -34,13 +34,12 @@ fn check(project: Project<'_>) {
             .outputs(&["**"])
             .work(project.stale)
             .accept(&["true"]);
-        let settings = format!(
-            "setup = {:?}\nchecks = [{:?}]\nattempts = 1",
-            project.setup, project.test
-        );
+        let settings = format!("setup = {:?}\nattempts = 1", project.setup);
         world.plan(&settings, &[good, stale.after("good")]);
         world.ends("good:merged stale:rejected");
-        world.fanout("show stale").says("once merged");
+        world
+            .fanout("show stale")
+            .says("it broke a command of good");
     });
 }
 
