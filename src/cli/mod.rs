@@ -7,7 +7,7 @@ mod context;
 mod decide;
 mod demo;
 mod doctor;
-pub(crate) mod init;
+mod init;
 mod man;
 mod open;
 pub mod out;

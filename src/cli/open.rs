@@ -36,7 +36,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     } = commands::open(&loaded, unit, args.dir, on_setup)?;
     out::raw([path.as_os_str().as_encoded_bytes(), b"\n"].concat());
     setup_failure.iter().for_each(out::error);
-    let target = shell_word(&loaded.target.to_string());
+    let target = shell_word(&loaded.target.branch.to_string());
     let state = match contents {
         Contents::Fresh => "is ready".to_owned(),
         Contents::Conflicts(paths) => format!(

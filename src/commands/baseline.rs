@@ -17,10 +17,11 @@ pub fn baseline(
         plan,
         dirs,
         progress,
-        tip,
+        target,
         ..
     }: &Loaded,
 ) -> Result<Baseline> {
+    let tip = &target.tip;
     let to_do: Vec<_> = (0..plan.units.len())
         .filter(|&unit| !progress[unit].state.is_done() && progress[unit].state != State::Reverted)
         .collect();

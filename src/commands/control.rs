@@ -87,18 +87,18 @@ fn carry_out(mut loaded: Loaded) -> Result<()> {
     let mut unwatched = |_: &_| {};
     let mut writer = JournalWriter::open(&mut loaded, &mut unwatched)?;
     let has_hosts = loaded.plan.settings.engine.is_some();
-    recover::write_off(&mut loaded, &mut writer, |_| has_hosts)?;
+    writer.header.usage += recover::lost_usage(&loaded, |_| has_hosts)?;
     let Loaded {
         repo,
         plan,
         progress,
-        tip,
-        header,
+        target,
         ..
     } = loaded;
     let (requests, handled) = left_requests(&plan, &writer.journal)?;
     let spec = spec::spec(&repo, &plan, &progress, &vec![true; progress.len()], 1);
-    let mut scheduler = Scheduler::new(spec, progress, tip, header.spent(), Timestamp::now());
+    let spent = writer.header.spent();
+    let mut scheduler = Scheduler::new(spec, progress, target.tip, spent, Timestamp::now());
     let mut step = scheduler.prepare(requests);
     writer.step(&scheduler, &mut step, handled)
 }

@@ -36,9 +36,8 @@ pub fn open(
     dir: Option<PathBuf>,
     on_setup: impl Fn(&Shell),
 ) -> Result<Opened> {
-    let Loaded {
-        repo, plan, tip, ..
-    } = loaded;
+    let Loaded { repo, plan, .. } = loaded;
+    let tip = &loaded.target.tip;
     let branch = branch(loaded, unit)?;
     dirs::note_use(repo, Some(&plan.settings.name), &plan.settings.entry)?;
     let head = repo.tip(&branch)?;
@@ -83,7 +82,7 @@ pub fn open(
 
 fn has_edits(loaded: &Loaded, unit: UnitIx, head: &CommitId, dir: &Path) -> Result<bool> {
     let repo = &loaded.repo;
-    let Some(fork) = repo.merge_base(head, &loaded.tip)? else {
+    let Some(fork) = repo.merge_base(head, &loaded.target.tip)? else {
         return Ok(true);
     };
     let (committed, files) = (repo.tree_of(head)?, repo.snapshot_user_worktree(dir)?);
@@ -141,9 +140,8 @@ fn set_up(loaded: &Loaded, dir: &Path, on_setup: impl Fn(&Shell)) -> Result<()> 
 
 /// Also takes back what `setup` did to tracked files, which is not the unit's change.
 fn apply_attempt(loaded: &Loaded, unit: UnitIx, dir: &Path) -> Result<Contents> {
-    let Loaded {
-        repo, plan, tip, ..
-    } = loaded;
+    let Loaded { repo, plan, .. } = loaded;
+    let tip = &loaded.target.tip;
     repo.reset_worktree(dir, tip)?;
     let is_done = loaded.progress[unit].state.is_done();
     let Some(attempt) = latest_change(loaded, unit).filter(|change| !is_done && !change.is_empty())

@@ -35,7 +35,7 @@ pub fn revert(
         ));
     }
 
-    let history = loaded.history(&loaded.tip, None)?;
+    let history = loaded.history(&loaded.target.tip, None)?;
     let mut commits: HashMap<&UnitId, Vec<_>> = HashMap::new();
     for (position, landed) in history.landed.iter().enumerate() {
         commits
@@ -75,8 +75,8 @@ fn undo(loaded: &Loaded, unit: UnitIx, commits: &[(usize, &Landed)]) -> Result<V
     let repo = &loaded.repo;
     if loaded.progress[unit].state == State::Unchanged {
         let change = Change {
-            base: loaded.tip.clone(),
-            commit: loaded.tip.clone(),
+            base: loaded.target.tip.clone(),
+            commit: loaded.target.tip.clone(),
         };
         return Ok(vec![Undo {
             change,
@@ -114,7 +114,7 @@ fn no_commit_of_its_own(loaded: &Loaded, unit: UnitIx) -> Error {
         ),
         format!(
             "undo it by hand on {}, and then: git commit --trailer Fanout-Plan:{} --trailer {}",
-            loaded.target,
+            loaded.target.branch,
             loaded.plan.settings.name,
             shell_word(&format!("Fanout-Reverted:{id}"))
         ),

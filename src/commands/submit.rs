@@ -16,13 +16,9 @@ pub struct Submission {
 
 /// A person's version of the unit: `revision`, else the files from `open`, else what the target has.
 pub fn submission(loaded: &Loaded, unit: UnitIx, revision: Option<CommitId>) -> Result<Submission> {
-    let Loaded {
-        repo,
-        plan,
-        target,
-        tip,
-        ..
-    } = loaded;
+    let Loaded { repo, plan, .. } = loaded;
+    let target = &loaded.target.branch;
+    let tip = &loaded.target.tip;
     let progress = &loaded.progress[unit];
     let as_committed =
         |commit: &CommitId, source| Ok::<_, Error>((commit.clone(), repo.tree_of(commit)?, source));
@@ -39,7 +35,7 @@ pub fn submission(loaded: &Loaded, unit: UnitIx, revision: Option<CommitId>) -> 
             format!(
                 "{} shares no history with {}",
                 commit.short(),
-                loaded.target
+                loaded.target.branch
             ),
             "start from `fanout open`",
         )
@@ -79,7 +75,8 @@ pub fn submission(loaded: &Loaded, unit: UnitIx, revision: Option<CommitId>) -> 
 /// The commit and the files from `open`, and their place in words. None also if they hold nothing new, while the
 /// unit's Outputs have changed on the target.
 fn opened_version(loaded: &Loaded, unit: UnitIx) -> Result<Option<(CommitId, TreeId, String)>> {
-    let (Loaded { repo, tip, .. }, branch) = (loaded, branch(loaded, unit)?);
+    let (repo, tip) = (&loaded.repo, &loaded.target.tip);
+    let branch = branch(loaded, unit)?;
     let Some(commit) = repo.tip(&branch)? else {
         return Ok(None);
     };
@@ -116,9 +113,9 @@ fn output_changes(
 
 /// The gate would find this out too, but only after both stages.
 fn refuse_a_conflict(loaded: &Loaded, change: &Change) -> Result<()> {
-    let Loaded {
-        repo, target, tip, ..
-    } = loaded;
+    let repo = &loaded.repo;
+    let target = &loaded.target.branch;
+    let tip = &loaded.target.tip;
     // Work on top of dependencies that have not landed is replayed once they have.
     if repo.contains(tip, &change.base)?
         && let Merged::Conflict(paths) = repo.replay(change, tip)?

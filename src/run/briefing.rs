@@ -64,9 +64,9 @@ pub fn preview_prompt(loaded: &Loaded, unit: UnitIx) -> Result<String> {
         repo,
         plan,
         progress,
-        tip,
         ..
     } = loaded;
+    let tip = &loaded.target.tip;
     let context = context::stage_settings(repo, &plan.settings, tip)?.context;
     let task = assignment(plan, unit, &progress[unit]);
     let briefing = briefing(

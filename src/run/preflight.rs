@@ -17,14 +17,11 @@ const FEWEST_INODES: u64 = 2000;
 
 /// Fails if the units in `open` could not land. Returns what else the user should know.
 pub(crate) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
-    let Loaded {
-        repo,
-        plan,
-        target,
-        tip,
-        ..
-    } = loaded;
+    let Loaded { repo, plan, .. } = loaded;
+    let target = &loaded.target.branch;
+    let tip = &loaded.target.tip;
     if let Some(other) = loaded
+        .target
         .local
         .is_none()
         .then(|| repo.branch_in_the_way(target))
@@ -40,6 +37,7 @@ pub(crate) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
     }
     let mut notes = Vec::new();
     if let Some(Base { name, commit, .. }) = loaded
+        .target
         .base
         .as_ref()
         .filter(|base| !base.is_a_guess && !loaded.header.bases.contains(&base.commit))
@@ -138,14 +136,18 @@ pub(crate) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
 
 /// Says so if the base lacks commits of its upstream, as last fetched.
 fn behind_upstream(loaded: &Loaded) -> Option<String> {
-    let Base { name, commit, .. } = loaded.base.as_ref().filter(|base| !base.is_a_guess)?;
+    let Base { name, commit, .. } = loaded
+        .target
+        .base
+        .as_ref()
+        .filter(|base| !base.is_a_guess)?;
     let upstream = loaded
         .repo
         .resolve(&format!("{name}@{{upstream}}"))
         .ok()??;
     let missing = loaded
         .repo
-        .count_missing(&upstream, &[commit, &loaded.tip])
+        .count_missing(&upstream, &[commit, &loaded.target.tip])
         .ok()?;
     (missing > 0).then(|| {
         let commits = count(missing, "commit");
@@ -159,10 +161,9 @@ pub(crate) fn refuse_to_diverge(
     open: &[UnitIx],
     push: Option<&str>,
 ) -> Result<()> {
-    let Loaded {
-        repo, plan, tip, ..
-    } = loaded;
-    let target = loaded.held.as_ref().unwrap_or(&loaded.target);
+    let Loaded { repo, plan, .. } = loaded;
+    let tip = &loaded.target.tip;
+    let target = loaded.target.held.as_ref().unwrap_or(&loaded.target.branch);
     for (remote, theirs) in repo.remote_tips(target)? {
         if repo.contains(tip, &theirs)? {
             continue;
@@ -179,14 +180,17 @@ pub(crate) fn refuse_to_diverge(
         if is_ahead || has_open_units || push == Some(&remote) {
             let (there, here) = (
                 shell_word(&format!("{remote}/{target}")),
-                shell_word(&loaded.target.to_string()),
+                shell_word(&loaded.target.branch.to_string()),
             );
-            let mend = match is_ahead && repo.checkout_of(&loaded.target)?.is_none() {
+            let mend = match is_ahead && repo.checkout_of(&loaded.target.branch)?.is_none() {
                 true => format!("take them in: git branch -f {here} {there}"),
                 false => format!("take them in: on {here}, git merge {there}"),
             };
             return Err(Error::refused(
-                format!("{remote}/{target} has commits that {} lacks", loaded.target),
+                format!(
+                    "{remote}/{target} has commits that {} lacks",
+                    loaded.target.branch
+                ),
                 mend,
             ));
         }

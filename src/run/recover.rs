@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use super::journal_writer::JournalWriter;
 use crate::git::Repo;
 use crate::journal::Journal;
-use crate::model::{Event, PlanName, State, UnitId, Usage};
+use crate::model::{PlanName, State, UnitId, Usage};
 use crate::stages::{self, Salvaged};
 use crate::state::{Dirs, Loaded, Result};
 
@@ -30,30 +29,17 @@ pub(crate) fn keep_edits(
     Ok(all)
 }
 
-/// Ends its workers' tries, at a cost that nobody knows. One that `goes_on` elsewhere, or that had finished,
-/// will say what it cost.
-pub(crate) fn write_off(
-    Loaded {
-        plan,
-        progress,
-        dirs,
-        ..
-    }: &mut Loaded,
-    writer: &mut JournalWriter<'_>,
-    goes_on: impl Fn(&UnitId) -> bool,
-) -> Result<()> {
-    for (position, progress) in progress.iter_mut().enumerate() {
-        let id = &plan.units[position].id;
-        if progress.state != State::Working || goes_on(id) {
-            continue;
-        }
-        if !stages::finished::resume(&dirs.pools, id, progress.tries)? {
-            progress.state = State::Pending;
-            writer.header.usage += Usage::UNKNOWN;
-            writer.write(vec![Event::of_unit(id, progress)], |writes| {
-                writes.unit(id, Some(position), progress)
-            })?;
+/// The cost, which nobody knows, of the workers that died with it. One that `goes_on` elsewhere, or that had
+/// finished, will say what it cost. To be saved with the scheduler's first step, which ends those tries.
+pub(crate) fn lost_usage(loaded: &Loaded, goes_on: impl Fn(&UnitId) -> bool) -> Result<Usage> {
+    let mut usage = Usage::default();
+    for (unit, progress) in loaded.plan.units.iter().zip(&loaded.progress) {
+        if progress.state == State::Working
+            && !goes_on(&unit.id)
+            && !stages::finished::resume(&loaded.dirs.pools, &unit.id, progress.tries)?
+        {
+            usage += Usage::UNKNOWN;
         }
     }
-    Ok(())
+    Ok(usage)
 }

@@ -9,11 +9,12 @@ use super::dirs::{self, Dirs};
 use super::error::{Error, Result};
 use super::reconcile::{Saved, reconcile};
 use super::{order_by, standalone};
-use crate::git::{self, Branch, Deadline, Repo, TreeId};
+use crate::git::{self, Deadline, Repo, TreeId};
 use crate::journal::{Header, Journal};
 use crate::model::{Cancel, CommitId, Progress, RepoPath, Shell, UnitId};
 use crate::plan::{self, Draft, Plan, Project, Tree};
-use crate::target::base::{self, Base, Start};
+use crate::target::Target;
+use crate::target::base::{self, Base};
 use crate::target::trailers::{self, History};
 
 /// A plan's file, and the repository that it is for.
@@ -33,15 +34,7 @@ pub struct Loaded {
     pub progress: Vec<Progress>,
     /// The journal's, brought up to `tip`.
     pub header: Header,
-    /// Where units land.
-    pub target: Branch,
-    /// The plan's own target, while `target` is the side branch.
-    pub held: Option<Branch>,
-    pub base: Option<Base>,
-    /// Where the local target is, if there is one.
-    pub local: Option<CommitId>,
-    /// The commit that the next unit lands on.
-    pub tip: CommitId,
+    pub target: Target,
     /// Of the plan's files as they were read.
     pub(crate) fingerprint: String,
     /// Whether the matches of each `for_each` are fixed already.
@@ -69,8 +62,8 @@ impl Loaded {
         parents: &[&CommitId],
         message: &str,
     ) -> git::Result<CommitId> {
-        let patience = Deadline::new(self.plan.settings.timeout, &Cancel::default());
-        self.repo.commit_to_land(tree, parents, message, &patience)
+        let deadline = Deadline::new(self.plan.settings.timeout, &Cancel::default());
+        self.repo.commit_to_land(tree, parents, message, &deadline)
     }
 
     /// What the commits that `tip` has and `seen` lacks say of the plan.
@@ -134,17 +127,13 @@ impl Located {
                 header = Header::default();
             }
         }
-        let Some(Start {
-            target,
-            held,
-            mut base,
-            local,
-            tip,
-        }) = base::start(&self, &header)?
-        else {
+        let Some(mut target) = base::start(&self, &header)? else {
             return Err(self.without_a_base());
         };
-        let tip = ahead.cloned().unwrap_or(tip);
+        if let Some(ahead) = ahead {
+            target.tip = ahead.clone();
+        }
+        let tip = target.tip.clone();
 
         // The journal spares reading the history again, but only for as long as the target goes on from it.
         let seen = header.tip.as_ref().map(|seen| {
@@ -157,7 +146,8 @@ impl Located {
         if !goes_on {
             header.forget_bases();
         }
-        if let Some(base) = base
+        if let Some(base) = target
+            .base
             .as_mut()
             .filter(|_| header.bases.is_empty() && history.bases.is_empty())
         {
@@ -166,16 +156,18 @@ impl Located {
         }
         let is_worth_noting =
             |base: &&Base| settings.base.is_none() && !base.is_a_guess && base.name != "HEAD";
-        header.base_branch = base
+        header.base_branch = target
+            .base
             .as_ref()
             .filter(is_worth_noting)
             .map(|base| base.name.clone());
         header.plan_file = dirs::portable(&repo, &settings.entry)
             .to_string_lossy()
             .into_owned();
-        (header.target, header.tip, header.contracts) =
-            (target.to_string(), Some(tip.clone()), roster);
-        let (located, began) = self.fix_bases(&mut header, &history, &tip, base.as_ref())?;
+        header.target = target.branch.to_string();
+        header.tip = Some(tip.clone());
+        header.contracts = roster;
+        let (located, began) = self.fix_bases(&mut header, &history, &tip, target.base.as_ref())?;
 
         let (dirs, bases_lost) = (
             located.dirs.clone(),
@@ -215,10 +207,6 @@ impl Located {
             progress,
             header,
             target,
-            held,
-            base,
-            local,
-            tip,
             fingerprint,
             began,
             bases_lost,

@@ -1,7 +1,7 @@
 //! Which commit a run starts from.
 
 use super::decide::{self, BaseName, Commits, TRUNKS};
-use super::side;
+use super::{Target, side};
 use crate::git::{Branch, Repo};
 use crate::journal::Header;
 use crate::model::CommitId;
@@ -25,19 +25,8 @@ impl Base {
     }
 }
 
-pub(crate) struct Start {
-    pub target: Branch,
-    pub held: Option<Branch>,
-    /// None if the plan's base is not in this clone, which only matters for `--sync`.
-    pub base: Option<Base>,
-    /// Where the local target is, if there is one.
-    pub local: Option<CommitId>,
-    /// Where it belongs before anything more lands.
-    pub tip: CommitId,
-}
-
 /// None if there is neither a target nor a base.
-pub(crate) fn start(located: &Located, header: &Header) -> Result<Option<Start>> {
+pub(crate) fn start(located: &Located, header: &Header) -> Result<Option<Target>> {
     let (repo, settings) = (&*located.repo, located.draft.settings());
     let bad_name = || {
         Error::refused(
@@ -49,8 +38,8 @@ pub(crate) fn start(located: &Located, header: &Header) -> Result<Option<Start>>
     let mut base = base(repo, settings, header)?;
     let local = repo.tip(&target)?;
     if let Some((side, tip)) = side::in_use(repo, &settings.name, local.as_ref())? {
-        return Ok(Some(Start {
-            target: side,
+        return Ok(Some(Target {
+            branch: side,
             held: Some(target),
             base,
             local: Some(tip.clone()),
@@ -72,8 +61,8 @@ pub(crate) fn start(located: &Located, header: &Header) -> Result<Option<Start>>
         }
         (None, None) => return Ok(None),
     };
-    Ok(Some(Start {
-        target,
+    Ok(Some(Target {
+        branch: target,
         held: None,
         base,
         local,

@@ -161,11 +161,11 @@ pub(crate) fn refuse_a_red_target(loaded: &Loaded, broken: &[BrokenChain]) -> Re
     let evidence = prompt::evidence(&Failure::Acceptance {
         failed: failed.clone(),
     });
-    let place = match &loaded.base {
-        Some(base) if base.commit == loaded.tip => {
-            format!("the base, {} ({})", base.name, loaded.tip.short())
+    let place = match &loaded.target.base {
+        Some(base) if base.commit == loaded.target.tip => {
+            format!("the base, {} ({})", base.name, loaded.target.tip.short())
         }
-        _ => format!("{} ({})", loaded.target, loaded.tip.short()),
+        _ => format!("{} ({})", loaded.target.branch, loaded.target.tip.short()),
     };
     let Some(owner) = &chain.owner else {
         let key = if chain.commands.is_empty() {
@@ -193,7 +193,7 @@ pub(crate) fn refuse_a_red_target(loaded: &Loaded, broken: &[BrokenChain]) -> Re
         "have it done again: fanout rerun {}",
         owners.collect::<Vec<_>>().join(" ")
     );
-    let hint = match &loaded.base {
+    let hint = match &loaded.target.base {
         _ if edited => format!("{rerun}; if this is a new plan, give it a `name` of its own"),
         Some(base) if loaded.has_items() && !loaded.header.bases.contains(&base.commit) => {
             format!(

@@ -1,16 +1,18 @@
 //! The target branch: which commit it starts from, merging the base into it, and what has landed on it.
 
 pub(crate) mod base;
+mod branch;
 pub(crate) mod check;
 pub(crate) mod decide;
 pub(crate) mod message;
 mod obstacle;
 pub(crate) mod outdated;
 mod reverts;
-pub(crate) mod side;
+mod side;
 pub(crate) mod sync;
 pub(crate) mod trailers;
 pub(crate) mod unrecorded;
 
 pub use base::resolve;
+pub use branch::Target;
 pub use obstacle::Obstacle;

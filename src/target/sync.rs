@@ -1,11 +1,11 @@
-//! Moves of the target that no unit is part of, and merging the base into it.
+//! Merges the base into the target.
 
+use super::Obstacle;
 use super::base::{self, Base};
 use super::check::{CheckResult, TargetCheck};
 use super::message::Messages;
-use super::{Obstacle, side};
 use crate::agent::prompt;
-use crate::git::{Merged, Moved};
+use crate::git::Merged;
 use crate::model::{BrokenChain, CommitId, Failure};
 use crate::run::journal_writer::JournalWriter;
 use crate::run::signals::Signals;
@@ -20,7 +20,7 @@ pub(crate) async fn sync(
     signals: &mut Signals,
 ) -> Result<()> {
     let base = known_base(loaded)?;
-    if !loaded.repo.contains(&loaded.tip, &base.commit)? {
+    if !loaded.repo.contains(&loaded.target.tip, &base.commit)? {
         let commit = merge_commit(loaded, &base)?;
         let merged = loaded.locate()?.load_ahead(Some(&commit))?;
         let check = TargetCheck {
@@ -34,12 +34,17 @@ pub(crate) async fn sync(
             let obstacle = explain(loaded, base, broken, check, writer, signals).await?;
             return Err(obstacle.into());
         }
-        side::land(loaded, &commit, &excused)?;
+        loaded.target.land(
+            &loaded.repo,
+            &loaded.plan.settings.name,
+            &commit,
+            !excused.is_empty(),
+        )?;
         writer.note(format!(
             "merged {} ({}) into {}",
             base.name,
             base.commit.short(),
-            loaded.target
+            loaded.target.branch
         ))?;
     }
     if loaded.began && !writer.header.bases.contains(&base.commit) {
@@ -50,12 +55,16 @@ pub(crate) async fn sync(
 
 fn known_base(loaded: &Loaded) -> Result<Base> {
     let settings = &loaded.plan.settings;
-    let base = loaded.base.clone().ok_or_else(|| base::no_base(settings))?;
+    let base = loaded
+        .target
+        .base
+        .clone()
+        .ok_or_else(|| base::no_base(settings))?;
     if base.is_a_guess {
         return Err(Error::refused(
             format!(
                 "the plan has no `base`, and this clone does not know which branch {} began on",
-                loaded.target
+                loaded.target.branch
             ),
             format!(
                 "set `base` in {}, as in base = \"main\"",
@@ -67,18 +76,18 @@ fn known_base(loaded: &Loaded) -> Result<Base> {
 }
 
 fn merge_commit(loaded: &Loaded, base: &Base) -> Result<CommitId> {
-    let tree = match loaded.repo.merge(&loaded.tip, &base.commit)? {
+    let tree = match loaded.repo.merge(&loaded.target.tip, &base.commit)? {
         Merged::Clean(tree) => tree,
         Merged::Conflict(paths) => {
             return Err(Error::from(Obstacle::BaseConflicts {
                 base: base.name.clone(),
-                target: loaded.target.clone(),
+                target: loaded.target.branch.clone(),
                 paths,
             }));
         }
     };
     let message = Messages::new(&loaded.repo, &loaded.plan.settings).sync(base);
-    Ok(loaded.commit_to_land(tree, &[&loaded.tip, &base.commit], &message)?)
+    Ok(loaded.commit_to_land(tree, &[&loaded.target.tip, &base.commit], &message)?)
 }
 
 /// Finds out whether the base fails by itself or only once it is merged, and records the evidence.
@@ -93,7 +102,7 @@ async fn explain(
     let evidence = prompt::evidence(&Failure::Acceptance {
         failed: failed.clone(),
     });
-    let target = loaded.target.clone();
+    let target = loaded.target.branch.clone();
     let base_alone = TargetCheck { commit, ..check };
     let checks = InForce::among(&loaded.plan, Vec::new(), &[]).all();
     let obstacle = match chain.owner {
@@ -114,21 +123,4 @@ async fn explain(
     };
     writer.note(evidence)?;
     Ok(obstacle)
-}
-
-/// Moves the target to `to`, from where it was when the plan was loaded.
-pub(crate) fn move_target(loaded: &mut Loaded, to: &CommitId) -> Result<()> {
-    if loaded.local.as_ref() == Some(to) {
-        return Ok(());
-    }
-    let target = loaded.target.clone();
-    match loaded.repo.advance(&target, loaded.local.as_ref(), to) {
-        Ok(Moved::Done) => {
-            loaded.local = Some(to.clone());
-            Ok(())
-        }
-        Ok(Moved::Raced(_)) => Err(Obstacle::Raced(target).into()),
-        Err(error) if loaded.local.is_some() => Err(Obstacle::InUse(target, error).into()),
-        Err(error) => Err(error.into()),
-    }
 }

@@ -9,7 +9,7 @@ use super::message::Messages;
 use crate::checks::{self, Options};
 use crate::git::{Merged, PathChange, Repo};
 use crate::model::text::{count, shell_word, some_of};
-use crate::model::{Cancel, Change, CommitId, Lost, State};
+use crate::model::{Cancel, Change, CommitId, Lost, Progress, State};
 use crate::plan::RENEW_THE_LOCK;
 use crate::run::signals::Signals;
 use crate::schedule::UnitIx;
@@ -28,37 +28,38 @@ pub(crate) struct Unrecorded {
 impl Unrecorded {
     /// Leaves out the `requested`, on which the user has spoken.
     pub fn find(loaded: &Loaded, requested: &[UnitIx]) -> Self {
-        let Loaded {
-            repo,
-            plan,
-            progress,
-            tip,
-            ..
-        } = loaded;
+        let only_locked = loaded.is_blank().then(|| loaded.plan.only_locked());
+        let is_on_target =
+            |lost: &Lost| has_change(&loaded.repo, &loaded.target.tip, lost).unwrap_or(false);
+        Self::among(
+            &loaded.progress,
+            requested,
+            only_locked.into_iter().flatten(),
+            is_on_target,
+        )
+    }
+
+    fn among(
+        progress: &[Progress],
+        requested: &[UnitIx],
+        only_locked: impl Iterator<Item = UnitIx>,
+        is_on_target: impl Fn(&Lost) -> bool,
+    ) -> Self {
         let requested: HashSet<_> = requested.iter().collect();
         let is_open = |unit: &UnitIx| {
             progress[*unit].state == State::Pending
                 && !progress[*unit].rerun
                 && !requested.contains(unit)
         };
-        let is_present = |unit: &UnitIx| {
-            progress[*unit]
-                .lost
-                .as_ref()
-                .is_some_and(|lost| has_change(repo, tip, lost).unwrap_or(false))
-        };
         let present: BTreeSet<_> = (0..progress.len())
-            .filter(is_open)
-            .filter(is_present)
+            .filter(|unit| {
+                is_open(unit) && progress[*unit].lost.as_ref().is_some_and(&is_on_target)
+            })
             .collect();
-        let is_blank = loaded.is_blank();
-        let gone = plan
-            .only_locked()
-            .filter(|unit| is_blank && is_open(unit) && !present.contains(unit));
-        Self {
-            gone: gone.collect(),
-            present,
-        }
+        let gone = only_locked
+            .filter(|unit| is_open(unit) && !present.contains(unit))
+            .collect();
+        Self { present, gone }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -69,11 +70,11 @@ impl Unrecorded {
     pub async fn confirm(
         self,
         loaded: &Loaded,
-        trial: &TargetCheck,
+        check: &TargetCheck,
         signals: &mut Signals,
     ) -> Result<BTreeSet<UnitIx>> {
         let Loaded { plan, progress, .. } = loaded;
-        let mut done = &self.present | &passing(loaded, trial, &self.gone, signals).await?;
+        let mut done = &self.present | &passing(loaded, check, &self.gone, signals).await?;
         if done.is_empty() {
             let gone = some_of(self.gone.iter().map(|&unit| &plan.units[unit].id), 3);
             let message = format!("the lock has {gone}, which `for_each` no longer matches");
@@ -111,7 +112,7 @@ pub(crate) fn refusal(loaded: &Loaded, done: &BTreeSet<UnitIx>) -> Error {
         format!(
             "the work of {} is on {} already, but {cause}: {}",
             count(done.len(), "unit"),
-            loaded.tip.short(),
+            loaded.target.tip.short(),
             some_of(units().map(|unit| &unit.id), 5)
         ),
         format!(
@@ -128,9 +129,9 @@ pub(crate) fn adoption(loaded: &Loaded, done: &BTreeSet<UnitIx>) -> Result<Commi
         plan,
         progress,
         header,
-        tip,
         ..
     } = loaded;
+    let tip = &loaded.target.tip;
     let hash = |unit: UnitIx| {
         if progress[unit].lost.is_some() {
             &progress[unit].contract
@@ -174,7 +175,7 @@ fn has_change(repo: &Repo, tip: &CommitId, Lost { commit, target }: &Lost) -> Re
 /// Those of `units` whose commands all pass.
 async fn passing(
     Loaded { plan, .. }: &Loaded,
-    trial: &TargetCheck,
+    check: &TargetCheck,
     units: &BTreeSet<UnitIx>,
     signals: &mut Signals,
 ) -> Result<BTreeSet<UnitIx>> {
@@ -185,8 +186,8 @@ async fn passing(
         .iter()
         .map(|&unit| in_force::acceptance(plan, unit))
         .collect();
-    let (context, commit) = (trial.context.clone(), trial.commit.clone());
-    let lanes = trial.lanes;
+    let (context, commit) = (check.context.clone(), check.commit.clone());
+    let lanes = check.lanes;
     let run = move |cancel: &Cancel| {
         Ok(checks::run_checks(
             &mut Workspace::new(context, cancel.clone()),
@@ -209,4 +210,36 @@ async fn passing(
         .filter(|(_, outcome)| outcome.failure().is_none())
         .map(|(unit, _)| unit)
         .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::ContractHash;
+
+    #[test]
+    fn a_unit_counts_if_its_work_is_there_and_the_user_has_not_asked_for_it_again() {
+        let pending = Progress::new(ContractHash::new("0"));
+        let lost = |commit: &str| Progress {
+            lost: Some(Lost {
+                commit: CommitId::new(commit),
+                target: CommitId::new("old"),
+            }),
+            ..pending.clone()
+        };
+        let rerun = Progress {
+            rerun: true,
+            ..lost("squashed")
+        };
+        let progress = [
+            lost("squashed"),
+            lost("dropped"),
+            lost("squashed"),
+            rerun,
+            pending.clone(),
+        ];
+        let is_on_target = |lost: &Lost| lost.commit.as_str() == "squashed";
+        let found = Unrecorded::among(&progress, &[2], [0, 2, 4].into_iter(), is_on_target);
+        assert_eq!((found.present, found.gone), ([0].into(), [4].into()));
+    }
 }

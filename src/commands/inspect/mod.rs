@@ -107,11 +107,19 @@ impl Loaded {
                 units[unit].1.reason = Some(reason);
             }
         }
-        let (name, target) = (self.plan.settings.name.clone(), self.target.to_string());
-        let is_own_base = self.base.as_ref().is_some_and(|base| base.name == target);
-        let is_in_place = is_own_base || self.repo.current_branch().as_ref() == Some(&self.target);
+        let (name, target) = (
+            self.plan.settings.name.clone(),
+            self.target.branch.to_string(),
+        );
+        let is_own_base = self
+            .target
+            .base
+            .as_ref()
+            .is_some_and(|base| base.name == target);
+        let is_in_place =
+            is_own_base || self.repo.current_branch().as_ref() == Some(&self.target.branch);
         Board {
-            held: self.held.as_ref().map(ToString::to_string),
+            held: self.target.held.as_ref().map(ToString::to_string),
             in_place_since: self.header.bases.first().filter(|_| is_in_place).cloned(),
             is_lock_stale: !self.bases_lost && self.plan.unlocked().next().is_some(),
             paused: self.header.paused.clone(),

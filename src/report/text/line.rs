@@ -73,7 +73,7 @@ fn parts(record: &Record) -> Option<Parts> {
             sandbox,
         } => {
             let mut text = format!("{plan}: {} into {target}", count(*units, "unit"));
-            if *units > 0 {
+            if !reviewers.is_empty() {
                 let workers = if workers.is_empty() {
                     "by hand".to_owned()
                 } else {

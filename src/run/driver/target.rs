@@ -4,11 +4,12 @@ use super::Driver;
 use crate::git::Moved;
 use crate::model::{CommitId, OnTarget};
 use crate::schedule::{Halt, Input, Landing, UnitIx};
-use crate::state::{Loaded, Result};
+use crate::state::Result;
 
 impl Driver<'_, '_> {
     pub(super) fn land(&mut self, from: &CommitId, to: CommitId) {
-        let Loaded { repo, target, .. } = &*self.loaded;
+        let repo = &self.loaded.repo;
+        let target = &self.loaded.target.branch;
         let moved = if *from == to {
             Ok(Moved::Done)
         } else {
@@ -30,7 +31,7 @@ impl Driver<'_, '_> {
     }
 
     pub(super) fn look_at_target(&mut self) {
-        if let Ok(now) = self.loaded.repo.tip(&self.loaded.target)
+        if let Ok(now) = self.loaded.repo.tip(&self.loaded.target.branch)
             && now.as_ref() != Some(self.scheduler.target())
         {
             self.inputs.push_back(self.target_is_at(now).into());
@@ -39,7 +40,8 @@ impl Driver<'_, '_> {
 
     /// What to tell the scheduler when someone else has moved the target.
     fn target_is_at(&self, now: Option<CommitId>) -> Input {
-        let Loaded { repo, target, .. } = &*self.loaded;
+        let repo = &self.loaded.repo;
+        let target = &self.loaded.target.branch;
         let goes_on = |now: &CommitId| repo.contains(now, self.scheduler.target()).unwrap_or(false);
         let Some(now) = now.filter(goes_on) else {
             return freeze(format!(

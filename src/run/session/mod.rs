@@ -14,7 +14,7 @@ use super::{cluster, context, preflight};
 use crate::executor::Hosts;
 use crate::git::Deadline;
 use crate::journal::{Header, RunLock};
-use crate::model::{Event, Outcome, Record};
+use crate::model::{Event, Outcome, Record, Usage};
 use crate::schedule::{Request, Scheduler, Step, UnitIx};
 use crate::stages::{self, StageContext};
 use crate::state::in_force::{self, InForce};
@@ -148,10 +148,11 @@ struct Session<'a> {
     agents_may_have_run: bool,
 }
 
-/// What edits and requests have changed. A run that is refused leaves it unsaved.
+/// What edits, requests and the death of the last run have changed. A run that is refused leaves it unsaved.
 struct Unsaved {
     step: Step,
     handled: Option<i64>,
+    lost_usage: Usage,
 }
 
 impl Session<'_> {
@@ -185,10 +186,17 @@ impl Session<'_> {
         let requests = requests.transpose()?.unwrap_or_default();
         let requested: Vec<_> = requests.iter().map(|(unit, _)| *unit).collect();
         self.adopt(&requested, signals).await?;
-        let (mut scheduler, Unsaved { mut step, handled }) = self.schedule(requests)?;
+        let (
+            mut scheduler,
+            Unsaved {
+                mut step,
+                handled,
+                lost_usage,
+            },
+        ) = self.schedule(requests)?;
         let _awake = scheduler.has_work().then(process::keep_awake);
         if let Some(hosts) = self.hosts.clone().filter(|_| scheduler.has_work()) {
-            let tip = self.loaded.tip.clone();
+            let tip = self.loaded.target.tip.clone();
             signals.guard(move |_| Ok(hosts.connect(&tip)?)).await?;
         }
         let waiting = self.try_target(&mut scheduler, &mut step, signals).await?;
@@ -200,13 +208,14 @@ impl Session<'_> {
                 is_wanted,
             )?;
         }
+        self.writer.header.usage += lost_usage;
         self.writer.step(&scheduler, &mut step, handled)?;
         if scheduler.has_work() {
             self.tidy_orders(&scheduler, signals).await?;
         }
         let outcome = self.drive(&mut scheduler, waiting, signals).await;
         self.loaded.progress = scheduler.all_progress().cloned().collect();
-        self.loaded.tip = scheduler.target().clone();
+        self.loaded.target.tip = scheduler.target().clone();
         self.tidy_orders(&scheduler, signals).await?;
         let outcome = self.rejoin(&mut scheduler, outcome?, signals).await?;
         self.push(outcome, signals).await
@@ -278,9 +287,10 @@ impl Session<'_> {
     }
 
     async fn push(&mut self, outcome: Outcome, signals: &mut Signals) -> Result<Outcome> {
-        let (Loaded { repo, target, .. }, Some(remote)) = (&self.loaded, &self.options.push) else {
+        let Some(remote) = &self.options.push else {
             return Ok(outcome);
         };
+        let (repo, target) = (&self.loaded.repo, &self.loaded.target.branch);
         // What someone else has put on top since has not been through the gate.
         let Some(tip) = self
             .writer
@@ -291,7 +301,7 @@ impl Session<'_> {
         else {
             return Ok(outcome);
         };
-        if let Some(held) = &self.loaded.held {
+        if let Some(held) = &self.loaded.target.held {
             return self
                 .writer
                 .note(format!("{held} has not moved, and was not pushed"))
@@ -318,12 +328,9 @@ impl Session<'_> {
     /// Opened only when needed, so that a run with nothing to do is over at once.
     fn context(&mut self) -> Result<Arc<StageContext>> {
         let Loaded {
-            repo,
-            plan,
-            dirs,
-            tip,
-            ..
+            repo, plan, dirs, ..
         } = &self.loaded;
+        let tip = &self.loaded.target.tip;
         let context = self.context.take().map_or_else(
             || context::open(repo, &plan.settings, dirs, tip, self.jobs),
             Ok,

@@ -32,24 +32,15 @@ impl Session<'_> {
             self.writer.header.usage += salvaged.usage();
             self.writer.note(salvaged.to_string())?;
         }
-        let is_on_a_host = |unit: &_| {
-            self.hosts
-                .as_ref()
-                .is_some_and(|hosts| hosts.has_order(unit))
-        };
-        recover::write_off(&mut self.loaded, &mut self.writer, is_on_a_host)
+        Ok(())
     }
 
     pub(super) fn schedule(
         &mut self,
         requests: Vec<(UnitIx, Request)>,
     ) -> Result<(Scheduler, Unsaved)> {
-        let Loaded {
-            plan,
-            progress,
-            tip,
-            ..
-        } = &self.loaded;
+        let Loaded { plan, progress, .. } = &self.loaded;
+        let tip = &self.loaded.target.tip;
         let requested: Vec<_> = requests.iter().map(|(unit, _)| *unit).collect();
         let mut spec = spec::spec(
             &self.loaded.repo,
@@ -58,19 +49,23 @@ impl Session<'_> {
             &self.options.selection.wanted(plan, progress, &requested)?,
             self.jobs,
         );
-        (spec.speculate, spec.wait_for_people) = (self.options.speculate, self.options.attended);
+        spec.speculate = self.options.speculate;
+        spec.wait_for_people = self.options.attended;
         if progress.iter().filter(|unit| !unit.state.is_done()).count() + requests.len() > self.jobs
         {
             spec::weigh(&mut spec, plan, &self.writer.journal)?;
         }
         let (left, handled) = control::left_requests(plan, &self.writer.journal)?;
-        let mut scheduler = Scheduler::new(
-            spec,
-            progress.clone(),
-            tip.clone(),
-            self.writer.header.spent(),
-            Timestamp::now(),
-        );
+        let is_on_a_host = |unit: &_| {
+            self.hosts
+                .as_ref()
+                .is_some_and(|hosts| hosts.has_order(unit))
+        };
+        let lost_usage = recover::lost_usage(&self.loaded, is_on_a_host)?;
+        let mut spent = self.writer.header.spent();
+        spent.reported += lost_usage;
+        let mut scheduler =
+            Scheduler::new(spec, progress.clone(), tip.clone(), spent, Timestamp::now());
         let step = scheduler.prepare(left.into_iter().chain(requests));
 
         let roles = Roles::of(scheduler.spec(), scheduler.all_progress());
@@ -91,7 +86,7 @@ impl Session<'_> {
         };
         let started = Event::RunStarted {
             plan: self.loaded.plan.settings.name.clone(),
-            target: self.loaded.target.to_string(),
+            target: self.loaded.target.branch.to_string(),
             units: scheduler.open_units().count(),
             jobs: self.jobs,
             workers: roles.workers,
@@ -102,6 +97,13 @@ impl Session<'_> {
             .into_iter()
             .chain(notes.into_iter().map(|text| Event::Note { text }));
         self.writer.write(events.collect(), |_| Ok(()))?;
-        Ok((scheduler, Unsaved { step, handled }))
+        Ok((
+            scheduler,
+            Unsaved {
+                step,
+                handled,
+                lost_usage,
+            },
+        ))
     }
 }

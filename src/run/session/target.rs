@@ -12,7 +12,7 @@ use crate::state::in_force::{self, InForce};
 use crate::state::{Loaded, Result};
 use crate::target::check::{self, CheckResult, TargetCheck};
 use crate::target::unrecorded::{self, Unrecorded};
-use crate::target::{decide, outdated, side, sync};
+use crate::target::{decide, outdated, sync};
 
 impl Session<'_> {
     /// Merges the base.
@@ -55,7 +55,15 @@ impl Session<'_> {
             .judge(&plan, &progress, &mut self.writer, signals)
             .await?;
         check::refuse_a_red_target(&self.loaded, &verdict.broken)?;
-        side::land(&mut self.loaded, &commit, &verdict.excused)?;
+        let Loaded {
+            repo, plan, target, ..
+        } = &mut self.loaded;
+        target.land(
+            repo,
+            &plan.settings.name,
+            &commit,
+            !verdict.excused.is_empty(),
+        )?;
         self.writer
             .note(format!("recorded {} as merged", count(done.len(), "unit")))?;
         self.reload()
@@ -68,14 +76,15 @@ impl Session<'_> {
         step: &mut Step,
         signals: &mut Signals,
     ) -> Result<Vec<UnitIx>> {
-        let (plan, tip) = (self.loaded.plan.clone(), self.loaded.tip.clone());
+        let (plan, tip) = (self.loaded.plan.clone(), self.loaded.target.tip.clone());
         let in_force = InForce::new(&plan, scheduler.all_progress(), &[]);
         if !scheduler.has_work() && self.writer.header.proven == Some(in_force.proof(&tip)) {
             return Ok(Vec::new());
         }
         // The unit to be reverted may be what fails, and the revert's own gate runs everything.
         let is_revert = |unit| scheduler.progress(unit).revert.is_some();
-        let stays_put = self.loaded.held.is_none() && self.loaded.local.as_ref() == Some(&tip);
+        let stays_put =
+            self.loaded.target.held.is_none() && self.loaded.target.local.as_ref() == Some(&tip);
         if scheduler.has_work() && scheduler.open_units().all(is_revert) && stays_put {
             return Ok(Vec::new());
         }
@@ -115,14 +124,20 @@ impl Session<'_> {
     /// merged fails there.
     pub(super) fn place_target(&mut self, scheduler: &Scheduler, waiting: &[UnitIx]) -> Result<()> {
         let is_being_redone = scheduler.all_progress().any(|unit| unit.lapsed);
-        let placed = side::place(
-            &mut self.loaded,
+        let Loaded {
+            repo,
+            plan,
+            target,
+            header,
+            ..
+        } = &mut self.loaded;
+        let placed = target.place(
+            repo,
+            &plan.settings.name,
             decide::placement(!waiting.is_empty(), is_being_redone),
         );
-        self.writer
-            .header
-            .target
-            .clone_from(&self.loaded.header.target);
+        header.target = target.branch.to_string();
+        self.writer.header.target.clone_from(&header.target);
         placed
     }
 
@@ -133,14 +148,14 @@ impl Session<'_> {
         outcome: Outcome,
         signals: &mut Signals,
     ) -> Result<Outcome> {
-        if self.loaded.held.is_none()
+        if self.loaded.target.held.is_none()
             || !self.agents_may_have_run
             || scheduler.has_work()
             || outcome == Outcome::Interrupted
         {
             return Ok(outcome);
         }
-        self.loaded.local = Some(self.loaded.tip.clone());
+        self.loaded.target.local = Some(self.loaded.target.tip.clone());
         let waiting = self
             .try_target(scheduler, &mut Step::default(), signals)
             .await?;
@@ -156,7 +171,7 @@ impl Session<'_> {
     /// Of the target, with no worker about to start.
     fn target_check(&mut self) -> Result<TargetCheck> {
         let (commit, lanes) = (
-            self.loaded.tip.clone(),
+            self.loaded.target.tip.clone(),
             in_force::lanes(&self.loaded.plan, self.jobs),
         );
         Ok(TargetCheck {

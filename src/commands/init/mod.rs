@@ -1,15 +1,20 @@
+//! Writes a starter plan, a contract template and a skill. Overwrites nothing.
+
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::ExitCode;
 
-use super::{Context, out};
 use crate::state::{self, Error, Result};
 use crate::toolchains::Proposal;
 
-/// Write a starter plan, a contract template and a skill for coding agents. Overwrites nothing
-#[derive(clap::Args)]
-pub struct Args {}
+pub struct Starter {
+    /// The template's path from the repository's root.
+    pub template: String,
+    /// False if there was a plan already.
+    pub is_new: bool,
+    /// The project's test command, if it has one plain one.
+    pub test: Option<String>,
+}
 
 const TEMPLATE: &str = include_str!("../../../contracts/TEMPLATE.md");
 
@@ -19,10 +24,9 @@ const SKILLS: [&str; 2] = [
     ".agents/skills/fanout/SKILL.md",
 ];
 
-pub fn run(_: Args, context: &Context) -> Result<ExitCode> {
-    let repo = state::open_repository(&context.dir)?;
-    let (root, folder) = (repo.root(), contracts_folder(repo.root()));
-    let toolchain = Proposal::for_project(root);
+/// `on_file` hears of each file, and whether it is new.
+pub fn init(root: &Path, on_file: impl Fn(&str, bool)) -> Result<Starter> {
+    let folder = contracts_folder(root);
     let plan = state::starter_plan(root, folder);
     let skill = include_str!("SKILL.md").replace("@CONTRACTS@", folder);
     let template = format!("{folder}/TEMPLATE.md");
@@ -33,38 +37,24 @@ pub fn run(_: Args, context: &Context) -> Result<ExitCode> {
         (SKILLS[1], &skill),
     ];
 
-    let up = "../".repeat(
-        context
-            .dir
-            .strip_prefix(root)
-            .map_or(0, |below| below.iter().count()),
-    );
     let mut wrote_plan = false;
     for (name, text) in files {
         let is_new = create(&root.join(name), text).map_err(|error| {
             Error::refused(
-                format!("cannot write {up}{name}: {error}"),
+                format!("cannot write {name}: {error}"),
                 "fix that and run `fanout init` again; it keeps what is there",
             )
         })?;
         wrote_plan |= is_new && name == "plan.toml";
-        out::say(if is_new {
-            format!("wrote {up}{name}")
-        } else {
-            format!("kept  {up}{name}, which is already there")
-        });
+        on_file(name, is_new);
     }
-    match toolchain.test {
-        _ if !wrote_plan => {}
-        Some(test) => out::say(format!("\nNothing will land unless `{test}` passes.")),
-        None => {
-            out::say("\nFound no one plain test command. Put yours under `checks` in plan.toml.")
-        }
-    }
-    out::say(format!(
-        "\nNext, copy {up}{template} for each piece of work, fill it in, and run `fanout check`."
-    ));
-    Ok(ExitCode::SUCCESS)
+    Ok(Starter {
+        template,
+        is_new: wrote_plan,
+        test: Proposal::for_project(root)
+            .test
+            .map(|test| test.to_string()),
+    })
 }
 
 /// A project may have a `contracts` of its own: Solidity sources, say, or API specifications.
