@@ -45,23 +45,38 @@ impl Reply {
         }
     }
 
-    /// The last line, if it starts `BLOCKED:` or `NEEDS_CONTEXT:`, whatever the exit code.
+    /// The last line, if it starts `BLOCKED:` or `NEEDS_CONTEXT:`, whatever the exit code. A script that fails may
+    /// print more after it.
     pub fn gave_up(&self) -> Option<String> {
-        let last = |text| giving_up(lines(text).last()?);
-        // A script that fails, or has nothing else to say, may well say this on standard error.
-        let stderr_counts = self.ending != AgentEnding::Finished || self.text.trim().is_empty();
-        last(&self.text).or_else(|| last(&self.printed).filter(|_| stderr_counts))
+        if self.from_command && self.ending != AgentEnding::Finished {
+            return self.gave_up_idle();
+        }
+        self.find_in_output(|text| giving_up(lines(text).last()?))
     }
 
-    /// The same for a worker that changed nothing, where a model may go on to explain after that line.
+    fn find_in_output(&self, find: impl Fn(&str) -> Option<String>) -> Option<String> {
+        // A script that fails, or has nothing else to say, may well say this on standard error.
+        let stderr_counts = self.ending != AgentEnding::Finished || self.text.trim().is_empty();
+        find(&self.text).or_else(|| find(&self.printed).filter(|_| stderr_counts))
+    }
+
+    /// The same for a worker that changed nothing, which may go on to explain after that line.
     pub fn gave_up_idle(&self) -> Option<String> {
-        if self.from_command {
-            return self.gave_up();
+        let from_first = |text: &str| {
+            let lines: Vec<_> = lines(text)
+                .skip_while(|line| plea(line).is_none())
+                .collect();
+            giving_up(&lines.join(" "))
+        };
+        if !self.from_command {
+            return from_first(&self.text);
         }
-        let lines: Vec<_> = lines(&self.text)
-            .skip_while(|line| plea(line).is_none())
-            .collect();
-        giving_up(&lines.join(" "))
+        // A script may print its prompt, where such lines are indented. Only its last line counts wherever it starts.
+        let unindented = |text: &str| {
+            let starts = text.lines().position(|line| plea(line).is_some())?;
+            from_first(&text.lines().skip(starts).collect::<Vec<_>>().join("\n"))
+        };
+        self.find_in_output(|text| giving_up(lines(text).last()?).or_else(|| unindented(text)))
     }
 
     /// The end of what it said, for evidence.

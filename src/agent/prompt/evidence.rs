@@ -10,7 +10,9 @@ pub fn evidence(failure: &Failure) -> String {
         Failure::Worker { ending, output, .. } => {
             format!("The worker {ending}.{}", printed(output))
         }
-        Failure::GaveUp { reason } => format!("The worker stopped to ask a person.\n\n{reason}"),
+        Failure::GaveUp { reason } => {
+            format!("The worker stopped to ask a person.\n\n    {reason}")
+        }
         Failure::NoChange { said } if said.is_empty() => "The worker changed nothing.".to_owned(),
         Failure::NoChange { said } => {
             format!("The worker changed nothing. Its last words:\n\n{said}")

@@ -191,7 +191,19 @@ fn a_model_that_changed_nothing_may_explain_after_that_line() {
         model("## BLOCKED:\nno database").gave_up_idle().unwrap(),
         "BLOCKED: no database"
     );
-    assert_eq!(command(text, 0).gave_up_idle(), None);
+    assert_eq!(
+        command("trying\nNEEDS_CONTEXT: which API?\n- v1\n", 0)
+            .gave_up_idle()
+            .unwrap(),
+        "NEEDS_CONTEXT: which API? - v1"
+    );
+    assert!(
+        command("BLOCKED: no key\ncleaning up\n", 1)
+            .gave_up()
+            .is_some()
+    );
+    let echoed_prompt = include_str!("../prompt/worker.md");
+    assert_eq!(command(echoed_prompt, 0).gave_up_idle(), None);
 }
 
 #[test]
