@@ -20,6 +20,7 @@ pub use history::History;
 pub use passes::Passes;
 pub use results::{Outcome, Results};
 pub use runner::run_checks;
+pub use sequence::rewrite;
 
 use crate::model::{Chain, CommitId, Shell};
 

@@ -67,26 +67,28 @@ pub(super) fn rewrite_failure(
 ) -> Result<Option<CommandFailure>> {
     let checkout = workspace.slot()?.worktree.checkout();
     let diff = checkout.diff(files)?;
+    let diff = workspace.context.sandbox.mask_bytes(&diff);
+    Ok(rewrite(command, files, &diff))
+}
+
+/// The failure of a command that has made `diff` in some of `files`. None if `diff` is empty.
+pub fn rewrite(command: &Shell, files: &[RepoPath], diff: &[u8]) -> Option<CommandFailure> {
     if diff.is_empty() {
-        return Ok(None);
+        return None;
     }
-    let is_in_diff = |file: &&RepoPath| memchr::memmem::find(&diff, file.as_bytes()).is_some();
-    let output = workspace
-        .context
-        .sandbox
-        .mask(&String::from_utf8_lossy(&diff));
-    Ok(Some(CommandFailure {
+    let is_in_diff = |file: &&RepoPath| memchr::memmem::find(diff, file.as_bytes()).is_some();
+    Some(CommandFailure {
         command: command.clone(),
         code: None,
         ending: format!("rewrote {}", some_of(files.iter().filter(is_in_diff), 3)),
-        output: printable(&excerpt(&output, 8000)),
+        output: printable(&excerpt(&String::from_utf8_lossy(diff), 8000)),
         hint: Some(
             "The command passed on other contents than those that would land. \
              Make the edits in this diff, so that it has nothing to rewrite."
                 .to_owned(),
         ),
         log: None,
-    }))
+    })
 }
 
 impl<'a, 's> Lane<'a, 's> {

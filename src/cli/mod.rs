@@ -19,6 +19,7 @@ mod revert;
 mod review;
 mod run;
 mod schema;
+mod self_check;
 mod show;
 mod status;
 mod submit;
@@ -84,6 +85,7 @@ enum Command {
     Man(man::Args),
     Schema(schema::Args),
     Doctor(doctor::Args),
+    SelfCheck(self_check::Args),
     Worker(worker::Args),
 }
 
@@ -121,6 +123,7 @@ impl Command {
             Self::Rerun(args) => rerun::run(args, context),
             Self::Revert(args) => revert::run(args, context),
             Self::Worker(args) => worker::run(args, context),
+            Self::SelfCheck(args) => self_check::run(args),
             Self::Doctor(args) => doctor::run(args, context),
             Self::Review(args) => review::run(args, context),
             Self::Approve(args) => decide::approve(args, context),

@@ -36,7 +36,7 @@ pub use refs::Branch;
 pub use replay::Merged;
 pub use target::Moved;
 pub use user::UserWorktree;
-pub use worktree::{Checkout, Scope, ScratchGit, Snapshot, Worktree};
+pub use worktree::{Checkout, OwnTree, Scope, ScratchGit, Snapshot, Worktree};
 
 use batch::BatchProcess;
 use command::Git;

@@ -11,6 +11,7 @@ use super::paths::glob::Glob;
 use super::paths::pattern::with_slashes;
 use super::problem::Fault;
 use crate::model::RepoPath;
+use serde::{Deserialize, Serialize};
 
 /// One entry of `contracts`.
 #[derive(Debug)]
@@ -129,7 +130,7 @@ fn bytes(path: &Path) -> &[u8] {
 }
 
 /// The plan, its lock and its contracts, present or yet to be written, as far as they lie in the repository.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct OwnFiles {
     exact: HashSet<RepoPath>,
     globs: Vec<Glob>,

@@ -14,6 +14,7 @@ mod lint;
 mod paths;
 mod problem;
 mod project;
+mod scope_rules;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,7 @@ use std::borrow::Cow;
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -38,10 +40,11 @@ pub use graph::{Edge, Graph, Omission, Reason};
 pub use paths::pattern::{Pattern, Patterns, Zone};
 pub use problem::Problems;
 pub use project::{Project, Tree};
+pub use scope_rules::ScopeRules;
 pub use source::read_text;
 pub use unit::Unit;
 
-use crate::model::{RepoPath, ScopeFault, UnitId, Violation};
+use crate::model::{RepoPath, UnitId, Violation};
 use expand::lock;
 
 #[derive(Debug)]
@@ -52,7 +55,7 @@ pub struct Plan {
     pub graph: Graph,
     pub warnings: Vec<String>,
     positions: HashMap<UnitId, usize>,
-    own_files: files::OwnFiles,
+    own_files: Arc<files::OwnFiles>,
     lock: lock::Lock,
 }
 
@@ -75,43 +78,26 @@ impl Plan {
         self.lock.write(&self.settings.entry)
     }
 
+    pub fn scope_rules(&self, unit: &Unit) -> ScopeRules {
+        ScopeRules {
+            outputs: unit.outputs.clone(),
+            forbidden: unit.forbidden.clone(),
+            shared: self.settings.shared.clone(),
+            own_files: self.own_files.clone(),
+        }
+    }
+
     /// Those of `changed` that `unit` may not change.
     pub fn strays(&self, unit: &Unit, changed: &[RepoPath]) -> Vec<Violation> {
-        let stray = |path: &RepoPath| {
-            Some(Violation {
-                fault: self.fault(unit, path)?,
-                path: path.clone(),
-            })
-        };
-        changed.iter().filter_map(stray).collect()
+        self.scope_rules(unit).strays(changed)
     }
 
     pub fn allows(&self, unit: &Unit, path: &RepoPath) -> bool {
-        self.fault(unit, path).is_none()
+        self.scope_rules(unit).fault(path).is_none()
     }
 
     /// Whether `path` is the plan, its lock or one of its contracts.
     pub fn is_own_file(&self, path: &RepoPath) -> bool {
         self.own_files.contains(path)
-    }
-
-    fn fault(&self, unit: &Unit, path: &RepoPath) -> Option<ScopeFault> {
-        if self.own_files.contains(path) {
-            Some(ScopeFault::Forbidden)
-        } else if unit
-            .outputs
-            .iter()
-            .any(|output| output.file() == Some(path))
-        {
-            None
-        } else if unit.forbidden.iter().any(|zone| zone.matches(path)) {
-            Some(ScopeFault::Forbidden)
-        } else if unit.outputs.iter().any(|output| output.matches(path))
-            || self.settings.shared.matches(path)
-        {
-            None
-        } else {
-            Some(ScopeFault::DriveBy)
-        }
     }
 }

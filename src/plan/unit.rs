@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::contract::template::Template;
 use super::contract::{Field, Prose};
-use super::paths::pattern::{Pattern, Zone, is_within};
+use super::paths::pattern::{Pattern, Zone};
 use crate::model::{AgentName, ContractHash, ContractId, RepoPath, Reviewer, Shell, UnitId};
 
 #[derive(Clone, Debug)]
@@ -57,14 +57,5 @@ impl Unit {
     /// The files named exactly, each of which must change.
     pub fn named_outputs(&self) -> impl Iterator<Item = &RepoPath> {
         self.outputs.iter().filter_map(Pattern::must_change)
-    }
-
-    /// The named Outputs that `changed` lacks. A new name may turn out to be a directory.
-    pub fn unproduced(&self, changed: &[RepoPath]) -> impl Iterator<Item = &RepoPath> {
-        self.named_outputs().filter(|named| {
-            !changed
-                .iter()
-                .any(|path| is_within(path.as_bytes(), named.as_bytes()))
-        })
     }
 }

@@ -17,7 +17,7 @@ use crate::plan::Plan;
 use crate::schedule::{GateOrder, Scheduler, StageEnding, Start, UnitIx};
 use crate::stages::{
     self, AllowedPaths, GateEntry, GateRequest, Question, Replayed, ReviewRequest, Reviewed,
-    WorkEnding, WorkRequest, Worked,
+    ScopeCheck, SelfCheck, WorkEnding, WorkRequest, Worked,
 };
 use crate::state::in_force::{self, InForce};
 use crate::state::links::Links;
@@ -74,7 +74,16 @@ impl Tasks {
                 stack,
                 budget_usd,
             } => {
+                let since = progress
+                    .rerun
+                    .then(|| self.header.base_of(&self.repo, unit))
+                    .flatten();
                 let request = WorkRequest {
+                    self_check: SelfCheck {
+                        scope: ScopeCheck::new(&self.plan, unit, since, progress.done_as.as_ref()),
+                        stage_a: checks.clone(),
+                        checks: in_force::plans_checks(&self.plan),
+                    },
                     agent: self.agent(&agent),
                     allowed: AllowedPaths::of(&self.plan, unit),
                     must_change: !unit.allow_no_change && progress.done_as.is_none(),
@@ -137,14 +146,8 @@ impl Tasks {
                     });
                     let elsewhere =
                         hosts.and_then(|hosts| hosts.checked(&task.unit, &change.commit, &checks));
-                    let strayed = stages::judge_scope(
-                        &workspace.context,
-                        &plan,
-                        &plan.units[index],
-                        &change,
-                        since,
-                        done_as.as_ref(),
-                    )?;
+                    let scope = ScopeCheck::new(&plan, &plan.units[index], since, done_as.as_ref());
+                    let strayed = stages::judge_scope(&workspace.context, &scope, &change)?;
                     let (host, failure) = match (strayed, elsewhere) {
                         (None, None) => (
                             None,

@@ -44,6 +44,11 @@ pub struct Place {
 }
 
 impl Place {
+    /// Comes first on a worker's PATH.
+    pub fn programs(&self) -> PathBuf {
+        self.inbox.join("bin")
+    }
+
     /// A file that is not empty if the last worker in the place with this scratch folder exited 0.
     pub fn success_note(scratch: &Path) -> PathBuf {
         scratch.join("succeeded")

@@ -88,6 +88,19 @@ impl Session {
                 Grant::Read
             },
         ));
+        let is_worker = access.write_tree && access.agent.is_some();
+        if is_worker {
+            let mut path = shared.view(&place.programs()).into_os_string();
+            path.extend(
+                vars.get(OsStr::new("PATH"))
+                    .into_iter()
+                    .flat_map(|rest| [OsStr::new(":"), rest]),
+            );
+            vars.insert("PATH".into(), path);
+            if shared.rules.policy.grant(&shared.program) == Grant::Hidden {
+                grants.push((shared.program.clone(), Grant::Read));
+            }
+        }
         let mut readable = Readable::new(&shared.host);
         if let Some(agent) = &access.agent {
             for (name, value) in &agent.env {
@@ -131,7 +144,7 @@ impl Session {
         let mut session = Self {
             reach,
             refused_hosts: Vec::new(),
-            is_worker: access.write_tree && access.agent.is_some(),
+            is_worker,
             shared_memory: SharedMemory::default(),
             shared,
             rights,

@@ -34,6 +34,8 @@ pub(crate) struct Shared {
     pub host: Host,
     pub layout: Layout,
     pub bash: PathBuf,
+    /// The real path of fanout's executable.
+    pub program: PathBuf,
     pub rules: BasePolicy,
     pub inherited: Inherited,
     /// Only under bubblewrap.
@@ -99,6 +101,7 @@ impl Sandbox {
 
         Ok(Self(Arc::new(Shared {
             bash: host.bash()?,
+            program: real(&host.program),
             inherited,
             ports: Vec::from_iter(ports),
             network,
@@ -140,6 +143,11 @@ impl Sandbox {
     /// Where a child sees the private home folder `home`.
     pub fn home(&self, home: &Path) -> PathBuf {
         self.0.home(home)
+    }
+
+    /// Where a worker sees fanout's executable.
+    pub fn own_program(&self) -> PathBuf {
+        self.0.view(&self.0.program)
     }
 
     /// The user's variables and folders.
@@ -306,7 +314,7 @@ impl Shared {
             ..
         } = &self.layout;
 
-        let known = [plan_dir, state_dir, &self.bash]
+        let known = [plan_dir, state_dir, &self.bash, &self.program]
             .into_iter()
             .chain(objects)
             .cloned();

@@ -51,7 +51,11 @@ impl AllowedPaths {
     }
 
     pub(super) fn snapshot(&self, worktree: &mut Worktree) -> git::Result<Snapshot> {
-        worktree.snapshot(&Scope {
+        self.with_scope(|scope| worktree.snapshot(scope))
+    }
+
+    pub(super) fn with_scope<T>(&self, take: impl FnOnce(&Scope<'_>) -> T) -> T {
+        take(&Scope {
             named: &self.named,
             allows: &|path| self.contains(path),
         })

@@ -14,6 +14,7 @@ mod request;
 mod review;
 mod salvage;
 mod scope;
+mod self_check;
 mod stack;
 mod work;
 
@@ -23,7 +24,8 @@ pub use gate::{GateEntry, GateRequest, Question, gate};
 pub use request::{Assignment, WorkRequest};
 pub use review::{ReviewRequest, Reviewed, review};
 pub use salvage::{ATTEMPT_TRAILER, Salvaged, attempt_refs, keep, salvage};
-pub use scope::{judge_scope, strays};
+pub use scope::{ScopeCheck, judge_scope, strays};
+pub use self_check::{SelfCheck, SelfCheckOrder, SelfChecked};
 pub use stack::{Replayed, release_pins, replay};
 pub use work::{NO_BASE, WorkEnding, Worked, work};
 

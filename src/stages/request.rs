@@ -21,6 +21,7 @@ pub struct WorkRequest {
     pub failure: Option<Failure>,
     pub previous: Option<Change>,
     pub briefing: Briefing,
+    pub self_check: super::SelfCheck,
     pub budget_usd: Option<f64>,
 }
 

@@ -1,70 +1,131 @@
 //! The half of Stage A that needs only git: is this the change that the contract allows?
 
 use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
 
 use super::StageContext;
 use crate::git::{self, Entry, EntryKind, PathChange, Repo, TreeId};
 use crate::model::{Change, CommitId, ContractHash, Failure, RepoPath, ScopeFault, Violation};
-use crate::plan::{Plan, Unit};
+use crate::plan::{Plan, ScopeRules, Unit};
 
 /// The evidence names this many paths at most, of a worker that committed its dependencies, say.
 const MOST_VIOLATIONS: usize = 200;
 
-/// Named Outputs that have changed since `excused_since` need not change again. A unit that is done already,
-/// under the contract `done_as`, need not change anything.
+/// What a unit's change is held to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScopeCheck {
+    rules: ScopeRules,
+    /// Named Outputs that have changed since this commit need not change again.
+    excused_since: Option<CommitId>,
+    if_unchanged: IfUnchanged,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+enum IfUnchanged {
+    Pass,
+    Fail,
+    /// The unit is done under an earlier text of its contract, which may have asked for as much.
+    JudgeAsUsual,
+}
+
+impl ScopeCheck {
+    /// A unit that is done already, under the contract `done_as`, need not change anything.
+    pub fn new(
+        plan: &Plan,
+        unit: &Unit,
+        excused_since: Option<&CommitId>,
+        done_as: Option<&ContractHash>,
+    ) -> Self {
+        Self {
+            rules: plan.scope_rules(unit),
+            excused_since: excused_since.cloned(),
+            if_unchanged: match done_as {
+                _ if unit.allow_no_change => IfUnchanged::Pass,
+                Some(hash) if *hash == unit.hash => IfUnchanged::Pass,
+                Some(_) => IfUnchanged::JudgeAsUsual,
+                None => IfUnchanged::Fail,
+            },
+        }
+    }
+
+    /// Judges the change from `base` to `tree`. `found` are the violations that the caller knows of.
+    pub(super) fn judge(
+        &self,
+        repo: &Repo,
+        base: &CommitId,
+        tree: TreeId,
+        found: Vec<Violation>,
+    ) -> git::Result<Option<Failure>> {
+        let changes = repo.tree_changes(Some(repo.tree_of(base)?), tree)?;
+        if changes.is_empty() && found.is_empty() {
+            match self.if_unchanged {
+                IfUnchanged::Pass => return Ok(None),
+                IfUnchanged::Fail => {
+                    return Ok(Some(Failure::NoChange {
+                        said: String::new(),
+                    }));
+                }
+                IfUnchanged::JudgeAsUsual => {}
+            }
+        }
+        let mut paths: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
+        let mut violations = self.rules.strays(&paths);
+        if let Some(since) = &self.excused_since {
+            paths.extend(
+                repo.changes(since, base)?
+                    .into_iter()
+                    .map(|change| change.path),
+            );
+        }
+        violations.extend(self.rules.unproduced(&paths).map(|path| Violation {
+            path: path.clone(),
+            fault: ScopeFault::NotProduced,
+        }));
+        for change in &changes {
+            let fault = content_fault(repo, tree, change)?;
+            violations.extend(fault.map(|fault| Violation {
+                path: change.path.clone(),
+                fault,
+            }));
+        }
+        violations.extend(found);
+        Ok(refusal(violations))
+    }
+}
+
+/// Also looks for secrets in the change.
 pub fn judge_scope(
     context: &StageContext,
-    plan: &Plan,
-    unit: &Unit,
+    check: &ScopeCheck,
     change: &Change,
-    excused_since: Option<&CommitId>,
-    done_as: Option<&ContractHash>,
 ) -> git::Result<Option<Failure>> {
     let repo = &context.repo;
-    let changes = repo.changes(&change.base, &change.commit)?;
-    if changes.is_empty() && (unit.allow_no_change || done_as == Some(&unit.hash)) {
-        return Ok(None);
-    } else if changes.is_empty() && done_as.is_none() {
-        return Ok(Some(Failure::NoChange {
-            said: String::new(),
-        }));
-    }
-    let mut violations = strays(plan, unit, &changes);
-    let earlier = excused_since
-        .map(|since| repo.changes(since, &change.base))
-        .transpose()?
-        .unwrap_or_default();
-    let produced: Vec<_> = changes
-        .iter()
-        .chain(&earlier)
-        .map(|change| change.path.clone())
-        .collect();
-    violations.extend(unit.unproduced(&produced).map(|path| Violation {
-        path: path.clone(),
-        fault: ScopeFault::NotProduced,
-    }));
+    let leaks = context.leaks(&change.base, &repo.changes(&change.base, &change.commit)?)?;
+    Ok(
+        match check.judge(repo, &change.base, repo.tree_of(&change.commit)?, leaks)? {
+            Some(Failure::Scope { violations }) => context.refusal(violations),
+            other => other,
+        },
+    )
+}
 
-    let tree = repo.tree_of(&change.commit)?;
-    for change in &changes {
-        let fault = content_fault(repo, tree, change)?;
-        violations.extend(fault.map(|fault| Violation {
-            path: change.path.clone(),
-            fault,
-        }));
-    }
-    violations.extend(context.leaks(&change.base, &changes)?);
-    Ok(context.refusal(violations))
+/// The gravest first. None if there are no violations.
+fn refusal(mut violations: Vec<Violation>) -> Option<Failure> {
+    violations.sort_by_key(|violation| violation.fault);
+    violations.truncate(MOST_VIOLATIONS);
+    (!violations.is_empty()).then_some(Failure::Scope { violations })
 }
 
 impl StageContext {
-    /// The gravest first, and with no secret in a name. None if there are no violations.
-    pub(super) fn refusal(&self, mut violations: Vec<Violation>) -> Option<Failure> {
-        violations.sort_by_key(|violation| violation.fault);
-        violations.truncate(MOST_VIOLATIONS);
-        for Violation { path, .. } in &mut violations {
-            *path = RepoPath::new(self.sandbox.mask_bytes(path.as_bytes()));
+    /// With no secret in a name. None if there are no violations.
+    pub(super) fn refusal(&self, violations: Vec<Violation>) -> Option<Failure> {
+        let mut failure = refusal(violations)?;
+        if let Failure::Scope { violations } = &mut failure {
+            for Violation { path, .. } in violations {
+                *path = RepoPath::new(self.sandbox.mask_bytes(path.as_bytes()));
+            }
         }
-        (!violations.is_empty()).then_some(Failure::Scope { violations })
+        Some(failure)
     }
 }
 

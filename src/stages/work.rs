@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::brief::brief;
 use super::finished::Finished;
 use super::salvage::Occupant;
+use super::self_check;
 use super::{Assignment, Error, Replayed, Result, StageContext, WorkRequest, keep, replay};
 use crate::agent::{self, Call, Reply, Role};
 use crate::git::Snapshot;
@@ -95,6 +96,7 @@ fn run_worker(
     )?;
 
     let place = workspace.admit(true)?;
+    self_check::install(workspace, request, base, &place)?;
     Occupant::arrive(workspace.slot()?, request, base)?;
     let started = Instant::now();
     let reply = agent::run(&Call {

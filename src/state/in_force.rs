@@ -73,13 +73,7 @@ impl<'a> InForce<'a> {
     /// `checks`, then every contract's acceptance commands.
     pub fn all(&self) -> Vec<Check> {
         let settings = &self.plan.settings;
-        let project = Check {
-            chain: Chain {
-                owner: None,
-                commands: settings.checks.clone(),
-            },
-            timeout: settings.check_timeout.unwrap_or(settings.timeout),
-        };
+        let project = plans_checks(self.plan);
         let contracts = self.units.iter().map(|&unit| acceptance(self.plan, unit));
         let mut checks: Vec<_> = [project]
             .into_iter()
@@ -171,4 +165,16 @@ pub(crate) fn acceptance(plan: &Plan, unit: UnitIx) -> Check {
 /// How many commands may run at once.
 pub(crate) fn lanes(plan: &Plan, jobs: usize) -> usize {
     plan.settings.check_jobs.unwrap_or(jobs)
+}
+
+/// The plan's `checks`.
+pub(crate) fn plans_checks(plan: &Plan) -> Check {
+    let settings = &plan.settings;
+    Check {
+        chain: Chain {
+            owner: None,
+            commands: settings.checks.clone(),
+        },
+        timeout: settings.check_timeout.unwrap_or(settings.timeout),
+    }
 }

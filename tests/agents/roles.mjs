@@ -156,6 +156,22 @@ describe("roles", { concurrency: 2 }, () => {
       await w.expect(0, "run");
     });
 
+    for (const mode of ["bubblewrap", "landlock"]) {
+      test(`${cli} can run self-check, with sandbox ${mode}`, async (t) => {
+        const check = { shell: "fanout self-check" };
+        const steps = [{ shell: "echo hello > docs/greeting.txt" }, check, greet, check, { say: "Done." }];
+        const w = await world(t, cli, roles(steps, [{ answer: approval }]));
+        w.commit({ ...docs, "plan.toml": plan(w, { top: "attempts = 1", rest: `[sandbox]\nmode = "${mode}"` }) });
+
+        await w.expect(0, "run");
+
+        const { results, text } = w.requests.findLast((request) => !isReview(request));
+        assert.match(text, /run `fanout self-check`/);
+        assert.match(results[1], /grep -q bonjour[^]*exited 1/);
+        assert.match(results[3], /its commands pass/);
+      });
+    }
+
     test(`${cli} approves nothing in prose`, async (t) => {
       const w = await world(t, cli, () => ({ say: "Looks good to me. I approve." }));
       const rest = `[agents.script]\ncommand = "${greet.shell}"`;

@@ -119,6 +119,15 @@ impl Checkout {
         self.held_tree().ok_or(Error::Unsupported(no_index))
     }
 
+    /// Puts `tree` in the index, and leaves the files alone.
+    pub(super) fn assume(&mut self, tree: TreeId) -> Result<()> {
+        self.git()
+            .args(["read-tree", "--reset", &tree.to_string()])
+            .run()?;
+        self.holds = Some(tree);
+        Ok(())
+    }
+
     /// With two trees, git looks only at the files that differ between them.
     pub(super) fn switch(&mut self, held: TreeId, wanted: TreeId) -> Result<()> {
         self.read_tree(&[held, wanted])

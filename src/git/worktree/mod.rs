@@ -3,6 +3,7 @@
 mod checkout;
 pub mod files;
 mod filters;
+mod own_tree;
 mod scan;
 pub(super) mod scratch;
 mod snapshot;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 pub use checkout::Checkout;
+pub use own_tree::OwnTree;
 pub use scratch::ScratchGit;
 pub use snapshot::{Scope, Snapshot};
 

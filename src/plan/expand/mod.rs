@@ -115,7 +115,7 @@ impl Draft {
             units,
             graph,
             positions,
-            own_files,
+            own_files: own_files.into(),
             lock,
         })
     }

@@ -111,7 +111,10 @@ fn named_outputs_must_change_unless_called_optional() {
         "outputs = ['src/a.js', 'src/newdir', 'README.md (if needed)', 'a.js, a.ts (optional)']\nforbidden = '*.md'",
     ));
     assert_eq!(
-        joined(plan.units[0].unproduced(&[RepoPath::new("src/newdir/x.js")])),
+        joined(
+            plan.scope_rules(&plan.units[0])
+                .unproduced(&[RepoPath::new("src/newdir/x.js")])
+        ),
         "src/a.js"
     );
     verdicts(

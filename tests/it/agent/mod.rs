@@ -1,3 +1,4 @@
 mod doctor;
 mod planner;
+mod self_check;
 pub mod workers;

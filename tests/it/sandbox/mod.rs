@@ -7,7 +7,7 @@ mod home;
 mod logins;
 mod network;
 mod output;
-mod rig;
+pub mod rig;
 mod shell;
 mod survivors;
 

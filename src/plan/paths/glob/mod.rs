@@ -7,22 +7,23 @@ mod syntax;
 
 use bstr::ByteSlice;
 
+use serde::{Deserialize, Serialize};
 use syntax::{choices, segments, tokens};
 
 const MAX_ALTERNATIVES: usize = 256;
 
 /// One list of segments for each way to choose among braces.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Glob(Vec<Vec<Segment>>);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Segment {
     /// `**`: any number of names.
     Deep,
     Name(Vec<Token>),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Token {
     Byte(u8),
     Star,

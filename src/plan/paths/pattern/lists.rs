@@ -8,7 +8,7 @@ use crate::plan::problem::{Fault, Problems};
 use crate::plan::source::At;
 
 /// A Forbidden Zone.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Zone {
     pub pattern: Pattern,
     pub except: Vec<Pattern>,

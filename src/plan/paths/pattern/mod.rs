@@ -3,11 +3,13 @@
 mod lists;
 mod spelling;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
 
 pub use lists::{Patterns, Zone};
 pub use spelling::{clean, exact, is_bare_glob, is_within, with_slashes};
@@ -19,7 +21,7 @@ use crate::plan::problem::Fault;
 
 const LONGEST: usize = 4096;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pattern {
     /// Without `./`, `..` or a directory's ending. The root is empty.
     path: RepoPath,
@@ -29,12 +31,12 @@ pub struct Pattern {
     optional: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 enum Shape {
     /// A name given exactly. If it turns out to be a directory, it matches everything in it.
     Name,
     /// With the ending that it was written with.
-    Directory(&'static str),
+    Directory(Cow<'static, str>),
     Glob(Arc<Glob>),
 }
 
@@ -83,7 +85,10 @@ impl Pattern {
             Some(_) if wild => Self::glob(&[&path, &b"/**"[..]].concat()),
             None if wild => Self::glob(&path),
             None if !path.is_empty() => Ok(Self::of(&path, Shape::Name)),
-            _ => Ok(Self::of(&path, Shape::Directory(ending.unwrap_or("/")))),
+            _ => Ok(Self::of(
+                &path,
+                Shape::Directory(ending.unwrap_or("/").into()),
+            )),
         }
     }
 
@@ -135,7 +140,7 @@ impl Pattern {
     pub(crate) fn into_directory(self) -> Self {
         if self.file().is_some() {
             Self {
-                shape: Shape::Directory("/"),
+                shape: Shape::Directory("/".into()),
                 ..self
             }
         } else {
@@ -266,7 +271,7 @@ impl Hash for Pattern {
 
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.shape {
+        match &self.shape {
             Shape::Directory(ending) if self.path.as_bytes().is_empty() => write!(f, ".{ending}"),
             Shape::Directory(ending) => write!(f, "{}{ending}", self.path),
             _ => self.path.fmt(f),
