@@ -330,6 +330,7 @@ env_vars = ["FANOUT_ROLE"]
       await w.expect(1, "run");
 
       const denial = /denied these tool calls[^]*touch docs\/greeting.txt/;
+      assert.match(await w.expect(0, "show", "greet"), denial);
       assert.match(w.requests.at(-2).text, denial);
     });
   }

@@ -217,7 +217,11 @@ impl Archive {
                 activity = journal.activity()?.remove(id);
             }
         }
+        let last_failed = history.tries.iter().rfind(|one| one.failure.is_some());
+        let denials = last_failed
+            .and_then(|one| std::fs::read_to_string(self.dirs.logs.denials(id, one.number)).ok());
         Ok(UnitDetails {
+            denials,
             id: id.clone(),
             progress,
             history,

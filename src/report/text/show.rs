@@ -27,6 +27,8 @@ pub struct UnitDetails {
     pub live: bool,
     /// What its agent last did, if one is running.
     pub activity: Option<String>,
+    /// The tool calls that the worker was denied in the last attempt that failed.
+    pub denials: Option<String>,
 }
 
 impl UnitDetails {
@@ -95,6 +97,12 @@ pub fn show(unit: &UnitDetails, plan_argument: &str) -> String {
         tries(unit, failure),
         section("Notes", notes),
         failure.map(last_failure).unwrap_or_default(),
+        failure
+            .and(unit.denials.as_deref())
+            .into_iter()
+            .flat_map(str::lines)
+            .map(printable)
+            .collect(),
         to_allow.unwrap_or_default(),
         advice::section(
             &Advice {
