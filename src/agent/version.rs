@@ -29,7 +29,7 @@ pub enum Reported {
 /// Refuses a CLI that is missing, or older than the oldest version that fanout works with.
 pub fn installed(spec: &AgentSpec, cli: &Cli) -> Result<Installed, Error> {
     let program = locate(spec, cli)?;
-    let version = ask(&program.to_string_lossy());
+    let version = ask(cli, &program.to_string_lossy());
     if let Reported::Version(version) = &version
         && *version < cli.minimum_version
     {
@@ -47,14 +47,22 @@ pub fn installed(spec: &AgentSpec, cli: &Cli) -> Result<Installed, Error> {
     Ok(Installed { program, version })
 }
 
-fn ask(program: &str) -> Reported {
-    let command = Shell::new(shlex::try_join([program, "--version"]).unwrap_or_default());
+fn ask(cli: &Cli, program: &str) -> Reported {
+    let command = shlex::try_join([program, "--version"]).unwrap_or_default();
+    // Even this makes some CLIs write in their folder, so they get an empty one. The XDG variables stay,
+    // because a version manager's shim needs them.
+    let variables = cli.needs.folders.iter().map(|folder| folder.variable);
+    let mut script = String::new();
+    for variable in variables.filter(|variable| !variable.starts_with("XDG_")) {
+        script += &format!("{variable}=$PWD ");
+    }
+    let script = Shell::new(script + &command);
     // It runs outside the sandbox, so it must find no project's settings where it starts.
     let dir = match tempfile::tempdir() {
         Ok(dir) => dir,
         Err(error) => return Reported::Failure(format!("cannot run `{command}`: {error}")),
     };
-    match process::run_trusted(&command, dir.path(), "", TIMEOUT) {
+    match process::run_trusted(&script, dir.path(), "", TIMEOUT) {
         Ok(ran) if ran.passed() => parse(&ran.stdout).map_or(Reported::Nothing, Reported::Version),
         Ok(ran) => {
             let output = one_line(&ran.output, 200);
