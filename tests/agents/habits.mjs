@@ -202,7 +202,7 @@ env_vars = ["FANOUT_ROLE"]
     for (const request of w.requests) assert.equal(request.tools.includes("glob"), isReview(request));
   });
 
-  test("gemini takes no system prompt from the worker, and fails only the unit that breaks its settings", async (t) => {
+  test("gemini reviews without the ignored settings or system prompt that a worker leaves", async (t) => {
     const w = await world(t, "gemini", works, ({ files }) => (files[".gemini/.env"] = "GEMINI_SYSTEM_MD=1\n"));
     const leaves = { a: "echo { > .gemini/settings.json", b: "echo PLANT''ED > .gemini/system.md" };
     const contracts = Object.entries(leaves).map(([id, command]) => `[[contract]]\nid = "${id}"\nworker = "${id}"
@@ -210,9 +210,8 @@ env_vars = ["FANOUT_ROLE"]
       [agents.${id}]\ncommand = "touch docs/${id}; rm -rf .gemini; mkdir .gemini; ${command}"\n`);
     w.commit({ ...docs, ".gitignore": ".gemini/\n", "plan.toml": `reviewer = "it"\njobs = 1\n${w.agent}${contracts.join("")}` });
 
-    await w.expect(3, "run");
+    await w.expect(0, "run");
 
-    assert.deepEqual((await w.status()).units.map(({ state }) => state), ["reviewing", "merged"]);
     assert.ok(w.requests.every(({ text }) => !text.includes("PLANTED")));
   });
 
