@@ -36,9 +36,10 @@ $(TOOLCHAINS)/installed:
 	'$(TOOLCHAINS)/python/bin/pip' install --quiet poetry uv
 	touch '$@'
 
+WITH_TOOLS = FANOUT_TEST_TOOLS="$(TOOLCHAINS)/node/bin:$(TOOLCHAINS)/python/bin:$(TOOLCHAINS)/conda/bin:$$(rustc --print sysroot)/bin"
+
 test-toolchains: $(TOOLCHAINS)/installed
-	FANOUT_TEST_TOOLS="$(TOOLCHAINS)/node/bin:$(TOOLCHAINS)/python/bin:$(TOOLCHAINS)/conda/bin:$$(rustc --print sysroot)/bin" \
-		cargo test --locked --test it -- --ignored toolchains::
+	$(WITH_TOOLS) cargo test --locked --test it -- --ignored toolchains::
 
 # Runs on three hosts and a real Temporal server, in network namespaces. Needs Linux, and micromamba or `temporal`.
 TEMPORAL ?= $(CURDIR)/.tools/temporal/bin/temporal
@@ -53,8 +54,8 @@ test-soak:
 	cargo test --locked --test it -- --ignored --nocapture soak
 
 # The figures in docs/performance.md. ONLY names some workloads; PEER is a peer's driver script.
-bench:
-	cargo bench --locked --bench bench -- $(ONLY)
+bench: $(TOOLCHAINS)/installed
+	$(WITH_TOOLS) cargo bench --locked --bench bench -- $(ONLY)
 
 # Debian 12's git is 2.39, the oldest that fanout supports.
 OLD_GIT = /usr/bin/git

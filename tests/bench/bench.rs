@@ -12,6 +12,7 @@
     clippy::print_stdout
 )]
 
+mod projects;
 mod workload;
 #[allow(unused_imports)]
 #[path = "../it/world/mod.rs"]
@@ -83,6 +84,12 @@ fn main() {
             ..INSTANT
         };
         against_ideal("chain", chain, "run --speculate", 17.0);
+    }
+    for project in projects::PROJECTS.iter().filter(|project| wants(project.name)) {
+        let tools = std::env::var("FANOUT_TEST_TOOLS").expect("run this with `make bench`");
+        for sandbox in ["bubblewrap", "landlock"] {
+            project.measure(sandbox, &tools);
+        }
     }
     if wants("scale") {
         scale();

@@ -3,7 +3,7 @@
 //! Each project has a unit that must land, and then one that could pass only on what an earlier stage left.
 
 use crate::sandbox::{CONFINED, in_worlds};
-use crate::world::{World, unit};
+use crate::world::unit;
 
 struct Project<'a> {
     files: &'a [(&'a str, &'a str)],
@@ -18,7 +18,7 @@ struct Project<'a> {
 fn check(project: Project<'_>) {
     let tools = std::env::var("FANOUT_TEST_TOOLS").expect("run this with `make test-toolchains`");
     in_worlds(CONFINED, |mut world| {
-        use_tools(&mut world, &tools);
+        world.use_tools(&tools);
         project
             .files
             .iter()
@@ -41,21 +41,6 @@ fn check(project: Project<'_>) {
             .fanout("show stale")
             .says("it broke a command of good");
     });
-}
-
-/// Adds the tools to PATH, and whatever this machine needs to reach the registries.
-fn use_tools(world: &mut World, tools: &str) {
-    let path = world.sh("echo $PATH");
-    world.set_env("PATH", format!("{tools}:{path}"));
-    for (name, value) in std::env::vars() {
-        let endings = ["_CERT", "_CERTS", "_CERT_FILE", "_CA_BUNDLE", "_PROXY"];
-        if endings
-            .iter()
-            .any(|ending| name.to_uppercase().ends_with(ending))
-        {
-            world.set_env(&name, value);
-        }
-    }
 }
 
 fn check_node(lock: &str, setup: &str) {

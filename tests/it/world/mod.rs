@@ -105,6 +105,18 @@ impl World {
         self.env.push((name.into(), value.as_ref().into()));
     }
 
+    /// Puts `tools` in front of PATH, and adds whatever this machine needs to reach the registries.
+    pub fn use_tools(&mut self, tools: &str) {
+        let path = self.sh("echo $PATH");
+        self.set_env("PATH", format!("{tools}:{path}"));
+        let endings = ["_CERT", "_CERTS", "_CERT_FILE", "_CA_BUNDLE", "_PROXY"];
+        for (name, value) in std::env::vars() {
+            if endings.iter().any(|ending| name.to_uppercase().ends_with(ending)) {
+                self.set_env(&name, value);
+            }
+        }
+    }
+
     /// `path` counts from the repository, unless it is absolute.
     pub fn write(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
         let path = self.repo.join(path);
