@@ -1,6 +1,13 @@
 //! The paths that a worker may change, as far as its snapshot needs to know them.
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use crate::git::{self, Scope, Snapshot, Worktree};
 use crate::model::RepoPath;
@@ -50,13 +57,45 @@ impl AllowedPaths {
         self.literal.iter().any(holds) || self.globs.iter().any(|globs| globs.matches(path))
     }
 
-    pub(super) fn snapshot(&self, worktree: &mut Worktree) -> git::Result<Snapshot> {
-        self.with_scope(|scope| worktree.snapshot(scope))
+    /// `copied` are the user's files and folders that the plan's `copy` brings in. They stay out of the snapshot
+    /// even where a worker has moved them, along with their folder, to where no ignore rule matches.
+    pub(super) fn snapshot(
+        &self,
+        worktree: &mut Worktree,
+        copied: &[PathBuf],
+    ) -> git::Result<Snapshot> {
+        let by_name = LazyCell::new(|| {
+            let mut by_name = HashMap::<OsString, Vec<PathBuf>>::new();
+            for entry in copied.iter().flat_map(WalkDir::new).flatten() {
+                by_name
+                    .entry(entry.file_name().to_owned())
+                    .or_default()
+                    .push(entry.into_path());
+            }
+            by_name
+        });
+        let is_private = |file: &Path| {
+            let size = |path: &Path| fs::metadata(path).map_or(0, |found| found.len());
+            let is_same = |original: &PathBuf| {
+                size(file) > 0
+                    && size(file) == size(original)
+                    && fs::read(original).ok() == fs::read(file).ok()
+            };
+            let originals = file.file_name().and_then(|name| by_name.get(name));
+            originals.is_some_and(|originals| file.is_file() && originals.iter().any(is_same))
+        };
+        self.with_scope(|scope| {
+            worktree.snapshot(&Scope {
+                is_private: &is_private,
+                ..*scope
+            })
+        })
     }
 
     pub(super) fn with_scope<T>(&self, take: impl FnOnce(&Scope<'_>) -> T) -> T {
         take(&Scope {
             named: &self.named,
+            is_private: &|_| false,
             allows: &|path| self.contains(path),
         })
     }

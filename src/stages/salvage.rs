@@ -1,5 +1,6 @@
 //! Keeps every attempt under a ref, also one that a dead run left in a worktree.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,11 +24,13 @@ pub(super) struct Occupant {
     unit: UnitId,
     r#try: u32,
     base: CommitId,
-    // A run of the first release wrote neither of these.
+    // A run of the first release wrote none of these.
     #[serde(default)]
     contract: String,
     #[serde(default)]
     allowed: Option<AllowedPaths>,
+    #[serde(default)]
+    copied: Vec<OsString>,
 }
 
 /// What became of what a dead run's agent left.
@@ -164,16 +167,25 @@ impl fmt::Display for Salvaged {
 }
 
 impl Occupant {
-    pub fn arrive(slot: &Slot, request: &WorkRequest, base: &CommitId) -> git::Result<()> {
+    pub fn arrive(
+        slot: &Slot,
+        request: &WorkRequest,
+        base: &CommitId,
+        copied: Vec<PathBuf>,
+    ) -> git::Result<()> {
         files::remove(&Place::success_note(&slot.scratch()))?;
         let occupant = Self {
             unit: request.task.unit.clone(),
             r#try: request.task.r#try,
+            copied: copied.into_iter().map(Into::into).collect(),
             base: base.clone(),
             contract: contract_digest(&request.task),
             allowed: Some(request.allowed.clone()),
         };
-        files::write(&Self::file(slot), serde_json::json!(occupant).to_string())
+        files::write(
+            &Self::file(slot),
+            serde_json::to_vec(&occupant).unwrap_or_default(),
+        )
     }
 
     pub fn leave(slot: &Slot) -> git::Result<()> {
@@ -188,10 +200,11 @@ impl Occupant {
         plan: &PlanName,
         pools: &Path,
     ) -> git::Result<Change> {
+        let copied: Vec<_> = self.copied.into_iter().map(PathBuf::from).collect();
         let allowed = self.allowed.unwrap_or_else(AllowedPaths::everything);
         let Snapshot {
             tree, violations, ..
-        } = allowed.snapshot(&mut slot.worktree)?;
+        } = allowed.snapshot(&mut slot.worktree, &copied)?;
         let change = keep(repo, plan, &self.unit, self.r#try, &self.base, tree)?;
         let note = std::fs::metadata(Place::success_note(&slot.scratch()));
         if note.is_ok_and(|note| note.len() > 0) && violations.is_empty() && !change.is_empty() {

@@ -97,7 +97,7 @@ fn run_worker(
 
     let place = workspace.admit(true)?;
     self_check::install(workspace, request, base, &place)?;
-    Occupant::arrive(workspace.slot()?, request, base)?;
+    Occupant::arrive(workspace.slot()?, request, base, context.copied())?;
     let started = Instant::now();
     let reply = agent::run(&Call {
         spec: &request.agent,
@@ -136,7 +136,10 @@ fn save_edits(
     request: &WorkRequest,
     base: &CommitId,
 ) -> Result<(Change, Snapshot)> {
-    let snapshot = request.allowed.snapshot(&mut workspace.slot()?.worktree)?;
+    let copied = workspace.context.copied();
+    let snapshot = request
+        .allowed
+        .snapshot(&mut workspace.slot()?.worktree, &copied)?;
     let (StageContext { repo, settings, .. }, task) = (&*workspace.context, &request.task);
     let change = keep(
         repo,

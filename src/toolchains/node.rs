@@ -45,7 +45,6 @@ impl Toolchain for Node {
         &[
             "npm/_cacache/content-v2/*/*/*/*",
             "npm/_cacache/index-v5/*/*/*",
-            "npm/_npx/*",
             "pnpm/store/v*/files/*/*",
             "pnpm/store/v*/index/*/*",
             "xdg/yarn/v*/npm-*-integrity",

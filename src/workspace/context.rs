@@ -1,7 +1,7 @@
 //! What the stages of one run share on one machine.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -109,6 +109,14 @@ impl StageContext {
             settings,
             logs,
         }))
+    }
+
+    /// What `copy` names, in the user's checkout.
+    pub fn copied(&self) -> Vec<PathBuf> {
+        let paths = self.settings.copy.iter();
+        paths
+            .map(|path| self.repo.root().join(path.as_path()))
+            .collect()
     }
 
     /// The same worktrees and sandbox, for another machine's order.

@@ -36,8 +36,7 @@ type Fingerprint = [u8; 16];
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reads {
     OfCheck,
-    /// Installers ask about files that they do not use, and list the temp and home folders. So a file's size does
-    /// not count, and outside the worktree only the files that were opened do.
+    /// Installers ask about files that they do not use, so the size of a file that was not opened does not count.
     OfSetup,
 }
 
@@ -175,12 +174,10 @@ impl OutsideReads {
         for (path, used) in paths {
             let found = fs::symlink_metadata(path).ok();
             let is_folder = found.as_ref().is_some_and(fs::Metadata::is_dir);
-            if whose == Reads::OfSetup && (is_folder || found.is_none() || *used == Use::Stat) {
-                continue;
-            }
             let fact = match used {
                 Use::List | Use::Move if is_folder => Fact::Names,
                 _ if is_folder => Fact::Kind,
+                Use::Stat if whose == Reads::OfSetup => Fact::Kind,
                 _ => Fact::Contents,
             };
             let is_new = |found: fs::Metadata| found.modified().is_ok_and(|time| time >= started);

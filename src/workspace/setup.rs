@@ -89,14 +89,22 @@ impl Setup<'_> {
         self.slot.mark_touched();
         let tree = context.repo.tree_of(commit)?;
         let mut all = Trace::default();
-        for path in &context.settings.copy {
+        let mut to_copy = context.settings.copy.clone();
+        while let Some(path) = to_copy.pop() {
             let above = path.ancestors().chain([path.clone()]);
             all.tree.extend(above.map(|path| (path, Use::Stat)));
             // The named path may be a link to the real file, and a copy of that link would let a child write there.
-            let source = context.repo.root().join(path.as_path()).canonicalize();
-            // What the commit has is what must be judged.
-            if let (Ok(source), None) = (source, context.repo.entry(tree, path)?) {
-                files::copy_in(&source, self.slot.worktree.checkout().files(), path)?;
+            let Ok(source) = context.repo.root().join(path.as_path()).canonicalize() else {
+                continue;
+            };
+            match context.repo.entry(tree, &path)?.map(|entry| entry.kind()) {
+                None => files::copy_in(&source, self.slot.worktree.checkout().files(), &path)?,
+                Some(EntryKind::Directory) => {
+                    let names = disk::entries(&source).map(|entry| entry.file_name());
+                    to_copy.extend(names.map(|name| path.join(name.as_bytes())));
+                }
+                // What the commit has is what must be judged.
+                Some(_) => {}
             }
         }
         if context.settings.setup.is_empty() {

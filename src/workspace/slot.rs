@@ -123,15 +123,12 @@ impl Slot {
         let mut lacks_home = self.restore_home()?;
         if is_other_layer {
             self.worktree.remove_copies()?;
-            let rules = self
-                .layer
-                .as_ref()
-                .map(|layer| &layer.record.ignore_rules[..]);
-            files::write(
-                &self.worktree.checkout().extra_ignores(),
-                rules.unwrap_or_default(),
-            )?;
         }
+
+        // To a check, what `setup` made is as untracked as in a fresh clone.
+        let layer = self.layer.as_ref().filter(|_| occupier == Occupier::Agent);
+        let rules = layer.map(|layer| &layer.record.ignore_rules[..]);
+        self.worktree.set_extra_ignores(rules.unwrap_or_default())?;
 
         let kept = self.kept(&context.settings.keep, occupier);
         let has_sources = !sources.tree.is_empty() || !sources.home.is_empty();
@@ -379,19 +376,24 @@ impl Slot {
         Ok(())
     }
 
-    /// Agents and commands each have their own, so that no check sees what a worker left.
+    /// Agents and commands each have their own, so that no check sees what a worker left. So has each result of
+    /// `setup`, which may have written there.
     fn kept_folder(&self, occupier: Occupier, path: &RepoPath) -> Option<PathBuf> {
         let owner = match occupier {
             Occupier::Agent => "agents",
             Occupier::Commands => "commands",
             Occupier::Setup => return None,
         };
-        Some(
-            self.folder
-                .join("kept")
-                .join(owner)
-                .join(digest(path.as_bytes(), 12)),
-        )
+        let layer = self
+            .layer
+            .as_ref()
+            .map_or("no-setup", |layer| &layer.record.id);
+        let folder = self
+            .folder
+            .join("kept")
+            .join(owner)
+            .join(digest(path.as_bytes(), 12));
+        Some(folder.join(layer))
     }
 
     /// Those of the plan's `keep` for which something has been put away.
@@ -415,7 +417,7 @@ impl Slot {
                 .kept_folder(occupier, path)
                 .filter(|_| is_there && !self.worktree.is_tracked(path))
             {
-                files::remove(&kept)?;
+                files::remove(kept.parent().unwrap_or(&kept))?;
                 disk::move_to(&built, &kept).map_err(at(&built))?;
                 self.worktree.mark_touched();
             }

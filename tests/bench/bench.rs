@@ -85,7 +85,10 @@ fn main() {
         };
         against_ideal("chain", chain, "run --speculate", 17.0);
     }
-    for project in projects::PROJECTS.iter().filter(|project| wants(project.name)) {
+    for project in projects::PROJECTS
+        .iter()
+        .filter(|project| wants(project.name))
+    {
         let tools = std::env::var("FANOUT_TEST_TOOLS").expect("run this with `make bench`");
         for sandbox in ["bubblewrap", "landlock"] {
             project.measure(sandbox, &tools);

@@ -61,12 +61,24 @@ impl Project {
         let mut world = World::bare_ground();
         world.use_tools(tools);
         world.sh(self.fetch);
-        world.write(".gitignore", "node_modules\n.venv\ntarget\n__pycache__\n.pytest_cache\n*.egg-info\n");
+        world.write(
+            ".gitignore",
+            "node_modules\n.venv\ntarget\n__pycache__\n.pytest_cache\n*.egg-info\n",
+        );
         world.sh("git init -q; git add -A; git commit -qm base");
-        let items: Vec<_> = world.sh(&format!("ls {}", self.for_each)).lines().map(str::to_owned).collect();
+        let items: Vec<_> = world
+            .sh(&format!("ls {}", self.for_each))
+            .lines()
+            .map(str::to_owned)
+            .collect();
 
         // The first `setup` fills the package cache, and the first test run compiles the dependencies.
-        let once = timed(|| world.sh(&format!("git clone -q . ../ideal; cd ../ideal; {}", self.setup)));
+        let once = timed(|| {
+            world.sh(&format!(
+                "git clone -q . ../ideal; cd ../ideal; {}",
+                self.setup
+            ))
+        });
         let checks = || timed(|| world.sh(&format!("cd ../ideal; {}", self.checks)));
         let first_checks = checks();
         let commands_of = |item: &str| {
@@ -84,11 +96,20 @@ impl Project {
         let most = timed(|| world.fanout("run ../plan.toml").exits(0).stdout);
         self.write_plan(&world, sandbox, &items);
         let one_more = timed(|| world.fanout("run ../plan.toml").exits(0).stdout);
-        assert_eq!(world.sh("git grep -l migrated$ fanout/plan | wc -l"), items.len().to_string(), "{last}");
+        assert_eq!(
+            world.sh("git grep -l migrated$ fanout/plan | wc -l"),
+            items.len().to_string(),
+            "{last}"
+        );
 
         let last_commands = commands[items.len() - 1];
         let ideal = ideal - last_commands / cores;
-        let megabytes = |paths: &str| -> f64 { world.sh(&format!("du -smc {paths} | tail -1 | cut -f1")).parse().unwrap() };
+        let megabytes = |paths: &str| -> f64 {
+            world
+                .sh(&format!("du -smc {paths} | tail -1 | cut -f1"))
+                .parse()
+                .unwrap()
+        };
         println!(
             "{:<7} {sandbox}: {} units {most:.1} s, ideal {ideal:.1} s, {:.2}×; one more {one_more:.1} s, {:.2}×; disk {:.1}×",
             self.name,
@@ -100,14 +121,23 @@ impl Project {
     }
 
     fn write_plan(&self, world: &World, sandbox: &str, items: &[String]) {
-        let Self { setup, checks, comment, .. } = self;
+        let Self {
+            setup,
+            checks,
+            comment,
+            ..
+        } = self;
         let mut plan = format!(
             "worker = 'w'\nreviewer = 'r'\nsetup = {setup:?}\nchecks = {checks:?}\nsandbox.mode = '{sandbox}'\n\
              [agents.w]\ncommand = 'echo \"{comment} migrated\" >> $FANOUT_FILE'\n[agents.r]\ncommand = 'true'\n"
         )
         .replace("$FANOUT_FILE", "$(sed -n ${FANOUT_UNIT#u}p $FANOUT_PLAN_DIR/items)");
         for (number, item) in (1..).zip(items) {
-            let acceptance: Vec<_> = self.acceptance.iter().map(|command| command.replace("ITEM", item)).collect();
+            let acceptance: Vec<_> = self
+                .acceptance
+                .iter()
+                .map(|command| command.replace("ITEM", item))
+                .collect();
             plan += &format!(
                 "[[contract]]\nid = 'u{number}'\ngoal = 'Migrate {item}.'\ninputs = '{item}'\noutputs = '{item}'\n\
                  forbidden = '.gitignore'\nacceptance = {acceptance:?}\n"

@@ -105,6 +105,16 @@ impl Worktree {
         }
     }
 
+    /// Ignore rules to apply on top of the repository's, in snapshots and in the scratch git directory.
+    pub fn set_extra_ignores(&mut self, rules: &[u8]) -> Result<()> {
+        let file = self.checkout.extra_ignores();
+        if std::fs::read(&file).unwrap_or_default() != rules {
+            self.scratch_at = None;
+            files::write(&file, rules)?;
+        }
+        Ok(())
+    }
+
     /// Copies in whatever `source` has and the worktree lacks.
     pub fn copy_from(&mut self, source: &Path, except: &[RepoPath]) -> Result<()> {
         self.inventory()?

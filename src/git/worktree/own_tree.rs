@@ -36,6 +36,7 @@ impl OwnTree {
         let scope = Scope {
             named: &[],
             allows: &|_| true,
+            is_private: &|_| false,
         };
         Ok(self.snapshot(since, &scope)?.tree)
     }

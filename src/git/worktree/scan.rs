@@ -75,6 +75,10 @@ impl Scan {
         let Some((submodule, inside)) = checkout.submodule_of(&path) else {
             return Ok(());
         };
+        // Its removal is a change to the submodule's own entry.
+        if !files::is_real_dir(submodule.files()) {
+            return Ok(());
+        }
         let changed = submodule.list(&["--modified", "--others"], &[inside])?;
         self.in_submodules
             .extend((!changed.is_empty()).then_some(path));

@@ -29,6 +29,8 @@ pub struct Scope<'a> {
     /// These are recorded even if an ignore rule matches them.
     pub named: &'a [RepoPath],
     pub allows: &'a dyn Fn(&RepoPath) -> bool,
+    /// Whether a new file, by its whole path, is one of the user's own that must not be committed.
+    pub is_private: &'a dyn Fn(&Path) -> bool,
 }
 
 /// Without `known`, git has to look at every file.
@@ -66,9 +68,17 @@ pub(super) fn take(
         .modified
         .into_iter()
         .partition(|path| checkout.is_entry(path, held));
-    present.extend(scan.untracked);
+    for path in scan.untracked {
+        match (scope.is_private)(&checkout.on_disk(&path)) {
+            true => scan.ignored.push(path),
+            false => present.push(path),
+        }
+    }
     for path in scope.named {
-        let is_new = checkout.repo.entry(held, path)?.is_none();
+        let is_untouched_copy = known.is_some_and(|(inventory, changes)| {
+            inventory.origin(path) == Some(Origin::Copy) && !changes.replaced.contains(path)
+        });
+        let is_new = !is_untouched_copy && checkout.repo.entry(held, path)?.is_none();
         present.extend((is_new && checkout.is_entry(path, held)).then(|| path.clone()));
     }
     present.sort();

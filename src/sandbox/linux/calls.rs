@@ -42,11 +42,18 @@ pub enum Call {
     Bind,
     Listen,
     Connect,
-    SocketName,
+    SocketName(End),
     /// Sets up a way to use files without system calls.
     IoUring,
     /// Changes what paths mean, or opens a file without one.
     Untraceable,
+}
+
+/// Which end of a connection a call asks about.
+#[derive(Clone, Copy)]
+pub enum End {
+    Own,
+    Peer,
 }
 
 /// Which arguments of a call name a file.
@@ -148,7 +155,8 @@ pub fn all() -> Vec<(c_long, Call)> {
         (libc::SYS_bind, Bind),
         (libc::SYS_listen, Listen),
         (libc::SYS_connect, Connect),
-        (libc::SYS_getsockname, SocketName),
+        (libc::SYS_getsockname, SocketName(End::Own)),
+        (libc::SYS_getpeername, SocketName(End::Peer)),
         (libc::SYS_io_uring_setup, IoUring),
         (libc::SYS_mount, Untraceable),
         (libc::SYS_move_mount, Untraceable),

@@ -66,7 +66,7 @@ impl Rules {
 
     pub fn filter(&self, is_tracing: bool) -> Option<Filter> {
         let is_held = |call: &Call| match call {
-            Call::Bind | Call::Listen | Call::Connect | Call::SocketName => true,
+            Call::Bind | Call::Listen | Call::Connect | Call::SocketName(_) => true,
             Call::Kill => !self.has_namespaces && self.abi < ABI::V6,
             Call::Alter(_) => is_tracing || !self.has_namespaces,
             Call::Rename(..) => is_tracing || !self.overlays.is_empty(),
@@ -175,7 +175,7 @@ impl Guard {
                 }
                 Address::Other => None,
             },
-            Call::SocketName => self.loopback.socket_name(&caller),
+            Call::SocketName(end) => self.loopback.socket_name(&caller, end),
             _ => None,
         }
     }

@@ -12,9 +12,10 @@ use std::os::unix::net::{self, UnixDatagram};
 use std::time::Duration;
 
 use rustix::io::Errno;
-use rustix::net::{SocketType, bind, connect, getsockname, sockopt};
+use rustix::net::{SocketType, bind, connect, getpeername, getsockname, sockopt};
 
 use super::caller::Caller;
+use super::calls::End;
 use super::notify::Answer;
 use crate::sandbox::ports::{Reach, is_in_use};
 
@@ -124,7 +125,7 @@ impl Loopback {
             }
             (Some(socket), Some(instead)) => {
                 address.set_port(*instead);
-                return Answer::Return(connect(&socket, &address));
+                return Answer::Later(Box::new(move || connect(&socket, &address)));
             }
             // Without the socket, a port that the kernel chose for this command was never seen.
             (None, _) if port >= FIRST_EPHEMERAL => return Answer::Continue,
@@ -145,12 +146,20 @@ impl Loopback {
         Answer::Return(Err(Errno::CONNREFUSED))
     }
 
-    /// Answers `getsockname` with the port that the command asked for. None leaves it to the kernel.
-    pub fn socket_name(&self, caller: &Caller) -> Option<Answer> {
+    /// Answers `getsockname` or `getpeername` with the port that the command asked for. None leaves it to the kernel.
+    pub fn socket_name(&self, caller: &Caller, end: End) -> Option<Answer> {
         if self.moved.is_empty() {
             return None;
         }
-        let mut address = local_address(&caller.socket()?)?;
+        let socket = caller.socket()?;
+        let mut address = match end {
+            End::Own => local_address(&socket)?,
+            End::Peer => getpeername(&socket)
+                .ok()??
+                .try_into()
+                .ok()
+                .filter(|peer| is_local(*peer))?,
+        };
         let (asked, _) = self.moved.iter().find(|(_, got)| **got == address.port())?;
         address.set_port(*asked);
         let name = rustix::net::SocketAddrAny::from(address);

@@ -28,6 +28,8 @@ pub enum Answer {
     Continue,
     /// The call returns this without running.
     Return(Result<(), Errno>),
+    /// The call returns what this does, which may wait for another of the held calls.
+    Later(Box<dyn FnOnce() -> Result<(), Errno> + Send>),
     /// The call returns a copy of this descriptor.
     File(OwnedFd),
 }
@@ -156,6 +158,17 @@ impl Listener {
             Answer::Continue => response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
             Answer::Return(Ok(())) => {}
             Answer::Return(Err(errno)) => response.error = -errno.raw_os_error(),
+            Answer::Later(action) => {
+                let call = *call;
+                let answer_later = |listener: Self| {
+                    let thread = std::thread::Builder::new();
+                    thread.spawn(move || listener.answer(&call, Answer::Return(action())))
+                };
+                if self.0.try_clone().map(Self).and_then(answer_later).is_ok() {
+                    return;
+                }
+                response.error = -libc::EAGAIN;
+            }
             Answer::File(file) => {
                 let mut addition = libc::seccomp_notif_addfd {
                     id: call.id,

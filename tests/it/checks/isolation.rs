@@ -258,6 +258,12 @@ fn git_in_a_worktree_knows_remotes_and_submodules() {
             &[unit("a").accept(&commands)],
         );
         world.fanout("run").exits(0);
+
+        let removes = unit("b")
+            .outputs(&["sub", ".gitmodules"])
+            .work("git rm -qf sub");
+        world.plan("", &[removes.accept(&["test ! -e sub"])]);
+        world.fanout("run").exits(0);
     });
 }
 

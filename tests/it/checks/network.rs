@@ -16,6 +16,7 @@ open(sys.argv[2], "w").close()
 while not all(map(os.path.exists, sys.argv[3:])):
     time.sleep(0.02)
 client = socket.create_connection(("localhost", port))
+assert client.getpeername()[1] == port
 client.send(sys.argv[2].encode())
 server.settimeout(60)
 assert server.accept()[0].recv(999) == sys.argv[2].encode()

@@ -437,3 +437,87 @@ fn a_setup_that_asks_git_for_the_commit_runs_for_each() {
         .exits(0)
         .says("asks git about the commit");
 }
+
+#[test]
+fn a_kept_folder_does_not_hide_what_a_new_setup_made() {
+    in_worlds(CONFINED, |world| {
+        world.write("value", "1");
+        world.commit();
+        let changes = unit("b")
+            .outputs(&["value"])
+            .work("echo 2 > value")
+            .accept(&["true"]);
+        let settings = "jobs = 1\nattempts = 1\nkeep = ['held']\nsetup = ['mkdir held; cp value held']\n\
+                        checks = ['touch held/o; grep 1 held/value']";
+        world.plan(settings, &[unit("a"), changes.after("a")]);
+        world.ends("a:merged b:rejected");
+    });
+}
+
+#[test]
+fn checks_see_an_unignored_file_from_setup_as_untracked() {
+    let world = World::with(&[("setup.sh", "true")]);
+    let litters = unit("a")
+        .outputs(&["setup.sh"])
+        .work("echo 'touch made' > setup.sh");
+    let is_clean = "test -z \"$(git status --porcelain)\"";
+    world.plan(
+        "attempts = 1\nsetup = ['sh setup.sh']",
+        &[litters.accept(&[is_clean])],
+    );
+    world.ends("a:rejected");
+}
+
+#[test]
+fn setup_runs_again_when_a_folder_outside_gains_a_file() {
+    let world = World::with(&[(".gitignore", "list\n")]);
+    let plan = |last: &str| {
+        let setup = format!("setup = ['ls {} > list']", world.bin.display());
+        world.plan(
+            &setup,
+            &[unit("a").accept(&["true"]), unit("b").accept(&[last])],
+        );
+    };
+    plan("grep new list");
+    world.fanout("run --only a").exits(0);
+    world.write(world.bin.join("new"), "");
+    world.ends("a:merged b:merged");
+}
+
+#[test]
+fn a_copied_file_does_not_land_when_its_folder_moves() {
+    in_worlds(CONFINED, |world| {
+        world.sh("echo /app/local > .gitignore; mkdir app; touch app/code; echo mine > app/local");
+        world.commit();
+        let moves = unit("a")
+            .outputs(&["app/**", "web/**"])
+            .work("mv app web")
+            .accept(&["true"]);
+        world.plan("copy = ['app/local']", &[moves]);
+        world.fanout("run").exits(0);
+        assert_eq!(world.sh("git ls-tree --name-only fanout/plan:web"), "code");
+    });
+}
+
+#[test]
+fn a_copied_folder_is_still_copied_once_it_has_a_tracked_file() {
+    let world = World::with(&[(".gitignore", "*.bin\n")]);
+    world.write("data/big.bin", "1");
+    let documents = unit("a")
+        .outputs(&["data/README"])
+        .work("echo doc > data/README");
+    world.plan(
+        "copy = ['data']",
+        &[documents.accept(&["test -s data/big.bin"])],
+    );
+    world.fanout("run").exits(0);
+}
+
+#[test]
+fn a_named_output_that_only_setup_made_is_not_the_workers() {
+    in_worlds(CONFINED, |world| {
+        let idle = unit("a").outputs(&["held"]).work("true").accept(&["true"]);
+        world.plan("attempts = 1\nsetup = ['echo made > held']", &[idle]);
+        world.ends("a:rejected");
+    });
+}

@@ -68,6 +68,24 @@ fn npm_forgets_a_dropped_dependency() {
 
 #[test]
 #[ignore = "needs `make test-toolchains`"]
+fn npx_does_not_remember_the_projects_own_program() {
+    check(Project {
+        files: &[
+            (
+                "package.json",
+                r#"{"name": "app", "version": "1.0.0", "bin": {"app": "cli.js"}}"#,
+            ),
+            ("cli.js", "#!/usr/bin/env node\n"),
+        ],
+        lock: "chmod +x cli.js",
+        setup: &[],
+        test: "npx --offline app",
+        stale: "sed -i s/cli.js/missing.js/ package.json",
+    });
+}
+
+#[test]
+#[ignore = "needs `make test-toolchains`"]
 fn pnpm_forgets_a_dropped_dependency() {
     check_node(
         "pnpm install --lockfile-only --no-frozen-lockfile",

@@ -111,7 +111,10 @@ impl World {
         self.set_env("PATH", format!("{tools}:{path}"));
         let endings = ["_CERT", "_CERTS", "_CERT_FILE", "_CA_BUNDLE", "_PROXY"];
         for (name, value) in std::env::vars() {
-            if endings.iter().any(|ending| name.to_uppercase().ends_with(ending)) {
+            if endings
+                .iter()
+                .any(|ending| name.to_uppercase().ends_with(ending))
+            {
                 self.set_env(&name, value);
             }
         }
