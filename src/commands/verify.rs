@@ -159,11 +159,15 @@ fn choose(located: &Located, revision: Option<&str>) -> Result<(String, CommitId
         .map(|journal| journal.header())
         .transpose()?
         .flatten();
-    let base = base::base(repo, settings, &header.unwrap_or_default())?.filter(Base::is_trusted);
+    let header = header.unwrap_or_default();
+    let base = base::base(repo, settings, &header)?.filter(Base::is_trusted);
+    // A run that began on a detached HEAD has no base but the commit that it began at.
+    let is_base = |head: &CommitId| match &base {
+        Some(base) => base.commit == *head,
+        None => header.bases.contains(head),
+    };
     match repo.resolve("HEAD")? {
-        Some(head)
-            if repo.contains(&head, &tip)? || base.is_none_or(|base| base.commit != head) =>
-        {
+        Some(head) if repo.contains(&head, &tip)? || !is_base(&head) => {
             Ok(("HEAD".to_owned(), head))
         }
         _ => Ok((settings.target.clone(), tip)),

@@ -104,7 +104,7 @@ fn a_proxy_or_registry_on_this_machine_needs_no_setting() {
 #[test]
 fn a_users_socket_is_reached_only_through_sandbox_write() {
     with_server(|world, _, _| {
-        let [closed, open] = [&world.home, &world.out].map(|folder| folder.join("daemon.sock"));
+        let [closed, open] = [&world.bin, &world.out].map(|folder| folder.join("daemon.sock"));
         let _daemons = [&closed, &open].map(|path| UnixListener::bind(path).unwrap());
         let connect = |path| {
             format!("python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect({path:?})'")

@@ -113,7 +113,7 @@ fn compare_with_the_oracle(world: &World, seed: u8) {
         let commands: Vec<_> = commands.iter().map(String::as_str).collect();
         units.push(
             unit(&id)
-                .outputs(&["**"])
+                .outputs(&["*.txt", "[ab]*", "lin*", "dir/**"])
                 .work(&work)
                 .also(&leftovers)
                 .accept(&commands),
