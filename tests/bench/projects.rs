@@ -22,10 +22,8 @@ pub const PROJECTS: &[Project] = &[
     Project {
         name: "npm",
         fetch: "npm pack --silent object-inspect@1.13.4 | xargs tar --strip-components=1 -xf; rm *.tgz .eslintrc
-            echo '{\"name\": \"app\", \"dependencies\": {\"eslint\": \"8.57.1\", \"tape\": \"5.9.0\", \"for-each\": \"0.3.5\",
-              \"has-tostringtag\": \"1.0.2\", \"es-value-fixtures\": \"1.7.1\", \"mock-property\": \"1.1.0\",
-              \"make-arrow-function\": \"1.2.0\", \"functions-have-names\": \"1.2.3\", \"safer-buffer\": \"2.1.2\",
-              \"string.prototype.repeat\": \"1.0.0\", \"globalthis\": \"1.0.4\", \"semver\": \"6.3.1\"}}' > package.json
+            npm pkg delete scripts devDependencies.@ljharb/eslint-config devDependencies.nyc devDependencies.npmignore
+            npm pkg delete devDependencies.auto-changelog devDependencies.@pkgjs/support
             echo '{\"root\": true, \"env\": {\"es2020\": true}, \"rules\": {\"semi\": 2}}' > .eslintrc.json
             npm install --silent --package-lock-only",
         setup: "npm ci --no-audit",
