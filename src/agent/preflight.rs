@@ -8,19 +8,19 @@ use super::{CLIS, Cli, installed};
 use crate::model::{AgentKind, AgentName, AgentSpec, CliName, CommandLine, Prices};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("agent `{agent}` {fault}\n{mend}")]
+#[error("agent `{agent}` {fault}\n{fix}")]
 pub struct Error {
     pub agent: AgentName,
     pub fault: String,
-    pub mend: String,
+    pub fix: String,
 }
 
 impl Error {
-    pub(super) fn new(spec: &AgentSpec, fault: &str, mend: &str) -> Self {
+    pub(super) fn new(spec: &AgentSpec, fault: &str, fix: &str) -> Self {
         Self {
             agent: spec.name.clone(),
             fault: fault.to_owned(),
-            mend: mend.to_owned(),
+            fix: fix.to_owned(),
         }
     }
 }
@@ -58,7 +58,7 @@ pub fn is_installed(spec: &AgentSpec) -> Result<(), Error> {
 
 /// The half of [`preflight`] that depends on the plan alone.
 pub fn keeps_to_plan(spec: &AgentSpec, cost_limit: bool, token_limit: bool) -> Result<(), Error> {
-    let refuse = |fault: &str, mend: &str| Err(Error::new(spec, fault, mend));
+    let refuse = |fault: &str, fix: &str| Err(Error::new(spec, fault, fix));
     match &spec.kind {
         AgentKind::Cli(cli) => {
             let cli = cli_of(spec, cli)?;
@@ -106,14 +106,14 @@ pub(super) fn locate(spec: &AgentSpec, cli: &Cli) -> Result<PathBuf, Error> {
             Error::new(spec, &fault, "Correct its `program`.")
         }),
         None => find(spec, cli.name().as_ref()).ok_or_else(|| {
-            let mend = format!(
+            let fix = format!(
                 "Install it with `npm install -g {}`, or set `program`.",
                 cli.package
             );
             Error::new(
                 spec,
                 &format!("needs `{}`, which is not on PATH", cli.name()),
-                &mend,
+                &fix,
             )
         }),
     }
@@ -165,7 +165,7 @@ mod tests {
         assert!(
             keeps_to_plan(&codex, true, false)
                 .unwrap_err()
-                .mend
+                .fix
                 .contains("prices")
         );
         assert!(keeps_to_plan(&codex, false, true).is_ok());
@@ -219,7 +219,7 @@ mod tests {
         assert!(
             preflight(&absent, false, false)
                 .unwrap_err()
-                .mend
+                .fix
                 .contains("@google/gemini-cli")
         );
         assert!(

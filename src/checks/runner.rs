@@ -69,10 +69,8 @@ pub fn run_checks(
     };
     refuse_rewriting_setup(&shared, workspace)?;
 
-    let mut outcomes: Vec<_> = checks
-        .iter()
-        .map(|check| sequence::recall(&shared, check))
-        .collect();
+    let recalled = checks.iter().map(|check| sequence::recall(&shared, check));
+    let mut outcomes = recalled.collect::<Result<Vec<_>>>()?;
     let mut to_run: Vec<_> = (0..checks.len())
         .filter(|&index| !outcomes[index].is_complete())
         .collect();

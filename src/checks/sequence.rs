@@ -40,9 +40,20 @@ pub(super) struct Lane<'a, 's> {
 }
 
 /// The outcome of `check` as far as earlier passes tell it.
-pub(super) fn recall(shared: &Shared<'_>, check: &Check) -> Outcome {
+pub(super) fn recall(shared: &Shared<'_>, check: &Check) -> Result<Outcome> {
+    walk(shared, check, |_, _, _| Ok(None))
+}
+
+/// Goes through the commands of `check`. For one whose result is not known, `run` is given the earlier commands that
+/// wrote something, the command and its key. If it returns no result, the outcome ends there.
+fn walk(
+    shared: &Shared<'_>,
+    check: &Check,
+    mut run: impl FnMut(&[Shell], &Shell, &str) -> Result<Option<Step>>,
+) -> Result<Outcome> {
     let mut outcome = Outcome::new(check);
     let mut state = String::new();
+    let mut writers = Vec::new();
     for (command, result) in check.chain.commands.iter().zip(&mut outcome.steps) {
         let key = key(shared, check, &state, command);
         let cell = shared.steps.lock().entry(key.clone()).or_default().clone();
@@ -50,13 +61,22 @@ pub(super) fn recall(shared: &Shared<'_>, check: &Check) -> Outcome {
         if known.is_none() {
             *known = find_pass(shared, check, command, &key);
         }
+        if known.is_none() {
+            *known = run(&writers, command, &key)?.map(Arc::new);
+        }
         let Some(step) = known.clone() else {
             break;
         };
-        state = step.leaves.clone().unwrap_or(state);
-        *result = Some(step);
+        *result = Some(step.clone());
+        if step.failure.is_some() && shared.options.stop != Stop::Nothing {
+            break;
+        }
+        if let Some(leaves) = &step.leaves {
+            state.clone_from(leaves);
+            writers.push(command.clone());
+        }
     }
-    outcome
+    Ok(outcome)
 }
 
 /// A failure, if the contents of one of the tracked `files` are no longer the commit's.
@@ -103,35 +123,18 @@ impl<'a, 's> Lane<'a, 's> {
     }
 
     pub fn run(&mut self, check: &Check) -> Result<Outcome> {
-        let shared = self.shared;
-        self.writers.clear();
         self.timeout = check.timeout;
-        let mut outcome = Outcome::new(check);
-        let mut state = String::new();
-        for (command, result) in check.chain.commands.iter().zip(&mut outcome.steps) {
-            let key = key(shared, check, &state, command);
-            let cell = shared.steps.lock().entry(key.clone()).or_default().clone();
-            let mut known = cell.lock();
-            let step = match known
-                .clone()
-                .or_else(|| find_pass(shared, check, command, &key))
-            {
-                Some(step) => step,
-                None => Arc::new(self.decide(command, &key)?),
-            };
-            *known = Some(step.clone());
-            *result = Some(step.clone());
-            if step.failure.is_some() && shared.options.stop != Stop::Nothing {
-                break;
-            }
-            if let Some(leaves) = &step.leaves {
-                state.clone_from(leaves);
-                self.warn_of_repeats(check, command);
-                self.writers.push(command.clone());
-            }
-        }
+        let outcome = walk(self.shared, check, |writers, command, key| {
+            self.writers = writers.to_vec();
+            self.warn_of_repeat(command);
+            self.decide(command, key).map(Some)
+        })?;
         // The next sequence may start with the same build, and can then go on from here.
-        if self.writers.is_empty() || outcome.failure().is_some() {
+        let has_built = self
+            .shell
+            .as_ref()
+            .is_some_and(|(_, written)| !written.is_empty());
+        if !has_built || outcome.failure().is_some() {
             self.end_shell()?;
         }
         Ok(outcome)
@@ -343,18 +346,12 @@ impl<'a, 's> Lane<'a, 's> {
         context.passes.add(key, &pass).map(|()| pass)
     }
 
-    /// Tells the user if `writer` makes a command that many contracts share run again for each.
-    fn warn_of_repeats(&self, check: &Check, writer: &Shell) {
+    /// Tells the user if a command that many contracts share has to run for this one alone.
+    fn warn_of_repeat(&self, command: &Shell) {
         let Shared {
             context, common, ..
         } = self.shared;
-        let later = check
-            .chain
-            .commands
-            .iter()
-            .skip_while(|command| *command != writer);
-        for command in later.filter(|command| common.contains(command) && !common.contains(writer))
-        {
+        if common.contains(command) && !self.writers.iter().all(|writer| common.contains(writer)) {
             context.notes.add(format!(
                 "`{}` runs once for each contract, because a command before it writes files. \
                  In `checks` it would run once",

@@ -8,7 +8,7 @@ use crate::commands::{self, Diagnosis, Health};
 use crate::model::text::printable;
 use crate::state::Result;
 
-/// Check git, the sandbox and the agents, and say how to mend what is wrong. Calls no model
+/// Check git, the sandbox and the agents, and say how to fix what is wrong. Calls no model
 #[derive(clap::Args)]
 pub struct Args {
     /// The plan whose agents and sandbox must work [default: plan.toml, if there is one]

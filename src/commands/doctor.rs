@@ -17,7 +17,7 @@ use crate::{agent, executor, git, process};
 pub struct Diagnosis {
     pub subject: String,
     pub health: Health,
-    /// What was found, and on further lines any mend.
+    /// What was found, and on further lines how to fix it.
     pub text: String,
 }
 
@@ -157,7 +157,7 @@ fn describe(spec: &AgentSpec, passed: &[String]) -> Result<String> {
 }
 
 fn refusal(error: agent::Error) -> Error {
-    Error::refused(error.fault, error.mend)
+    Error::refused(error.fault, error.fix)
 }
 
 impl Diagnosis {

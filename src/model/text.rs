@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-/// `text` without escape sequences or control characters, bar newlines and tabs.
+/// `text` without escape sequences or control characters, except newlines and tabs.
 pub fn printable(text: &str) -> String {
     // The stripper drops tabs with the other control characters, and diffs need them.
     let fields: Vec<_> = text

@@ -6,11 +6,11 @@ use crate::model::SandboxMode;
 /// A fault of the surroundings. A command that fails is not one: see [`super::Finished`].
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{}: {reason}\n{mend}", unavailable(*mode))]
+    #[error("{}: {reason}\n{fix}", unavailable(*mode))]
     Unavailable {
         mode: SandboxMode,
         reason: String,
-        mend: &'static str,
+        fix: &'static str,
     },
     #[error("`sandbox.{key}` names {}, {problem}", path.display())]
     Setting {

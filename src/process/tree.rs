@@ -11,7 +11,7 @@ use super::error::Error;
 /// The variable that holds a session's token, in its supervisor and all that it starts.
 pub const MARK: &str = "FANOUT_SESSION";
 /// A process that SIGKILL has not ended in this time is stuck in the kernel.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 struct Process {
     pid: i32,
@@ -52,7 +52,7 @@ pub fn end_marked(token: &str) -> Result<(), Error> {
         if family.is_empty() {
             return Ok(());
         }
-        if started.elapsed() > PATIENCE {
+        if started.elapsed() > TIME_LIMIT {
             return Err(Error::Survivors(family));
         }
         // The eldest go last: while a supervisor lives, orphans without the mark stay in its family.

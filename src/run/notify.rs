@@ -7,7 +7,7 @@ use crate::model::{Outcome, Shell};
 use crate::process;
 use crate::state::{Error, Loaded, Result};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// Someone who pressed Ctrl-C is there to see the summary, and is not notified.
 pub fn notify(loaded: &Loaded, outcome: &Outcome, summary: &str) -> Result<()> {
@@ -24,8 +24,12 @@ pub fn notify(loaded: &Loaded, outcome: &Outcome, summary: &str) -> Result<()> {
         "export FANOUT_EXIT={}\n{command}",
         outcome.exit_code()
     ));
-    let finished =
-        process::run_trusted(&command, loaded.repo.root(), &printable(summary), PATIENCE)?;
+    let finished = process::run_trusted(
+        &command,
+        loaded.repo.root(),
+        &printable(summary),
+        TIME_LIMIT,
+    )?;
     if finished.passed() {
         return Ok(());
     }

@@ -89,7 +89,7 @@ pub(crate) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
         .map_err(|error| {
             Error::refused(
                 format!("commit.gpgSign is set, and signing fails: {error}"),
-                "unlock or mend the signing key, or turn commit.gpgSign off for this repository",
+                "unlock or fix the signing key, or turn commit.gpgSign off for this repository",
             )
         })?;
 
@@ -182,7 +182,7 @@ pub(crate) fn refuse_to_diverge(
                 shell_word(&format!("{remote}/{target}")),
                 shell_word(&loaded.target.branch.to_string()),
             );
-            let mend = match is_ahead && repo.checkout_of(&loaded.target.branch)?.is_none() {
+            let fix = match is_ahead && repo.checkout_of(&loaded.target.branch)?.is_none() {
                 true => format!("take them in: git branch -f {here} {there}"),
                 false => format!("take them in: on {here}, git merge {there}"),
             };
@@ -191,7 +191,7 @@ pub(crate) fn refuse_to_diverge(
                     "{remote}/{target} has commits that {} lacks",
                     loaded.target.branch
                 ),
-                mend,
+                fix,
             ));
         }
     }

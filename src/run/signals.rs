@@ -1,4 +1,4 @@
-//! Ctrl-C and its kin.
+//! Ctrl-C and the other signals that stop a run.
 
 use std::io;
 

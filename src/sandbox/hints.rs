@@ -120,7 +120,7 @@ pub fn explain<'a>(
     last_lines().find_map(|line| {
         let lower = line.to_ascii_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-        let mend = if says(&["docker.sock", "docker daemon"]) {
+        let fix = if says(&["docker.sock", "docker daemon"]) {
             "To let commands use Docker, which can change any file, add its socket to `sandbox.write`."
         } else if says(&["socket", ".sock"]) && says(DENIED) {
             "To let commands use a server of yours, add its socket's folder to `sandbox.write`."
@@ -137,6 +137,6 @@ pub fn explain<'a>(
         } else {
             return None;
         };
-        Some(format!("The sandbox ({mode}) may be the cause of \"{}\". {mend}", one_line(line, 200)))
+        Some(format!("The sandbox ({mode}) may be the cause of \"{}\". {fix}", one_line(line, 200)))
     })
 }

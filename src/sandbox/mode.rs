@@ -39,7 +39,7 @@ impl Mode {
         Err(Error::Unavailable {
             mode: wanted,
             reason: reasons.join("; "),
-            mend: mend(wanted),
+            fix: fix(wanted),
         })
     }
 
@@ -126,7 +126,7 @@ impl Mode {
     }
 }
 
-fn mend(wanted: SandboxMode) -> &'static str {
+fn fix(wanted: SandboxMode) -> &'static str {
     match wanted {
         SandboxMode::Auto if cfg!(target_os = "linux") => {
             "Install bubblewrap and allow user namespaces, or use Linux 5.19 or later with Landlock on. \

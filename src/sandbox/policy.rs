@@ -15,7 +15,7 @@ pub enum Grant {
     Write,
 }
 
-/// A rule covers all that lies under its path, bar what a deeper rule covers. The rest is readable.
+/// A rule covers all that lies under its path, except what a deeper rule covers. The rest is readable.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<(OsString, Grant)>", into = "Vec<(OsString, Grant)>")]
 pub struct Policy(BTreeMap<PathBuf, Grant>);

@@ -34,7 +34,7 @@ const FIRST_BACK_OFF: Duration = Duration::from_secs(15);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30 * 60);
 /// With the back-off above, about six hours: longer than a subscription's usual window.
 const MOST_PAUSES_IN_A_ROW: u32 = 18;
-/// After so many units with no verdict, no more work is bought for a reviewer. A script's reviews cost nothing.
+/// After so many units with no verdict, no more workers are started for a reviewer. A script's reviews cost nothing.
 const MUTE_UNITS: u32 = 3;
 const MUTE_UNITS_OF_A_COMMAND: u32 = 10;
 const FEW_UNITS: usize = 9;

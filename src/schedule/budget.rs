@@ -1,7 +1,7 @@
 //! Keeps runs within `limits.cost_usd` and `limits.tokens`.
 //!
 //! What a run has used is known here only when it ends, and not always if it is killed. So each run in flight holds
-//! what its kind has used on average, and one that never tells is taken to have been the dearest.
+//! what its kind has used on average, and one that never tells is taken to have been the most expensive.
 
 use std::collections::BTreeMap;
 
@@ -163,11 +163,11 @@ impl Meter {
 
     /// A run has told of `used`, which is not all, and other signs point to `likely`.
     fn assume(&mut self, kind: &Kind, used: f64, likely: f64) {
-        let dearest = self.known.get(kind).map_or(self.guess, |known| known.most);
+        let largest = self.known.get(kind).map_or(self.guess, |known| known.most);
         self.spent += used;
         // With no limit, an agent need not have prices, and a guess for each of its runs would stop the first run with one.
         if self.limit.is_some() {
-            self.assumed.amount += (dearest.max(likely) - used).max(0.0);
+            self.assumed.amount += (largest.max(likely) - used).max(0.0);
             self.assumed.runs = self.assumed.runs.saturating_add(1);
         }
     }

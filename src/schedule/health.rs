@@ -41,7 +41,7 @@ impl Crashes {
             .as_ref()
             .filter(|_| self.witnesses.len() >= CONVINCING)?;
         Some(format!(
-            "{} units in a row failed the same way: {cause}. Mend that first",
+            "{} units in a row failed the same way: {cause}. Fix that first",
             self.units.len()
         ))
     }

@@ -132,8 +132,8 @@ impl StageContext {
         }
         let commit = match (self.repo.replay(change, onto)?, landing) {
             (Merged::Conflict(paths), _) => return Ok(Err(paths)),
-            (Merged::Clean(tree), Some((message, patience))) => {
-                self.repo.commit_to_land(tree, &[onto], message, patience)?
+            (Merged::Clean(tree), Some((message, deadline))) => {
+                self.repo.commit_to_land(tree, &[onto], message, deadline)?
             }
             (Merged::Clean(tree), None) => {
                 let message = format!(

@@ -33,7 +33,7 @@ pub(crate) struct TargetCheck {
 
 #[derive(Default)]
 pub(crate) struct CheckResult {
-    /// Units that fail and that work is about to mend: they are being redone, or depend on a new unit.
+    /// Units that fail and that work is about to fix: they are being redone, or depend on a new unit.
     pub excused: Vec<UnitIx>,
     /// What fails with no such excuse.
     pub broken: Vec<BrokenChain>,

@@ -33,8 +33,15 @@ impl Workload {
         (0..files.max(units + 1))
             .for_each(|index| world.write(file(index), format!("file {index}\nstate: todo\n")));
         let worker = r#"'sh "$FANOUT_PLAN_DIR/tasks/$FANOUT_UNIT.sh"'"#;
-        let mut plan =
-            format!("worker = 'w'\nreviewer = 'r'\njobs = {jobs}\nchecks = 'sleep {checks}'\n");
+        // A real test suite reads the sources, so its pass cannot be reused after a change.
+        let reads = if checks > 0 {
+            "grep -rc state src > /dev/null; "
+        } else {
+            ""
+        };
+        let mut plan = format!(
+            "worker = 'w'\nreviewer = 'r'\njobs = {jobs}\nchecks = '{reads}sleep {checks}'\n"
+        );
         plan +=
             &format!("[agents.w]\ncommand = {worker}\n[agents.r]\ncommand = 'sleep {review}'\n");
         let mut list = String::new();

@@ -107,7 +107,7 @@ impl Adapter for Gemini {
                 .var("GEMINI_CLI_TRUST_WORKSPACE", "false")
                 .words("--skip-trust --approval-mode yolo");
         } else {
-            // Nothing is loaded from a folder that it distrusts, bar a system prompt that a variable asks for.
+            // Nothing is loaded from a folder that it distrusts, except a system prompt that a variable asks for.
             launch
                 .var("GEMINI_RESTRICTED_MODE", "true")
                 .var("GEMINI_SYSTEM_MD", "false");

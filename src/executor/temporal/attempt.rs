@@ -27,12 +27,12 @@ pub struct Attempt<'a> {
 /// Why the ticket goes back to the queue. It costs the unit nothing.
 pub enum Fault {
     Passing(Error),
-    /// Only this host's operator can mend it.
+    /// Only this host's operator can fix it.
     Unfit(Error),
 }
 
 /// How long a host waits for the remote, before it lets a ticket go.
-const PATIENCE: Duration = Duration::from_mins(10);
+const TIME_LIMIT: Duration = Duration::from_mins(10);
 const SAME_PLAN: &str = "give this host the coordinator's plan, and start `fanout worker` again";
 
 impl Attempt<'_> {
@@ -105,7 +105,7 @@ impl Attempt<'_> {
             .filter(|spec| fingerprint(spec) == order.agent)
             .ok_or_else(differs)?;
         agent::is_installed(spec).map_err(|error| {
-            Error::refused(format!("agent `{name}` {}", error.fault), error.mend)
+            Error::refused(format!("agent `{name}` {}", error.fault), error.fix)
         })?;
         Ok(spec.clone())
     }
@@ -200,7 +200,7 @@ impl Attempt<'_> {
         let began = Instant::now();
         loop {
             match transfer() {
-                Err(error) if !self.cancel.is_cancelled() && began.elapsed() < PATIENCE => {
+                Err(error) if !self.cancel.is_cancelled() && began.elapsed() < TIME_LIMIT => {
                     self.report(&format!("cannot {verb} yet: {error}"));
                     std::thread::sleep(2 * PULSE);
                 }

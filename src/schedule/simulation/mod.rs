@@ -364,11 +364,13 @@ impl World {
                 log: None,
             };
             // They only steer the search, so it must find the culprit even if they are wrong.
-            let suspects = (0..order.batch.len())
-                .filter(|_| self.below(2) == 0)
-                .collect();
+            let suspects = (self.trouble > 0).then(|| {
+                (0..order.batch.len())
+                    .filter(|_| self.below(2) == 0)
+                    .collect()
+            });
             return GateEnding::Failed(vec![BrokenChain {
-                suspects: Some(suspects),
+                suspects,
                 chain,
                 failed,
                 outside_outputs: Vec::new(),

@@ -58,6 +58,38 @@ fn exit_zero_without_a_result_fails_and_the_ladder_climbs() {
 }
 
 #[test]
+fn what_a_killed_run_was_known_to_have_used_still_counts() {
+    let world = with_claude(
+        r#"[ -e "$OUT/go" ] || { replay sigterm; sleep 600; }
+        work; replay success"#,
+    );
+    let tokens_after = |world: &World| {
+        world.release("go");
+        world.fanout("run").exits(0);
+        let journal = fanout::journal::Journal::open(&world.repo.join(".git/fanout/plans/plan"));
+        journal
+            .unwrap()
+            .unwrap()
+            .header()
+            .unwrap()
+            .unwrap()
+            .usage
+            .input_tokens
+    };
+    world.plan("worker = 'claude'", &[unit("a")]);
+    let run = world.start("run");
+    crate::world::eventually("the first tokens are counted", || {
+        !world.sh("find ~ -name usage.json -size +0").is_empty()
+    });
+    run.signal(Signal::KILL);
+    run.wait();
+
+    let undisturbed = with_claude("work; replay success");
+    undisturbed.plan("worker = 'claude'", &[unit("a")]);
+    assert!(tokens_after(&world) >= tokens_after(&undisturbed) + 100);
+}
+
+#[test]
 fn a_log_in_that_dies_burns_no_unit() {
     // After the capture's retries it would hang, so the run ends only if fanout stops it.
     let world = with_claude(

@@ -268,6 +268,19 @@ fn git_in_a_worktree_knows_remotes_and_submodules() {
 }
 
 #[test]
+fn git_blame_works_in_a_blobless_clone() {
+    let world = World::new();
+    commit(&world, &[("README.md", "A project\nwith two lines\n")]);
+    world.sh("git clone -q --bare . $OUT/origin.git; git -C $OUT/origin.git config uploadpack.allowFilter true
+        cd ..; rm -rf repo; git clone -q --filter=blob:none file://$OUT/origin.git repo");
+    world.plan(
+        "attempts = 1",
+        &[unit("a").accept(&["git blame README.md"])],
+    );
+    world.fanout("run").exits(0);
+}
+
+#[test]
 fn a_checkout_with_a_filter_that_children_lack_looks_clean() {
     let world = World::new();
     world.sh("git config filter.crypt.clean 'tr a-z n-za-m'; git config filter.crypt.smudge 'tr a-z n-za-m'");

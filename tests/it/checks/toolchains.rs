@@ -132,7 +132,7 @@ fn uv_builds_a_local_package_from_todays_source() {
         ],
         lock: "uv lock",
         setup: &["uv sync --frozen"],
-        test: ".venv/bin/python -c 'import mylib, six; assert mylib.X == 1'",
+        test: "uvx pyflakes mylib && .venv/bin/python -c 'import mylib, six; assert mylib.X == 1'",
         stale: "echo 'X = 2' > mylib/src/mylib/__init__.py",
     });
 }

@@ -213,11 +213,11 @@ fn no_agent_starts_on_a_target_that_its_remote_has_left_behind() {
             .exits(2)
             .says("origin/fanout/plan has commits that fanout/plan lacks");
         let refusal = world.fanout("run").exits(2).stderr;
-        let mend = &refusal[refusal.find("git ").unwrap()..];
+        let fix = &refusal[refusal.find("git ").unwrap()..];
         world.sh(&if diverges {
-            format!("git switch -q fanout/plan; {mend} git switch -q main")
+            format!("git switch -q fanout/plan; {fix} git switch -q main")
         } else {
-            mend.to_owned()
+            fix.to_owned()
         });
         world.fanout("run --push origin").exits(0);
         assert_eq!(["a", "b", "c", "d"].map(|id| world.runs(id)), [1; 4]);
