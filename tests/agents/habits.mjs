@@ -244,12 +244,19 @@ env_vars = ["FANOUT_ROLE"]
 
   for (const mode of ["bubblewrap", "landlock"]) {
     test(`claude has its log-in renewed in the user's own folder, with sandbox ${mode}`, async (t) => {
-      // The first new token falls due while the worker waits for the second.
-      const tokens = await serveTokens((n) => (n === 1 ? 250 : 28_800));
+      // The first new token is due at once. The second is held back until the worker has used the first.
+      let markUsed;
+      const used = new Promise((resolve) => (markUsed = resolve));
+      const tokens = await serveTokens((n) => (n === 1 ? 250 : used.then(() => 28_800)));
       t.after(tokens.close);
       const copy = '"$CLAUDE_CONFIG_DIR/.credentials.json"';
       const wait = { shell: `until grep -q access-2 ${copy}; do sleep 0.1; done; grep -c refresh- ${copy}` };
-      const w = await world(t, "claude", roles([wait, greet, { say: "Done." }], [{ answer: approval }]), subscriber(-60, tokens));
+      const steps = roles([wait, greet, { say: "Done." }], [{ answer: approval }]);
+      const script = (request) => {
+        markUsed();
+        return steps(request);
+      };
+      const w = await world(t, "claude", script, subscriber(-60, tokens));
       w.commit({ ...docs, "plan.toml": plan(w, { rest: sandbox(mode) }) });
 
       await w.expect(0, "run");

@@ -59,7 +59,7 @@ export async function serveTokens(seconds) {
     const token = JSON.parse(Buffer.concat(chunks)).refresh_token;
     const isReused = spent.includes(token);
     const n = spent.push(token);
-    const fresh = { access_token: `access-${n}`, refresh_token: `refresh-${n}`, expires_in: seconds(n), scope: "user:inference user:profile" };
+    const fresh = { access_token: `access-${n}`, refresh_token: `refresh-${n}`, expires_in: await seconds(n), scope: "user:inference user:profile" };
     response.writeHead(isReused ? 400 : 200, { "content-type": "application/json" });
     response.end(JSON.stringify(isReused ? { error: "invalid_grant" } : fresh));
   });
