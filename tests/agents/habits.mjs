@@ -242,18 +242,21 @@ env_vars = ["FANOUT_ROLE"]
     Object.assign(env, { HTTPS_PROXY: tokens.url, NO_PROXY: "127.0.0.1", NODE_EXTRA_CA_CERTS: `${home}/ca.pem` });
   };
 
+  /** Stands in for the passing of time. */
+  const setExpiry = (w, time) => {
+    const file = `${w.home}/.claude/.credentials.json`;
+    fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace(/"expiresAt":\d+/, `"expiresAt":${time}`));
+  };
+
   for (const mode of ["bubblewrap", "landlock"]) {
     test(`claude has its log-in renewed in the user's own folder, with sandbox ${mode}`, async (t) => {
-      // The first new token is due at once. The second is held back until the worker has used the first.
-      let markUsed;
-      const used = new Promise((resolve) => (markUsed = resolve));
-      const tokens = await serveTokens((n) => (n === 1 ? 250 : used.then(() => 28_800)));
+      const tokens = await serveTokens();
       t.after(tokens.close);
       const copy = '"$CLAUDE_CONFIG_DIR/.credentials.json"';
       const wait = { shell: `until grep -q access-2 ${copy}; do sleep 0.1; done; grep -c refresh- ${copy}` };
       const steps = roles([wait, greet, { say: "Done." }], [{ answer: approval }]);
       const script = (request) => {
-        markUsed();
+        if (w.requests.length === 1) setExpiry(w, Date.now() + 200_000);
         return steps(request);
       };
       const w = await world(t, "claude", script, subscriber(-60, tokens));
@@ -269,13 +272,12 @@ env_vars = ["FANOUT_ROLE"]
   }
 
   test("claude goes on if its log-in expires in the middle of a request", async (t) => {
-    const tokens = await serveTokens(() => 28_800);
+    const tokens = await serveTokens();
     t.after(tokens.close);
     const script = (request) => {
       if (!request.headers.includes("access-0")) return works(request);
       // As after the machine has slept.
-      const file = `${w.home}/.claude/.credentials.json`;
-      if (w.requests.length === 1) fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace(/"expiresAt":\d+/, '"expiresAt":1'));
+      if (w.requests.length === 1) setExpiry(w, 1);
       return { fail: "key" };
     };
     const w = await world(t, "claude", script, subscriber(28_800, tokens));

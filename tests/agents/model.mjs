@@ -43,11 +43,8 @@ export async function serve(script) {
   return { url: `http://127.0.0.1:${server.address().port}`, requests, close };
 }
 
-/**
- * Anthropic's token endpoint, reached as an HTTPS proxy. Each refresh token works once.
- * `seconds` gives the lifetime of each new access token.
- */
-export async function serveTokens(seconds) {
+/** Anthropic's token endpoint, reached as an HTTPS proxy. Each refresh token works once. */
+export async function serveTokens() {
   const subject = ["-subj", "/CN=test", "-addext", "subjectAltName=DNS:platform.claude.com,DNS:api.anthropic.com"];
   const request = "req -x509 -newkey rsa:2048 -nodes -keyout -".split(" ");
   const pem = execFileSync("openssl", [...request, ...subject], { encoding: "utf8", stdio: "pipe" });
@@ -59,7 +56,7 @@ export async function serveTokens(seconds) {
     const token = JSON.parse(Buffer.concat(chunks)).refresh_token;
     const isReused = spent.includes(token);
     const n = spent.push(token);
-    const fresh = { access_token: `access-${n}`, refresh_token: `refresh-${n}`, expires_in: await seconds(n), scope: "user:inference user:profile" };
+    const fresh = { access_token: `access-${n}`, refresh_token: `refresh-${n}`, expires_in: 28_800, scope: "user:inference user:profile" };
     response.writeHead(isReused ? 400 : 200, { "content-type": "application/json" });
     response.end(JSON.stringify(isReused ? { error: "invalid_grant" } : fresh));
   });
