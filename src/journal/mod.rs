@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use lock::RunLock;
 
 use crate::crash;
-use crate::model::{Assumed, CommitId, Progress, Record, Spent, UnitId, Usage};
+use crate::model::{Assumed, CommitId, Progress, Publication, Record, Spent, UnitId, Usage};
 
 pub struct Journal {
     db: Connection,
@@ -184,6 +184,18 @@ impl Writes<'_> {
         self.run(
             sql,
             params![id.as_str(), position, serde_json::to_string(progress)?],
+        )
+    }
+
+    /// Only a journal that `fanout pr` has written to has this table.
+    pub fn publication(&self, publication: &Publication) -> Result<()> {
+        self.run(
+            "CREATE TABLE IF NOT EXISTS publication (id INTEGER PRIMARY KEY CHECK (id = 1), json TEXT NOT NULL)",
+            [],
+        )?;
+        self.run(
+            "INSERT OR REPLACE INTO publication VALUES (1, ?)",
+            [serde_json::to_string(publication)?],
         )
     }
 

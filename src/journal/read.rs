@@ -4,13 +4,21 @@ use rusqlite::Row;
 use serde::de::DeserializeOwned;
 
 use super::{Header, Journal, Result};
-use crate::model::{Progress, Record, UnitId};
+use crate::model::{Progress, Publication, Record, UnitId};
 
 impl Journal {
     pub fn header(&self) -> Result<Option<Header>> {
         Ok(self
             .rows("SELECT json FROM header", [], |row| json(row, 0))?
             .pop())
+    }
+
+    pub fn publication(&self) -> Result<Publication> {
+        if !self.db.table_exists(None, "publication")? {
+            return Ok(Publication::default());
+        }
+        let mut rows = self.rows("SELECT json FROM publication", [], |row| json(row, 0))?;
+        Ok(rows.pop().unwrap_or_default())
     }
 
     /// Every unit that was ever recorded, with its place in the plan as last run, in that order.

@@ -13,6 +13,7 @@ mod path;
 mod progress;
 mod reason;
 mod sandbox;
+mod slice;
 pub mod text;
 mod usage;
 mod verification;
@@ -27,13 +28,17 @@ pub use event::{
 };
 pub use failure::{BrokenChain, CommandFailure, Failure, Finding, ScopeFault, Violation};
 pub use gate::GateEnding;
-pub use names::{AgentName, CliName, CommitId, ContractHash, ContractId, PlanName, Shell, UnitId};
-pub use note::Note;
+pub use names::{
+    AgentName, CliName, CommitId, ContractHash, ContractId, Owner, PlanName, Shell, SliceName,
+    UnitId,
+};
+pub use note::{Feedback, Note};
 pub use path::RepoPath;
 pub use progress::{
     Candidate, Chain, Change, Lost, OnTarget, Origin, Progress, Revert, ScopeMiss, State, Undo,
 };
 pub use reason::Reason;
 pub use sandbox::{BadHostPattern, HostPattern, SandboxMode, SandboxSettings};
+pub use slice::{Dependence, Publication, PullLink, Slice, SliceState};
 pub use usage::{Assumed, Estimate, Spent, Usage};
 pub use verification::{Baseline, Culprit, Subject, Verification};

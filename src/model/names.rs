@@ -69,6 +69,14 @@ name!(
     /// A command for bash, placeholders filled in. Two with the same text are the same check.
     Shell
 );
+name!(
+    /// A slice's name: safe as one part of a ref.
+    SliceName
+);
+name!(
+    /// A person or team, as CODEOWNERS names them.
+    Owner
+);
 
 impl CommitId {
     pub fn short(&self) -> &str {

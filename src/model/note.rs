@@ -13,6 +13,20 @@ pub enum Note {
     Rejection { text: String },
     /// From `revert -m`.
     Revert { text: String },
+    /// From `pr --fix`.
+    Feedback(Feedback),
+}
+
+/// A review comment or a failed CI job on the unit's pull request.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Feedback {
+    /// The pull request's number.
+    pub pull: u64,
+    /// Counts the times that `pr --fix` has worked on that pull request, from 1.
+    pub round: u32,
+    /// Identifies it on the forge, so that it is paid for only once.
+    pub id: String,
+    pub text: String,
 }
 
 impl std::fmt::Display for Note {
@@ -22,6 +36,7 @@ impl std::fmt::Display for Note {
             Self::Hint { text } => write!(f, "Hint: {text}"),
             Self::Rejection { text } => write!(f, "Sent an attempt back: {text}"),
             Self::Revert { text } => write!(f, "Reverted an earlier version: {text}"),
+            Self::Feedback(feedback) => f.write_str(&feedback.text),
         }
     }
 }

@@ -30,6 +30,7 @@ use foldhash::HashMap;
 
 pub use config::commit::CommitStyle;
 pub use config::keys::schema;
+pub use config::pr::{ForgeKind, PrSettings, SliceBy};
 pub use config::settings::{Engine, Limits, Merge, MergeOrder, Settings};
 pub use config::values::Until;
 pub use contract::{Field, Prose};

@@ -83,6 +83,10 @@ pub enum Request {
         #[serde(default)]
         message: Option<String>,
     },
+    /// A rerun, for what was said on the unit's pull request. With no `feedback`, it changes nothing.
+    Fix {
+        feedback: Vec<crate::model::Feedback>,
+    },
     Submit {
         change: Change,
     },

@@ -88,6 +88,12 @@ impl Scheduler {
                 }
                 Request::Approve { .. } | Request::Reject { .. } | Request::Cancel => {}
                 Request::Rerun { worker, message } => self.rerun(unit, worker, message),
+                Request::Fix { feedback } if feedback.is_empty() => {}
+                Request::Fix { feedback } => {
+                    let notes = &mut self.units[unit].progress.notes;
+                    notes.extend(feedback.into_iter().map(Note::Feedback));
+                    self.rerun(unit, None, None);
+                }
                 Request::Submit { change } => self.submit(unit, change),
                 Request::Revert { commit, revert } => self.queue_revert(unit, commit, revert),
             }

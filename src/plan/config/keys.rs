@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 
+use super::pr::{ForgeKind, SliceBy};
 use super::settings::MergeOrder;
 use super::values::{Count, Dollars, Length, List, Ports, Size, Spanned, Strings, Text, Until};
 use crate::model::{CliName, Prices, SandboxMode};
@@ -69,6 +70,7 @@ pub struct PlanKeys {
     pub limits: Option<LimitKeys>,
     pub merge: Option<MergeKeys>,
     pub commit: Option<CommitKeys>,
+    pub pr: Option<PrKeys>,
     pub sandbox: Option<SandboxKeys>,
     pub engine: Option<EngineKeys>,
     /// Agents by name, beside the ready-made claude, codex, gemini and opencode.
@@ -112,6 +114,24 @@ pub struct CommitKeys {
     pub sign_off: Option<bool>,
     /// The subject, with {{goal}}, {{title}}, {{id}} and the item placeholders. Default: "{{title}}".
     pub subject: Option<Text>,
+}
+
+/// How `fanout pr` cuts the target into pull requests.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PrKeys {
+    /// What the units of one slice have in common. Default: "owner" with a CODEOWNERS file, else "all".
+    pub by: Option<SliceBy>,
+    /// A slice that would change more files is split. Default: 50.
+    pub max_files: Option<Count>,
+    /// The most pull requests that are open at once. Default: 10.
+    pub max_open: Option<Count>,
+    /// How often `fanout pr --fix` may work on one pull request. Default: 3.
+    pub fix_rounds: Option<Count>,
+    /// The git remote. Default: "origin".
+    pub remote: Option<String>,
+    /// Default: from the remote's URL.
+    pub forge: Option<ForgeKind>,
 }
 
 /// What agents and commands may reach.

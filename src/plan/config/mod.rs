@@ -3,6 +3,7 @@
 mod agents;
 pub(crate) mod commit;
 pub(crate) mod keys;
+pub(crate) mod pr;
 pub(crate) mod settings;
 pub(crate) mod table;
 pub(crate) mod values;

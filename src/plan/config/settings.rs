@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::agents;
 use super::commit::CommitStyle;
 use super::keys::PlanKeys;
+use super::pr::PrSettings;
 use super::table::Reader;
 use super::values::{Count, List, Until};
 use crate::model::{
@@ -55,6 +56,7 @@ pub struct Settings {
     pub limits: Limits,
     pub merge: Merge,
     pub commit: CommitStyle,
+    pub pr: PrSettings,
     pub sandbox: SandboxSettings,
     pub engine: Option<Engine>,
 }
@@ -179,6 +181,7 @@ impl Settings {
                 batch: merge.batch.map(number),
             },
             commit: CommitStyle::read(keys.commit.unwrap_or_default(), reader),
+            pr: PrSettings::read(keys.pr.unwrap_or_default()),
             sandbox: SandboxSettings {
                 ports: sandbox.ports.map(|ports| ports.0).unwrap_or_default(),
                 mode: sandbox.mode.unwrap_or_default(),

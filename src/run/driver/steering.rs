@@ -201,7 +201,10 @@ impl Driver<'_, '_> {
 }
 
 fn restarts(request: &Request) -> bool {
-    matches!(request, Request::Rerun { .. } | Request::Submit { .. })
+    matches!(
+        request,
+        Request::Rerun { .. } | Request::Fix { .. } | Request::Submit { .. }
+    )
 }
 
 fn edit_refused(error: &Error) -> Event {
