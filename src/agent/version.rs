@@ -9,7 +9,7 @@ use super::Cli;
 use super::preflight::{Error, locate};
 use crate::model::text::one_line;
 use crate::model::{AgentSpec, Shell};
-use crate::process;
+use crate::sandbox;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -62,7 +62,7 @@ fn ask(cli: &Cli, program: &str) -> Reported {
         Ok(dir) => dir,
         Err(error) => return Reported::Failure(format!("cannot run `{command}`: {error}")),
     };
-    match process::run_trusted(&script, dir.path(), "", TIMEOUT) {
+    match sandbox::run_trusted(&script, dir.path(), "", TIMEOUT) {
         Ok(ran) if ran.passed() => parse(&ran.stdout).map_or(Reported::Nothing, Reported::Version),
         Ok(ran) => {
             let output = one_line(&ran.output, 200);

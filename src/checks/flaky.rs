@@ -7,7 +7,7 @@
 const PASSES_IF_SUSPECTED: usize = 3;
 /// After this many passes in a row, a single failure is put down to chance, as a download that broke off.
 const PASSES_AFTER_ONE_FAILURE: usize = 5;
-const MORE_TRIES_IF_FLAKY: usize = 3;
+const MORE_RUNS_IF_FLAKY: usize = 3;
 /// A command that fails one time in three is missed in fewer than 2% of such searches.
 const RUNS_AT_BASE: usize = 10;
 
@@ -15,7 +15,7 @@ const RUNS_AT_BASE: usize = 10;
 #[derive(Clone, Copy)]
 pub struct Standing {
     /// How often in a row it must fail before it has failed.
-    pub tries: usize,
+    pub runs_to_fail: usize,
     pub is_suspected: bool,
     pub is_known_flaky: bool,
     /// Whether there is a change to judge.
@@ -53,8 +53,8 @@ pub fn decide<E>(
     standing: Standing,
     mut run: impl FnMut(At) -> Result<Run, E>,
 ) -> Result<Verdict, E> {
-    let is_lenient = standing.is_known_flaky && standing.tries > 1;
-    let most_failures = standing.tries + if is_lenient { MORE_TRIES_IF_FLAKY } else { 0 };
+    let is_lenient = standing.is_known_flaky && standing.runs_to_fail > 1;
+    let most_failures = standing.runs_to_fail + if is_lenient { MORE_RUNS_IF_FLAKY } else { 0 };
     let least_passes = if standing.is_suspected && !standing.is_known_flaky {
         PASSES_IF_SUSPECTED
     } else {
@@ -105,7 +105,7 @@ mod tests {
     use super::*;
 
     const NEW: Standing = Standing {
-        tries: 2,
+        runs_to_fail: 2,
         is_suspected: false,
         is_known_flaky: false,
         has_base: true,

@@ -5,8 +5,6 @@
 //! save time and never change the answer.
 
 mod flaky;
-mod history;
-mod passes;
 mod results;
 mod runner;
 mod sequence;
@@ -16,8 +14,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use history::History;
-pub use passes::Passes;
 pub use results::{Outcome, Results};
 pub use runner::run_checks;
 pub use sequence::rewrite;
@@ -37,7 +33,7 @@ pub struct Options<'a> {
     /// How many sequences may run at once.
     pub lanes: usize,
     /// How often in a row a command must fail before it has failed. One known to be flaky gets more.
-    pub tries: usize,
+    pub runs_to_fail: usize,
     pub stop: Stop,
     /// The commit without the changes that are being judged, if there are any.
     pub base: Option<&'a CommitId>,
@@ -45,6 +41,8 @@ pub struct Options<'a> {
     pub suspected: &'a [Shell],
     /// This is a step in the search for the change that broke a batch, so a hang gets less time.
     pub is_search: bool,
+    /// The plan's `checks` count as passed only where they passed outside Stage A, so that each batch runs them.
+    pub is_stage_a: bool,
     /// One log for everything, in place of one for each failure.
     pub log: Option<&'a Path>,
     /// Is told of each command as it starts.
@@ -63,11 +61,12 @@ impl Default for Options<'_> {
     fn default() -> Self {
         Self {
             lanes: 1,
-            tries: 1,
+            runs_to_fail: 1,
             stop: Stop::ItsSequence,
             base: None,
             suspected: &[],
             is_search: false,
+            is_stage_a: false,
             log: None,
             on_start: &|_| (),
         }

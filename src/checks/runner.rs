@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::passes::OutsideMemo;
 use super::results::{Outcome, Results};
 use super::sequence::{self, Lane, Step};
 use super::{Check, Options, Stop};
 use crate::model::{Cancel, CommitId, RepoPath, SandboxMode, Shell};
-use crate::workspace::{CommitFiles, Error, Occupier, Result, SetUp, StageContext, Workspace};
+use crate::workspace::{
+    CommitFiles, Error, Occupier, OutsideMemo, Result, SetUp, StageContext, Workspace,
+};
 
 /// Another slot has to be moved to the commit first, which is not worth it for what is over this soon.
 const HEAD_START: Duration = Duration::from_millis(40);

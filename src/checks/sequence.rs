@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::flaky::{self, At, Run, Standing, Verdict};
-use super::passes::Pass;
 use super::results::Outcome;
 use super::runner::Shared;
 use super::{Check, Stop};
@@ -15,8 +14,11 @@ use crate::model::text::{digest, excerpt, one_line, printable, some_of};
 use crate::model::{CommandFailure, CommitId, RepoPath, Shell};
 use crate::sandbox::Trace;
 use crate::workspace::{
-    CommandShell, Error, Executed, OutsideReads, Reads, Result, TreeReads, Workspace,
+    CommandShell, Error, Executed, OutsideReads, Pass, Reads, Result, TreeReads, Workspace,
 };
+
+const MADE_UNRELIABLE: &str =
+    "This command fails only some of the time, and did not do that without the change.";
 
 /// The result of one command in one state.
 pub struct Step {
@@ -35,8 +37,29 @@ pub(super) struct Lane<'a, 's> {
     /// The current sequence's earlier commands that wrote something.
     writers: Vec<Shell>,
     timeout: Duration,
-    /// A sandbox, and the commands that have written in it.
-    shell: Option<(CommandShell<'s>, Vec<Shell>)>,
+    open: Option<OpenShell<'s>>,
+}
+
+/// A sandbox that is still running.
+struct OpenShell<'s> {
+    shell: CommandShell<'s>,
+    /// The commands that have written something in it.
+    writers: Vec<Shell>,
+}
+
+/// All runs of one command in one state.
+struct Runs {
+    verdict: Verdict,
+    first: Executed,
+    /// The last failure at the commit that is being judged.
+    failure: Option<CommandFailure>,
+    wrote: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tracing {
+    On,
+    Off,
 }
 
 /// The outcome of `check` as far as earlier passes tell it.
@@ -118,7 +141,7 @@ impl<'a, 's> Lane<'a, 's> {
             workspace,
             writers: Vec::new(),
             timeout: Duration::ZERO,
-            shell: None,
+            open: None,
         }
     }
 
@@ -127,13 +150,15 @@ impl<'a, 's> Lane<'a, 's> {
         let outcome = walk(self.shared, check, |writers, command, key| {
             self.writers = writers.to_vec();
             self.warn_of_repeat(command);
-            self.decide(command, key).map(Some)
+            let started = SystemTime::now();
+            let runs = self.run_until_decided(command)?;
+            Ok(Some(self.record(command, key, runs, started)))
         })?;
         // The next sequence may start with the same build, and can then go on from here.
         let has_built = self
-            .shell
+            .open
             .as_ref()
-            .is_some_and(|(_, written)| !written.is_empty());
+            .is_some_and(|open| !open.writers.is_empty());
         if !has_built || outcome.failure().is_some() {
             self.end_shell()?;
         }
@@ -141,33 +166,33 @@ impl<'a, 's> Lane<'a, 's> {
     }
 
     /// Runs `command` as often as it takes to tell whether it passes.
-    fn decide(&mut self, command: &Shell, key: &str) -> Result<Step> {
+    fn run_until_decided(&mut self, command: &Shell) -> Result<Runs> {
         let Shared {
             context, options, ..
         } = self.shared;
         let standing = Standing {
-            tries: options.tries,
+            runs_to_fail: options.runs_to_fail,
             is_suspected: options.suspected.contains(command),
             is_known_flaky: context.history.is_flaky(command),
             has_base: options.base.is_some(),
         };
-        let started = SystemTime::now();
         let mut first: Option<Executed> = None;
-        let mut last_failure = None;
+        let mut failure = None;
         let mut wrote = false;
         let verdict = flaky::decide(standing, |at| {
-            let is_first = first.is_none();
-            if !is_first {
+            // Tracing could itself be why a command fails, so only the first run is traced.
+            let mut tracing = Tracing::On;
+            if first.is_some() {
+                tracing = Tracing::Off;
                 self.end_shell()?;
                 self.log_line("--- again, in case it is flaky ---");
             }
-            // Tracing could itself be why a command fails, so only the first run is traced.
             let executed = match (at, options.base) {
-                (At::Base, Some(base)) => match self.execute(base, command, false) {
+                (At::Base, Some(base)) => match self.execute(base, command, Tracing::Off) {
                     Err(Error::Setup(_)) => return Ok(Run::FailedForGood),
                     executed => executed?,
                 },
-                _ => self.execute(self.shared.commit, command, is_first)?,
+                _ => self.execute(self.shared.commit, command, tracing)?,
             };
             let run = match &executed.ran.failure {
                 None => Run::Passed,
@@ -175,89 +200,101 @@ impl<'a, 's> Lane<'a, 's> {
                 Some(_) => Run::FailedForGood,
             };
             if at == At::Commit {
-                last_failure = executed.ran.failure.clone().or(last_failure.take());
+                failure = executed.ran.failure.clone().or(failure.take());
                 wrote |= executed.wrote;
             }
             first.get_or_insert(executed);
             Ok::<_, Error>(run)
         })?;
-        let Executed { ran, trace, .. } = first.ok_or(Error::Cancelled)?;
         if verdict != Verdict::Passed && verdict != Verdict::Failed {
             // The sandbox may be at the base, or hold what a failing run wrote.
             self.end_shell()?;
         }
+        Ok(Runs {
+            verdict,
+            first: first.ok_or(Error::Cancelled)?,
+            failure,
+            wrote,
+        })
+    }
 
+    /// Notes the runs in the command's history, and stores a pass for reuse.
+    fn record(&mut self, command: &Shell, key: &str, runs: Runs, started: SystemTime) -> Step {
+        let history = &self.shared.context.history;
+        let Executed { ran, trace, .. } = runs.first;
         let mut step = Step {
             elapsed: ran.elapsed,
             failure: None,
             reads: None,
             // No other run leaves a state of this name, so nothing that follows is found again by mistake.
-            leaves: wrote.then(|| digest(format!("{key}{started:?}"), 32)),
+            leaves: runs.wrote.then(|| digest(format!("{key}{started:?}"), 32)),
         };
-        match verdict {
+        match runs.verdict {
             Verdict::Passed => {
-                context.history.note_pass(command, ran.elapsed);
-                if let Some(pass) = trace
-                    .and_then(|trace| self.remember(key, &trace, (ran.elapsed, wrote), started))
+                history.note_pass(command, ran.elapsed);
+                if let Some(trace) = trace
+                    && let Some(pass) = self.remember(key, &trace, ran.elapsed, runs.wrote, started)
                 {
                     step.leaves = state_after(key, &pass);
                 }
             }
-            Verdict::Flaky | Verdict::PassedAfterOneFailure => {
-                if verdict == Verdict::PassedAfterOneFailure || context.history.note_flaky(command)
-                {
+            Verdict::PassedAfterOneFailure => self.workspace.flaky.push(command.clone()),
+            Verdict::Flaky => {
+                if history.note_flaky(command) {
                     self.workspace.flaky.push(command.clone());
                 }
             }
             Verdict::Failed | Verdict::MadeUnreliable => {
-                last_failure
-                    .iter()
-                    .for_each(|failure| context.history.note_failure(failure));
-                step.failure = last_failure;
-                if let Some(failure) = step
-                    .failure
-                    .as_mut()
-                    .filter(|_| verdict == Verdict::MadeUnreliable)
-                {
-                    failure.hint = Some(
-                        "This command fails only some of the time, and did not do that without the change.".to_owned(),
-                    );
+                step.failure = runs.failure;
+                if let Some(failure) = &mut step.failure {
+                    history.note_failure(failure);
+                    if runs.verdict == Verdict::MadeUnreliable {
+                        failure.hint = Some(MADE_UNRELIABLE.to_owned());
+                    }
                 }
                 // What the earlier commands read matters too, and was not kept.
-                let trace = trace.filter(|_| self.writers.is_empty());
-                step.reads = trace
-                    .and_then(|trace| self.shared.files.record(&trace.tree, Reads::OfCheck).ok());
+                if let Some(trace) = trace.filter(|_| self.writers.is_empty()) {
+                    step.reads = self.shared.files.record(&trace.tree, Reads::OfCheck).ok();
+                }
             }
         }
-        Ok(step)
+        step
     }
 
     /// Runs `command` at `commit`, after those earlier commands that wrote something.
-    fn execute(&mut self, commit: &CommitId, command: &Shell, trace: bool) -> Result<Executed> {
-        let mut open = self.shell.iter();
-        if open.any(|(_, written)| !self.writers.starts_with(written)) {
+    fn execute(
+        &mut self,
+        commit: &CommitId,
+        command: &Shell,
+        tracing: Tracing,
+    ) -> Result<Executed> {
+        if let Some(open) = &self.open
+            && !self.writers.starts_with(&open.writers)
+        {
             self.end_shell()?;
         }
-        let (mut shell, done) = match self.shell.take() {
-            Some((shell, written)) => (shell, written.len()),
-            None => (
-                self.workspace.start_sequence(self.shared.context, commit)?,
-                0,
-            ),
+        let mut open = match self.open.take() {
+            Some(open) => open,
+            None => OpenShell {
+                shell: self.workspace.start_sequence(self.shared.context, commit)?,
+                writers: Vec::new(),
+            },
         };
-        let mut written = self.writers.clone();
-        for writer in &written[done..] {
-            let executed = self.execute_one(&mut shell, commit, writer, trace)?;
+        while let Some(writer) = self.writers.get(open.writers.len()).cloned() {
+            let executed = self.execute_one(&mut open.shell, commit, &writer, tracing)?;
             if executed.ran.failure.is_some() && self.shared.options.stop != Stop::Nothing {
                 return Ok(executed);
             }
+            open.writers.push(writer);
         }
-        let executed = self.execute_one(&mut shell, commit, command, trace)?;
-        written.extend(executed.wrote.then(|| command.clone()));
+        let executed = self.execute_one(&mut open.shell, commit, command, tracing)?;
+        if executed.wrote {
+            open.writers.push(command.clone());
+        }
         // What a killed command was downloading may be incomplete.
         let failure = executed.ran.failure.as_ref();
         if failure.is_none_or(|failure| failure.code.is_some()) {
-            self.shell = Some((shell, written));
+            self.open = Some(open);
         }
         Ok(executed)
     }
@@ -267,7 +304,7 @@ impl<'a, 's> Lane<'a, 's> {
         shell: &mut CommandShell<'_>,
         commit: &CommitId,
         command: &Shell,
-        trace: bool,
+        tracing: Tracing,
     ) -> Result<Executed> {
         let Shared {
             context,
@@ -278,34 +315,32 @@ impl<'a, 's> Lane<'a, 's> {
         (options.on_start)(command);
         let own_log = context.logs.command(commit, command);
         let log = options.log.unwrap_or(&own_log);
-        let timeout = match options.is_search {
-            true => context.history.wait_in_search(command, self.timeout),
-            false => self.timeout,
+        let timeout = if options.is_search {
+            context.history.wait_in_search(command, self.timeout)
+        } else {
+            self.timeout
         };
+        let is_traced = tracing == Tracing::On;
         let mut executed = self
             .workspace
-            .execute(shell, (command, timeout), log, trace)?;
+            .execute(shell, (command, timeout), log, is_traced)?;
         executed.ran.stdout = String::new();
         if executed.ran.failure.is_some() {
             return Ok(executed);
         }
-        if options.log.is_none() && !context.history.has_failed(command) && trace {
+        if options.log.is_none() && !context.history.has_failed(command) && is_traced {
             let _ = std::fs::remove_file(&own_log);
         }
-        let mut written = if executed.wrote && commit == self.shared.commit {
-            changed.clone()
-        } else {
-            Vec::new()
-        };
-        if let Some(trace) = &executed.trace {
-            written.retain(|file| {
-                trace
-                    .wrote_in_tree
-                    .iter()
-                    .any(|path| file.as_path().starts_with(path.as_path()))
-            });
+        if executed.wrote && commit == self.shared.commit {
+            let mut files = changed.clone();
+            if let Some(trace) = &executed.trace {
+                files.retain(|file| {
+                    let mut written = trace.wrote_in_tree.iter();
+                    written.any(|path| file.as_path().starts_with(path.as_path()))
+                });
+            }
+            executed.ran.failure = rewrite_failure(self.workspace, command, &files)?;
         }
-        executed.ran.failure = rewrite_failure(self.workspace, command, &written)?;
         Ok(executed)
     }
 
@@ -314,7 +349,8 @@ impl<'a, 's> Lane<'a, 's> {
         &self,
         key: &str,
         trace: &Trace,
-        (elapsed, wrote): (Duration, bool),
+        elapsed: Duration,
+        wrote: bool,
         started: SystemTime,
     ) -> Option<Pass> {
         let Shared { context, files, .. } = self.shared;
@@ -361,8 +397,8 @@ impl<'a, 's> Lane<'a, 's> {
     }
 
     pub fn end_shell(&mut self) -> Result<()> {
-        match self.shell.take() {
-            Some((shell, _)) => self.workspace.end_sequence(shell),
+        match self.open.take() {
+            Some(open) => self.workspace.end_sequence(open.shell),
             None => Ok(()),
         }
     }
@@ -381,8 +417,7 @@ impl<'a, 's> Lane<'a, 's> {
 
 /// Names `command` in `state`, which is empty at the start of a sequence.
 fn key(shared: &Shared<'_>, check: &Check, state: &str, command: &Shell) -> String {
-    // The plan's `checks` are not taken from a unit's Stage A, so that every batch has passed them at the gate.
-    let is_plans = check.chain.owner.is_none() && shared.options.log.is_none();
+    let is_plans = check.chain.owner.is_none() && !shared.options.is_stage_a;
     digest(
         format!("{} {is_plans} {state} {command}", shared.setup.id),
         32,

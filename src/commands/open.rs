@@ -6,7 +6,7 @@ use crate::git::worktree::files;
 use crate::git::{Branch, Merged, TreeId};
 use crate::model::text::{excerpt, shell_word};
 use crate::model::{Change, CommitId, RepoPath, Shell};
-use crate::process;
+use crate::sandbox;
 use crate::schedule::UnitIx;
 use crate::stages::ATTEMPT_TRAILER;
 use crate::state::{Error, Loaded, OPEN_BRANCHES, Result, dirs};
@@ -122,7 +122,7 @@ fn set_up(loaded: &Loaded, dir: &Path, on_setup: impl Fn(&Shell)) -> Result<()> 
     for command in &settings.setup {
         on_setup(command);
         let script = Shell::new(format!("export FANOUT_PLAN_DIR={plan_dir}\n{command}"));
-        let finished = process::run_trusted(&script, dir, "", settings.timeout)?;
+        let finished = sandbox::run_trusted(&script, dir, "", settings.timeout)?;
         if !finished.passed() {
             let output = excerpt(&finished.output, 2000);
             return Err(Error::refused(

@@ -207,7 +207,7 @@ fn run_commands(
 ) -> Result<Verification> {
     let how = Options {
         lanes,
-        tries: 2,
+        runs_to_fail: 2,
         stop: Stop::Nothing,
         ..Options::default()
     };

@@ -1,24 +1,72 @@
-//! Attempts on other machines: the worker and Stage A's commands run on a *host*, which runs `fanout worker`.
-//!
-//! The coordinator pushes an *order* to a git remote and puts a ticket for it on a Temporal task queue. A host
-//! takes the ticket, runs the same stages as a local run, and pushes a *delivery*. Temporal decides who holds a
-//! ticket, and whose receipt for it counts. `docs/cluster.md` says what is trusted.
+//! Where workers run: on this machine, or on other hosts through Temporal.
 
+mod local;
 #[cfg_attr(not(feature = "temporal"), path = "absent.rs")]
 mod temporal;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use temporal::{Hosts, is_built_in, probe, serve};
+pub use local::Local;
+pub use temporal::{is_built_in, open_hosts, probe, serve};
 
+use crate::checks::Check;
+use crate::model::{CommitId, Failure, UnitId};
 use crate::plan::{Engine, Settings};
-use crate::stages::{self, StageContext, Worked};
+use crate::stages::{self, StageContext, WorkRequest, Worked};
+use crate::workspace::Workspace;
 
-/// What a host made of a request for work.
+/// Runs the work stage. The default methods suit an executor whose work ends with this process.
+pub trait Executor: Send + Sync {
+    /// Whether workers use this machine's worktrees.
+    fn is_local(&self) -> bool;
+
+    /// Runs the worker. An executor may go on to run `stage_a`, and report that through [`Self::take_stage_a`].
+    fn work(
+        &self,
+        workspace: &mut Workspace,
+        request: &WorkRequest,
+        stage_a: &[Check],
+        on_activity: &(dyn Fn(&str) + Sync),
+    ) -> Result<Returned>;
+
+    /// The result, if exactly these checks have already run on exactly this commit.
+    fn take_stage_a(&self, _: &UnitId, _: &CommitId, _: &[Check]) -> Option<CheckedOnHost> {
+        None
+    }
+
+    /// Fails unless work on `target` can start.
+    fn connect(&self, _target: &CommitId) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the unit has work that is under way, or finished and not yet collected, perhaps from an earlier run.
+    fn has_order(&self, _: &UnitId) -> bool {
+        false
+    }
+
+    /// What the user should be told, each thing once.
+    fn take_notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Stops and deletes each unit's work up to the given try.
+    fn discard_orders(&self, _settled: &HashMap<UnitId, u32>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The result of the work stage.
 pub struct Returned {
     pub worked: Worked,
-    /// None if it never came to a host.
+    /// The other machine that ran it, if any.
     pub host: Option<String>,
+}
+
+/// The result of Stage A's commands on another machine.
+pub struct CheckedOnHost {
+    pub host: String,
+    pub failure: Option<Failure>,
 }
 
 /// This machine, as a host.

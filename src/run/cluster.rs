@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::journal_writer::JournalWriter;
 use super::signals::Signals;
 use super::{context, preflight};
-use crate::executor::{self, HostConfig, Hosts};
+use crate::executor::{self, Executor, HostConfig};
 use crate::journal::{Journal, RunLock};
 use crate::model::{Event, PlanName, Progress, Stage, StageEnded, State, UnitId};
 use crate::plan::Plan;
@@ -84,28 +84,31 @@ pub fn host(located: Located, options: HostOptions, say: fn(&str)) -> Result<()>
     }
 }
 
-/// None for a plan that runs on this machine alone.
-pub(super) fn hosts(loaded: &Loaded, journal: &Journal) -> Result<Option<Arc<Hosts>>> {
+pub(super) fn executor(loaded: &Loaded, journal: &Journal) -> Result<Arc<dyn Executor>> {
     let Loaded { repo, plan, .. } = loaded;
     let Some(engine) = &plan.settings.engine else {
-        return Ok(None);
+        return Ok(Arc::new(executor::Local));
     };
-    Ok(Some(Arc::new(Hosts::open(
+    let settled = answered(plan, journal)?;
+    Ok(executor::open_hosts(
         repo.clone(),
         &plan.settings.name,
         engine,
-        &answered(plan, journal)?,
-    )?)))
+        &settled,
+    )?)
 }
 
-/// Stops and deletes the orders that no unit waits for. A failure loses nothing, so it is only told of.
+/// Stops and deletes the orders that no unit waits for. A failure loses nothing, so it is only a note.
 pub(super) async fn tidy<'a>(
-    hosts: Arc<Hosts>,
+    executor: Arc<dyn Executor>,
     plan: &Plan,
     progress: impl Iterator<Item = &'a Progress>,
     writer: &mut JournalWriter<'_>,
     signals: &mut Signals,
 ) -> Result<()> {
+    if executor.is_local() {
+        return Ok(());
+    }
     let mut settled = answered(plan, &writer.journal)?;
     let is_over =
         |progress: &Progress| !progress.state.is_open() && progress.state != State::Blocked;
@@ -115,7 +118,10 @@ pub(super) async fn tidy<'a>(
         .zip(progress)
         .filter(|(_, progress)| is_over(progress));
     settled.extend(over.map(|(unit, _)| (unit.id.clone(), u32::MAX)));
-    match signals.guard(move |_| Ok(hosts.tidy(&settled)?)).await {
+    match signals
+        .guard(move |_| Ok(executor.discard_orders(&settled)?))
+        .await
+    {
         Ok(()) | Err(Error::Stage(stages::Error::Cancelled)) => Ok(()),
         Err(error) => writer.note(format!(
             "old orders are left for the next run to delete: {error}"

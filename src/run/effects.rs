@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::briefing;
 use crate::agent::Verdict;
 use crate::checks::Check;
-use crate::executor::{Hosts, Returned};
+use crate::executor::{Executor, Returned};
 use crate::git::Repo;
 use crate::journal::Header;
 use crate::model::{
@@ -51,8 +51,7 @@ pub(super) struct Tasks {
     /// Merged units whose commands the gate leaves out, while units land on the side branch.
     pub excused: Vec<UnitIx>,
     pub lanes: usize,
-    /// Where workers run, if not here.
-    pub hosts: Option<Arc<Hosts>>,
+    pub executor: Arc<dyn Executor>,
 }
 
 impl Tasks {
@@ -66,7 +65,7 @@ impl Tasks {
                 .flat_map(|check| check.chain.commands.clone())
                 .collect()
         };
-        let hosts = self.hosts.clone();
+        let executor = self.executor.clone();
         match start {
             Start::Work {
                 agent,
@@ -103,11 +102,8 @@ impl Tasks {
                     budget_usd,
                 };
                 Box::new(move |workspace, on_activity| {
-                    let Some(hosts) = hosts else {
-                        return stages::work(workspace, &request, on_activity).map(Report::from);
-                    };
                     let Returned { worked, host } =
-                        hosts.work(workspace, &request, &checks, on_activity)?;
+                        executor.work(workspace, &request, &checks, on_activity)?;
                     Ok(Report {
                         host,
                         ..worked.into()
@@ -144,8 +140,7 @@ impl Tasks {
                     let since = header.as_ref().and_then(|header| {
                         header.base_of(&workspace.context.repo, &plan.units[index])
                     });
-                    let elsewhere =
-                        hosts.and_then(|hosts| hosts.checked(&task.unit, &change.commit, &checks));
+                    let elsewhere = executor.take_stage_a(&task.unit, &change.commit, &checks);
                     let scope = ScopeCheck::new(&plan, &plan.units[index], since, done_as.as_ref());
                     let strayed = stages::judge_scope(&workspace.context, &scope, &change)?;
                     let (host, failure) = match (strayed, elsewhere) {
@@ -160,7 +155,7 @@ impl Tasks {
                                 on_activity,
                             )?,
                         ),
-                        (None, Some((host, failure))) => (Some(host), failure),
+                        (None, Some(checked)) => (Some(checked.host), checked.failure),
                         (failure, _) => (None, failure),
                     };
                     Ok(Report {

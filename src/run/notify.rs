@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::model::text::{excerpt, printable};
 use crate::model::{Outcome, Shell};
-use crate::process;
+use crate::sandbox;
 use crate::state::{Error, Loaded, Result};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -24,7 +24,7 @@ pub fn notify(loaded: &Loaded, outcome: &Outcome, summary: &str) -> Result<()> {
         "export FANOUT_EXIT={}\n{command}",
         outcome.exit_code()
     ));
-    let finished = process::run_trusted(
+    let finished = sandbox::run_trusted(
         &command,
         loaded.repo.root(),
         &printable(summary),

@@ -15,9 +15,9 @@ use crate::disk::entries;
 use crate::model::text::digest;
 use crate::model::{SandboxMode, SandboxSettings};
 use crate::process::error::{Doing, Error};
+use crate::sandbox::credentials::locations::{self, setting};
+use crate::sandbox::credentials::settings_files::{self, Mixed, StandIn};
 use crate::secrets::known::Secrets;
-use crate::secrets::locations::{self, setting};
-use crate::secrets::settings_files::{self, Mixed, StandIn};
 
 pub struct BasePolicy {
     pub policy: Policy,

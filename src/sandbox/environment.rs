@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use super::cli::Needs;
 use super::host::{Host, Vars};
 use super::layout::{Access, moved, real};
+use crate::sandbox::credentials::settings_files::holds_credential;
 use crate::secrets::recognize::is_secret;
-use crate::secrets::settings_files::holds_credential;
 
 /// Dropped, by the start of their names.
 #[rustfmt::skip]

@@ -13,7 +13,7 @@ use bstr::ByteSlice;
 use super::host::Host;
 use super::layout::real;
 use crate::disk::entries;
-use crate::secrets::locations::{places, setting};
+use crate::sandbox::credentials::locations::{places, setting};
 
 /// Folders that many programs share. A program's own folder is one level below them.
 #[rustfmt::skip]

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::bash;
 use super::cli::CliAccess;
 use super::hints;
 use super::home_folder::Readable;
@@ -29,7 +30,6 @@ use crate::process::job::{Ending, Finished, Job, OnLine, Program};
 use crate::process::log::Log;
 use crate::process::output::Output;
 use crate::process::tree;
-use crate::shell::bash;
 
 /// How soon a refreshed log-in reaches the user's own CLI, or the other way round.
 const LOGIN_SYNC: Duration = Duration::from_millis(200);

@@ -1,6 +1,5 @@
 //! Reading and writing shell commands. This is the only module that splits shell text.
 
-pub(crate) mod bash;
 mod conditionals;
 mod missing;
 mod negation;
@@ -12,3 +11,8 @@ pub(crate) use missing::missing_program;
 pub(crate) use parse::{SyntaxError, parse, parse_template};
 pub(crate) use quoting::Quoting;
 pub(crate) use script::{Command, CommandKind, Pipeline, Script, unquote};
+
+/// Rewrites `command` to fail in the cases that bash's `-e` lets through.
+pub(crate) fn strict(command: &str) -> String {
+    negation::strict(&conditionals::strict(command)).into_owned()
+}

@@ -29,7 +29,8 @@ pub fn accept(
         _ => Vec::new(),
     };
     let options = Options {
-        tries: 2,
+        runs_to_fail: 2,
+        is_stage_a: true,
         stop: Stop::Everything,
         base: Some(&change.base),
         suspected: &suspected,

@@ -64,7 +64,7 @@ pub fn gate(workspace: &mut Workspace, request: &GateRequest) -> Result<GateEndi
         .collect();
     let options = Options {
         lanes: request.lanes,
-        tries: match request.question {
+        runs_to_fail: match request.question {
             Question::Narrow => 1,
             Question::MayLand => 2,
             Question::WhatFails | Question::Confirm => 3,

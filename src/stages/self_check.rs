@@ -14,7 +14,7 @@ use crate::checks::{self, Check};
 use crate::git::worktree::files::{self, at};
 use crate::git::{OwnTree, Repo, Snapshot, TreeId};
 use crate::model::{CommandFailure, CommitId, Failure, RepoPath, Shell};
-use crate::process;
+use crate::sandbox;
 use crate::sandbox::Place;
 use crate::workspace::Workspace;
 
@@ -166,7 +166,7 @@ impl Run<'_> {
         let mut failed = None;
         for command in &check.chain.commands {
             on_start(command);
-            let finished = process::run_trusted(command, &self.tree, "", check.timeout)?;
+            let finished = sandbox::run_trusted(command, &self.tree, "", check.timeout)?;
             failed = if finished.passed() {
                 checks::rewrite(command, changed, &self.files.diff(changed)?)
             } else {

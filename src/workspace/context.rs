@@ -9,11 +9,12 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::caches::Caches;
+use super::history::History;
 use super::layer::Layers;
 use super::notes::Notes;
+use super::passes::Passes;
 use super::{Logs, Pool};
 use crate::agent::prompt::Context;
-use crate::checks::{History, Passes};
 use crate::git::{self, Repo, ScratchGit};
 use crate::model::{Change, CommandFailure, CommitId, PlanName, RepoPath, Shell};
 use crate::plan::Patterns;

@@ -5,9 +5,11 @@
 
 mod caches;
 mod context;
+mod history;
 mod layer;
 mod logs;
 mod notes;
+mod passes;
 mod pool;
 mod reads;
 mod setup;
@@ -17,6 +19,7 @@ mod stage;
 
 pub use context::{Error, Result, Reuse, StageContext, StageSettings};
 pub use logs::Logs;
+pub use passes::{OutsideMemo, Pass};
 pub use pool::Pool;
 pub use reads::{CommitFiles, OutsideReads, Reads, TreeReads};
 pub use shell::{CommandShell, Ran};

@@ -12,10 +12,10 @@ use super::orders::Orders;
 use super::queue::Queue;
 use crate::agent::prompt::Context;
 use crate::checks::Check;
-use crate::executor::{Result, Returned};
+use crate::executor::{CheckedOnHost, Executor, Result, Returned};
 use crate::git::Repo;
 use crate::model::{
-    AgentKind, AgentSpec, Cancel, Change, CommandLine, CommitId, Failure, PlanName, UnitId, Usage,
+    AgentKind, AgentSpec, Cancel, Change, CommandLine, CommitId, PlanName, UnitId, Usage,
 };
 use crate::plan::Engine;
 use crate::stages::{self, StageContext, StageSettings, WorkEnding, WorkRequest, Worked};
@@ -36,44 +36,46 @@ pub struct Hosts {
 /// The remote lists all of its refs for every push, so they must not pile up.
 const SWEEP_AFTER: usize = 32;
 
-impl Hosts {
-    /// Uses no network. `settled` has, for each of the plan's units, the try up to which no order matters any more.
-    pub fn open(
-        repo: Arc<Repo>,
-        plan: &PlanName,
-        engine: &Engine,
-        settled: &HashMap<UnitId, u32>,
-    ) -> Result<Self> {
-        Ok(Self {
-            plan: plan.clone(),
-            engine: engine.clone(),
-            queue: OnceLock::new(),
-            orders: Orders::load(repo.clone(), plan, settled)?,
-            post: Transport::new(repo, &engine.remote, plan),
-            watch: Mutex::default(),
-            verdicts: Mutex::default(),
-            closed: Mutex::default(),
-        })
+/// Uses no network. `settled` has, for each of the plan's units, the try up to which no order matters any more.
+pub fn open_hosts(
+    repo: Arc<Repo>,
+    plan: &PlanName,
+    engine: &Engine,
+    settled: &HashMap<UnitId, u32>,
+) -> Result<Arc<dyn Executor>> {
+    Ok(Arc::new(Hosts {
+        plan: plan.clone(),
+        engine: engine.clone(),
+        queue: OnceLock::new(),
+        orders: Orders::load(repo.clone(), plan, settled)?,
+        post: Transport::new(repo, &engine.remote, plan),
+        watch: Mutex::default(),
+        verdicts: Mutex::default(),
+        closed: Mutex::default(),
+    }))
+}
+
+impl Executor for Hosts {
+    fn is_local(&self) -> bool {
+        false
     }
 
-    /// Whether the unit has an attempt under way, or finished and not yet taken.
-    pub fn has_order(&self, unit: &UnitId) -> bool {
+    fn has_order(&self, unit: &UnitId) -> bool {
         self.orders.open_for(unit).is_some()
     }
 
-    /// Fails unless both the server and the remote can be used.
-    pub fn connect(&self, target: &CommitId) -> Result<()> {
+    fn connect(&self, target: &CommitId) -> Result<()> {
         self.queue()?;
         self.post.send(target, BASE_REF)
     }
 
     /// Has a host run the worker, and then `checks`. If the unit has an open order, takes that up instead.
-    pub fn work(
+    fn work(
         &self,
         workspace: &mut Workspace,
         request: &WorkRequest,
         checks: &[Check],
-        on_activity: &dyn Fn(&str),
+        on_activity: &(dyn Fn(&str) + Sync),
     ) -> Result<Returned> {
         let Some(base) = workspace.context.stack(&request.target, &request.stack)? else {
             return Ok(Returned {
@@ -81,13 +83,15 @@ impl Hosts {
                 host: None,
             });
         };
-        let (unit, earlier) = (&request.task.unit, self.earlier_order(&request.task.unit)?);
+        let unit = &request.task.unit;
+        let earlier = self.earlier_order(unit)?;
         let is_earlier = earlier.is_some();
         let (id, order) = earlier.map_or_else(
             || self.write_order(&workspace.context, request, &base, checks),
             Ok,
         )?;
-        let (is_outdated, at_once) = (!order.asks_for(request), Cancel::default());
+        let is_outdated = !order.asks_for(request);
+        let at_once = Cancel::default();
         at_once.cancel();
         let receipt = match self.follow(
             &id,
@@ -117,35 +121,35 @@ impl Hosts {
             Err(_) => self.orders.give_up(unit)?,
         }
         let due = self.close(id);
-        // What a failed sweep leaves is in nobody's way, and `tidy` tries again.
+        // What a failed sweep leaves is in nobody's way, and `discard_orders` tries again.
         if !due.is_empty() && self.post.send(&request.target, BASE_REF).is_ok() {
             let _ = self.post.sweep(&due);
         }
         returned
     }
 
-    /// The host that ran these very checks on this very commit, and what failed there.
-    pub fn checked(
+    fn take_stage_a(
         &self,
         unit: &UnitId,
         commit: &CommitId,
         checks: &[Check],
-    ) -> Option<(String, Option<Failure>)> {
+    ) -> Option<CheckedOnHost> {
         let verdict = self.verdicts.lock().remove(unit)?;
         let same_checks = verdict
             .chains
             .iter()
             .eq(checks.iter().map(|check| &check.chain));
-        (verdict.commit == *commit && same_checks).then_some((verdict.host, verdict.failure))
+        (verdict.commit == *commit && same_checks).then_some(CheckedOnHost {
+            host: verdict.host,
+            failure: verdict.failure,
+        })
     }
 
-    /// What the user should hear of, each thing once.
-    pub fn take_notes(&self) -> Vec<String> {
+    fn take_notes(&self) -> Vec<String> {
         std::mem::take(&mut self.watch.lock().notes)
     }
 
-    /// Stops and deletes the orders that are `settled`, as for [`Self::open`].
-    pub fn tidy(&self, settled: &HashMap<UnitId, u32>) -> Result<()> {
+    fn discard_orders(&self, settled: &HashMap<UnitId, u32>) -> Result<()> {
         let mut closed = std::mem::take(&mut *self.closed.lock());
         let mut entries = Vec::new();
         for (entry, is_under_way) in self.orders.settled(settled)? {
@@ -160,7 +164,9 @@ impl Hosts {
         }
         Ok(self.orders.forget(&entries)?)
     }
+}
 
+impl Hosts {
     pub(super) fn queue(&self) -> Result<&Queue> {
         match self.queue.get() {
             Some(queue) => Ok(queue),

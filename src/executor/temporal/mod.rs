@@ -1,5 +1,11 @@
-//! The coordinator's side is `hosts`, `orders`, `follow` and `intake`; a host's is `serve` and `attempt`. They share
-//! `queue`, the road through Temporal, and `parcels`, the road through git.
+//! Runs the worker and Stage A's commands on a *host*: another machine, which runs `fanout worker`.
+//!
+//! The coordinator pushes an *order* to a git remote and puts a ticket for it on a Temporal task queue. A host
+//! takes the ticket, runs the same stages as a local run, and pushes a *delivery*. Temporal decides who holds a
+//! ticket, and whose receipt for it counts. `docs/cluster.md` says what is trusted.
+//!
+//! The coordinator's side is `hosts`, `orders`, `follow` and `intake`, and a host's is `serve` and `attempt`. Both use
+//! `queue` for Temporal and `messages` for git.
 
 mod attempt;
 mod follow;
@@ -10,7 +16,7 @@ mod orders;
 mod queue;
 mod serve;
 
-pub use hosts::Hosts;
+pub use hosts::open_hosts;
 pub use serve::serve;
 
 use std::sync::Arc;

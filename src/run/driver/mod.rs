@@ -198,7 +198,7 @@ impl<'a, 'l> Driver<'a, 'l> {
             preflight::low_disk(self.loaded).map(|low| Input::Halt(Halt::Freeze, low).into()),
         );
         self.look_at_target();
-        let notes = self.tasks.hosts.iter().flat_map(|hosts| hosts.take_notes());
+        let notes = self.tasks.executor.take_notes().into_iter();
         let notes = notes.chain(self.context.notes.take());
         let events = notes.map(|text| Event::Note { text }).collect();
         self.inputs.push_back(Pending {

@@ -11,7 +11,7 @@ use super::effects::Tasks;
 use super::journal_writer::JournalWriter;
 use super::signals::Signals;
 use super::{cluster, context, preflight};
-use crate::executor::Hosts;
+use crate::executor::Executor;
 use crate::git::Deadline;
 use crate::journal::{Header, RunLock};
 use crate::model::{Event, Outcome, Record, Usage};
@@ -78,13 +78,13 @@ pub fn run(
     loaded.header.paused = None;
     let writer = JournalWriter::open(&mut loaded, observe)?;
     let jobs = options.jobs.unwrap_or(loaded.plan.settings.jobs);
-    let hosts = cluster::hosts(&loaded, &writer.journal)?;
+    let executor = cluster::executor(&loaded, &writer.journal)?;
     let mut session = Session {
         loaded,
         options,
         jobs,
         writer,
-        hosts,
+        executor,
         context: None,
         agents_may_have_run: false,
     };
@@ -143,7 +143,7 @@ struct Session<'a> {
     options: Options,
     jobs: usize,
     writer: JournalWriter<'a>,
-    hosts: Option<Arc<Hosts>>,
+    executor: Arc<dyn Executor>,
     context: Option<Arc<StageContext>>,
     agents_may_have_run: bool,
 }
@@ -195,9 +195,10 @@ impl Session<'_> {
             },
         ) = self.schedule(requests)?;
         let _awake = scheduler.has_work().then(process::keep_awake);
-        if let Some(hosts) = self.hosts.clone().filter(|_| scheduler.has_work()) {
+        if scheduler.has_work() {
+            let executor = self.executor.clone();
             let tip = self.loaded.target.tip.clone();
-            signals.guard(move |_| Ok(hosts.connect(&tip)?)).await?;
+            signals.guard(move |_| Ok(executor.connect(&tip)?)).await?;
         }
         let waiting = self.try_target(&mut scheduler, &mut step, signals).await?;
         if scheduler.outcome() == Outcome::Done {
@@ -222,11 +223,8 @@ impl Session<'_> {
     }
 
     async fn tidy_orders(&mut self, scheduler: &Scheduler, signals: &mut Signals) -> Result<()> {
-        let Some(hosts) = self.hosts.clone() else {
-            return Ok(());
-        };
         cluster::tidy(
-            hosts,
+            self.executor.clone(),
             &self.loaded.plan,
             scheduler.all_progress(),
             &mut self.writer,
@@ -261,7 +259,7 @@ impl Session<'_> {
             merged_as: HashMap::new(),
             header: self.writer.header.clone(),
             lanes: in_force::lanes(&plan, self.jobs),
-            hosts: self.hosts.clone(),
+            executor: self.executor.clone(),
             excused,
             plan,
         };

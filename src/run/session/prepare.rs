@@ -56,11 +56,7 @@ impl Session<'_> {
             spec::weigh(&mut spec, plan, &self.writer.journal)?;
         }
         let (left, handled) = control::left_requests(plan, &self.writer.journal)?;
-        let is_on_a_host = |unit: &_| {
-            self.hosts
-                .as_ref()
-                .is_some_and(|hosts| hosts.has_order(unit))
-        };
+        let is_on_a_host = |unit: &_| self.executor.has_order(unit);
         let lost_usage = recover::lost_usage(&self.loaded, is_on_a_host)?;
         let mut spent = self.writer.header.spent();
         spent.reported += lost_usage;

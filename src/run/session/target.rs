@@ -88,8 +88,9 @@ impl Session<'_> {
         if scheduler.has_work() && scheduler.open_units().all(is_revert) && stays_put {
             return Ok(Vec::new());
         }
-        let needs_worker =
-            |&unit: &UnitIx| self.hosts.is_none() && scheduler.progress(unit).candidate.is_none();
+        let needs_worker = |&unit: &UnitIx| {
+            self.executor.is_local() && scheduler.progress(unit).candidate.is_none()
+        };
         let units = scheduler.open_units().filter(needs_worker).count();
         let target_check = TargetCheck {
             workers: self.jobs,

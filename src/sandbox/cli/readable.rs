@@ -10,12 +10,12 @@ use serde_json::Value;
 use super::open_folder::matching;
 use super::{Needs, settings};
 use crate::disk::entries;
+use crate::sandbox::credentials::locations;
 use crate::sandbox::home_folder::Readable;
 use crate::sandbox::host::Host;
 use crate::sandbox::layout::real;
 use crate::sandbox::policy::Grant;
 use crate::sandbox::shared::Shared;
-use crate::secrets::locations;
 
 /// How far `@file` imports in instructions are followed.
 const MOST_HOPS: usize = 5;

@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::open_folder::matching;
 use super::{Needs, Variables};
 use crate::process::error::{Doing, Error};
+use crate::sandbox::credentials::locations::setting;
 use crate::sandbox::host::{Host, Vars};
-use crate::secrets::locations::setting;
 
 /// The CLI's main settings files, from the lowest precedence to the highest.
 pub fn read(needs: &Needs, host: &Host) -> Result<Vec<Value>, Error> {

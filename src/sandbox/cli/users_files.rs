@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::{Needs, keys};
+use crate::sandbox::credentials::locations;
 use crate::sandbox::host::Host;
-use crate::secrets::locations;
 
 /// The folders and files that may hold a log-in or a key. Some may not exist.
 pub fn stores(clis: &[&Needs], host: &Host) -> Vec<PathBuf> {

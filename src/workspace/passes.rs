@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
+use super::{CommitFiles, OutsideReads, TreeReads};
 use crate::model::text::digest;
-use crate::workspace::{CommitFiles, OutsideReads, TreeReads};
 
 /// A command that many units share passes on each unit's files in turn, and a bisection goes back to earlier ones.
 const MOST_PER_COMMAND: u32 = 4;
@@ -27,7 +27,7 @@ const SCHEMA: &str = "
 pub struct Passes(Option<Mutex<Connection>>);
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Pass {
+pub struct Pass {
     pub tree: TreeReads,
     /// The digest of its reads outside the worktree, which most commands have in common.
     pub outside: String,
@@ -40,7 +40,7 @@ pub(super) struct Pass {
 
 /// For each digest, whether those files outside the worktree are unchanged. It is asked once in a gate.
 #[derive(Default)]
-pub(super) struct OutsideMemo(Mutex<HashMap<String, bool>>);
+pub struct OutsideMemo(Mutex<HashMap<String, bool>>);
 
 impl Passes {
     pub fn open(file: &Path) -> Self {
@@ -57,12 +57,7 @@ impl Passes {
     }
 
     /// A pass of the command with this `key` whose reads would be the same at this commit.
-    pub(super) fn find(
-        &self,
-        key: &str,
-        files: &CommitFiles<'_>,
-        memo: &OutsideMemo,
-    ) -> Option<Pass> {
+    pub fn find(&self, key: &str, files: &CommitFiles<'_>, memo: &OutsideMemo) -> Option<Pass> {
         let select = |database: &Connection| -> rusqlite::Result<Vec<Vec<u8>>> {
             let mut select = database
                 .prepare_cached("SELECT pass FROM passes WHERE command = ? ORDER BY rowid DESC")?;
@@ -79,7 +74,7 @@ impl Passes {
     }
 
     /// Returns the digest by which a [`Pass`] names `reads`.
-    pub(super) fn add_outside(&self, reads: &OutsideReads) -> Option<String> {
+    pub fn add_outside(&self, reads: &OutsideReads) -> Option<String> {
         let bytes = postcard::to_stdvec(reads).ok()?;
         let digest = digest(&bytes, 32);
         self.execute(
@@ -89,7 +84,7 @@ impl Passes {
         Some(digest)
     }
 
-    pub(super) fn add(&self, key: &str, pass: &Pass) -> Option<()> {
+    pub fn add(&self, key: &str, pass: &Pass) -> Option<()> {
         let bytes = postcard::to_stdvec(pass).ok()?;
         self.execute("INSERT INTO passes VALUES (?, ?)", params![key, bytes])?;
         self.execute(

@@ -34,12 +34,12 @@ impl History {
         self.flaky.lock().iter().cloned().collect()
     }
 
-    /// From now on the command gets more tries. True the first time.
+    /// From now on the command is run more often before it counts as failed. True the first time.
     pub fn note_flaky(&self, command: &Shell) -> bool {
         self.flaky.lock().insert(command.clone())
     }
 
-    pub(super) fn is_flaky(&self, command: &Shell) -> bool {
+    pub fn is_flaky(&self, command: &Shell) -> bool {
         self.flaky.lock().contains(command)
     }
 
@@ -47,14 +47,14 @@ impl History {
         self.failed.lock().contains(command)
     }
 
-    pub(super) fn note_failure(&self, failure: &CommandFailure) {
+    pub fn note_failure(&self, failure: &CommandFailure) {
         self.failed.lock().insert(failure.command.clone());
         if failure.code.is_none() {
             self.stopped.lock().insert(failure.command.clone());
         }
     }
 
-    pub(super) fn note_pass(&self, command: &Shell, took: Duration) {
+    pub fn note_pass(&self, command: &Shell, took: Duration) {
         if took * HANG_FACTOR > SHORTEST_WAIT {
             let mut slow = self.slow_passes.lock();
             let longest = slow.entry(command.clone()).or_default();
@@ -63,7 +63,7 @@ impl History {
     }
 
     /// How long to wait for `command` while searching for the change that made it hang.
-    pub(super) fn wait_in_search(&self, command: &Shell, timeout: Duration) -> Duration {
+    pub fn wait_in_search(&self, command: &Shell, timeout: Duration) -> Duration {
         if !self.stopped.lock().contains(command) {
             return timeout;
         }

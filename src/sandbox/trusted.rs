@@ -1,19 +1,21 @@
+//! Runs a command outside the sandbox, under a supervisor that ends all that it starts.
+
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::error::{Doing, Error};
-use super::job::Finished;
-use super::output::Output;
-use super::tree;
+use super::bash;
+use super::host::Host;
+use super::ports::Reach;
+use super::supervisor::link::{Launcher, Link};
+use super::supervisor::record;
+use super::supervisor::watch::Watch;
+use super::supervisor::wire::{self, Request, Setup};
 use crate::model::{Cancel, Shell};
-use crate::sandbox::host::Host;
-use crate::sandbox::ports::Reach;
-use crate::sandbox::supervisor::link::{Launcher, Link};
-use crate::sandbox::supervisor::record;
-use crate::sandbox::supervisor::watch::Watch;
-use crate::sandbox::supervisor::wire::{self, Request, Setup};
-use crate::shell::bash;
+use crate::process::error::{Doing, Error};
+use crate::process::job::Finished;
+use crate::process::output::Output;
+use crate::process::tree;
 
 /// Runs a command that the user wrote for themselves, with all their variables and no sandbox.
 pub fn run_trusted(

@@ -4,9 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::locations::{places, setting};
-use super::recognize::{is_public, is_secret, is_unmistakable, is_worth_masking, secret_parts};
 use crate::sandbox::host::Host;
 use crate::sandbox::layout::real;
+use crate::secrets::recognize::{
+    is_public, is_secret, is_unmistakable, is_worth_masking, secret_parts,
+};
 
 /// How a tool finds the copy, without credentials, of a file that is hidden.
 #[derive(Clone, Copy, PartialEq, Eq)]
