@@ -107,6 +107,7 @@ fn run_command(call: &Call, inbox: &Inbox, line: &CommandLine) -> Result<Reply, 
         printed: finished.output,
         usage,
         denied: Vec::new(),
+        skills: Vec::new(),
         from_command: true,
     })
 }

@@ -13,7 +13,7 @@ use super::inbox::Inbox;
 use super::preflight::{cli_of, locate};
 use super::transcript::{End, Transcript};
 use super::usage_file::UsageFile;
-use super::{Account, AgentEnding, Call, Cli, Reply, Role, draft, prompt, verdict};
+use super::{Account, AgentEnding, Call, Cli, Reply, Role, draft, prompt, tools, verdict};
 use crate::model::text::one_line;
 use crate::model::{CliName, ProviderFault, Usage};
 use crate::process::{self, Program};
@@ -116,6 +116,7 @@ fn launch(
         sandbox: call.sandbox.mode(),
         setup,
         account,
+        withheld_tools: &tools::withheld(cli, &call.spec.definition),
     })
 }
 
@@ -150,6 +151,9 @@ impl Prepared<'_> {
             }
             if let Some(fault) = self.reason_to_stop(&transcript) {
                 transcript.abandon(fault);
+            }
+            if let Some(most) = call.spec.definition.max_turns {
+                transcript.limit_turns(most);
             }
             if transcript.abandoned {
                 ControlFlow::Break(())
@@ -209,6 +213,7 @@ impl Prepared<'_> {
         // A secret that is split between two events gets past the masking of lines.
         let text = call.sandbox.mask(&transcript.text);
         let mut reply = Reply::of_model(ending, text, transcript.usage(call.spec.prices));
+        reply.skills = transcript.skills.iter().cloned().collect();
         for denied in &transcript.denied {
             reply.denied.push(denied.replace(&tree_prefix, ""));
         }

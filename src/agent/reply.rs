@@ -15,6 +15,8 @@ pub struct Reply {
     pub usage: Usage,
     /// The tool calls that the CLI refused to make, each in a few words.
     pub denied: Vec<String>,
+    /// The skills that the model loaded.
+    pub skills: Vec<String>,
     /// A `command` agent may speak by its exit code alone; a model may not.
     pub from_command: bool,
 }
@@ -41,6 +43,7 @@ impl Reply {
             printed: String::new(),
             usage,
             denied: Vec::new(),
+            skills: Vec::new(),
             from_command: false,
         }
     }

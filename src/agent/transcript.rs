@@ -1,6 +1,6 @@
 //! What a CLI's events have said so far, in one form for all of them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::AddAssign;
 
 use jiff::Timestamp;
@@ -16,6 +16,7 @@ use crate::model::{Prices, Usage};
 /// Far more than a model can say in one message.
 const MOST_TEXT_BYTES: usize = 4 << 20;
 const MOST_DENIALS: usize = 10;
+const MOST_SKILLS: usize = 100;
 
 #[derive(Debug, Default)]
 pub(super) struct Transcript {
@@ -29,8 +30,14 @@ pub(super) struct Transcript {
     pub activity: Option<String>,
     /// The tool calls that the CLI refused to make.
     pub denied: Vec<String>,
-    /// The tool calls that have no result yet, by id, for a CLI whose results do not repeat the call.
-    pub open_calls: HashMap<String, String>,
+    /// The tool calls that have no result yet, by id.
+    open_calls: HashMap<String, ToolCall>,
+    /// How often the model has answered.
+    turns: u64,
+    /// The id of the last turn, if the CLI reports those.
+    turn: Option<String>,
+    /// The skills that the model has loaded.
+    pub skills: BTreeSet<String>,
     /// The variable from which the CLI says that it took its key.
     pub key_variable: Option<String>,
     pub tokens: Tokens,
@@ -52,6 +59,14 @@ pub(super) struct Transcript {
     pub is_login_renewed: bool,
     /// The CLI would go on, but there is no point in letting it.
     pub abandoned: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct ToolCall {
+    /// In a few words: "Edit src/a.js".
+    pub summary: String,
+    /// The skills that it loads if it succeeds.
+    pub skills: Vec<String>,
 }
 
 /// How the CLI itself says that the run ended.
@@ -106,6 +121,43 @@ impl Transcript {
     pub fn did(&mut self, action: String) {
         self.said("");
         self.activity = Some(action);
+    }
+
+    pub fn call_started(&mut self, id: &str, call: ToolCall) {
+        // Where a CLI does not report its turns, a call that starts while none is open begins one.
+        self.turns += u64::from(self.open_calls.is_empty() && self.turn.is_none());
+        self.did(call.summary.clone());
+        self.open_calls.insert(id.to_owned(), call);
+    }
+
+    /// Returns the call's summary.
+    pub fn call_ended(&mut self, id: &str, has_succeeded: bool) -> Option<String> {
+        let call = self.open_calls.remove(id)?;
+        if has_succeeded {
+            self.loaded(&call.skills);
+        }
+        Some(call.summary)
+    }
+
+    /// For a CLI that reports its turns. It may report one several times.
+    pub fn in_turn(&mut self, id: &str) {
+        let before = self.turn.replace(id.to_owned());
+        self.turns += u64::from(before != self.turn);
+    }
+
+    pub fn loaded(&mut self, skills: &[String]) {
+        let room = MOST_SKILLS.saturating_sub(self.skills.len());
+        let names = skills.iter().take(room).map(|name| one_line(name, 100));
+        self.skills.extend(names);
+    }
+
+    /// Not every CLI can be given such a limit, so fanout keeps it for all of them.
+    pub fn limit_turns(&mut self, most: u64) {
+        if self.turns > most && self.end.is_none() {
+            let message = format!("it reached its definition's limit of {most} turns");
+            self.end = Some(End::Error(message));
+            self.abandoned = true;
+        }
     }
 
     pub fn was_denied(&mut self, call: &str) {

@@ -24,6 +24,20 @@ pub struct AgentSpec {
     pub prices: Option<Prices>,
     /// How long the agent may print nothing before it is stopped.
     pub silence: Option<Duration>,
+    #[serde(default)]
+    pub definition: Definition,
+}
+
+/// What an agent takes from its `file`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Definition {
+    pub instructions: String,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub max_turns: Option<u64>,
+    /// If set, the only tools that it may have. Any CLI's name for a tool counts.
+    pub tools: Option<Vec<String>>,
+    pub denied_tools: Vec<String>,
 }
 
 impl AgentSpec {
@@ -45,7 +59,18 @@ impl AgentSpec {
             program: None,
             prices: None,
             silence: None,
+            definition: Definition::default(),
         }
+    }
+
+    /// The plan's, else the definition's.
+    pub fn model(&self) -> Option<&str> {
+        self.model.as_deref().or(self.definition.model.as_deref())
+    }
+
+    /// The plan's, else the definition's.
+    pub fn effort(&self) -> Option<&str> {
+        self.effort.as_deref().or(self.definition.effort.as_deref())
     }
 }
 

@@ -19,7 +19,8 @@ mod usage;
 mod verification;
 
 pub use agent::{
-    AgentKind, AgentSpec, CommandLine, Lesson, LessonKind, Prices, ProviderFault, Reviewer,
+    AgentKind, AgentSpec, CommandLine, Definition, Lesson, LessonKind, Prices, ProviderFault,
+    Reviewer,
 };
 pub use cancel::Cancel;
 pub use cause::{Cause, headline};

@@ -81,12 +81,15 @@ pub fn preview_prompt(loaded: &Loaded, unit: UnitIx) -> Result<String> {
         failure: progress[unit].failure.as_ref(),
         ..LastAttempt::default()
     };
-    Ok(prompt::worker(
-        &context,
-        task.for_prompt(),
-        &briefing,
-        &last,
-    ))
+    let prompt = prompt::worker(&context, task.for_prompt(), &briefing, &last);
+    let ladder = &plan.units[unit].worker;
+    let worker = ladder.get(progress[unit].spent as usize).or(ladder.last());
+    Ok(
+        match worker.and_then(|name| plan.settings.agents.get(name)) {
+            Some(agent) => prompt::for_agent(prompt, agent),
+            None => prompt,
+        },
+    )
 }
 
 fn scope(plan: &Plan, unit: &Unit) -> Scope {

@@ -166,8 +166,8 @@ impl Roles {
         roles
     }
 
-    /// Fails if one of them cannot be started or cannot keep to the limits. Otherwise returns a line for
-    /// each CLI that runs on this machine, which says who pays for it.
+    /// Fails if one of them cannot be started or cannot keep to the limits. Otherwise returns lines that
+    /// say who pays for each CLI on this machine, and what a definition asks for in vain.
     pub fn preflight(&self, plan: &Plan) -> Result<Vec<String>> {
         let mut accounts = Vec::new();
         let settings = &plan.settings;
@@ -211,6 +211,7 @@ impl Roles {
                 }
                 checked => checked?,
             }
+            accounts.extend(agent::unmet_requests(spec));
             if runs_here && let Some(cli) = agent::Cli::of(spec) {
                 let account = agent::Account::of(cli, spec, &settings.sandbox.env);
                 accounts.push(format!("{name} {account}"));
@@ -220,7 +221,7 @@ impl Roles {
     }
 }
 
-/// Why a run would refuse the plan's agents, on whatever machine.
+/// Why a run would refuse the plan's agents, on whatever machine, and what it would ignore.
 pub fn unkept_settings(plan: &Plan) -> Vec<String> {
     let limits = plan.settings.limits;
     let faults = plan.settings.agents.values().filter_map(|agent| {
@@ -229,6 +230,12 @@ pub fn unkept_settings(plan: &Plan) -> Vec<String> {
     faults
         .filter(|fault| employs(plan, &fault.agent))
         .map(|fault| fault.to_string())
+        .chain(
+            plan.settings
+                .agents
+                .values()
+                .flat_map(agent::unmet_requests),
+        )
         .collect()
 }
 

@@ -57,10 +57,11 @@ pub(super) fn brief(
         evidence_file: evidence_file.as_deref(),
         previous_patch: patch_file.as_deref().filter(|_| previous.is_some()),
     };
-    Ok(prompt::worker(
+    let prompt = prompt::worker(
         &context.settings.context,
         request.task.for_prompt(),
         &request.briefing,
         &last,
-    ))
+    );
+    Ok(prompt::for_agent(prompt, &request.agent))
 }

@@ -55,13 +55,15 @@ pub fn review(
         rules: &rules,
     };
 
+    let prompt = prompt::reviewer(&context.settings.context, task.for_prompt(), &notes);
+
     // Only bubblewrap keeps a reviewer from changing so much as a file's mode.
     let place = workspace.admit(context.sandbox.mode() != SandboxMode::Bubblewrap)?;
     let started = Instant::now();
     let reply = agent::run(&Call {
         spec: &request.agent,
         role: Role::Reviewer,
-        prompt: &prompt::reviewer(&context.settings.context, task.for_prompt(), &notes),
+        prompt: &prompt::for_agent(prompt, &request.agent),
         env: task.variables(&change.base),
         sandbox: &context.sandbox,
         place: &place,

@@ -81,6 +81,21 @@ describe("roles", { concurrency: 2 }, () => {
       for (const prefix of prefixes) assert.deepEqual(prefix.split("\n"), prefixes[0].split("\n"));
     });
 
+    test(`${cli} takes its instructions, tools and turn limit from another CLI's definition`, async (t) => {
+      const w = await world(t, cli, roles([{ shell: "sleep 0.2" }], []));
+      const definition = `---\ntools: Bash, Read, WebFetch\nmaxTurns: 2\npermissionMode: plan\n---\nRULE-OF-THE-AGENT\n`;
+      const keys = { top: "attempts = 1", agent: 'file = ".claude/agents/it.md"' };
+      w.commit({ ...docs, ".claude/agents/it.md": definition, "plan.toml": plan(w, keys) });
+
+      assert.match(await w.expect(1, "run"), /not loaded from .*permissionMode[^]*limit of 2 turns/);
+
+      const [{ text, tools }] = w.requests;
+      assert.match(text, /RULE-OF-THE-AGENT/);
+      assert.doesNotMatch(tools.join(), /web/i);
+      if (cli !== "codex") assert.doesNotMatch(tools.join(), /\b(edit|write|write_file|replace|glob|grep\w*)\b/i);
+      assert.match(tools.join(), /bash|shell|exec_command/i);
+    });
+
     test(`${cli} can read the last attempt's patch`, async (t) => {
       const first = (request) => {
         const patch = request.text.match(/patch is in `(.*?)`/);

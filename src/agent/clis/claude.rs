@@ -7,11 +7,13 @@ use jiff::Timestamp;
 use semver::Version;
 use serde_json::{Value, json};
 
-use super::{Adapter, Brief, Cli, Launch, list, number, text, tool_call, users_settings};
+use super::{
+    Adapter, Brief, Cli, Launch, list, number, skills_in, text, tool_call, users_settings,
+};
 use crate::agent::account::{Account, Payer};
 use crate::agent::fault::{Cause, Fault};
-use crate::agent::transcript::{End, Tokens, Transcript};
-use crate::agent::{Role, prompt};
+use crate::agent::transcript::{End, Tokens, ToolCall, Transcript};
+use crate::agent::{Role, Tool, prompt};
 use crate::model::{AgentSpec, SandboxMode};
 use crate::sandbox::cli::{Cloud, Folder, Login, Needs, Renewal, UserSetup, Variables};
 
@@ -27,6 +29,15 @@ pub static CLI: Cli = Cli {
     log_in: "run `claude` and log in, or set ANTHROPIC_API_KEY",
     reports_cost: true,
     takes_effort: true,
+    tools: &[
+        (Tool::Shell, "Bash"),
+        (Tool::Read, "Read"),
+        (Tool::Edit, "Edit"),
+        (Tool::Write, "Write"),
+        (Tool::Glob, "Glob"),
+        (Tool::Grep, "Grep"),
+        (Tool::Skill, "Skill"),
+    ],
     needs: NEEDS,
     adapter: &Claude,
 };
@@ -108,17 +119,24 @@ impl Adapter for Claude {
             "-p --output-format stream-json --verbose --strict-mcp-config --no-session-persistence
              --exclude-dynamic-system-prompt-sections",
         );
+        let given = |tools: &str| {
+            let mut tools: Vec<_> = tools.split(',').collect();
+            tools.retain(|tool| !brief.withheld_tools.contains(tool));
+            tools.join(",")
+        };
         if brief.role == Role::Worker {
             // Only the `project` source brings CLAUDE.md and skills, and it brings hooks with them.
             launch
                 .words("--setting-sources user,project")
-                .words("--tools Bash,Read,Edit,Write,Glob,Grep,Skill --allowedTools Bash,Skill")
+                .flag("--tools", given("Bash,Read,Edit,Write,Glob,Grep,Skill"))
+                .words("--allowedTools Bash,Skill")
                 .words("--permission-mode acceptEdits --permission-prompts none");
             allow_protected_paths(&mut launch, brief.sandbox);
         } else {
             // Not `--restricted`, which also drops the user's settings, and with them a gateway or Bedrock.
             launch
-                .words("--setting-sources user --safe-mode --tools Read,Glob,Grep --permission-mode dontAsk");
+                .flag("--tools", given("Read,Glob,Grep"))
+                .words("--setting-sources user --safe-mode --permission-mode dontAsk");
         }
         // By default, any CLAUDE.md in the tree or above it hides AGENTS.md.
         let both = json!({"options": {"instructionFiles": "claude-md-and-agents-md"}});
@@ -148,8 +166,8 @@ impl Adapter for Claude {
             )
             .flag("--add-dir", brief.inbox.seen())
             .flag_if("--json-schema", brief.schema.as_ref().map(Value::to_string))
-            .flag_if("--model", brief.spec.model.as_ref())
-            .flag_if("--effort", brief.spec.effort.as_ref())
+            .flag_if("--model", brief.spec.model())
+            .flag_if("--effort", brief.spec.effort())
             .flag_if(
                 "--max-budget-usd",
                 brief
@@ -178,6 +196,11 @@ impl Adapter for Claude {
                     classify(text(&event["error"]), &event["api_error_status"], message);
             }
             ("assistant", _) => read_message(&event["message"], transcript),
+            ("user", _) => {
+                for block in list(&event["message"]["content"]) {
+                    transcript.call_ended(text(&block["tool_use_id"]), block["is_error"] != true);
+                }
+            }
             ("system", "api_retry") => read_retry(event, transcript),
             ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
                 let reset = event["rate_limit_info"]["resetsAt"].as_i64();
@@ -232,10 +255,17 @@ fn read_init(event: &Value, transcript: &mut Transcript) {
 }
 
 fn read_message(message: &Value, transcript: &mut Transcript) {
+    transcript.in_turn(text(&message["id"]));
     for block in list(&message["content"]) {
         match text(&block["type"]) {
             "text" => transcript.said(text(&block["text"])),
-            "tool_use" => transcript.did(tool_call(&block["name"], &block["input"])),
+            "tool_use" => {
+                let call = ToolCall {
+                    summary: tool_call(&block["name"], &block["input"]),
+                    skills: skills_in(&CLI, &block["name"], &block["input"]),
+                };
+                transcript.call_started(text(&block["id"]), call);
+            }
             _ => {}
         }
     }

@@ -7,11 +7,14 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use semver::Version;
 use serde_json::{Value, json};
 
-use super::{Adapter, Brief, Cli, Launch, list, number, option, overlay, text, users_settings};
+use super::{
+    Adapter, Brief, Cli, Launch, list, number, option, overlay, skill_files_in, text,
+    users_settings,
+};
 use crate::agent::Role;
 use crate::agent::account::{Account, Payer};
 use crate::agent::fault::{Cause, Fault};
-use crate::agent::transcript::{End, Tokens, Transcript};
+use crate::agent::transcript::{End, Tokens, ToolCall, Transcript};
 use crate::agent::usage_file::RecordName;
 use crate::model::{AgentSpec, SandboxMode};
 use crate::sandbox::cli::{Folder, Login, Needs, UserSetup};
@@ -25,6 +28,7 @@ pub static CLI: Cli = Cli {
     log_in: "run `codex login`, or set CODEX_API_KEY",
     reports_cost: false,
     takes_effort: true,
+    tools: &[],
     needs: NEEDS,
     adapter: &Codex,
 };
@@ -123,11 +127,10 @@ impl Adapter for Codex {
         }
         let effort = brief
             .spec
-            .effort
-            .as_ref()
+            .effort()
             .map(|effort| format!("model_reasoning_effort={effort}"));
         launch
-            .flag_if("-m", brief.spec.model.as_ref())
+            .flag_if("-m", brief.spec.model())
             .flag_if("-c", effort);
         if brief.role == Role::Worker {
             let names = list(&users["project_doc_fallback_filenames"])
@@ -171,9 +174,22 @@ impl Adapter for Codex {
                 });
             }
             ("item.completed", "agent_message") => transcript.said(text(&item["text"])),
-            ("item.started", "command_execution") => transcript.did(run(text(&item["command"]))),
+            ("item.started", "command_execution") => {
+                let call = ToolCall {
+                    summary: run(text(&item["command"])),
+                    skills: skill_files_in(text(&item["command"])),
+                };
+                transcript.call_started(text(&item["id"]), call);
+            }
             ("item.started", "file_change") => {
-                transcript.did(format!("edit {}", text(&item["changes"][0]["path"])))
+                let call = ToolCall {
+                    summary: format!("edit {}", text(&item["changes"][0]["path"])),
+                    skills: Vec::new(),
+                };
+                transcript.call_started(text(&item["id"]), call);
+            }
+            ("item.completed", _) => {
+                transcript.call_ended(text(&item["id"]), item["exit_code"] == 0);
             }
             // These also come in runs that go on to succeed.
             ("error", _) => {

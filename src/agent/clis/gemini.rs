@@ -6,12 +6,14 @@ use indexmap::IndexSet;
 use semver::Version;
 use serde_json::{Value, json};
 
-use super::{Adapter, Brief, Cli, Launch, list, number, overlay, text, tool_call, users_settings};
-use crate::agent::Role;
+use super::{
+    Adapter, Brief, Cli, Launch, list, number, overlay, skills_in, text, tool_call, users_settings,
+};
 use crate::agent::account::{Account, Payer};
 use crate::agent::fault::{Cause, Fault};
-use crate::agent::transcript::{End, Tokens, Transcript};
+use crate::agent::transcript::{End, Tokens, ToolCall, Transcript};
 use crate::agent::usage_file::RecordName;
+use crate::agent::{Role, Tool};
 use crate::model::AgentSpec;
 use crate::sandbox::cli::{Around, Cloud, Folder, Login, Needs, UserSetup, Variables};
 
@@ -25,6 +27,17 @@ pub static CLI: Cli = Cli {
     log_in: "run `gemini` and log in, or set GEMINI_API_KEY",
     reports_cost: false,
     takes_effort: false,
+    tools: &[
+        (Tool::Shell, "run_shell_command"),
+        (Tool::Read, "read_file"),
+        (Tool::Read, "read_many_files"),
+        (Tool::Edit, "replace"),
+        (Tool::Write, "write_file"),
+        (Tool::Glob, "glob"),
+        (Tool::Glob, "list_directory"),
+        (Tool::Grep, "grep_search"),
+        (Tool::Skill, "activate_skill"),
+    ],
     needs: NEEDS,
     adapter: &Gemini,
 };
@@ -62,13 +75,13 @@ const NEEDS: Needs = Needs {
 
 struct Gemini;
 
-/// Above the 950 that it gives to what the user has allowed for good.
-const POLICY: &str = r#"
-[[rule]]
-toolName = ["invoke_agent", "enter_plan_mode", "web_fetch", "google_web_search", "save_memory"]
-decision = "deny"
-priority = 999
-"#;
+const DENIED_TOOLS: [&str; 5] = [
+    "invoke_agent",
+    "enter_plan_mode",
+    "web_fetch",
+    "google_web_search",
+    "save_memory",
+];
 
 /// No others are even registered. Its "plan" mode is no substitute: the model can leave that by itself.
 const READER_TOOLS: [&str; 4] = ["read_file", "list_directory", "glob", "grep_search"];
@@ -120,14 +133,17 @@ impl Adapter for Gemini {
         {
             launch.flag("--policy", path);
         }
-        launch.flag("--policy", brief.inbox.put("policy.toml", POLICY)?);
+        // Above the 950 that it gives to what the user has allowed for good.
+        let denied = json!([&DENIED_TOOLS, brief.withheld_tools].concat());
+        let policy = format!("[[rule]]\ntoolName = {denied}\ndecision = 'deny'\npriority = 999\n");
+        launch.flag("--policy", brief.inbox.put("policy.toml", &policy)?);
         launch.settings = Some(settings(users, brief.role).to_string());
         // The inbox's path differs between worktrees, so it too is left out unless the prompt points there.
         let inbox = Some(brief.inbox.seen())
             .filter(|inbox| brief.prompt.contains(&*inbox.to_string_lossy()));
         launch
             .flag_if("--include-directories", inbox)
-            .flag_if("-m", brief.spec.model.as_ref())
+            .flag_if("-m", brief.spec.model())
             .var("GEMINI_CLI_NO_RELAUNCH", "true")
             .var("GEMINI_SANDBOX", "false")
             .var("NO_BROWSER", "true");
@@ -154,14 +170,15 @@ impl Adapter for Gemini {
                 transcript.said_more(text(&event["content"]))
             }
             "tool_use" => {
-                let call = tool_call(&event["tool_name"], &event["parameters"]);
-                transcript
-                    .open_calls
-                    .insert(text(&event["tool_id"]).to_owned(), call.clone());
-                transcript.did(call);
+                let call = ToolCall {
+                    summary: tool_call(&event["tool_name"], &event["parameters"]),
+                    skills: skills_in(&CLI, &event["tool_name"], &event["parameters"]),
+                };
+                transcript.call_started(text(&event["tool_id"]), call);
             }
             "tool_result" => {
-                let call = transcript.open_calls.remove(text(&event["tool_id"]));
+                let call =
+                    transcript.call_ended(text(&event["tool_id"]), event["status"] == "success");
                 // A tool that is denied outright is not registered at all.
                 if let Some(call) = call
                     && matches!(

@@ -20,7 +20,7 @@ use serde_json::Value;
 use super::fault::Fault;
 use super::inbox::Inbox;
 use super::transcript::Transcript;
-use super::{Account, Role};
+use super::{Account, Role, Tool};
 use crate::model::{AgentKind, AgentSpec, CliName, SandboxMode};
 use crate::sandbox::cli::{Needs, UserSetup};
 
@@ -38,6 +38,8 @@ pub struct Cli {
     pub log_in: &'static str,
     pub reports_cost: bool,
     pub takes_effort: bool,
+    /// Its names for the tools that a definition can take away.
+    pub tools: &'static [(Tool, &'static str)],
     pub needs: Needs,
     pub(super) adapter: &'static dyn Adapter,
 }
@@ -116,6 +118,8 @@ pub(super) struct Brief<'a> {
     pub sandbox: SandboxMode,
     pub setup: &'a UserSetup,
     pub account: &'a Account,
+    /// The tools that the agent's definition takes away.
+    pub withheld_tools: &'a [&'static str],
 }
 
 #[derive(Debug, Default)]
@@ -217,6 +221,26 @@ fn tool_call(name: &Value, input: &Value) -> String {
         .find_map(|key| input[key].as_str())
         .unwrap_or_default();
     format!("{} {subject}", text(name))
+}
+
+/// The skills that a tool call loads if it succeeds: through the CLI's tool for that, or by reading a `SKILL.md`.
+fn skills_in(cli: &Cli, tool: &Value, input: &Value) -> Vec<String> {
+    let is = |wanted| cli.tools.contains(&(wanted, text(tool)));
+    let field = |keys: &[&str]| keys.iter().find_map(|key| input[key].as_str());
+    if is(Tool::Skill) {
+        Vec::from_iter(field(&["skill", "name"]).map(str::to_owned))
+    } else if is(Tool::Read) || is(Tool::Shell) {
+        skill_files_in(field(&["command", "file_path", "filePath"]).unwrap_or_default())
+    } else {
+        Vec::new()
+    }
+}
+
+/// The folders of the `SKILL.md` files that a path or a command names.
+fn skill_files_in(text: &str) -> Vec<String> {
+    let words = text.split(|c: char| c.is_whitespace() || "'\";|&()".contains(c));
+    let folders = words.filter_map(|word| word.strip_suffix("/SKILL.md")?.rsplit('/').next());
+    folders.map(str::to_owned).collect()
 }
 
 /// The value that follows one of `names` in an agent's `args`.

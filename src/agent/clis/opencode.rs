@@ -7,12 +7,13 @@ use semver::Version;
 use serde_json::{Value, json};
 
 use super::{
-    Adapter, Brief, Cli, Launch, list, number, option, overlay, text, tool_call, users_settings,
+    Adapter, Brief, Cli, Launch, list, number, option, overlay, skills_in, text, tool_call,
+    users_settings,
 };
-use crate::agent::Role;
 use crate::agent::account::{Account, Payer};
 use crate::agent::fault::{Cause, Fault};
 use crate::agent::transcript::{End, Tokens, Transcript};
+use crate::agent::{Role, Tool};
 use crate::model::AgentSpec;
 use crate::sandbox;
 use crate::sandbox::cli::{Around, Cloud, Folder, Login, Needs, UserSetup};
@@ -24,6 +25,17 @@ pub static CLI: Cli = Cli {
     log_in: "run `opencode auth login`, or set the provider's key",
     reports_cost: true,
     takes_effort: true,
+    tools: &[
+        (Tool::Shell, "bash"),
+        (Tool::Read, "read"),
+        (Tool::Edit, "edit"),
+        // One permission covers both.
+        (Tool::Write, "edit"),
+        (Tool::Write, "write"),
+        (Tool::Glob, "glob"),
+        (Tool::Grep, "grep"),
+        (Tool::Skill, "skill"),
+    ],
     needs: NEEDS,
     adapter: &Opencode,
 };
@@ -88,7 +100,7 @@ impl Adapter for Opencode {
     /// It chooses in the same way with and without a terminal.
     fn account(&self, spec: &AgentSpec, setup: &UserSetup) -> Account {
         let settings = users_settings(setup).unwrap_or_default();
-        let model = spec.model.as_deref().unwrap_or(text(&settings["model"]));
+        let model = spec.model().unwrap_or(text(&settings["model"]));
         let Some((provider, _)) = model.split_once('/') else {
             return Payer::Setting("opencode's default model".to_owned()).into();
         };
@@ -132,8 +144,8 @@ impl Adapter for Opencode {
                 .flag("--dir", brief.inbox.seen());
         }
         launch
-            .flag_if("-m", brief.spec.model.as_ref())
-            .flag_if("--variant", brief.spec.effort.as_ref())
+            .flag_if("-m", brief.spec.model())
+            .flag_if("--variant", brief.spec.effort())
             .var("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
         launch.merged_env.push((CONFIG, config.to_string().into()));
         Ok(launch)
@@ -147,6 +159,7 @@ impl Adapter for Opencode {
         let part = &event["part"];
         match text(&event["type"]) {
             "step_start" => {
+                transcript.in_turn(text(&part["id"]));
                 transcript.end = None;
                 transcript.totals_known = false;
             }
@@ -156,6 +169,10 @@ impl Adapter for Opencode {
                 let error = text(&part["state"]["error"]);
                 if DENIALS.iter().any(|start| error.starts_with(start)) {
                     transcript.was_denied(&call);
+                }
+                let state = &part["state"];
+                if state["status"] == "completed" && number(&state["metadata"]["exit"]) == 0 {
+                    transcript.loaded(&skills_in(&CLI, &part["tool"], &state["input"]));
                 }
                 transcript.did(call);
             }
@@ -232,8 +249,8 @@ fn worker(brief: &Brief, users: &Value) -> Value {
             .chain(projects.iter().flat_map(paths).filter(is_inside));
         Value::from_iter(all.map(in_tree))
     };
-    // The last matching rule wins, and a key that the user has too would keep its place. Hence the wildcards.
-    let denials = json!({"permission": {"tas?": "deny", "webfetc?": "deny", "websearc?": "deny"}});
+    let denied = [&["task", "webfetch", "websearch"], brief.withheld_tools].concat();
+    let denials = json!({"permission": denials(&denied)});
     let asked_for = option(&brief.spec.args, &["--agent"]);
     let agents = ["build"]
         .into_iter()
@@ -249,6 +266,12 @@ fn worker(brief: &Brief, users: &Value) -> Value {
         overlay(&mut worker, json!({"default_agent": "build"}));
     }
     worker
+}
+
+/// The last matching rule wins, and a key that the user has too would keep its place. So each name ends in a wildcard.
+fn denials(tools: &[&str]) -> Value {
+    let rule = |tool: &&str| (format!("{}?", &tool[..tool.len() - 1]), "deny");
+    tools.iter().map(rule).collect()
 }
 
 /// An agent of its own, whose rules come after the user's and so win.
@@ -270,7 +293,10 @@ fn reader(brief: &Brief, users: &Value) -> Value {
             .chain([("*".to_owned(), "allow")]),
     );
     let outside = json!({"*": "deny", brief.tree.join("*").display().to_string(): "allow"});
-    let permission = json!({"*": "deny", "read": read, "glob": "allow", "grep": "allow", "external_directory": outside});
+    let mut permission = json!({"*": "deny", "read": read, "glob": "allow", "grep": "allow", "external_directory": outside});
+    for tool in brief.withheld_tools {
+        permission[tool] = "deny".into();
+    }
     json!({"agent": {"fanout-reader": {"mode": "primary", "permission": permission}}})
 }
 

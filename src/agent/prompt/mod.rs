@@ -16,7 +16,7 @@ pub use briefing::{Briefing, Dependency, Rerun, Scope};
 pub use evidence::evidence;
 
 use crate::model::text::excerpt;
-use crate::model::{Failure, Note, RepoPath, Shell};
+use crate::model::{AgentSpec, Failure, Note, RepoPath, Shell};
 
 /// The most bytes of evidence in a prompt. The evidence file has the rest.
 const EVIDENCE_BYTES: usize = 12_000;
@@ -152,6 +152,19 @@ pub fn planner(task: &str, refused: Option<(&str, &str)>) -> String {
         prompt.paragraph("Fix every error, and answer with the whole draft again.");
     }
     prompt.0
+}
+
+/// `prompt` with the instructions of the agent's definition, after all else that is the same for a whole plan.
+pub fn for_agent(prompt: String, agent: &AgentSpec) -> String {
+    let instructions = &agent.definition.instructions;
+    if instructions.is_empty() {
+        return prompt;
+    }
+    let (shared, own) = split(&prompt);
+    format!(
+        "{shared}# Your instructions\n\nWhere these disagree with the rules above or with the contract, those win.\n\n{}\n\n{own}",
+        fenced(instructions)
+    )
 }
 
 /// The part of a prompt that is the same for a whole plan, and the rest.

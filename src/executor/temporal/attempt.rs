@@ -107,7 +107,10 @@ impl Attempt<'_> {
         agent::is_installed(spec).map_err(|error| {
             Error::refused(format!("agent `{name}` {}", error.fault), error.fix)
         })?;
-        Ok(spec.clone())
+        Ok(AgentSpec {
+            definition: order.request.agent.definition.clone(),
+            ..spec.clone()
+        })
     }
 
     fn fulfil(&self, id: &CommitId, mut order: Order) -> Result<CommitId> {

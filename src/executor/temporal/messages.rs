@@ -196,7 +196,8 @@ pub fn log_in(failure: &mut Option<Failure>) -> Option<&mut Option<PathBuf>> {
     }
 }
 
-/// Differs if two definitions of an agent would work or count differently. `env` and `program` may vary by host.
+/// Differs if two definitions of an agent would work or count differently. `env` and `program` may vary by host,
+/// and what the agent takes from its `file` comes with the order.
 pub fn fingerprint(agent: &AgentSpec) -> String {
     let AgentSpec {
         name,
@@ -209,6 +210,7 @@ pub fn fingerprint(agent: &AgentSpec) -> String {
         env: _,
         program: _,
         jobs: _,
+        definition: _,
     } = agent;
     digest(
         serde_json::json!([name, kind, model, effort, args, prices, silence]).to_string(),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::definition::{self, DefinitionFile};
 use super::keys::AgentKeys;
 use super::settings::host_path;
 use super::table::Reader;
@@ -17,25 +18,41 @@ type Names = Option<At<Vec<At<String>>>>;
 
 const HUMAN: &str = "human";
 
+/// Also returns their definition files, which are read once the base is known.
 pub fn read(
     tables: BTreeMap<String, Spanned<AgentKeys>>,
     clis: &[CliName],
     dir: &Path,
     reader: &mut Reader<'_>,
-) -> Agents {
-    let ready_made = clis.iter().map(AgentSpec::ready_made);
-    let own = tables
-        .into_iter()
-        .map(|(name, keys)| agent(&name, reader.at(keys), clis, dir, reader));
-    ready_made
-        .chain(own)
-        .map(|agent| (agent.name.clone(), agent))
-        .collect()
+) -> (Agents, BTreeMap<AgentName, DefinitionFile>) {
+    let mut agents: Vec<_> = clis.iter().map(AgentSpec::ready_made).collect();
+    let mut files = BTreeMap::new();
+    for (name, keys) in tables {
+        let mut keys = reader.at(keys);
+        let file = reader.text(keys.value.file.take());
+        let written_for = file
+            .as_ref()
+            .and_then(|file| definition::cli_of(&file.value, clis));
+        agents.push(agent(&name, keys, written_for.clone(), clis, dir, reader));
+        if let Some(file) = file
+            && let Some(path) = host_path(&file, dir, reader)
+        {
+            let file = DefinitionFile {
+                name: file,
+                path,
+                written_for,
+            };
+            files.insert(AgentName::new(name), file);
+        }
+    }
+    let by_name = agents.into_iter().map(|agent| (agent.name.clone(), agent));
+    (by_name.collect(), files)
 }
 
 fn agent(
     name: &str,
     At { value: keys, place }: At<AgentKeys>,
+    cli_of_file: Option<CliName>,
     clis: &[CliName],
     dir: &Path,
     reader: &mut Reader<'_>,
@@ -71,12 +88,15 @@ fn agent(
         (None, None) if reader.has_lost("kind") || reader.has_lost("command") => {
             Ok(placeholder.clone())
         }
-        (None, None) => cli_named(name).map(AgentKind::Cli).ok_or_else(|| {
-            Fault::new(
-                format!("agent `{name}` needs `kind` or `command`"),
-                "add kind = \"claude\", or command = \"…\"",
-            )
-        }),
+        (None, None) => cli_named(name)
+            .or(cli_of_file)
+            .map(AgentKind::Cli)
+            .ok_or_else(|| {
+                Fault::new(
+                    format!("agent `{name}` needs `kind` or `command`"),
+                    "add kind = \"claude\", or command = \"…\"",
+                )
+            }),
     };
     let kind = reader.problems.take(&place, kind).unwrap_or(placeholder);
     let for_a_cli = keys.model.is_some()

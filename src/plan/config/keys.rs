@@ -176,6 +176,8 @@ pub struct AgentKeys {
     pub kind: Option<Text>,
     /// A shell line, or a program and its arguments as a list.
     pub command: Option<Spanned<Strings>>,
+    /// An agent definition of Claude Code, Codex, Gemini CLI or opencode. `kind` defaults from where it lies.
+    pub file: Option<Text>,
     /// The model, as the CLI names it.
     pub model: Option<String>,
     /// The reasoning effort, as the CLI names it.

@@ -2,6 +2,7 @@
 
 mod agents;
 pub(crate) mod commit;
+pub(crate) mod definition;
 pub(crate) mod keys;
 pub(crate) mod pr;
 pub(crate) mod settings;

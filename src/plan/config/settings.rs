@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::agents;
 use super::commit::CommitStyle;
+use super::definition::DefinitionFile;
 use super::keys::PlanKeys;
 use super::pr::PrSettings;
 use super::table::Reader;
@@ -100,6 +101,7 @@ pub struct Mentioned {
     pub base: Option<At<String>>,
     pub context: Vec<At<RepoPath>>,
     pub shared: Vec<At<String>>,
+    pub definitions: BTreeMap<AgentName, DefinitionFile>,
 }
 
 impl Settings {
@@ -113,7 +115,8 @@ impl Settings {
         let dir = path.parent().unwrap_or(&path);
         let number = |count: Count| count.small() as usize;
         let name = name(&entry, reader.text(keys.name), reader);
-        let agents = agents::read(keys.agents.unwrap_or_default(), clis, dir, reader);
+        let (agents, definitions) =
+            agents::read(keys.agents.unwrap_or_default(), clis, dir, reader);
         let (limits, merge) = (
             keys.limits.unwrap_or_default(),
             keys.merge.unwrap_or_default(),
@@ -123,6 +126,7 @@ impl Settings {
             base: reader.text(keys.base),
             context: paths(keys.context, reader),
             shared: reader.list(keys.shared),
+            definitions,
         };
         let notify = reader.text(keys.notify);
         let settings = Self {

@@ -121,6 +121,11 @@ impl Draft {
     }
 
     fn check_settings(&mut self, project: &Project<'_>, anywhere: &Listing<'_>) {
+        for (name, file) in &self.mentioned.definitions {
+            if let Some(agent) = self.settings.agents.get_mut(name) {
+                file.load_into(agent, project, &mut self.problems);
+            }
+        }
         let folders = [Some(project.root), self.settings.path.parent()];
         for At { value: path, place } in &self.mentioned.context {
             let on_disk = folders

@@ -1,3 +1,4 @@
+mod definitions;
 mod doctor;
 mod planner;
 mod self_check;
