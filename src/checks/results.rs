@@ -90,6 +90,7 @@ impl Outcome {
             failed: self.failure()?.clone(),
             outside_outputs: Vec::new(),
             suspects: None,
+            is_clash: false,
         })
     }
 }

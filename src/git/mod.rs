@@ -1,7 +1,8 @@
 //! Objects, refs and worktrees. The only user of git2 and of the `git` program.
 //!
 //! git2 reads and writes objects in-process. It skips filters, merge drivers and signing without a word, so
-//! `git` does all that writes files or an index, every content merge and every signature. `git` also writes every ref:
+//! `git` does all that writes files or an index, every signature, and the first try at every content merge.
+//! `git` also writes every ref:
 //! a child finishes when fanout is killed, and so leaves no lock in the user's repository.
 
 mod batch;
@@ -11,6 +12,7 @@ mod commit;
 mod deadline;
 mod diffs;
 mod history;
+mod lines;
 mod objects;
 mod refs;
 mod remote;
@@ -31,9 +33,10 @@ use parking_lot::Mutex;
 pub use command::{check_version, init_repository};
 pub use deadline::Deadline;
 pub use history::Logged;
+pub use lines::Adjacent;
 pub use objects::{Entry, EntryKind, PathChange, TreeId};
 pub use refs::Branch;
-pub use replay::Merged;
+pub use replay::{Merged, MergedFile};
 pub use target::Moved;
 pub use user::UserWorktree;
 pub use worktree::{Checkout, OwnTree, Scope, ScratchGit, Snapshot, Worktree};

@@ -4,8 +4,10 @@ use bstr::ByteSlice;
 use git2::build::TreeUpdateBuilder;
 use git2::{Oid, Repository};
 
+use super::command::Git;
+use super::lines::{self, Adjacent};
 use super::objects::{differing_entries, oid};
-use super::{Entry, PathChange, Repo, Result, TreeId};
+use super::{Entry, EntryKind, PathChange, Repo, Result, TreeId};
 use crate::model::{Change, CommitId, RepoPath};
 
 #[derive(Debug)]
@@ -14,9 +16,27 @@ pub enum Merged {
     Conflict(Vec<RepoPath>),
 }
 
+/// The merge of one file.
+#[derive(Debug)]
+pub enum MergedFile {
+    /// None if it is deleted.
+    Clean(Option<Entry>),
+    Conflict,
+}
+
 impl Repo {
     /// The tree of `onto` with `change` made to it. It differs from `onto` only at the change's own paths.
     pub fn replay(&self, change: &Change, onto: &CommitId) -> Result<Merged> {
+        self.replay_sharing(change, onto, &|_| false)
+    }
+
+    /// [`Self::replay`], but in a file that `is_shared`, changes conflict only if they are to the same lines.
+    pub fn replay_sharing(
+        &self,
+        change: &Change,
+        onto: &CommitId,
+        is_shared: &dyn Fn(&RepoPath) -> bool,
+    ) -> Result<Merged> {
         let [base, ours, theirs] = [
             self.tree_of(&change.base)?,
             self.tree_of(onto)?,
@@ -29,10 +49,28 @@ impl Repo {
         }
         // git 2.39 cannot be told the merge base, so both sides are made its children.
         let side = |tree| self.commit(tree, &[&change.base], "One side of a replay\n");
-        let merged = self.merge(&side(ours)?, &side(theirs)?)?;
-        let Merged::Clean(tree) = merged else {
-            return Ok(merged);
-        };
+        let (tree, conflicts) = self.merge_tree(self.git(), &side(ours)?, &side(theirs)?)?;
+        let mut resolved = Vec::new();
+        let mut left = Vec::new();
+        for path in conflicts.iter().flatten() {
+            let entry = |tree| self.entry(tree, path);
+            let versions = [entry(base)?, entry(ours)?, entry(theirs)?];
+            // With a side missing, the conflict is over a rename or a deletion.
+            if let [old, Some(_), Some(_)] = versions
+                && is_shared(path)
+                && let MergedFile::Clean(new) =
+                    self.merge_file(path, versions, Adjacent::KeepBoth)?
+            {
+                let path = path.clone();
+                resolved.push(PathChange { path, old, new });
+            } else {
+                left.push(path.clone());
+            }
+        }
+        if conflicts.is_some() && (resolved.is_empty() || !left.is_empty()) {
+            return Ok(Merged::Conflict(left));
+        }
+        let tree = self.apply(tree, &resolved)?;
         // git follows renames, which would move the change to paths that its contract never allowed.
         let own = self.tree_changes(Some(base), theirs)?;
         let moved = self
@@ -43,7 +81,7 @@ impl Repo {
             .filter(|path| own.iter().all(|change| change.path != *path))
             .collect();
         Ok(if strayed.is_empty() {
-            merged
+            Merged::Clean(tree)
         } else {
             Merged::Conflict(strayed)
         })
@@ -70,7 +108,69 @@ impl Repo {
 
     /// The merge of two commits, as `git merge` would make it.
     pub fn merge(&self, ours: &CommitId, theirs: &CommitId) -> Result<Merged> {
-        let git = self.git().args([
+        Ok(match self.merge_tree(self.git(), ours, theirs)? {
+            (tree, None) => Merged::Clean(tree),
+            (_, Some(paths)) => Merged::Conflict(paths),
+        })
+    }
+
+    /// Merges the `[base, ours, theirs]` versions of the file at `path`, line by line.
+    pub fn merge_file(
+        &self,
+        path: &RepoPath,
+        versions: [Option<Entry>; 3],
+        adjacent: Adjacent,
+    ) -> Result<MergedFile> {
+        let is_file = |entry: &Entry| entry.kind() == EntryKind::File;
+        let (base, ours, theirs) = match versions {
+            [base, ours, theirs] if ours == base || ours == theirs => {
+                return Ok(MergedFile::Clean(theirs));
+            }
+            [base, ours, theirs] if theirs == base => return Ok(MergedFile::Clean(ours)),
+            [base, Some(ours), Some(theirs)] if versions.iter().flatten().all(is_file) => {
+                (base, ours, theirs)
+            }
+            _ => return Ok(MergedFile::Conflict),
+        };
+        let base_text = base.map(|base| self.read(base)).transpose()?;
+        let text = lines::merge(
+            &base_text.unwrap_or_default(),
+            &self.read(ours)?,
+            &self.read(theirs)?,
+            adjacent,
+        );
+        let mode = match base {
+            Some(base) if base.mode == ours.mode => theirs.mode,
+            _ => ours.mode,
+        };
+        match text {
+            Some(text) if self.merges_as_text(path)? => {
+                let id = self.objects(|repo| Ok(repo.blob(&text)?))?;
+                Ok(MergedFile::Clean(Some(Entry { id, mode })))
+            }
+            _ => Ok(MergedFile::Conflict),
+        }
+    }
+
+    /// False if the user's attributes call the file binary, or give it a merge driver.
+    fn merges_as_text(&self, path: &RepoPath) -> Result<bool> {
+        let git = self.git().args(["check-attr", "-z", "--stdin", "merge"]);
+        let answer = git.input([path.as_bytes(), b"\0"].concat()).run()?;
+        let value = answer.split_str("\0").nth(2);
+        Ok(matches!(
+            value,
+            Some(b"unspecified" | b"set" | b"text" | b"union")
+        ))
+    }
+
+    /// The merged tree, and unless the merge is clean, the paths in conflict.
+    fn merge_tree(
+        &self,
+        git: Git,
+        ours: &CommitId,
+        theirs: &CommitId,
+    ) -> Result<(TreeId, Option<Vec<RepoPath>>)> {
+        let git = git.args([
             "merge-tree",
             "--write-tree",
             "--name-only",
@@ -82,12 +182,8 @@ impl Repo {
             .run_allowing(&[1])?;
         let mut fields = listing.split_str("\0").filter(|field| !field.is_empty());
         let tree = fields.next().unwrap_or_default().to_str_lossy();
-        let tree = self.objects(|repo| oid(repo, &tree))?;
-        Ok(if clean {
-            Merged::Clean(TreeId(tree))
-        } else {
-            Merged::Conflict(fields.map(RepoPath::new).collect())
-        })
+        let tree = TreeId(self.objects(|repo| oid(repo, &tree))?);
+        Ok((tree, (!clean).then(|| fields.map(RepoPath::new).collect())))
     }
 }
 

@@ -86,6 +86,9 @@ pub struct BrokenChain {
     /// The positions in the batch of the units that changed something which the command read, if that is known.
     #[serde(skip)]
     pub suspects: Option<Vec<usize>>,
+    /// Whether the last unit of the batch breaks it only together with work that its worker never saw.
+    #[serde(skip)]
+    pub is_clash: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

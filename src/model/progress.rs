@@ -37,6 +37,9 @@ pub struct Progress {
     /// Paths on which it lost a merge conflict, and now takes turns.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub contested: Vec<RepoPath>,
+    /// Whether it has failed the gate only together with other work, and now takes turns with such units.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub clashed: bool,
     /// The commit that landed. It stays while a merged unit is rerun.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitId>,
@@ -190,6 +193,7 @@ impl Progress {
             failure: None,
             extra_commands: Vec::new(),
             contested: Vec::new(),
+            clashed: false,
             commit: None,
             reason: None,
             rerun: false,
@@ -363,6 +367,11 @@ impl State {
     /// Whether a run has work to do on it.
     pub fn is_open(self) -> bool {
         !self.is_done() && !self.is_failed() && self != Self::Reverted
+    }
+
+    /// Whether work on it has begun, and has neither landed nor failed.
+    pub fn is_under_way(self) -> bool {
+        self.is_open() && self != Self::Pending
     }
 
     pub fn name(self) -> &'static str {

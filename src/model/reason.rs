@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::text::{one_line, some_of};
-use super::{Failure, State, UnitId};
+use super::{Failure, RepoPath, State, UnitId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -17,6 +17,10 @@ pub enum Reason {
     /// It failed, and it has broken a command of this merged unit.
     BreaksContract {
         of: UnitId,
+    },
+    /// It failed a command again whose output, at the gate, named these files that it may not change.
+    OutsideOutputs {
+        paths: Vec<RepoPath>,
     },
     /// The first few of the rejected or reverted units that it needs, and how many more there are.
     Needs {
@@ -67,6 +71,11 @@ impl Reason {
                     Self::Failed.describe(failure)
                 )
             }
+            Self::OutsideOutputs { paths } => format!(
+                "{}; the fix may lie outside its Outputs, in {}",
+                Self::Failed.describe(failure),
+                some_of(paths, 3)
+            ),
             Self::Needs { units, more } => describe_needs(units, *more),
             Self::AwaitsPerson => "waits for a person's review".to_owned(),
             Self::NoVerdict { reviews, last } => {

@@ -39,6 +39,16 @@ impl ScopeRules {
         })
     }
 
+    /// Whether one of the unit's Outputs covers `path`.
+    pub fn owns(&self, path: &RepoPath) -> bool {
+        self.outputs.iter().any(|output| output.matches(path))
+    }
+
+    /// For a path that the unit may change: whether other units may be changing it at the same time.
+    pub fn is_shared(&self, path: &RepoPath) -> bool {
+        self.shared.matches(path) || !self.owns(path)
+    }
+
     pub(super) fn fault(&self, path: &RepoPath) -> Option<ScopeFault> {
         if self.own_files.contains(path) {
             Some(ScopeFault::Forbidden)

@@ -114,20 +114,30 @@ impl Tasks {
                 change,
                 target,
                 stack,
-            } => Box::new(move |workspace, _| {
-                Ok(
-                    match stages::replay(&workspace.context, &task, &change, &target, &stack)? {
-                        Replayed::Done(change) => Report {
-                            change: Some(change),
-                            ..StageEnding::Passed.into()
+            } => {
+                let scope = self.plan.scope_rules(unit);
+                Box::new(move |workspace, _| {
+                    Ok(
+                        match stages::replay(
+                            &workspace.context,
+                            &task,
+                            &scope,
+                            &change,
+                            &target,
+                            &stack,
+                        )? {
+                            Replayed::Done(change) => Report {
+                                change: Some(change),
+                                ..StageEnding::Passed.into()
+                            },
+                            Replayed::Conflict(paths) => {
+                                StageEnding::Failed(Failure::Conflict { paths }).into()
+                            }
+                            Replayed::NoBase => StageEnding::NoBase.into(),
                         },
-                        Replayed::Conflict(paths) => {
-                            StageEnding::Failed(Failure::Conflict { paths }).into()
-                        }
-                        Replayed::NoBase => StageEnding::NoBase.into(),
-                    },
-                )
-            }),
+                    )
+                })
+            }
             Start::Check { change } => {
                 let by_hand = progress
                     .candidate
@@ -227,7 +237,11 @@ impl Tasks {
                 }
                 None => messages.unit(unit, &self.header),
             };
-            GateEntry { change, message }
+            GateEntry {
+                change,
+                message,
+                scope: self.plan.scope_rules(unit),
+            }
         };
         // Only a commit can tell other clones that a unit is reverted, is no longer, or stands for a new text.
         let needs_commit = |&unit: &UnitIx| {

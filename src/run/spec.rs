@@ -1,6 +1,7 @@
 //! Tells the scheduler about a plan: who works, who reviews, and how long each unit is likely to take.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::agent;
@@ -19,7 +20,7 @@ const STAGGER: Duration = Duration::from_millis(750);
 
 pub(crate) fn spec(
     repo: &Repo,
-    plan: &Plan,
+    plan: &Arc<Plan>,
     progress: &[Progress],
     wanted: &[bool],
     jobs: usize,
@@ -64,8 +65,10 @@ pub(crate) fn spec(
             metered,
         }
     };
+    let scopes = plan.clone();
     Spec {
         units: units.collect(),
+        may_change: Arc::new(move |unit, path| scopes.allows(&scopes.units[unit], path)),
         nodes: plan.graph.node_count(),
         edges: plan
             .graph

@@ -3,6 +3,7 @@
 use super::contract_faults;
 use super::readiness::Level;
 use super::streak::Streak;
+use super::turns::Subject;
 use super::{Effect, Halt, REVIEW_TRIES, Running, Scheduler, StageEnding, UnitIx};
 use crate::model::text::one_line;
 use crate::model::{
@@ -205,7 +206,12 @@ impl Scheduler {
         record_failure(progress, failure.clone());
         progress.scope_miss = scope_miss.or(progress.scope_miss.take());
         if let Failure::Conflict { paths } = &failure {
-            progress.contested.clone_from(paths);
+            progress.contested.extend(paths.iter().cloned());
+            progress.contested.sort();
+            progress.contested.dedup();
+            for path in paths {
+                self.turns.lost(Subject::Path(path.clone()));
+            }
         }
         let is_final = origin == Origin::Person
             || progress.spent >= self.spec.units[unit].attempts

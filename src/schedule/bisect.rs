@@ -1,6 +1,7 @@
 //! Finds the unit that broke a batch, with only the commands that failed.
 
 use super::queue::Gate;
+use super::turns::Subject;
 use super::{Halt, Scheduler};
 use crate::model::{BrokenChain, Chain, Event, Failure, GatePurpose};
 
@@ -146,6 +147,14 @@ impl Scheduler {
             return;
         };
         self.queue.cleared = (position > 0).then_some(position);
+        // If nothing has come before it since its worker started, a free redo would only end the same way.
+        let was_overtaken =
+            position > 0 || self.units[unit].started_on.as_ref() != Some(&self.target);
+        let is_clash = first.is_clash && was_overtaken;
+        if is_clash {
+            self.units[unit].progress.clashed = true;
+            self.turns.lost(Subject::Gate);
+        }
         let extra = &mut self.units[unit].progress.extra_commands;
         for BrokenChain { chain, .. } in broken {
             if chain.owner.as_ref() != Some(&self.spec.units[unit].id) && !extra.contains(&chain) {
@@ -165,6 +174,7 @@ impl Scheduler {
                 owner: chain.owner,
                 outside_outputs,
             },
+            !is_clash,
         );
     }
 }

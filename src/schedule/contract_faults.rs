@@ -33,6 +33,16 @@ pub(super) fn find(
         });
     }
 
+    broken_contract(unit, progress, failed, is_repeat && !has_other_workers)
+        .or_else(|| outside_outputs(progress, failure))
+}
+
+fn broken_contract(
+    unit: &UnitSpec,
+    progress: &Progress,
+    failed: &CommandFailure,
+    is_hopeless: bool,
+) -> Option<ContractFault> {
     // These are the other contracts that the unit has broken at the gate.
     let chains = progress.extra_commands.iter();
     let mut others = chains.filter(|chain| {
@@ -49,8 +59,30 @@ pub(super) fn find(
         reason: Reason::BreaksContract {
             of: chain.owner.clone()?,
         },
-        ends_unit: broken_again.is_some() && is_repeat && !has_other_workers,
+        ends_unit: broken_again.is_some() && is_hopeless,
     })
+}
+
+/// Keeps what the gate found out, when the same command then fails in Stage A.
+fn outside_outputs(progress: &Progress, failure: &Failure) -> Option<ContractFault> {
+    match (progress.failure.as_ref()?, failure) {
+        (
+            Failure::Gate {
+                failed: before,
+                outside_outputs,
+                ..
+            },
+            Failure::Acceptance { failed },
+        ) if before.command == failed.command && !outside_outputs.is_empty() => {
+            Some(ContractFault {
+                reason: Reason::OutsideOutputs {
+                    paths: outside_outputs.clone(),
+                },
+                ends_unit: false,
+            })
+        }
+        _ => None,
+    }
 }
 
 fn failed_command(failure: &Failure) -> Option<&CommandFailure> {

@@ -2,6 +2,7 @@
 
 use super::faults::MOST_PAID_FAULTS;
 use super::readiness::Level;
+use super::turns::Subject;
 use super::{Effect, Halt, REVIEW_TRIES, Running, Scheduler, Start, UnitIx};
 use crate::model::text::count;
 use crate::model::{AgentName, Change, Event, Reason, Reviewer, Stage, State};
@@ -21,11 +22,7 @@ impl Scheduler {
             self.follow_blocker(unit);
             self.sort_into_queue(unit);
             let state = self.state(unit);
-            let on_its_way = matches!(
-                state,
-                State::Working | State::Checking | State::Reviewing | State::Queued
-            );
-            if !on_its_way && self.lanes.turn_holders.remove(&unit) {
+            if !state.is_under_way() && self.turns.end(unit, state.is_done()) {
                 let waiting = std::mem::take(&mut self.lanes.awaiting_turn);
                 self.unsettle(waiting);
             }
@@ -166,35 +163,39 @@ impl Scheduler {
                 && self.spec.units[unit].reviewers.iter().any(is_mute)
             {
                 self.lanes.awaiting_reviewer.insert(unit);
-            } else if stage != Stage::Work || self.take_turn(unit) {
+            } else if stage == Stage::Work && !self.take_turn(unit) {
+                self.lanes.awaiting_turn.insert(unit);
+            } else {
                 self.start(unit, stage, agent);
                 self.settle();
             }
         }
     }
 
-    /// A unit that lost a conflict is redone while no other such unit is at work on the same paths.
+    /// Whether the unit's work may start now, as far as the clashes so far go.
     fn take_turn(&mut self, unit: UnitIx) -> bool {
-        let contested = &self.units[unit].progress.contested;
-        let is_in_the_way = |&holder: &UnitIx| {
-            // In plan order, a later holder cannot land before this unit does.
-            let can_land_first =
-                !self.spec.merge_in_plan_order || self.order.rank(holder) < self.order.rank(unit);
-            can_land_first
-                && self.units[holder]
-                    .progress
-                    .contested
-                    .iter()
-                    .any(|path| contested.contains(path))
+        let lost = Subject::lost_by(&self.units[unit].progress);
+        // In plan order, a later unit cannot land before this one does.
+        let can_land_first = |holder| {
+            !self.spec.merge_in_plan_order || self.order.rank(holder) < self.order.rank(unit)
         };
-        if self.lanes.turn_holders.iter().any(is_in_the_way) {
-            self.lanes.awaiting_turn.insert(unit);
-            return false;
+        let may_change = |path: &_| (self.spec.may_change)(unit, path);
+        self.turns.take(unit, &lost, may_change, can_land_first)
+    }
+
+    /// Takes up the turns from where the last run left them.
+    pub(super) fn resume_turns(&mut self) {
+        let open: Vec<_> = self.open_units().collect();
+        for &unit in &open {
+            for subject in Subject::lost_by(&self.units[unit].progress) {
+                self.turns.lost(subject);
+            }
         }
-        self.lanes
-            .turn_holders
-            .extend((!contested.is_empty()).then_some(unit));
-        true
+        for unit in open {
+            if self.state(unit).is_under_way() {
+                self.take_turn(unit);
+            }
+        }
     }
 
     fn start(&mut self, unit: UnitIx, stage: Stage, agent: Option<AgentName>) {
@@ -249,6 +250,7 @@ impl Scheduler {
             shares_budget,
         });
         if stage == Stage::Work {
+            self.units[unit].started_on = Some(self.target.clone());
             let progress = &mut self.units[unit].progress;
             progress.tries += 1;
             if let Start::Replay { change, .. } = &start {

@@ -10,8 +10,6 @@ use crate::model::{AgentName, Stage};
 pub(super) struct Lanes {
     lanes: [Lane; 3],
     listed: BTreeMap<UnitIx, (Stage, Option<AgentName>, Urgency)>,
-    /// Units that have had their turn on contested paths, and have not landed or failed since.
-    pub turn_holders: BTreeSet<UnitIx>,
     pub awaiting_turn: BTreeSet<UnitIx>,
     pub awaiting_person: BTreeSet<UnitIx>,
     /// Units that get no worker while their reviewer gives no verdicts.
@@ -34,21 +32,15 @@ impl Lanes {
                 ..Lane::default()
             }),
             listed: BTreeMap::new(),
-            turn_holders: BTreeSet::new(),
             awaiting_turn: BTreeSet::new(),
             awaiting_person: BTreeSet::new(),
             awaiting_reviewer: BTreeSet::new(),
         }
     }
 
-    /// Empties every line, and keeps what is running. `moves` has each unit's new position.
-    pub fn renumber(&mut self, spec: &Spec, moves: &[Option<UnitIx>]) {
+    /// Empties every line, and keeps what is running.
+    pub fn clear(&mut self, spec: &Spec) {
         let old = std::mem::replace(self, Self::new(spec));
-        self.turn_holders = old
-            .turn_holders
-            .iter()
-            .filter_map(|&unit| moves[unit])
-            .collect();
         for (lane, old) in self.lanes.iter_mut().zip(old.lanes) {
             lane.running = old.running;
         }

@@ -23,6 +23,7 @@ mod revert;
 mod simulation;
 mod spec;
 mod streak;
+mod turns;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -30,7 +31,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 pub use messages::{Effect, GateOrder, Halt, Input, Landing, Request, StageEnding, Start, Step};
-pub use spec::{AgentRule, Edge, Spec, UnitIx, UnitSpec};
+pub use spec::{AgentRule, Edge, MayChange, Spec, UnitIx, UnitSpec};
 
 use crate::model::{
     AgentName, Assumed, CommitId, Event, Outcome, Progress, Reason, Reviewer, Spent, Stage, State,
@@ -44,6 +45,7 @@ use order::Order;
 use queue::Queue;
 use readiness::{Level, NodeRole, Readiness};
 use streak::Streak;
+use turns::Turns;
 
 pub struct Scheduler {
     spec: Spec,
@@ -55,6 +57,7 @@ pub struct Scheduler {
     /// The ranks of the wanted units that are neither done nor failed.
     open: BTreeSet<usize>,
     lanes: Lanes,
+    turns: Turns,
     agents: Agents,
     queue: Queue,
     streak: Streak,
@@ -74,6 +77,8 @@ struct Unit {
     undermined: bool,
     /// Its dependencies' changes do not apply together, so it waits until they have landed.
     needs_landed_base: bool,
+    /// Where the target was when its last worker started in this run.
+    started_on: Option<CommitId>,
     failed_reviews: u32,
     faults: Faults,
 }
@@ -85,6 +90,7 @@ impl Unit {
             running: None,
             undermined: false,
             needs_landed_base: false,
+            started_on: None,
             failed_reviews: 0,
             faults: Faults::default(),
         }
@@ -123,6 +129,7 @@ impl Scheduler {
             unsettled: BTreeSet::new(),
             open: BTreeSet::new(),
             lanes: Lanes::new(&spec),
+            turns: Turns::new(spec.jobs),
             agents: Agents::new(&spec),
             budget: Budget::new(&spec, spent),
             queue: Queue::default(),
@@ -139,6 +146,7 @@ impl Scheduler {
         for unit in 0..scheduler.units.len() {
             scheduler.resume(unit);
         }
+        scheduler.resume_turns();
         scheduler.settle();
         scheduler
     }

@@ -239,7 +239,7 @@ impl Scheduler {
                 self.queue.gate = Gate::Landing { tip, commits };
             }
             (Gate::Running, GateEnding::Conflict { position, paths }) => {
-                self.send_back(position, Failure::Conflict { paths })
+                self.send_back(position, Failure::Conflict { paths }, false)
             }
             (Gate::Reverting, ending) => self.revert_gate_ended(ending),
             _ if self.is_halted(Halt::Freeze) => {}
@@ -257,10 +257,10 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn send_back(&mut self, position: usize, failure: Failure) {
+    pub(super) fn send_back(&mut self, position: usize, failure: Failure, may_count: bool) {
         if let Some(&unit) = self.queue.batch.get(position) {
             self.queue.held.insert(unit);
-            self.fail(unit, failure, true);
+            self.fail(unit, failure, may_count);
         }
     }
 

@@ -40,13 +40,15 @@ impl Scheduler {
         self.spec.units = spec.units;
         self.spec.nodes = spec.nodes;
         self.spec.edges = spec.edges;
+        self.spec.may_change = spec.may_change;
         self.spec.agents = spec.agents;
 
         self.order = Order::new(&self.spec);
         self.readiness = Readiness::new(&self.spec);
         self.open.clear();
         self.agents.add_new(&self.spec);
-        self.lanes.renumber(&self.spec, &moves);
+        self.lanes.clear(&self.spec);
+        self.turns.renumber(&moves);
         self.queue.renumber(&moves);
         if matches!(self.streak, Streak::Going { .. }) {
             self.streak = Streak::NotBegun;
@@ -54,8 +56,7 @@ impl Scheduler {
 
         self.place_all();
         for unit in 0..self.units.len() {
-            let is_under_way = self.state(unit).is_open() && self.state(unit) != State::Pending;
-            if !is_under_way && !self.is_running(unit) {
+            if !self.state(unit).is_under_way() && !self.is_running(unit) {
                 self.resume(unit);
             }
         }

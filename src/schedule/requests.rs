@@ -178,6 +178,7 @@ impl Scheduler {
         }
         progress.rerun = true;
         progress.contested.clear();
+        progress.clashed = false;
         progress
             .failure
             .take_if(|failure| *failure == Failure::Cancelled);

@@ -1,14 +1,18 @@
 //! What the scheduler is told about a plan. Only the units and their order can change during a run.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::{AgentName, ContractHash, Reviewer, Shell, UnitId};
+use crate::model::{AgentName, ContractHash, RepoPath, Reviewer, Shell, UnitId};
 
 /// A unit's position in the plan.
 pub type UnitIx = usize;
+
+/// Whether a path is in a unit's scope.
+pub type MayChange = Arc<dyn Fn(UnitIx, &RepoPath) -> bool + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Spec {
@@ -16,6 +20,7 @@ pub struct Spec {
     /// The units, then nodes that only stand for the units before them. The edges have no cycle.
     pub nodes: usize,
     pub edges: Vec<Edge>,
+    pub may_change: MayChange,
     pub agents: BTreeMap<AgentName, AgentRule>,
     pub jobs: usize,
     pub check_jobs: usize,

@@ -5,6 +5,7 @@ use super::{Error, Result, StageContext};
 use crate::checks::{Check, Options, Outcome, Stop, run_checks};
 use crate::git::{Deadline, EntryKind};
 use crate::model::{BrokenChain, Chain, Change, CommitId, GateEnding, RepoPath};
+use crate::plan::ScopeRules;
 use crate::workspace::Workspace;
 
 pub struct GateRequest {
@@ -32,6 +33,7 @@ pub struct GateEntry {
     pub change: Change,
     /// For the commit that lands.
     pub message: String,
+    pub scope: ScopeRules,
 }
 
 /// A bisection that follows this many commands finds one culprit as surely as one that follows thousands.
@@ -49,7 +51,7 @@ pub fn gate(workspace: &mut Workspace, request: &GateRequest) -> Result<GateEndi
         };
         Ok((tip, merged))
     })?;
-    let GateEnding::Passed { tip, .. } = &merged else {
+    let GateEnding::Passed { tip, commits } = &merged else {
         return Ok(merged);
     };
 
@@ -78,7 +80,7 @@ pub fn gate(workspace: &mut Workspace, request: &GateRequest) -> Result<GateEndi
         is_search: matches!(request.question, Question::Narrow | Question::Confirm),
         ..Options::default()
     };
-    let broken = match run_checks(workspace, tip, &request.checks, options) {
+    let mut broken = match run_checks(workspace, tip, &request.checks, options) {
         Ok(results) => {
             let failed = results.failed().into_iter().take(MOST_FAILURES);
             let explained =
@@ -94,9 +96,19 @@ pub fn gate(workspace: &mut Workspace, request: &GateRequest) -> Result<GateEndi
             outside_outputs: files_named_in(workspace, tip, &failed.output)?,
             failed: *failed,
             suspects: None,
+            is_clash: false,
         }],
         Err(error) => return Err(error),
     };
+    if is_blaming
+        && let Some(first) = broken.first_mut()
+        && let Some(GateEntry { change, .. }) = request.batch.last()
+    {
+        let ahead = commits.iter().rev().skip(1).flatten().next();
+        let ahead = ahead.unwrap_or(&request.onto);
+        first.is_clash = !context.repo.changes(&change.base, ahead)?.is_empty()
+            && !breaks_alone(workspace, request, change, &first.chain)?;
+    }
     Ok(if broken.is_empty() {
         merged
     } else {
@@ -104,16 +116,46 @@ pub fn gate(workspace: &mut Workspace, request: &GateRequest) -> Result<GateEndi
     })
 }
 
+/// Whether `change` breaks `chain` on the commit that it was made on, where its worker could have seen that.
+fn breaks_alone(
+    workspace: &mut Workspace,
+    request: &GateRequest,
+    change: &Change,
+    chain: &Chain,
+) -> Result<bool> {
+    let checks = request.checks.iter();
+    let checks: Vec<_> = checks
+        .filter(|check| check.chain.owner == chain.owner)
+        .cloned()
+        .collect();
+    let mut holds = |commit: &CommitId, suspected| {
+        let options = Options {
+            base: Some(&change.base),
+            suspected,
+            is_search: true,
+            ..Options::default()
+        };
+        match run_checks(workspace, commit, &checks, options) {
+            Err(Error::Setup(_)) => Ok(false),
+            results => results.map(|results| !results.has_failure()),
+        }
+    };
+    let failed = chain.commands.last().map_or(&[][..], std::slice::from_ref);
+    // The commands of a unit that has landed since can fail there for lack of its work.
+    Ok(!holds(&change.commit, failed)? && holds(&change.base, &[])?)
+}
+
 /// Makes the commits that would land.
 fn merge(workspace: &Workspace, request: &GateRequest) -> Result<GateEnding> {
     let deadline = Deadline::new(workspace.context.settings.timeout, &workspace.cancel);
     let mut tip = request.onto.clone();
     let mut commits = Vec::new();
-    for (position, GateEntry { change, message }) in request.batch.iter().enumerate() {
+    for (position, entry) in request.batch.iter().enumerate() {
+        let change = &entry.change;
         if !change.is_empty() {
             let put = workspace
                 .context
-                .put_on(&tip, change, Some((message, &deadline)));
+                .put_on(&tip, change, Some((entry, &deadline)));
             if workspace.cancel.is_cancelled() {
                 return Err(Error::Cancelled);
             }

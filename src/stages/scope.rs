@@ -48,6 +48,10 @@ impl ScopeCheck {
         }
     }
 
+    pub fn rules(&self) -> &ScopeRules {
+        &self.rules
+    }
+
     /// Judges the change from `base` to `tree`. `found` are the violations that the caller knows of.
     pub(super) fn judge(
         &self,

@@ -1,9 +1,10 @@
 //! Puts changes on top of each other, to make a worker's base or the gate's candidate.
 
-use super::{ATTEMPT_TRAILER, Assignment, Error, Result, StageContext, keep};
+use super::{ATTEMPT_TRAILER, Assignment, Error, GateEntry, Result, StageContext, keep};
 use crate::git::{self, Deadline, Merged, Repo};
 use crate::model::text::digest;
 use crate::model::{Change, CommitId, PlanName, RepoPath, UnitId};
+use crate::plan::ScopeRules;
 
 pub enum Replayed {
     Done(Change),
@@ -34,6 +35,7 @@ pub fn release_pins(repo: &Repo, plan: &PlanName) -> git::Result<()> {
 pub fn replay(
     context: &StageContext,
     task: &Assignment,
+    scope: &ScopeRules,
     change: &Change,
     target: &CommitId,
     stack: &[Change],
@@ -41,17 +43,20 @@ pub fn replay(
     let Some(base) = context.stack(target, stack)? else {
         return Ok(Replayed::NoBase);
     };
-    Ok(match context.repo.replay(change, &base)? {
-        Merged::Clean(tree) => Replayed::Done(keep(
-            &context.repo,
-            &context.settings.plan,
-            &task.unit,
-            task.r#try,
-            &base,
-            tree,
-        )?),
-        Merged::Conflict(paths) => Replayed::Conflict(paths),
-    })
+    let is_shared = |path: &RepoPath| scope.is_shared(path);
+    Ok(
+        match context.repo.replay_sharing(change, &base, &is_shared)? {
+            Merged::Clean(tree) => Replayed::Done(keep(
+                &context.repo,
+                &context.settings.plan,
+                &task.unit,
+                task.r#try,
+                &base,
+                tree,
+            )?),
+            Merged::Conflict(paths) => Replayed::Conflict(paths),
+        },
+    )
 }
 
 impl StageContext {
@@ -116,12 +121,12 @@ impl StageContext {
         !std::mem::take(&mut *self.replays.lock()).is_empty()
     }
 
-    /// `change` as a child of `onto`, or the paths in conflict. With a message in `landing`, a commit fit to land.
+    /// `change` as a child of `onto`, or the paths in conflict. With `landing`, a commit fit to land.
     pub(super) fn put_on(
         &self,
         onto: &CommitId,
         change: &Change,
-        landing: Option<(&str, &Deadline)>,
+        landing: Option<(&GateEntry, &Deadline)>,
     ) -> Result<std::result::Result<CommitId, Vec<RepoPath>>> {
         if landing.is_none() && change.base == *onto {
             return Ok(Ok(change.commit.clone()));
@@ -130,10 +135,14 @@ impl StageContext {
         if let Some(known) = self.replays.lock().get(&key) {
             return Ok(Ok(known.clone()));
         }
-        let commit = match (self.repo.replay(change, onto)?, landing) {
+        // A stack never lands as it is, and its units do not change one file at the same time unless they share it.
+        let is_shared =
+            |path: &RepoPath| landing.is_none_or(|(entry, _)| entry.scope.is_shared(path));
+        let commit = match (self.repo.replay_sharing(change, onto, &is_shared)?, landing) {
             (Merged::Conflict(paths), _) => return Ok(Err(paths)),
-            (Merged::Clean(tree), Some((message, deadline))) => {
-                self.repo.commit_to_land(tree, &[onto], message, deadline)?
+            (Merged::Clean(tree), Some((entry, deadline))) => {
+                self.repo
+                    .commit_to_land(tree, &[onto], &entry.message, deadline)?
             }
             (Merged::Clean(tree), None) => {
                 let message = format!(

@@ -8,7 +8,7 @@ use super::brief::brief;
 use super::finished::Finished;
 use super::salvage::Occupant;
 use super::self_check;
-use super::{Assignment, Error, Replayed, Result, StageContext, WorkRequest, keep, replay};
+use super::{Error, Replayed, Result, StageContext, WorkRequest, keep, replay};
 use crate::agent::{self, Call, Reply, Role};
 use crate::git::Snapshot;
 use crate::git::worktree::files;
@@ -50,7 +50,7 @@ pub fn work(
     let Some(base) = context.pinned_stack(&pin, &request.target, &request.stack)? else {
         return Ok(NO_BASE);
     };
-    let worked = match resumed(&context, task, &base)? {
+    let worked = match resumed(&context, request, &base)? {
         Some(worked) => worked,
         None => match workspace.open(&base) {
             Err(Error::Setup(_)) if base != request.target => NO_BASE,
@@ -64,12 +64,17 @@ pub fn work(
 }
 
 /// What a worker had finished when its run was killed, moved to `base`.
-fn resumed(context: &StageContext, task: &Assignment, base: &CommitId) -> Result<Option<Worked>> {
+fn resumed(
+    context: &StageContext,
+    request: &WorkRequest,
+    base: &CommitId,
+) -> Result<Option<Worked>> {
+    let (task, scope) = (&request.task, request.self_check.scope.rules());
     let Some(mut worked) = Finished::unreported(context.pool.folder(), task) else {
         return Ok(None);
     };
     if let Some(change) = worked.change.as_mut().filter(|change| change.base != *base) {
-        match replay(context, task, change, base, &[])? {
+        match replay(context, task, scope, change, base, &[])? {
             Replayed::Done(moved) => *change = moved,
             Replayed::Conflict(paths) => {
                 worked.ending = WorkEnding::Failed(Failure::Conflict { paths })

@@ -92,8 +92,9 @@ impl Hosts {
         match (&ending, &change) {
             (WorkEnding::Finished, Some(made)) if !base_still_holds => match context
                 .repo
-                .replay(made, base)?
-            {
+                .replay_sharing(made, base, &|path| {
+                    request.self_check.scope.rules().is_shared(path)
+                })? {
                 Merged::Clean(tree) => change = Some(keep(base, tree)?),
                 Merged::Conflict(paths) => ending = WorkEnding::Failed(Failure::Conflict { paths }),
             },

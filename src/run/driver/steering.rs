@@ -96,6 +96,7 @@ impl Driver<'_, '_> {
             .map(|(_, id, _)| id)
             .collect();
         let Merged { plan, frozen } = plan_edits::merge(&old, plan, self.scheduler, &rerun)?;
+        let plan = Arc::new(plan);
         for (unit, progress) in plan.units.iter().zip(&mut progress) {
             if let Some(before) = old.find(unit.id.as_str()) {
                 progress.clone_from(self.scheduler.progress(before));
@@ -127,7 +128,7 @@ impl Driver<'_, '_> {
         tasks.excused = renumbered.collect();
         tasks.header = self.writer.header.clone();
         tasks.links = Links::of(&plan);
-        tasks.plan = Arc::new(plan);
+        tasks.plan = plan;
         self.loaded.plan = tasks.plan.clone();
         Ok(events)
     }
@@ -158,7 +159,7 @@ impl Driver<'_, '_> {
     }
 
     /// The run goes on with the units that it had, and takes on those that are asked for or that its selection covers.
-    fn spec(&self, plan: &Plan, progress: &[Progress], asked: &[Asked]) -> Result<Spec> {
+    fn spec(&self, plan: &Arc<Plan>, progress: &[Progress], asked: &[Asked]) -> Result<Spec> {
         let requested: Vec<UnitIx> = asked
             .iter()
             .filter(|(.., request)| restarts(request))

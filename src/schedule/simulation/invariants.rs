@@ -30,6 +30,10 @@ impl World {
         {
             self.seen.insert("scope miss reused");
         }
+        if progress.clashed && !old.clashed {
+            assert!(progress.spent <= old.spent, "a clash cost an attempt");
+            self.seen.insert("clash");
+        }
         match progress.reason {
             Some(Reason::RevertFailed { .. }) => _ = self.seen.insert("revert refused"),
             Some(Reason::RevertOvertaken { .. }) => _ = self.seen.insert("revert overtaken"),

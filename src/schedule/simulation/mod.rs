@@ -1,11 +1,13 @@
 //! Drives the scheduler through seeded random graphs, failures, orderings and crashes, and holds it to the promises.
 
+mod clashes;
 mod invariants;
 mod people;
 mod plans;
 mod spending;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -27,6 +29,7 @@ fn the_promises_hold_in_every_schedule() {
     let cases = [
         "added unit",
         "bisect",
+        "clash",
         "conflict",
         "crash after landing",
         "git revert",
@@ -82,6 +85,27 @@ fn the_longest_path_starts_first() {
         "{:?}",
         step.effects
     );
+}
+
+fn broken_test() -> BrokenChain {
+    let command = Shell::new("test");
+    BrokenChain {
+        chain: Chain {
+            owner: None,
+            commands: vec![command.clone()],
+        },
+        failed: CommandFailure {
+            command,
+            code: Some(1),
+            ending: "exited 1".to_owned(),
+            output: String::new(),
+            hint: None,
+            log: None,
+        },
+        outside_outputs: Vec::new(),
+        suspects: None,
+        is_clash: false,
+    }
 }
 
 /// A unit's change, or the undoing of all of them.
@@ -349,20 +373,6 @@ impl World {
             .iter()
             .any(|(_, change)| self.poisoned.contains(change))
         {
-            let command = Shell::new("test");
-            let chain = Chain {
-                owner: None,
-                commands: vec![command.clone()],
-            };
-            let (ending, output) = ("exited 1".to_owned(), String::new());
-            let failed = CommandFailure {
-                command,
-                code: Some(1),
-                ending,
-                output,
-                hint: None,
-                log: None,
-            };
             // They only steer the search, so it must find the culprit even if they are wrong.
             let suspects = (self.trouble > 0).then(|| {
                 (0..order.batch.len())
@@ -371,9 +381,8 @@ impl World {
             });
             return GateEnding::Failed(vec![BrokenChain {
                 suspects,
-                chain,
-                failed,
-                outside_outputs: Vec::new(),
+                is_clash: self.trouble > 0 && self.below(2) == 0,
+                ..broken_test()
             }]);
         }
         let (tip, units) = (self.new_commit(), order.batch.len());

@@ -91,6 +91,7 @@ impl World {
             units: (0..units).map(unit).collect(),
             nodes: units,
             edges: Vec::new(),
+            may_change: Arc::new(|unit, _| unit % 3 > 0),
             agents: BTreeMap::from([(cheap.clone(), rule(None)), (strong.clone(), rule(Some(1)))]),
             jobs: 4,
             check_jobs: 4,

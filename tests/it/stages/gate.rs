@@ -52,7 +52,7 @@ fn a_new_caller_of_a_renamed_function_is_redone() {
         world.release("renamed");
         run.wait().exits(0);
         assert_eq!((world.runs("rename"), world.runs("caller")), (1, 2));
-        assert!(world.prompt("worker", "caller", 2).contains("sh check.sh"));
+        assert!(world.prompt("worker", "caller", 1).contains("it broke"));
         assert_never_red(&world, "sh check.sh");
     }
 }
@@ -153,43 +153,6 @@ fn each_unit_is_one_commit_with_only_its_own_paths_and_its_trailers() {
         world.sh("git status --porcelain; git branch --show-current; git worktree list | wc -l"),
         "main\n1"
     );
-}
-
-#[test]
-fn the_loser_of_a_conflict_is_redone_on_top_of_the_winner_at_no_cost() {
-    let world = World::with(&[("lock", "start\n")]);
-    let appends = |id| {
-        unit(id).also(&format!(
-            "echo {id} >> lock; touch $OUT/{id}; await a; await b"
-        ))
-    };
-    world.plan(
-        "shared = 'lock'\nattempts = 1\n[merge]\norder = 'plan'",
-        &[appends("a"), appends("b"), unit("c")],
-    );
-    world.fanout("run").exits(0);
-    assert_eq!(world.on_target("lock"), "start\na\nb");
-    assert_eq!(
-        (world.runs("a"), world.runs("b"), world.runs("c")),
-        (1, 2, 1)
-    );
-    assert_eq!(world.unit("b")["attempts"], 1);
-}
-
-#[test]
-fn eight_units_that_append_to_one_shared_file_all_land() {
-    let world = World::with(&[("lock", "")]);
-    let ids = ["a", "b", "c", "d", "e", "f", "g", "h"];
-    world.plan(
-        "shared = 'lock'\njobs = 8\nattempts = 1",
-        &ids.map(|id| unit(id).also(&format!("echo {id} >> lock"))),
-    );
-    world.fanout("run").exits(0);
-    assert_eq!(
-        world.sh("git show fanout/plan:lock | sort | xargs"),
-        ids.join(" ")
-    );
-    assert!(ids.iter().all(|id| world.runs(id) <= 2));
 }
 
 #[test]
@@ -413,9 +376,9 @@ fn one_culprit_among_64_is_found_in_eight_runs_of_the_command() {
         (world.landed().len(), world.unit("u41")["state"].as_str()),
         (63, Some("rejected"))
     );
-    // Flake probes repeat a commit. The base is probed too.
+    // Flake probes repeat a commit. The base is probed too, and so is the culprit's own commit, in case it only clashed.
     let commits: usize = world.sh("sort -u $OUT/gated | wc -l").parse().unwrap();
-    assert!(commits <= 8 + 1, "{commits}");
+    assert!(commits <= 8 + 2, "{commits}");
 }
 
 #[test]

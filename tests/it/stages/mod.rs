@@ -1,3 +1,4 @@
+mod clashes;
 mod gate;
 mod stage_a;
 mod stage_b;
