@@ -105,8 +105,9 @@ fn output_changes(
 ) -> Result<Vec<PathChange>> {
     let plan = &loaded.plan;
     let mut changes = loaded.repo.changes(from, to)?;
+    let rules = plan.scope_rules(&plan.units[unit]);
     changes.retain(|PathChange { path, .. }| {
-        plan.allows(&plan.units[unit], path) && !plan.settings.shared.matches(path)
+        plan.allows(&plan.units[unit], path) && !rules.is_shared(path)
     });
     Ok(changes)
 }

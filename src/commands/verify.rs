@@ -9,12 +9,12 @@ use crate::git::{Branch, Repo};
 use crate::journal::{Header, Journal};
 use crate::model::text::some_of;
 use crate::model::{CommandFailure, CommitId, Culprit, Subject, Verification};
-use crate::plan::Plan;
+use crate::plan::{Plan, Unit};
 use crate::run::TempContext;
 use crate::run::signals::Signals;
 use crate::stages;
 use crate::state::in_force::{self, InForce};
-use crate::state::{Error, Located, Result};
+use crate::state::{self, Error, Located, Result};
 use crate::target::base::{self, Base};
 use crate::target::resolve;
 use crate::target::trailers::Landed;
@@ -42,6 +42,7 @@ pub fn verify(
         commands: 0,
         flaky: Vec::new(),
         unlocked: Vec::new(),
+        unmigrated: Vec::new(),
         reverted: Vec::new(),
         shallow: repo.is_shallow(),
         error: None,
@@ -129,7 +130,7 @@ pub fn verify(
     let context =
         TempContext::open_with(&repo, &plan.settings, &dirs, &found.commit, Reuse::Never)?;
     let first_base = header.bases.first().cloned();
-    Signals::around(async |signals| {
+    let mut found = Signals::around(async |signals| {
         signals
             .guard(move |cancel| {
                 run_commands(
@@ -141,7 +142,12 @@ pub fn verify(
                 )
             })
             .await
-    })
+    })?;
+    let holding = found.subjects.iter().filter(|subject| subject.holds());
+    let holding: HashSet<_> = holding.filter_map(|it| it.unit.clone()).collect();
+    let is_done = |unit: &Unit| landed.contains_key(&unit.id) || holding.contains(&unit.id);
+    found.unmigrated = state::unmigrated(&repo, &plan, &found.commit, is_done)?;
+    Ok(found)
 }
 
 /// `revision`, or else HEAD. Only from the plan's base, where the work is not yet, does the user mean the target.

@@ -46,6 +46,19 @@ impl AgentSpec {
         Self::new(AgentName::new(cli.as_str()), AgentKind::Cli(cli.clone()))
     }
 
+    /// A contract's `codemod`, which runs as a worker that costs nothing.
+    pub fn codemod(command: Shell) -> Self {
+        let kind = AgentKind::Command(CommandLine::Shell(command));
+        Self {
+            prices: Some(Prices {
+                input: 0.0,
+                output: 0.0,
+                cached: None,
+            }),
+            ..Self::new(AgentName::codemod(), kind)
+        }
+    }
+
     /// An agent with no settings of its own.
     pub fn new(name: AgentName, kind: AgentKind) -> Self {
         Self {

@@ -36,7 +36,8 @@ pub use names::{
 pub use note::{Feedback, Note};
 pub use path::RepoPath;
 pub use progress::{
-    Candidate, Chain, Change, Lost, OnTarget, Origin, Progress, Revert, ScopeMiss, State, Undo,
+    Candidate, Chain, Change, Codemod, Lost, OnTarget, Origin, Progress, Revert, ScopeMiss, State,
+    Undo,
 };
 pub use reason::Reason;
 pub use sandbox::{BadHostPattern, HostPattern, SandboxMode, SandboxSettings};

@@ -46,7 +46,7 @@ name!(
     ContractId
 );
 name!(
-    /// A contract's id, or `contract:item` for one item of a `for_each`. Always one printable line.
+    /// A contract's id, or `contract:item` or `contract:group` in a `for_each`. Always one printable line.
     UnitId
 );
 name!(
@@ -78,6 +78,13 @@ name!(
     Owner
 );
 
+impl AgentName {
+    /// What events and reports call a contract's `codemod`.
+    pub fn codemod() -> Self {
+        Self::new("codemod")
+    }
+}
+
 impl CommitId {
     pub fn short(&self) -> &str {
         self.0.get(..10).unwrap_or(&self.0)
@@ -87,6 +94,10 @@ impl CommitId {
 impl UnitId {
     pub fn of_item(contract: &ContractId, item: &super::RepoPath) -> Self {
         Self::new(format!("{contract}:{item}"))
+    }
+
+    pub fn of_group(contract: &ContractId, name: &str) -> Self {
+        Self::new(format!("{contract}:{name}"))
     }
 
     /// The id as one part of a file name or a ref. Different ids give different slugs, whatever the letter case.

@@ -78,6 +78,21 @@ pub struct Progress {
     /// The commit that took it off the target. It stays while a reverted unit is rerun.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reverted_by: Option<CommitId>,
+    /// None until the contract's codemod starts, and again once it is due to start over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub codemod: Option<Codemod>,
+}
+
+/// How far a contract's `codemod` has come with a unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Codemod {
+    /// It is at work, or its result is the candidate.
+    Started,
+    /// Its result failed. `previous` holds its edits, which the first worker starts with.
+    LeftEdits,
+    /// The unit is up to the workers.
+    Over,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -174,6 +189,8 @@ pub enum Origin {
     Replay,
     /// From `fanout submit`. If it fails, no worker takes over.
     Person,
+    /// From the contract's `codemod`. If it fails, that costs no attempt.
+    Codemod,
 }
 
 impl Progress {
@@ -203,6 +220,7 @@ impl Progress {
             scope_miss: None,
             revert: None,
             reverted_by: None,
+            codemod: None,
         }
     }
 
@@ -272,10 +290,19 @@ impl Progress {
         (self.reason == Some(Reason::AwaitsPerson)).then_some(&candidate.change)
     }
 
-    /// Attempts so far, with the one that is under way or that landed.
+    /// Attempts so far, with the one that is under way or that landed. A codemod's work is no attempt.
     pub fn attempts(&self) -> u32 {
-        let current = self.state == State::Working || self.candidate.is_some();
+        let current = match &self.candidate {
+            Some(candidate) => candidate.origin != Origin::Codemod,
+            None => self.state == State::Working && self.codemod != Some(Codemod::Started),
+        };
         self.spent + u32::from(current)
+    }
+
+    /// Whether it is done, and the codemod did all the work.
+    pub fn is_done_by_codemod(&self) -> bool {
+        let origin = self.candidate.as_ref().map(|candidate| candidate.origin);
+        self.state.is_done() && origin == Some(Origin::Codemod)
     }
 
     /// The newest work there is, whatever became of it.

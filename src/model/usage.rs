@@ -54,6 +54,18 @@ impl Usage {
             .saturating_add(self.output_tokens)
     }
 
+    /// What `factor` times as much work would use. If some of this cost is unknown, so is some of that.
+    pub fn scaled(&self, factor: f64) -> Self {
+        let scaled = |tokens: u64| (tokens as f64 * factor) as u64;
+        Self {
+            input_tokens: scaled(self.input_tokens),
+            cached_tokens: scaled(self.cached_tokens),
+            output_tokens: scaled(self.output_tokens),
+            cost_usd: self.cost_usd * factor,
+            unpriced_runs: self.unpriced_runs,
+        }
+    }
+
     pub fn cost_complete(&self) -> bool {
         self.unpriced_runs == 0
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{CommandFailure, CommitId, PlanName, Shell, UnitId, Violation};
+use super::{CommandFailure, CommitId, PlanName, RepoPath, Shell, UnitId, Violation};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Verification {
@@ -20,6 +20,8 @@ pub struct Verification {
     pub flaky: Vec<Shell>,
     /// Matches of a `for_each` that the lock lacks.
     pub unlocked: Vec<UnitId>,
+    /// Files and directories of this commit that a `for_each` matches, and that no finished unit was for.
+    pub unmigrated: Vec<RepoPath>,
     /// Units that have been taken off the target, and are left out.
     pub reverted: Vec<UnitId>,
     /// Whether the clone lacks part of its history.

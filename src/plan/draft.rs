@@ -102,6 +102,13 @@ impl Draft {
         })
     }
 
+    pub fn has_groups(&self) -> bool {
+        let contracts = self.contracts.iter();
+        contracts
+            .filter_map(|contract| contract.options.for_each.as_ref())
+            .any(|each| each.has_groups())
+    }
+
     pub fn matched(self, matching: Matching) -> Self {
         Self { matching, ..self }
     }

@@ -21,7 +21,7 @@ mod tests;
 mod unit;
 
 use std::borrow::Cow;
-
+use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -40,12 +40,13 @@ pub use expand::lock::HOW_TO_FIX as RENEW_THE_LOCK;
 pub use graph::{Edge, Graph, Omission, Reason};
 pub use paths::pattern::{Pattern, Patterns, Zone};
 pub use problem::Problems;
-pub use project::{Project, Tree};
+pub use project::{Ask, Project, Tree};
 pub use scope_rules::ScopeRules;
 pub use source::read_text;
 pub use unit::Unit;
 
-use crate::model::{RepoPath, UnitId, Violation};
+use crate::model::{ContractId, RepoPath, UnitId, Violation};
+use expand::for_each::ForEach;
 use expand::lock;
 
 #[derive(Debug)]
@@ -58,6 +59,7 @@ pub struct Plan {
     positions: HashMap<UnitId, usize>,
     own_files: Arc<files::OwnFiles>,
     lock: lock::Lock,
+    for_each: Vec<(ContractId, ForEach)>,
 }
 
 impl Plan {
@@ -83,9 +85,33 @@ impl Plan {
         ScopeRules {
             outputs: unit.outputs.clone(),
             forbidden: unit.forbidden.clone(),
-            shared: self.settings.shared.clone(),
+            related: unit.related.clone(),
+            shared: self.shared(unit).map(Patterns::clone),
             own_files: self.own_files.clone(),
         }
+    }
+
+    /// The plan's `shared`, and that of the unit's contract.
+    pub fn shared<'a>(&'a self, unit: &'a Unit) -> [&'a Patterns; 2] {
+        [&self.settings.shared, &unit.shared]
+    }
+
+    /// What each `for_each` matches in `tree`, without the items of the units that are `done` and the files that
+    /// those name as Outputs.
+    pub fn unmigrated(&self, tree: &dyn Tree, done: impl Fn(&Unit) -> bool) -> Vec<RepoPath> {
+        let mut left = BTreeSet::new();
+        for (contract, each) in &self.for_each {
+            let mut matches = each.matches_in(tree, &self.own_files);
+            let units = self.units.iter().filter(|unit| unit.contract == *contract);
+            for unit in units.filter(|unit| done(unit)) {
+                let named = unit.outputs.iter().filter_map(Pattern::file);
+                for path in unit.items.iter().chain(named) {
+                    matches.remove(path);
+                }
+            }
+            left.append(&mut matches);
+        }
+        left.into_iter().collect()
     }
 
     /// Those of `changed` that `unit` may not change.

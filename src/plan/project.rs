@@ -29,18 +29,27 @@ pub struct Project<'a> {
     pub bases_lost: bool,
     /// Whether a unit has a commit on the target.
     pub has_landed: &'a dyn Fn(&UnitId) -> bool,
-    /// Runs a command and gives its standard output.
-    pub order_by: &'a dyn Fn(&Shell) -> Result<String, String>,
+    /// The name of the group that an item has landed in, if it has.
+    pub landed_group: &'a dyn Fn(&ContractId, &RepoPath) -> Option<String>,
+    pub ask: &'a Ask<'a>,
 }
 
+/// Runs a command on a commit, and gives its standard output or the reason why it failed.
+pub type Ask<'a> = dyn Fn(&CommitId, &Shell) -> Result<String, String> + 'a;
+
 impl Project<'_> {
+    /// Alone or in a group.
+    pub(super) fn has_item_landed(&self, contract: &ContractId, item: &RepoPath) -> bool {
+        (self.has_landed)(&UnitId::of_item(contract, item))
+            || (self.landed_group)(contract, item).is_some()
+    }
+
     /// Drops the items that the base has deleted since they were matched, unless their work has landed.
     pub(super) fn drop_deleted(&self, contract: &ContractId, items: &mut Vec<RepoPath>) {
         if let [_, .., latest] = self.bases[..] {
             let latest = Listing::new([latest]);
-            items.retain(|item| {
-                latest.has(item.as_bytes()) || (self.has_landed)(&UnitId::of_item(contract, item))
-            });
+            items
+                .retain(|item| latest.has(item.as_bytes()) || self.has_item_landed(contract, item));
         }
     }
 }
@@ -192,6 +201,12 @@ fn folded(path: &[u8]) -> Vec<u8> {
             .collect::<String>()
             .into()
     }
+}
+
+/// Whether `tree` has this file or directory.
+pub fn has_path(tree: &dyn Tree, path: &RepoPath) -> bool {
+    let mut inside = starting_with(tree.files(), [path.as_bytes(), b"/"].concat());
+    tree.files().binary_search(path).is_ok() || inside.next().is_some()
 }
 
 pub fn starting_with(

@@ -13,7 +13,9 @@ use crate::model::{RepoPath, ScopeFault, Violation};
 pub struct ScopeRules {
     pub(super) outputs: Vec<Pattern>,
     pub(super) forbidden: Vec<Zone>,
-    pub(super) shared: Patterns,
+    pub(super) related: Vec<Pattern>,
+    /// The plan's and the contract's.
+    pub(super) shared: [Patterns; 2],
     pub(super) own_files: Arc<OwnFiles>,
 }
 
@@ -46,7 +48,7 @@ impl ScopeRules {
 
     /// For a path that the unit may change: whether other units may be changing it at the same time.
     pub fn is_shared(&self, path: &RepoPath) -> bool {
-        self.shared.matches(path) || !self.owns(path)
+        self.shared.iter().any(|shared| shared.matches(path)) || !self.owns(path)
     }
 
     pub(super) fn fault(&self, path: &RepoPath) -> Option<ScopeFault> {
@@ -60,8 +62,12 @@ impl ScopeRules {
             None
         } else if self.forbidden.iter().any(|zone| zone.matches(path)) {
             Some(ScopeFault::Forbidden)
-        } else if self.outputs.iter().any(|output| output.matches(path))
-            || self.shared.matches(path)
+        } else if self
+            .outputs
+            .iter()
+            .chain(&self.related)
+            .any(|it| it.matches(path))
+            || self.shared.iter().any(|shared| shared.matches(path))
         {
             None
         } else {

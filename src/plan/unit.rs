@@ -1,26 +1,36 @@
 //! One piece of work.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::contract::template::Template;
 use super::contract::{Field, Prose};
-use super::paths::pattern::{Pattern, Zone};
+use super::paths::pattern::{Pattern, Patterns, Zone};
 use crate::model::{AgentName, ContractHash, ContractId, RepoPath, Reviewer, Shell, UnitId};
 
 #[derive(Clone, Debug)]
 pub struct Unit {
     pub id: UnitId,
     pub contract: ContractId,
-    /// The match that this unit stands for, in a `for_each`.
-    pub item: Option<RepoPath>,
-    /// The hash of the contract's text and the item. Commits store it; `docs/contracts.md` defines it.
+    /// The matches that this unit stands for in a `for_each`, sorted. Only a group has several.
+    pub items: Vec<RepoPath>,
+    /// The name that `group_by` gave them.
+    pub group: Option<String>,
+    /// The hash of the contract's text and the items. Commits store it; `docs/contracts.md` defines it.
     pub hash: ContractHash,
     pub goal: String,
     pub inputs: Vec<Pattern>,
     pub outputs: Vec<Pattern>,
+    /// From `related_by`. They may change and need not, and units take no turns on them.
+    pub related: Vec<Pattern>,
+    /// The contract's own `shared`, which adds to the plan's.
+    pub shared: Arc<Patterns>,
     pub forbidden: Vec<Zone>,
     pub acceptance: Vec<Shell>,
+    pub codemod: Option<Shell>,
+    /// The contract's own `context`, which adds to the plan's.
+    pub context: ContextFiles,
     /// The contracts whose acceptance commands retire when this unit lands.
     pub supersedes: Vec<ContractId>,
     pub allow_no_change: bool,
@@ -33,24 +43,36 @@ pub struct Unit {
     pub(super) wording: Arc<Wording>,
 }
 
+/// Each file's path and text.
+pub type ContextFiles = Arc<[(RepoPath, String)]>;
+
 /// The text that all units of a contract share. Each fills in its placeholders on demand.
 #[derive(Debug)]
 pub struct Wording {
     pub text: Template,
+    /// Where each entry is in `text`, in order.
+    pub entries: Vec<Range<usize>>,
     pub prose: Vec<(Field, Template)>,
 }
 
 impl Unit {
-    /// The contract word for word, placeholders filled.
+    /// The item, if there is exactly one.
+    pub fn item(&self) -> Option<&RepoPath> {
+        self.items.first().filter(|_| self.items.len() == 1)
+    }
+
+    /// The contract word for word, placeholders filled. In a group, an entry about one item is repeated for each.
     pub fn text(&self) -> String {
-        self.wording.text.fill(self.item.as_ref())
+        self.wording
+            .text
+            .fill_entries(&self.wording.entries, &self.items)
     }
 
     /// The entries that reach worker and reviewer but that nothing checks.
     pub fn prose(&self) -> impl Iterator<Item = Prose> {
         self.wording.prose.iter().map(|(field, text)| Prose {
             field: *field,
-            text: text.fill(self.item.as_ref()),
+            text: text.fill(&self.items),
         })
     }
 

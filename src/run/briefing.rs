@@ -1,7 +1,7 @@
 //! Gathers what a unit's agents are told, from the plan and the units' records.
 
 use super::context;
-use crate::agent::prompt::{self, Briefing, Dependency, LastAttempt, Rerun, Scope};
+use crate::agent::prompt::{self, Briefing, Context, Dependency, LastAttempt, Rerun, Scope};
 use crate::git::Repo;
 use crate::model::text::one_line;
 use crate::model::{Progress, RepoPath, Shell};
@@ -17,9 +17,10 @@ pub(super) fn assignment(plan: &Plan, unit: UnitIx, progress: &Progress) -> Assi
     let unit = &plan.units[unit];
     Assignment {
         unit: unit.id.clone(),
-        item: unit.item.clone(),
+        items: unit.items.clone(),
         contract: unit.text(),
         scope: scope(plan, unit),
+        context: Context(unit.context.to_vec()),
         notes: progress.notes.clone(),
         r#try: progress.tries,
         attempt: progress.attempts(),
@@ -104,7 +105,13 @@ fn scope(plan: &Plan, unit: &Unit) -> Scope {
     Scope {
         required: quoted(&required),
         optional: quoted(&optional),
-        shared: quoted(&Vec::<String>::from(plan.settings.shared.clone())),
+        related: quoted(&unit.related),
+        shared: quoted(
+            &plan
+                .shared(unit)
+                .map(|list| Vec::<String>::from(list.clone()))
+                .concat(),
+        ),
         forbidden: unit.forbidden.iter().map(zone).collect(),
     }
 }

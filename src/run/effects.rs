@@ -10,8 +10,8 @@ use crate::executor::{Executor, Returned};
 use crate::git::Repo;
 use crate::journal::Header;
 use crate::model::{
-    AgentName, AgentSpec, Change, ContractHash, Failure, Finding, GateEnding, GatePurpose, Lesson,
-    Origin, Progress, UnitId, Usage,
+    AgentName, AgentSpec, Change, Codemod, ContractHash, Failure, Finding, GateEnding, GatePurpose,
+    Lesson, Origin, Progress, UnitId, Usage,
 };
 use crate::plan::Plan;
 use crate::schedule::{GateOrder, Scheduler, StageEnding, Start, UnitIx};
@@ -77,17 +77,24 @@ impl Tasks {
                     .rerun
                     .then(|| self.header.base_of(&self.repo, unit))
                     .flatten();
+                let codemod = unit
+                    .codemod
+                    .clone()
+                    .filter(|_| agent == AgentName::codemod());
+                let is_codemod = codemod.is_some();
                 let request = WorkRequest {
                     self_check: SelfCheck {
                         scope: ScopeCheck::new(&self.plan, unit, since, progress.done_as.as_ref()),
                         stage_a: checks.clone(),
                         checks: in_force::plans_checks(&self.plan),
                     },
-                    agent: self.agent(&agent),
+                    agent: codemod.map_or_else(|| self.agent(&agent), AgentSpec::codemod),
                     allowed: AllowedPaths::of(&self.plan, unit),
-                    must_change: !unit.allow_no_change && progress.done_as.is_none(),
+                    // Only a worker can tell that a unit needs no change.
+                    must_change: is_codemod || !unit.allow_no_change && progress.done_as.is_none(),
                     failure: progress.failure.clone(),
                     previous: progress.previous.clone(),
+                    follows_codemod: progress.codemod == Some(Codemod::LeftEdits),
                     briefing: briefing::briefing(
                         &self.repo,
                         &self.plan,
@@ -102,6 +109,10 @@ impl Tasks {
                     budget_usd,
                 };
                 Box::new(move |workspace, on_activity| {
+                    // A host runs only the agents that its own plan defines.
+                    if is_codemod {
+                        return stages::work(workspace, &request, on_activity).map(Report::from);
+                    }
                     let Returned { worked, host } =
                         executor.work(workspace, &request, &checks, on_activity)?;
                     Ok(Report {

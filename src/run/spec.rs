@@ -43,6 +43,7 @@ pub(crate) fn spec(
                 } else {
                     unit.worker.clone()
                 },
+                has_codemod: unit.codemod.is_some(),
                 reviewers: if unit.reviewer.is_empty() {
                     vec![Reviewer::Agent(default.clone())]
                 } else {
@@ -66,6 +67,7 @@ pub(crate) fn spec(
         }
     };
     let scopes = plan.clone();
+    let has_codemod = plan.units.iter().any(|unit| unit.codemod.is_some());
     Spec {
         units: units.collect(),
         may_change: Arc::new(move |unit, path| scopes.allows(&scopes.units[unit], path)),
@@ -83,6 +85,7 @@ pub(crate) fn spec(
             .agents
             .iter()
             .map(|(name, agent)| (name.clone(), rule(agent)))
+            .chain(has_codemod.then(|| (AgentName::codemod(), AgentRule::default())))
             .collect(),
         jobs,
         check_jobs: in_force::lanes(plan, jobs),

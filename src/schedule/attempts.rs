@@ -1,14 +1,14 @@
 //! The life of an attempt: what follows when a stage ends, and what a failure costs.
 
-use super::contract_faults;
 use super::readiness::Level;
 use super::streak::Streak;
 use super::turns::Subject;
 use super::{Effect, Halt, REVIEW_TRIES, Running, Scheduler, StageEnding, UnitIx};
+use super::{codemod, contract_faults};
 use crate::model::text::one_line;
 use crate::model::{
-    Candidate, Cause, Change, Event, Failure, Origin, Progress, ProviderFault, Reason, Reviewer,
-    ScopeMiss, Stage, State, Usage,
+    Candidate, Cause, Change, Codemod, Event, Failure, Origin, Progress, ProviderFault, Reason,
+    Reviewer, ScopeMiss, Stage, State, Usage,
 };
 
 impl Scheduler {
@@ -104,8 +104,9 @@ impl Scheduler {
             (StageEnding::Passed, Some(change)) => {
                 let progress = &mut self.units[unit].progress;
                 let origin = match progress.candidate.as_ref().map(|replayed| replayed.origin) {
+                    None if progress.codemod == Some(Codemod::Started) => Origin::Codemod,
                     None => Origin::Worker,
-                    Some(Origin::Person) => Origin::Person,
+                    Some(origin @ (Origin::Person | Origin::Codemod)) => origin,
                     Some(_) => Origin::Replay,
                 };
                 progress.candidate = Some(Candidate {
@@ -125,6 +126,11 @@ impl Scheduler {
                 );
             }
             (StageEnding::Failed(failure), change) => {
+                let progress = &mut self.units[unit].progress;
+                if progress.codemod == Some(Codemod::Started) {
+                    // Even if it is empty, so that no older work is taken for the codemod's.
+                    progress.previous = None;
+                }
                 self.keep_as_previous(unit, change);
                 let crash = matches!(failure, Failure::Worker { .. }).then(|| Cause::of(&failure));
                 self.fail(unit, failure, !running.stale);
@@ -194,10 +200,14 @@ impl Scheduler {
         let attempt = self.units[unit].progress.attempts();
         let candidate = self.units[unit].progress.candidate.as_ref();
         let scope_miss = candidate.and_then(|candidate| ScopeMiss::of(&failure, &candidate.change));
-        let origin = self.drop_candidate(unit).unwrap_or_default();
+        let origin = match self.drop_candidate(unit) {
+            None if self.units[unit].progress.codemod == Some(Codemod::Started) => Origin::Codemod,
+            origin => origin.unwrap_or_default(),
+        };
         let counted =
             may_count && origin == Origin::Worker && !matches!(failure, Failure::Conflict { .. });
         let progress = &mut self.units[unit].progress;
+        codemod::after_failure(progress, &failure, may_count);
         progress.spent += u32::from(counted);
         progress.spent_on_trust += u32::from(
             counted && failure != Failure::Cancelled && self.readiness.input(unit) < Level::Landed,

@@ -101,6 +101,9 @@ impl Scheduler {
     }
 
     pub(super) fn next_worker(&self, unit: UnitIx) -> Option<AgentName> {
+        if self.is_codemod_due(unit) {
+            return Some(AgentName::codemod());
+        }
         let (ladder, progress) = (&self.spec.units[unit].workers, &self.units[unit].progress);
         progress
             .worker
@@ -251,6 +254,9 @@ impl Scheduler {
         });
         if stage == Stage::Work {
             self.units[unit].started_on = Some(self.target.clone());
+            if let Some(agent) = &agent {
+                self.note_who_works(unit, agent);
+            }
             let progress = &mut self.units[unit].progress;
             progress.tries += 1;
             if let Start::Replay { change, .. } = &start {

@@ -7,6 +7,7 @@ mod agents;
 mod attempts;
 mod bisect;
 mod budget;
+mod codemod;
 mod contract_faults;
 mod dispatch;
 mod faults;

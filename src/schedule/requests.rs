@@ -42,7 +42,7 @@ impl Scheduler {
         let state = match &mut progress.candidate {
             Some(candidate) if !candidate.stale => {
                 candidate.approvals.clear();
-                if candidate.origin != Origin::Person {
+                if candidate.origin == Origin::Worker {
                     candidate.origin = Origin::Replay;
                 }
                 State::Checking
@@ -192,5 +192,9 @@ impl Scheduler {
         progress.spent = 0;
         progress.spent_on_trust = 0;
         progress.lapsed = false;
+        // The codemod may have been corrected too. It stays `Started` while its result is judged.
+        if progress.candidate.is_none() {
+            progress.codemod = None;
+        }
     }
 }

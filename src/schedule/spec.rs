@@ -43,6 +43,8 @@ pub struct UnitSpec {
     pub contract: ContractHash,
     /// Attempt n takes entry n, and the last repeats.
     pub workers: Vec<AgentName>,
+    /// Whether the agent [`AgentName::codemod`] goes before them.
+    pub has_codemod: bool,
     pub reviewers: Vec<Reviewer>,
     pub attempts: u32,
     /// Its own commands.

@@ -25,22 +25,23 @@ pub struct AllowedPaths {
 
 impl AllowedPaths {
     pub fn of(plan: &Plan, unit: &Unit) -> Self {
-        let globs = unit
-            .outputs
-            .iter()
-            .filter(|output| output.literal().is_none());
+        let paths = || unit.outputs.iter().chain(&unit.related);
+        let globs = paths().filter(|output| output.literal().is_none());
         let globs: Vec<_> = globs.map(ToString::to_string).collect();
         let Ok(globs) = Patterns::try_from(globs) else {
             return Self::everything();
         };
         Self {
             named: unit.named_outputs().cloned().collect(),
-            literal: unit
-                .outputs
-                .iter()
+            literal: paths()
                 .filter_map(|output| output.literal().cloned())
                 .collect(),
-            globs: vec![globs, plan.settings.shared.clone()],
+            globs: plan
+                .shared(unit)
+                .into_iter()
+                .cloned()
+                .chain([globs])
+                .collect(),
         }
     }
 

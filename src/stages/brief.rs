@@ -7,9 +7,11 @@ use crate::model::text::excerpt;
 use crate::workspace::Workspace;
 
 /// Writes the last attempt's patch and evidence where the worker can read them, and returns its prompt.
+/// `is_applied` tells whether that patch is in the worker's tree.
 pub(super) fn brief(
     workspace: &mut Workspace,
     request: &WorkRequest,
+    is_applied: bool,
     env: &mut Vec<(std::ffi::OsString, std::ffi::OsString)>,
 ) -> Result<String> {
     const MOST_EVIDENCE: usize = 4 << 20;
@@ -52,6 +54,7 @@ pub(super) fn brief(
     let last_try = request.task.r#try.saturating_sub(1);
     let denials = std::fs::read_to_string(context.logs.denials(&request.task.unit, last_try));
     let last = LastAttempt {
+        is_applied,
         denials: denials.as_deref().ok(),
         failure: request.failure.as_ref(),
         evidence_file: evidence_file.as_deref(),

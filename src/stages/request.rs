@@ -1,11 +1,12 @@
 //! What the work stage is asked to do.
 
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::prompt::{Briefing, Scope, Task};
+use crate::agent::prompt::{Briefing, Context, Scope, Task};
 use crate::model::{AgentSpec, Change, CommitId, Failure, Note, RepoPath, UnitId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +21,8 @@ pub struct WorkRequest {
     pub must_change: bool,
     pub failure: Option<Failure>,
     pub previous: Option<Change>,
+    /// Whether `previous` is what the codemod left, which the worker starts with.
+    pub follows_codemod: bool,
     pub briefing: Briefing,
     pub self_check: super::SelfCheck,
     pub budget_usd: Option<f64>,
@@ -29,10 +32,12 @@ pub struct WorkRequest {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assignment {
     pub unit: UnitId,
-    pub item: Option<RepoPath>,
+    pub items: Vec<RepoPath>,
     /// Word for word, as frozen when the run began.
     pub contract: String,
     pub scope: Scope,
+    /// The contract's own, which adds to the plan's.
+    pub context: Context,
     pub notes: Vec<Note>,
     pub r#try: u32,
     pub attempt: u32,
@@ -44,15 +49,24 @@ impl Assignment {
         Task {
             contract: &self.contract,
             scope: &self.scope,
+            context: &self.context.0,
             notes: &self.notes,
         }
     }
 
     pub(super) fn variables(&self, base: &CommitId) -> Vec<(OsString, OsString)> {
-        let item = self.item.as_ref().map(|item| item.as_path().into());
+        let items: Vec<_> = self.items.iter().map(RepoPath::as_bytes).collect();
+        let item = match items[..] {
+            [only] => only.to_vec(),
+            _ => Vec::new(),
+        };
         vec![
             ("FANOUT_UNIT".into(), self.unit.as_str().into()),
-            ("FANOUT_ITEM".into(), item.unwrap_or_default()),
+            ("FANOUT_ITEM".into(), OsString::from_vec(item)),
+            (
+                "FANOUT_ITEMS".into(),
+                OsString::from_vec(items.join(&b'\n')),
+            ),
             ("FANOUT_BASE".into(), base.as_str().into()),
             ("FANOUT_ATTEMPT".into(), self.attempt.to_string().into()),
         ]

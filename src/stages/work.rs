@@ -52,15 +52,57 @@ pub fn work(
     };
     let worked = match resumed(&context, request, &base)? {
         Some(worked) => worked,
-        None => match workspace.open(&base) {
+        None => match open(workspace, request, &base) {
             Err(Error::Setup(_)) if base != request.target => NO_BASE,
-            opened => opened.and_then(|()| run_worker(workspace, request, &base, on_activity))?,
+            opened => run_worker(workspace, request, &base, opened?, on_activity)?,
         },
     };
     if base != request.target {
         context.repo.delete_refs(&[(pin, base)])?;
     }
     Ok(worked)
+}
+
+/// What is in the tree when the worker starts.
+#[derive(Clone, Copy, PartialEq)]
+enum StartingPoint {
+    Base,
+    CodemodEdits,
+}
+
+/// Opens `base`, with the edits that the codemod left unless they conflict with it or break `setup`.
+fn open(
+    workspace: &mut Workspace,
+    request: &WorkRequest,
+    base: &CommitId,
+) -> Result<StartingPoint> {
+    let (context, task) = (workspace.context.clone(), &request.task);
+    if let Some(edits) = request
+        .previous
+        .as_ref()
+        .filter(|_| request.follows_codemod)
+        && context.repo.has_commit(&edits.commit)
+    {
+        let applied = if edits.base == *base {
+            Replayed::Done(edits.clone())
+        } else {
+            replay(
+                &context,
+                task,
+                request.self_check.scope.rules(),
+                edits,
+                base,
+                &[],
+            )?
+        };
+        if let Replayed::Done(edits) = applied {
+            match workspace.open(&edits.commit) {
+                Err(Error::Setup(_)) => {}
+                opened => return opened.map(|()| StartingPoint::CodemodEdits),
+            }
+        }
+    }
+    workspace.open(base).map(|()| StartingPoint::Base)
 }
 
 /// What a worker had finished when its run was killed, moved to `base`.
@@ -90,11 +132,17 @@ fn run_worker(
     workspace: &mut Workspace,
     request: &WorkRequest,
     base: &CommitId,
+    start: StartingPoint,
     on_activity: &dyn Fn(&str),
 ) -> Result<Worked> {
     let (context, task) = (workspace.context.clone(), &request.task);
     let mut env = task.variables(base);
-    let prompt = brief(workspace, request, &mut env)?;
+    let prompt = brief(
+        workspace,
+        request,
+        start == StartingPoint::CodemodEdits,
+        &mut env,
+    )?;
     files::write(
         &context.logs.prompt(&task.unit, task.r#try),
         context.sandbox.mask(&prompt),

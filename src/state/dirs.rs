@@ -79,7 +79,7 @@ impl Dirs {
         self.repository.join("temp")
     }
 
-    /// Holds what `order_by` commands have printed.
+    /// Holds what commands such as `order_by` have printed.
     pub fn answers(&self) -> PathBuf {
         self.repository.join("answers")
     }

@@ -1,18 +1,18 @@
 //! From a plan's path to where each of its units stands. Writes nothing to the repository.
 
 use std::cell::{LazyCell, OnceCell};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use super::dirs::{self, Dirs};
 use super::error::{Error, Result};
 use super::reconcile::{Saved, reconcile};
-use super::{order_by, standalone};
+use super::{ask, standalone};
 use crate::git::{self, Deadline, Repo, TreeId};
 use crate::journal::{Header, Journal};
-use crate::model::{Cancel, CommitId, Progress, RepoPath, Shell, UnitId};
-use crate::plan::{self, Draft, Plan, Project, Tree};
+use crate::model::{Cancel, CommitId, ContractId, Progress, RepoPath, UnitId};
+use crate::plan::{self, Ask, Draft, Plan, Project, Tree, Unit};
 use crate::target::Target;
 use crate::target::base::{self, Base};
 use crate::target::trailers::{self, History};
@@ -47,7 +47,7 @@ pub struct Loaded {
 
 impl Loaded {
     pub(crate) fn has_items(&self) -> bool {
-        self.plan.units.iter().any(|unit| unit.item.is_some())
+        self.plan.units.iter().any(|unit| !unit.items.is_empty())
     }
 
     /// Whether the history says nothing of the plan.
@@ -236,9 +236,8 @@ impl Located {
             self.draft.settings().clone(),
             self.dirs.clone(),
         );
-        let base = bases.first().unwrap_or(tip);
-        self.expand_with(bases, tip, has_landed, &|command| {
-            order_by::ask(&repo, &settings, &dirs, base, command)
+        self.expand_with(bases, tip, has_landed, &|base, command| {
+            ask::ask(&repo, &settings, &dirs, base, command)
         })
     }
 
@@ -247,7 +246,7 @@ impl Located {
         bases: &[CommitId],
         tip: &CommitId,
         has_landed: &dyn Fn(&UnitId) -> bool,
-        order_by: &dyn Fn(&Shell) -> std::result::Result<String, String>,
+        ask: &Ask<'_>,
     ) -> Result<Plan> {
         let Self { repo, draft, .. } = self;
         let snapshot = |commit: &CommitId| Snapshot {
@@ -267,6 +266,18 @@ impl Located {
                 .find(|tree| tree.commit == *commit)
                 .unwrap_or(&now) as &dyn Tree
         };
+        let groups = if draft.has_groups() {
+            trailers::groups(&repo, &draft.settings().name, tip, bases.first())?
+        } else {
+            HashMap::new()
+        };
+        let landed_group = |contract: &ContractId, item: &RepoPath| {
+            let mut units = groups.get(&item.to_string())?.iter();
+            units.find_map(|unit| {
+                let name = unit.as_str().strip_prefix(&format!("{contract}:"))?;
+                has_landed(unit).then(|| name.to_owned())
+            })
+        };
         let plan = draft.expand(&Project {
             root: repo.root(),
             bases: if bases.is_empty() {
@@ -277,7 +288,8 @@ impl Located {
             tip: &now,
             bases_lost: bases.is_empty(),
             has_landed,
-            order_by,
+            landed_group: &landed_group,
+            ask,
         });
         // A tree that could not be read looks empty to the plan, whose complaints would mislead.
         for tree in earlier.into_iter().chain([now]) {
@@ -296,9 +308,10 @@ impl Located {
             draft: self.draft.lacking_its_base(),
             ..self
         };
-        let no_order = |_: &Shell| Ok(String::new());
         located
-            .expand_with(std::slice::from_ref(&head), &head, &|_| false, &no_order)
+            .expand_with(std::slice::from_ref(&head), &head, &|_| false, &|_, _| {
+                Ok(String::new())
+            })
             .err()
             .unwrap_or(bare)
     }
@@ -342,6 +355,23 @@ fn read_draft(repo: &Repo, plan: &Path) -> Result<Draft> {
         plan.strip_prefix(here).unwrap_or(plan),
         &crate::agent::cli_names(),
     )?)
+}
+
+/// [`Plan::unmigrated`] at `commit`.
+pub(crate) fn unmigrated(
+    repo: &Repo,
+    plan: &Plan,
+    commit: &CommitId,
+    done: impl Fn(&Unit) -> bool,
+) -> Result<Vec<RepoPath>> {
+    let tree = Snapshot {
+        repo,
+        commit: commit.clone(),
+        files: OnceCell::new(),
+    };
+    let left = plan.unmigrated(&tree, done);
+    tree.files.into_inner().transpose()?;
+    Ok(left)
 }
 
 struct Snapshot<'a> {

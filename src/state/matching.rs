@@ -97,11 +97,11 @@ impl Located {
 }
 
 impl Header {
-    /// The commit from which a unit's work counts: the first base, of those that have its item if it has one.
+    /// The commit from which a unit's work counts: the first base, of those that have its items if it has any.
     pub(crate) fn base_of(&self, repo: &Repo, unit: &Unit) -> Option<&CommitId> {
         let has_item = |base: &&CommitId| {
             let entry = |item| repo.entry(repo.tree_of(base).ok()?, item).ok()?;
-            unit.item.as_ref().and_then(entry).is_some()
+            !unit.items.is_empty() && unit.items.iter().all(|item| entry(item).is_some())
         };
         self.bases
             .iter()

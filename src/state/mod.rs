@@ -1,5 +1,6 @@
 //! Loads a plan and the state of its units from the journal and git.
 
+mod ask;
 pub(crate) mod dirs;
 mod error;
 pub(crate) mod in_force;
@@ -7,7 +8,6 @@ pub(crate) mod links;
 mod load;
 mod locate;
 mod matching;
-mod order_by;
 pub(crate) mod reconcile;
 pub(crate) mod selection;
 mod standalone;
@@ -15,6 +15,7 @@ mod starter;
 
 pub use dirs::Dirs;
 pub use error::{Error, Result};
+pub(crate) use load::unmigrated;
 pub use load::{Loaded, Located};
 pub use locate::{OPEN_BRANCHES, init_repository, locate, open_repository, opened_plan};
 pub use selection::{Selection, find_unit, find_units};

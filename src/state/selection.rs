@@ -84,6 +84,7 @@ fn matching(plan: &Plan, name: &str) -> Vec<UnitIx> {
                 .into_iter()
                 .chain(item)
                 .any(matches)
+                || unit.group.is_some() && unit.items.iter().any(|item| matches(&item.to_string()))
         });
         units.map(|(index, _)| index).collect()
     };

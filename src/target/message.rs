@@ -6,8 +6,8 @@ use super::base::Base;
 use crate::git::Repo;
 use crate::journal::Header;
 use crate::model::text::{count, one_line};
-use crate::model::{CommitId, ContractHash, UnitId};
-use crate::plan::contract::template::{Placeholder, braced_words};
+use crate::model::{CommitId, ContractHash};
+use crate::plan::contract::template::{Placeholder, Template, braced_words};
 use crate::plan::{Field, Settings, Unit};
 
 const WIDTH: usize = 72;
@@ -35,15 +35,15 @@ impl<'a> Messages<'a> {
         } else {
             paragraph(&format!("Goal: {goal}"))
         };
-        let trailers = self.unit_trailers(&unit.id, &unit.hash, header);
+        let trailers = self.unit_trailers(unit, &unit.hash, header);
         format!("{subject}\n\n{body}{trailers}{}", self.sign_off)
     }
 
     /// For an empty commit that stands for the units' own, as a squash merge that quotes them would.
-    pub fn adoption(&self, units: &[(&UnitId, &ContractHash)], header: &Header) -> String {
+    pub fn adoption(&self, units: &[(&Unit, &ContractHash)], header: &Header) -> String {
         let blocks: Vec<_> = units
             .iter()
-            .map(|(id, hash)| self.unit_trailers(id, hash, header))
+            .map(|(unit, hash)| self.unit_trailers(unit, hash, header))
             .collect();
         let kind = if self.is_conventional() {
             "chore: record"
@@ -124,9 +124,17 @@ impl<'a> Messages<'a> {
         })
     }
 
-    fn unit_trailers(&self, id: &UnitId, hash: &ContractHash, header: &Header) -> String {
+    fn unit_trailers(&self, unit: &Unit, hash: &ContractHash, header: &Header) -> String {
+        let id = &unit.id;
         let plan = &self.settings.name;
         let mut text = format!("Fanout-Plan: {plan}\nFanout-Unit: {id}\nFanout-Contract: {hash}\n");
+        if unit.group.is_some() {
+            text.extend(
+                unit.items
+                    .iter()
+                    .map(|item| format!("Fanout-Item: {item}\n")),
+            );
+        }
         let keys: Vec<_> = header.matched_since.keys().map(String::as_str).collect();
         if !keys.is_empty() {
             text += &format!("Fanout-Each: {}\n", keys.join(" "));
@@ -140,10 +148,9 @@ impl<'a> Messages<'a> {
 
 /// The value of `{{id}}` or of an item placeholder. A unit with no item has its id for each.
 fn name_part(unit: &Unit, word: &str) -> String {
-    let placeholder = Placeholder::NAMED.iter().find(|(name, _)| *name == word);
-    match (placeholder, &unit.item) {
-        (Some((_, placeholder)), Some(item)) => {
-            String::from_utf8_lossy(placeholder.of(item)).into_owned()
+    match Placeholder::named(word) {
+        Some(_) if !unit.items.is_empty() => {
+            Template::new(format!("{{{{{word}}}}}")).fill(&unit.items)
         }
         _ => unit.id.to_string(),
     }

@@ -36,6 +36,8 @@ struct Block<'a> {
     contract: &'a str,
     each: &'a str,
     base: Option<&'a str>,
+    /// Those of a group.
+    items: Vec<&'a str>,
 }
 
 impl History {
@@ -166,6 +168,26 @@ impl History {
     }
 }
 
+/// For each item, as it is displayed, the groups that it has landed in since `base`, newest first.
+pub(crate) fn groups(
+    repo: &Repo,
+    plan: &PlanName,
+    tip: &CommitId,
+    base: Option<&CommitId>,
+) -> git::Result<HashMap<String, Vec<UnitId>>> {
+    let mut groups = HashMap::<_, Vec<_>>::new();
+    for commit in repo.log_containing(&["Fanout-Item: "], tip, base)? {
+        let blocks = blocks(&commit.message).into_iter();
+        for block in blocks.filter(|block| block.plan == plan.as_str()) {
+            for item in block.items {
+                let units = groups.entry(item.to_owned()).or_default();
+                units.extend(block.unit.map(UnitId::new));
+            }
+        }
+    }
+    Ok(groups)
+}
+
 /// Whether the unit belongs to one of `contracts`.
 pub(crate) fn is_of(contracts: &HashSet<&ContractId>, unit: &str) -> bool {
     let mut ends = unit
@@ -193,6 +215,7 @@ fn blocks(message: &str) -> Vec<Block<'_>> {
             ("Fanout-Contract", Some(block)) => block.contract = value,
             ("Fanout-Each", Some(block)) => block.each = value,
             ("Fanout-Base", Some(block)) => block.base = Some(value),
+            ("Fanout-Item", Some(block)) => block.items.push(value),
             _ => {}
         }
     }

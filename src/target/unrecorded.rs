@@ -141,7 +141,7 @@ pub(crate) fn adoption(loaded: &Loaded, done: &BTreeSet<UnitIx>) -> Result<Commi
     };
     let units: Vec<_> = done
         .iter()
-        .map(|&unit| (&plan.units[unit].id, hash(unit)))
+        .map(|&unit| (&plan.units[unit], hash(unit)))
         .collect();
     let message = Messages::new(repo, &plan.settings).adoption(&units, header);
     Ok(loaded.commit_to_land(repo.tree_of(tip)?, &[tip], &message)?)

@@ -11,6 +11,7 @@ use crate::model::{Note, RepoPath, Shell, UnitId};
 pub struct Scope {
     pub required: Vec<String>,
     pub optional: Vec<String>,
+    pub related: Vec<String>,
     pub shared: Vec<String>,
     pub forbidden: Vec<String>,
 }
@@ -54,6 +55,11 @@ impl Scope {
         let lists = [
             ("Must change:", &self.required),
             ("May change:", &self.optional),
+            (
+                "Related, and may change as far as your change requires. Other units may be changing or renaming \
+                 these, so some may not exist:",
+                &self.related,
+            ),
             (
                 "Shared with other units, and may change if the task needs it:",
                 &self.shared,

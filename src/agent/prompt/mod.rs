@@ -22,6 +22,7 @@ use crate::model::{AgentSpec, Failure, Note, RepoPath, Shell};
 const EVIDENCE_BYTES: usize = 12_000;
 
 const CONTRACT_TITLE: &str = "The contract";
+const CONTEXT_TITLE: &str = "Rules for this contract";
 
 /// Starts the part of a reviewer's prompt that grows with the change.
 pub(super) const CHANGE_HEADING: &str = "# Changed files";
@@ -43,6 +44,8 @@ pub struct Instructions {
 pub struct Task<'a> {
     pub contract: &'a str,
     pub scope: &'a Scope,
+    /// The files that only this contract has as its `context`.
+    pub context: &'a [(RepoPath, String)],
     pub notes: &'a [Note],
 }
 
@@ -56,6 +59,8 @@ pub struct LastAttempt<'a> {
     /// Holds all of [`evidence`] for `failure`.
     pub evidence_file: Option<&'a Path>,
     pub previous_patch: Option<&'a Path>,
+    /// Whether the last attempt was the codemod's, and its edits are in the worker's tree.
+    pub is_applied: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +79,7 @@ pub fn worker(context: &Context, task: Task, briefing: &Briefing, last: &LastAtt
     let mut prompt = Prompt::new(include_str!("worker.md"));
     prompt.files("The project's rules", &context.0);
     prompt.section(CONTRACT_TITLE, task.contract);
+    prompt.files(CONTEXT_TITLE, task.context);
     task.scope.write(&mut prompt);
     briefing.write(&mut prompt);
     briefing::write_notes(task.notes, &mut prompt);
@@ -86,10 +92,18 @@ pub fn worker(context: &Context, task: Task, briefing: &Briefing, last: &LastAtt
     }
     if let Some(failure) = last.failure {
         let evidence = evidence(failure);
-        prompt.section(
-            "The last attempt did not land",
-            "You start from a clean tree. This is what went wrong:",
-        );
+        if last.is_applied {
+            prompt.section(
+                "A codemod has begun the work",
+                "Its edits are in your tree, and are judged as part of your change. Finish or correct them. \
+                 This is why they were not enough:",
+            );
+        } else {
+            prompt.section(
+                "The last attempt did not land",
+                "You start from a clean tree. This is what went wrong:",
+            );
+        }
         prompt.paragraph(&fenced(&excerpt(&evidence, EVIDENCE_BYTES)));
         if let Some(denials) = last.denials {
             prompt.paragraph(&fenced(denials));
@@ -98,7 +112,9 @@ pub fn worker(context: &Context, task: Task, briefing: &Briefing, last: &LastAtt
             prompt.paragraph(&format!("All of the evidence is in `{}`.", file.display()));
         }
     }
-    if let Some(patch) = last.previous_patch {
+    if let Some(patch) = last.previous_patch.filter(|_| last.is_applied) {
+        prompt.paragraph(&format!("The codemod's patch is in `{}`.", patch.display()));
+    } else if let Some(patch) = last.previous_patch {
         if last.failure.is_none() {
             prompt.section(
                 "An earlier attempt",
@@ -122,6 +138,7 @@ pub fn reviewer(context: &Context, task: Task, work: &ReviewNotes) -> String {
     let mut prompt = Prompt::new(include_str!("reviewer.md"));
     prompt.files("The project's rules", context.0.iter().chain(root));
     prompt.section(CONTRACT_TITLE, task.contract);
+    prompt.files(CONTEXT_TITLE, task.context);
     task.scope.write(&mut prompt);
     briefing::write_notes(task.notes, &mut prompt);
     prompt.files("Instructions for the changed directories", nested);

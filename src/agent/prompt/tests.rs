@@ -28,6 +28,7 @@ fn task(contract: &str) -> Task<'_> {
     Task {
         contract,
         scope: &SCOPE,
+        context: &[],
         notes: &[],
     }
 }
@@ -49,12 +50,15 @@ fn nothing_that_varies_comes_before_the_contract() {
     let failure = failed("boom".into());
     let last = LastAttempt {
         denials: None,
+        is_applied: false,
         failure: Some(&failure),
         evidence_file: Some(Path::new("/in/evidence")),
         previous_patch: Some(Path::new("/in/patch")),
     };
+    let own = self::context(&[("OWN.md", "Use spaces.")]);
     let retry = Task {
         contract: "GOAL TWO",
+        context: &own.0,
         scope: &Scope {
             shared: vec!["Cargo.lock".into()],
             ..Scope::default()

@@ -210,8 +210,8 @@ impl Drafting {
 
     /// The plan, or its errors in words.
     fn validate(&self, files: &Files) -> Result<std::result::Result<Plan, String>> {
-        let no_commands =
-            |_: &Shell| Err("a draft cannot have `order_by`; use `depends_on`".to_owned());
+        // Nobody has read the draft yet, so none of its commands runs, not even an `order_by`.
+        let no_commands = |_: &CommitId, _: &Shell| Ok(String::new());
         let located = Located::at(self.repo.clone(), &files.plan());
         match located.and_then(|plan| {
             plan.expand_with(

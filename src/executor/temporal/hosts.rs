@@ -15,10 +15,12 @@ use crate::checks::Check;
 use crate::executor::{CheckedOnHost, Executor, Result, Returned};
 use crate::git::Repo;
 use crate::model::{
-    AgentKind, AgentSpec, Cancel, Change, CommandLine, CommitId, PlanName, UnitId, Usage,
+    AgentKind, AgentSpec, Cancel, Change, CommandLine, CommitId, PlanName, RepoPath, UnitId, Usage,
 };
 use crate::plan::Engine;
-use crate::stages::{self, StageContext, StageSettings, WorkEnding, WorkRequest, Worked};
+use crate::stages::{
+    self, Assignment, StageContext, StageSettings, WorkEnding, WorkRequest, Worked,
+};
 use crate::workspace::Workspace;
 
 pub struct Hosts {
@@ -222,8 +224,17 @@ impl Hosts {
             base: request.target.clone(),
             commit: base.clone(),
         };
+        let masked = |Context(files): &Context| {
+            let mask =
+                |(path, text): &(RepoPath, String)| (path.clone(), context.sandbox.mask(text));
+            Context(files.iter().map(mask).collect())
+        };
         let mut order = Order {
             request: WorkRequest {
+                task: Assignment {
+                    context: masked(&request.task.context),
+                    ..request.task.clone()
+                },
                 agent: AgentSpec::new(
                     request.agent.name.clone(),
                     AgentKind::Command(CommandLine::Argv(Vec::new())),
@@ -239,13 +250,7 @@ impl Hosts {
             built_on: request.stack.clone(),
             checks: checks.to_vec(),
             settings: StageSettings {
-                context: Context(
-                    documents
-                        .0
-                        .iter()
-                        .map(|(path, text)| (path.clone(), context.sandbox.mask(text)))
-                        .collect(),
-                ),
+                context: masked(documents),
                 copy: copy
                     .iter()
                     .filter(|path| repo.root().join(path.as_path()).exists())

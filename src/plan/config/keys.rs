@@ -218,8 +218,18 @@ pub struct ContractKeys {
     pub for_each: Option<List>,
     /// A regular expression: only files whose text matches.
     pub containing: Option<Text>,
-    /// A command that prints pairs of items, as "first<TAB>then".
+    /// A command that prints pairs of items, as "first<TAB>then", or an import graph.
     pub order_by: Option<Text>,
+    /// A command that prints other paths that an item's unit may change, as "item<TAB>path", or an import graph.
+    pub related_by: Option<Text>,
+    /// A command that prints "item<TAB>name", or an import graph. Items with one name, or on one cycle, form one unit.
+    pub group_by: Option<Text>,
+    /// A command that tries the change first. A worker starts only if its result fails.
+    pub codemod: Option<Text>,
+    /// Added to the plan's, for this contract.
+    pub shared: Option<List>,
+    /// Added to the plan's, for this contract.
+    pub context: Option<List>,
     /// Units or contracts that must land first.
     pub depends_on: Option<List>,
     /// Contracts that must land first, and whose acceptance commands this one retires.

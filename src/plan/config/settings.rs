@@ -294,7 +294,7 @@ fn commands(list: Option<List>, reader: &mut Reader<'_>) -> Vec<Shell> {
         .collect()
 }
 
-fn paths(list: Option<List>, reader: &mut Reader<'_>) -> Vec<At<RepoPath>> {
+pub fn paths(list: Option<List>, reader: &mut Reader<'_>) -> Vec<At<RepoPath>> {
     let list = reader.list(list);
     let path = |at: &At<String>| {
         Some(

@@ -11,19 +11,22 @@ pub(crate) mod text;
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use field::{Field, Prose};
 
 use super::config::keys::ContractKeys;
-use super::config::settings::{Settings, slug};
+use super::config::settings::{self, Settings, slug};
 use super::config::table::Reader;
 use super::config::values::Count;
-use super::expand::for_each::ForEach;
+use super::expand::for_each::{ForEach, ForEachKeys};
 use super::fix::Fix;
+use super::lint::command;
+use super::paths::pattern::Patterns;
 use super::problem::Problems;
 use super::source::{At, Place};
-use crate::model::{AgentName, ContractId, Reviewer};
+use crate::model::{AgentName, ContractId, RepoPath, Reviewer};
 use template::Template;
 use text::code_span;
 
@@ -95,6 +98,10 @@ pub struct Options {
     pub depends_on: Vec<At<String>>,
     pub supersedes: Vec<At<String>>,
     pub allow_no_change: bool,
+    pub codemod: Option<At<Template>>,
+    pub shared: Arc<Patterns>,
+    pub written_shared: Vec<At<String>>,
+    pub context: Vec<At<RepoPath>>,
     pub worker: Vec<AgentName>,
     pub reviewer: Vec<Reviewer>,
     pub attempts: u32,
@@ -185,6 +192,18 @@ impl Body {
         sections
     }
 
+    /// Where each entry is in `text`, in order.
+    pub fn entry_spans(&self) -> Vec<Range<usize>> {
+        let entries = self.sections.iter().flat_map(|section| &section.entries);
+        let mut spans: Vec<_> = entries
+            .filter_map(|Entry { span, .. }| {
+                Some(span.start.checked_sub(self.start)?..span.end.checked_sub(self.start)?)
+            })
+            .collect();
+        spans.sort_by_key(|span| span.start);
+        spans
+    }
+
     /// Writes a TOML field out as Markdown. The contract's hash covers this text, so its form is fixed.
     fn add(&mut self, field: Field, list: At<Vec<At<String>>>) {
         self.text.extend(["## ", field.heading(), "\n"]);
@@ -267,15 +286,34 @@ impl Section {
 
 impl Options {
     pub fn read(keys: ContractKeys, settings: &Settings, reader: &mut Reader<'_>) -> Self {
-        let containing = reader.text(keys.containing);
-        let order_by = reader.text(keys.order_by);
+        let each_keys = ForEachKeys {
+            containing: reader.text(keys.containing),
+            order_by: reader.text(keys.order_by),
+            related_by: reader.text(keys.related_by),
+            group_by: reader.text(keys.group_by),
+        };
+        let for_each = ForEach::read(
+            reader.placed_list(keys.for_each),
+            each_keys,
+            reader.problems,
+        );
+        let codemod = reader.text(keys.codemod).and_then(|At { value, place }| {
+            if settings.agents.contains_key(&AgentName::codemod()) {
+                let message = "a plan with this key cannot also have an agent named `codemod`";
+                reader
+                    .problems
+                    .add(&place, message, "give that agent another name");
+            }
+            let command = command::codemod(&value, for_each.is_some());
+            Some(place.holding(reader.problems.take(&place, command)?))
+        });
+        let written_shared = reader.list(keys.shared);
         Self {
-            for_each: ForEach::read(
-                reader.placed_list(keys.for_each),
-                containing,
-                order_by,
-                reader.problems,
-            ),
+            for_each,
+            codemod,
+            shared: Arc::new(Patterns::read(&written_shared, reader.problems)),
+            written_shared,
+            context: settings::paths(keys.context, reader),
             depends_on: reader.list(keys.depends_on),
             supersedes: reader.list(keys.supersedes),
             allow_no_change: keys.allow_no_change.unwrap_or(false),

@@ -1,8 +1,10 @@
-//! Text with `{{item}}`, `{{dir}}`, `{{name}}` and `{{stem}}` in it. Other braces are text.
+//! Text with `{{item}}`, `{{dir}}`, `{{name}}`, `{{stem}}` and `{{items}}` in it. Other braces are text.
 
 use std::ops::Range;
+use std::slice;
 
 use bstr::ByteSlice;
+use indexmap::IndexSet;
 
 use crate::model::RepoPath;
 use crate::shell::Quoting;
@@ -27,14 +29,17 @@ pub enum Placeholder {
     Dir,
     Name,
     Stem,
+    /// All the items of a group.
+    Items,
 }
 
 impl Placeholder {
-    pub const NAMED: [(&str, Self); 4] = [
+    pub const NAMED: [(&str, Self); 5] = [
         ("item", Self::Item),
         ("dir", Self::Dir),
         ("name", Self::Name),
         ("stem", Self::Stem),
+        ("items", Self::Items),
     ];
 
     pub fn named(word: &str) -> Option<Self> {
@@ -59,7 +64,7 @@ impl Placeholder {
     pub fn of(self, item: &RepoPath) -> &[u8] {
         let name = item.file_name();
         match self {
-            Self::Item => item.as_bytes(),
+            Self::Item | Self::Items => item.as_bytes(),
             Self::Dir => item
                 .as_bytes()
                 .rsplit_once_str("/")
@@ -69,6 +74,29 @@ impl Placeholder {
                 .rfind_byte(b'.')
                 .filter(|&dot| dot > 0)
                 .map_or(name, |dot| &name[..dot]),
+        }
+    }
+}
+
+impl Hole {
+    /// Several values are words in a command, and a list in text.
+    fn fill(&self, items: &[RepoPath]) -> String {
+        let is_path = !matches!(self.placeholder, Placeholder::Name | Placeholder::Stem);
+        let values: IndexSet<_> = items.iter().map(|item| self.placeholder.of(item)).collect();
+        let written = values.into_iter().map(|value| match self.quoting {
+            Some(quoting) => quoting.quote(value, is_path),
+            None => RepoPath::new(value).to_string(),
+        });
+        let separator = if self.quoting.is_some() { " " } else { ", " };
+        written.collect::<Vec<_>>().join(separator)
+    }
+
+    /// The items that it stands for: `one`, or `all` for `{{items}}`.
+    pub fn items<'a>(&self, one: &'a [RepoPath], all: &'a [RepoPath]) -> &'a [RepoPath] {
+        if self.placeholder == Placeholder::Items {
+            all
+        } else {
+            one
         }
     }
 }
@@ -100,38 +128,77 @@ impl Template {
         &self.text
     }
 
-    /// Fills in the placeholders, and quotes those that are in a command.
-    pub fn fill(&self, item: Option<&RepoPath>) -> String {
-        if self.holes.is_empty() {
-            return self.text.clone();
+    /// Whether it has a placeholder for one item, and so is repeated for each item of a group.
+    pub fn is_for_one_item(&self) -> bool {
+        self.holes
+            .iter()
+            .any(|hole| hole.placeholder != Placeholder::Items)
+    }
+
+    /// Whether it differs for two items of one directory.
+    pub fn has_the_items_name(&self) -> bool {
+        self.holes
+            .iter()
+            .any(|hole| hole.placeholder != Placeholder::Dir)
+    }
+
+    /// Fills in the placeholders with all of `items`, and quotes those that are in a command.
+    pub fn fill(&self, items: &[RepoPath]) -> String {
+        self.fill_for(items, items)
+    }
+
+    /// Fills in `{{items}}` with `all`, and the other placeholders with `one`.
+    pub fn fill_for(&self, one: &[RepoPath], all: &[RepoPath]) -> String {
+        self.fill_part(0..self.text.len(), one, all)
+    }
+
+    /// Like [`Self::fill`], but repeats the lines of each of `entries` for every item that changes them.
+    pub fn fill_entries(&self, entries: &[Range<usize>], items: &[RepoPath]) -> String {
+        if items.len() <= 1 {
+            return self.fill(items);
         }
-        let filled = self.fill_with(item, |hole, value| match hole.quoting {
-            Some(quoting) => quoting
-                .quote(
-                    value,
-                    matches!(hole.placeholder, Placeholder::Item | Placeholder::Dir),
-                )
-                .into(),
-            None => RepoPath::new(value).to_string().into(),
-        });
-        String::from_utf8_lossy(&filled).into_owned()
+        let mut filled = String::new();
+        let mut from = 0;
+        for lines in entries.iter().filter_map(|entry| self.lines_of(entry)) {
+            if lines.start < from {
+                continue;
+            }
+            filled += &self.fill_part(from..lines.start, items, items);
+            let copy = |item| self.fill_part(lines.clone(), slice::from_ref(item), items);
+            let copies: IndexSet<_> = items.iter().map(copy).collect();
+            filled += &Vec::from_iter(copies).join("\n");
+            from = lines.end;
+        }
+        filled + &self.fill_part(from..self.text.len(), items, items)
+    }
+
+    /// The whole lines that `span` touches, without the last line break.
+    fn lines_of(&self, span: &Range<usize>) -> Option<Range<usize>> {
+        let text = self.text.get(..span.end.min(self.text.len()))?.trim_end();
+        let start = text.get(..span.start)?.rfind('\n').map_or(0, |at| at + 1);
+        let rest = self.text[text.len()..].split('\n').next()?;
+        Some(start..text.len() + rest.len())
+    }
+
+    fn fill_part(&self, part: Range<usize>, one: &[RepoPath], all: &[RepoPath]) -> String {
+        let mut filled = String::with_capacity(part.len());
+        let mut from = part.start;
+        let holes = self.holes.iter().filter(|_| !all.is_empty());
+        for hole in holes.filter(|hole| part.contains(&hole.span.start)) {
+            filled += &self.text[from..hole.span.start];
+            filled += &hole.fill(hole.items(one, all));
+            from = hole.span.end;
+        }
+        filled + &self.text[from..part.end]
     }
 
     pub fn fill_path(&self, item: Option<&RepoPath>, escape: impl Fn(&[u8]) -> Vec<u8>) -> Vec<u8> {
-        self.fill_with(item, |_, value| escape(value))
-    }
-
-    fn fill_with(
-        &self,
-        item: Option<&RepoPath>,
-        write: impl Fn(&Hole, &[u8]) -> Vec<u8>,
-    ) -> Vec<u8> {
         let text = self.text.as_bytes();
         let mut filled = Vec::with_capacity(text.len() + 64);
         let mut from = 0;
         for (hole, item) in self.holes.iter().zip(item.into_iter().cycle()) {
             filled.extend(&text[from..hole.span.start]);
-            filled.extend(write(hole, hole.placeholder.of(item)));
+            filled.extend(escape(hole.placeholder.of(item)));
             from = hole.span.end;
         }
         filled.extend(&text[from..]);

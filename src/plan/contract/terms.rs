@@ -50,6 +50,7 @@ impl Terms {
             commands: Vec::new(),
             wording: Wording {
                 text: contract.template(contract.body.text.trim_end()),
+                entries: contract.body.entry_spans(),
                 prose: Vec::new(),
             },
         };
@@ -176,7 +177,7 @@ impl<'a> Builder<'a> {
                 self.problems.warn(
                     &entry.place.narrowed_to(&entry.text[span]),
                     format!("{{{{{word}}}}} stays as it is"),
-                    "the placeholders are {{item}}, {{dir}}, {{name}} and {{stem}}",
+                    "the placeholders are {{item}}, {{dir}}, {{name}}, {{stem}} and {{items}}",
                 );
             }
         }

@@ -1,14 +1,15 @@
-//! The items of a `for_each`, and their order.
+//! The items of a `for_each`, and how they are ordered, grouped and related to other files.
 
 use std::collections::{BTreeSet, HashMap};
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::lock::{self, Locked};
-use crate::model::text::{count, digest, one_line};
-use crate::model::{ContractId, RepoPath, Shell, UnitId};
+use super::answer::Query;
+use super::groups::Grouper;
+use super::lock::{self, Locked, Related};
+use crate::model::text::{count, digest};
+use crate::model::{ContractId, RepoPath};
 use crate::plan::files::OwnFiles;
-use crate::plan::lint::command;
 use crate::plan::paths::pattern::{self, Pattern, Patterns};
 use crate::plan::problem::{Fault, HISTORY_LOST, Problems};
 use crate::plan::project::{Listing, Project, Tree, directories, starting_with};
@@ -23,9 +24,19 @@ pub struct ForEach {
     directories: Vec<Pattern>,
     excluded: Patterns,
     containing: Option<At<Regex>>,
-    order_by: Option<At<Shell>>,
+    order_by: Option<Query>,
+    related_by: Option<Query>,
+    group_by: Option<Query>,
     /// An error in it has been reported, so it is not matched.
     is_invalid: bool,
+}
+
+/// The keys that only a `for_each` can have.
+pub struct ForEachKeys {
+    pub containing: Option<At<String>>,
+    pub order_by: Option<At<String>>,
+    pub related_by: Option<At<String>>,
+    pub group_by: Option<At<String>>,
 }
 
 /// Where each `for_each` is matched.
@@ -40,16 +51,24 @@ pub struct Matching {
 impl ForEach {
     pub fn read(
         globs: Option<At<Vec<At<String>>>>,
-        containing: Option<At<String>>,
-        order_by: Option<At<String>>,
+        keys: ForEachKeys,
         problems: &mut Problems,
     ) -> Option<Self> {
+        let ForEachKeys {
+            containing,
+            order_by,
+            related_by,
+            group_by,
+        } = keys;
         let Some(At {
             value: globs,
             place,
         }) = globs
         else {
-            for key in containing.iter().chain(&order_by) {
+            for key in [containing, order_by, related_by, group_by]
+                .into_iter()
+                .flatten()
+            {
                 problems.add(
                     &key.place,
                     "this does nothing without `for_each`",
@@ -82,12 +101,6 @@ impl ForEach {
                     .holding(problems.take(&text.place, regex(&text.value))?),
             )
         });
-        let order_by = order_by.and_then(|line| {
-            Some(
-                line.place
-                    .holding(problems.take(&line.place, command::for_plan(&line.value))?),
-            )
-        });
         let is_invalid = files.len() + directories.len() < included.len()
             || regex.is_some() != containing.is_some();
         let excluded = Patterns::read(&excluded, problems);
@@ -98,7 +111,9 @@ impl ForEach {
             directories,
             excluded,
             containing: regex,
-            order_by,
+            order_by: Query::read("order_by", "first<TAB>then", order_by, problems),
+            related_by: Query::read("related_by", "item<TAB>path", related_by, problems),
+            group_by: Query::read("group_by", "item<TAB>name", group_by, problems),
             is_invalid,
         })
     }
@@ -115,6 +130,31 @@ impl ForEach {
         )
     }
 
+    pub fn has_groups(&self) -> bool {
+        self.group_by.is_some()
+    }
+
+    pub fn has_related_paths(&self) -> bool {
+        self.related_by.is_some()
+    }
+
+    /// The position of the first base at which it is matched.
+    pub fn first_base(
+        &self,
+        contract: &ContractId,
+        project: &Project<'_>,
+        matching: &Matching,
+    ) -> usize {
+        let since = matching.since.get(&self.key(contract)).copied();
+        since.filter(|_| !project.bases_lost).unwrap_or(0)
+    }
+
+    /// All that it matches in `tree`, whether or not those are items.
+    pub fn matches_in(&self, tree: &dyn Tree, own_files: &OwnFiles) -> BTreeSet<RepoPath> {
+        let matches = self.matches(tree, own_files);
+        matches.filter(|item| self.holds_text(tree, item)).collect()
+    }
+
     /// The sorted items: those in `locked`, and the matches at each base since this `for_each` was written.
     /// At earlier bases it had other globs, so only items that have landed count there.
     pub fn items(
@@ -127,12 +167,7 @@ impl ForEach {
         problems: &mut Problems,
     ) -> Locked {
         let mut found = self.empty_lock();
-        let since = matching
-            .since
-            .get(&self.key(contract))
-            .copied()
-            .filter(|_| !project.bases_lost)
-            .unwrap_or(0);
+        let since = self.first_base(contract, project, matching);
         match locked {
             _ if self.is_invalid => {}
             Some(locked) if !locked.is_for_the_same(&found) => {
@@ -147,7 +182,7 @@ impl ForEach {
                 let mut matched = BTreeSet::new();
                 for (position, tree) in project.bases.iter().enumerate() {
                     let counts =
-                        |item: &RepoPath| position >= since || (project.has_landed)(&UnitId::of_item(contract, item));
+                        |item: &RepoPath| position >= since || project.has_item_landed(contract, item);
                     let wanted = self.matches(*tree, own_files).filter(counts);
                     matched.extend(wanted.filter(|item| self.holds_text(*tree, item)));
                 }
@@ -169,10 +204,13 @@ impl ForEach {
     ) -> Locked {
         let mut kept = self.empty_lock();
         if old.is_for_the_same(&kept) {
-            let has_landed =
-                |item: &&RepoPath| (project.has_landed)(&UnitId::of_item(contract, item));
-            kept.items
-                .extend(old.items.iter().filter(has_landed).cloned());
+            let has_landed = |item: &RepoPath| project.has_item_landed(contract, item);
+            kept.items.clone_from(&old.items);
+            kept.items.retain(has_landed);
+            kept.related.clone_from(&old.related);
+            if let Some(related) = &mut kept.related {
+                related.retain(|item, _| has_landed(item));
+            }
         }
         kept
     }
@@ -285,53 +323,66 @@ impl ForEach {
         problems.add(&self.place, "`for_each` matches nothing", hint);
     }
 
-    /// What `order_by` prints, as positions in `items`. Pairs that name other files are ignored.
+    /// Adds the groups and related paths to `found`. A clone that lacks the bases takes them from the lock.
+    pub fn couple(
+        &self,
+        contract: &ContractId,
+        project: &Project<'_>,
+        first_base: usize,
+        found: &mut Locked,
+        locked: Option<&Locked>,
+        problems: &mut Problems,
+    ) {
+        let items = &found.items;
+        if items.is_empty() {
+            return;
+        }
+        let ask = |query: &Query, is_locked: bool, problems: &mut Problems| {
+            if !project.bases_lost {
+                return query.ask(project, first_base, items, problems);
+            }
+            if !is_locked {
+                let message = format!("the lock was written before there was a `{}`", query.key);
+                problems.add(&query.place, message, lock::HOW_TO_FIX);
+            }
+            Vec::new()
+        };
+        if let Some(query) = &self.group_by {
+            let locked = locked.and_then(|locked| locked.groups.as_ref());
+            let answers = ask(query, locked.is_some(), problems);
+            let grouper = Grouper {
+                contract,
+                query,
+                project,
+                items,
+            };
+            found.groups = Some(grouper.assign(&answers, locked, problems));
+        }
+        if let Some(query) = &self.related_by {
+            let locked = locked.and_then(|locked| locked.related.as_ref());
+            let answers = ask(query, locked.is_some(), problems);
+            let mut related = locked.cloned().unwrap_or_else(Related::new);
+            for (item, path) in answers.iter().flat_map(|answer| answer.pairs()) {
+                related.entry(item).or_default().insert(path);
+            }
+            related.retain(|item, _| items.binary_search(item).is_ok());
+            found.related = Some(related);
+        }
+    }
+
+    /// The pairs that `order_by` gives, the earlier item first. Some may name other files than `items`.
     pub fn order(
         &self,
         project: &Project<'_>,
+        first_base: usize,
         items: &[RepoPath],
         problems: &mut Problems,
-    ) -> Vec<(usize, usize)> {
-        let Some(At {
-            value: command,
-            place,
-        }) = self.order_by.as_ref().filter(|_| !items.is_empty())
-        else {
+    ) -> Vec<(RepoPath, RepoPath)> {
+        let Some(query) = self.order_by.as_ref().filter(|_| !items.is_empty()) else {
             return Vec::new();
         };
-        let hint = "it must exit 0 and print two items a line, as first<TAB>then";
-        let printed = (project.order_by)(command)
-            .map_err(|why| Fault::new(format!("`order_by` failed: {why}"), hint));
-        let printed = problems.take(place, printed).unwrap_or_default();
-        let positions: HashMap<_, _> = items
-            .iter()
-            .enumerate()
-            .map(|(at, item)| (item.as_bytes(), at))
-            .collect();
-        let position = |path: &str| {
-            positions
-                .get(&pattern::clean(path.as_bytes())?[..])
-                .copied()
-        };
-        let mut pairs = Vec::new();
-        for line in printed.lines().filter(|line| !line.trim().is_empty()) {
-            match line.split('\t').collect::<Vec<_>>()[..] {
-                [first, then] => pairs.extend(position(first).zip(position(then))),
-                _ => problems.add(
-                    place,
-                    format!("`order_by` printed \"{}\"", one_line(line, 100)),
-                    hint,
-                ),
-            }
-        }
-        if pairs.is_empty() && !printed.trim().is_empty() {
-            problems.warn(
-                place,
-                "`order_by` printed no pair of this contract's items",
-                "its paths must start at the repository's root",
-            );
-        }
-        pairs
+        let answers = query.ask(project, first_base, items, problems);
+        answers.iter().flat_map(|answer| answer.pairs()).collect()
     }
 }
 

@@ -6,8 +6,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
+use super::groups::Groups;
 use crate::model::text::some_of;
 use crate::model::{ContractId, RepoPath, UnitId};
 use crate::plan::Plan;
@@ -30,7 +32,13 @@ pub struct Locked {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub containing: Option<String>,
     pub items: Vec<RepoPath>,
-    /// Matches that the lock on disk lacks.
+    /// None without `group_by`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub groups: Option<Groups>,
+    /// None without `related_by`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub related: Option<Related>,
+    /// Matches that the lock on disk lacks, or whose group or related paths it lacks.
     #[serde(skip)]
     pub unlocked: Vec<RepoPath>,
     /// Items of the lock on disk that no base matches.
@@ -38,7 +46,25 @@ pub struct Locked {
     pub unmatched: Vec<RepoPath>,
 }
 
+/// The other paths that each item's unit may change.
+pub type Related = BTreeMap<RepoPath, BTreeSet<RepoPath>>;
+
 impl Locked {
+    pub fn group_of(&self, item: &RepoPath) -> Option<&str> {
+        Some(self.groups.as_ref()?.get(item)?)
+    }
+
+    pub fn related_to(&self, item: &RepoPath) -> Option<&BTreeSet<RepoPath>> {
+        self.related.as_ref()?.get(item)
+    }
+
+    pub fn unit_of(&self, contract: &ContractId, item: &RepoPath) -> UnitId {
+        match self.group_of(item) {
+            Some(name) => UnitId::of_group(contract, name),
+            None => UnitId::of_item(contract, item),
+        }
+    }
+
     pub fn is_for_the_same(&self, other: &Self) -> bool {
         (&self.for_each, &self.containing) == (&other.for_each, &other.containing)
     }
@@ -63,12 +89,15 @@ impl Locked {
     pub fn compare(&mut self, old: Option<&Self>, place: &Place, problems: &mut Problems) {
         let known = old.map_or(&[][..], |old| &old.items);
         let known: BTreeSet<_> = known.iter().collect();
-        self.unlocked = self
-            .items
-            .iter()
-            .filter(|item| !known.contains(item))
-            .cloned()
-            .collect();
+        let is_locked = |item: &RepoPath| {
+            let is_coupled_alike = |old: &Self| {
+                old.group_of(item) == self.group_of(item)
+                    && (self.related.is_none() || old.related_to(item) == self.related_to(item))
+            };
+            known.contains(item) && old.is_some_and(is_coupled_alike)
+        };
+        let unlocked = self.items.iter().filter(|item| !is_locked(item));
+        self.unlocked = unlocked.cloned().collect();
         if !self.unlocked.is_empty() {
             problems.warn(
                 place,
@@ -135,9 +164,8 @@ impl Lock {
     fn units(&self, items: fn(&Locked) -> &[RepoPath]) -> impl Iterator<Item = UnitId> {
         let contracts = self.contracts.iter();
         contracts.flat_map(move |(id, locked)| {
-            items(locked)
-                .iter()
-                .map(move |item| UnitId::of_item(id, item))
+            let units = items(locked).iter().map(|item| locked.unit_of(id, item));
+            units.collect::<IndexSet<_>>()
         })
     }
 

@@ -1,8 +1,13 @@
 //! Expands a draft against a repository, which gives the plan.
 
+mod answer;
 pub(crate) mod for_each;
+mod groups;
 pub(crate) mod lock;
+mod related;
 mod units;
+
+use std::path::Path;
 
 use foldhash::{HashMap, HashMapExt};
 
@@ -17,8 +22,11 @@ use super::paths::scope::Resolver;
 use super::problem::Problems;
 use super::project::{Listing, Project};
 use super::source::At;
-use super::{Draft, Plan};
+use super::unit::ContextFiles;
+use super::{Draft, Plan, Unit};
+use crate::model::RepoPath;
 use lock::Lock;
+use related::Renames;
 use units::{Units, misspelled};
 
 const MAX_UNITS: usize = 100_000;
@@ -46,6 +54,7 @@ impl Draft {
             settings,
             contracts,
             mut problems,
+            matching,
             ..
         } = self;
 
@@ -61,27 +70,31 @@ impl Draft {
             .iter()
             .map(|contract| Terms::read(contract, &bases, &plan_files, &mut problems))
             .collect();
-        let mut units = Units::default();
+        let has_related_paths = contracts
+            .iter()
+            .filter_map(|contract| contract.options.for_each.as_ref())
+            .any(|each| each.has_related_paths());
+        let mut units = Units::new(has_related_paths.then(|| Renames::new(project)));
         let mut families = Vec::with_capacity(contracts.len());
         for (contract, terms) in contracts.iter().zip(&terms) {
-            let items = lock
-                .contracts
-                .get(&contract.id.value)
-                .map(|locked| &locked.items[..]);
+            let id = &contract.id.value;
+            let locked = lock.contracts.get(id);
             let first = units.list.len();
-            units.add(contract, terms, items, &resolver, &mut problems);
-            let order = contract
-                .options
-                .for_each
-                .iter()
-                .zip(items)
-                .flat_map(|(each, items)| each.order(project, items, &mut problems));
+            let context = read_context(contract, project, &settings.path);
+            units.add(contract, terms, locked, context, &resolver, &mut problems);
+            let mut order = Vec::new();
+            if let Some((each, locked)) = contract.options.for_each.as_ref().zip(locked) {
+                let first_base = each.first_base(id, project, &matching);
+                let pairs = each.order(project, first_base, &locked.items, &mut problems);
+                order = positions_of(&pairs, &units.list[first..]);
+            }
             families.push(Family {
                 contract,
                 units: first..units.list.len(),
-                order: order.collect(),
+                order,
             });
         }
+        units.relate(&lock);
         units.check_spelling(anywhere, &mut problems);
 
         let Units {
@@ -117,6 +130,10 @@ impl Draft {
             positions,
             own_files: own_files.into(),
             lock,
+            for_each: contracts
+                .iter()
+                .filter_map(|it| Some((it.id.value.clone(), it.options.for_each.clone()?)))
+                .collect(),
         })
     }
 
@@ -127,7 +144,9 @@ impl Draft {
             }
         }
         let folders = [Some(project.root), self.settings.path.parent()];
-        for At { value: path, place } in &self.mentioned.context {
+        let options = || self.contracts.iter().map(|contract| &contract.options);
+        let context = options().flat_map(|options| &options.context);
+        for At { value: path, place } in self.mentioned.context.iter().chain(context) {
             let on_disk = folders
                 .iter()
                 .flatten()
@@ -146,7 +165,8 @@ impl Draft {
                 );
             }
         }
-        for At { value: path, place } in &self.mentioned.shared {
+        let shared = options().flat_map(|options| &options.written_shared);
+        for At { value: path, place } in self.mentioned.shared.iter().chain(shared) {
             if let Some(spelling) = Pattern::new(path)
                 .ok()
                 .and_then(|pattern| anywhere.other_spelling(&pattern))
@@ -209,6 +229,9 @@ impl Draft {
                     problems,
                 );
                 project.drop_deleted(id, &mut found.items);
+                let first_base = each.first_base(id, project, &self.matching);
+                let kept = landed.as_ref().or(locked);
+                each.couple(id, project, first_base, &mut found, kept, problems);
                 if renews {
                     found.unlocked.clear();
                 } else if !project.bases_lost && old.is_some() {
@@ -234,4 +257,33 @@ impl Draft {
         }
         Ok(lock)
     }
+}
+
+/// Each pair of items as the positions of their units. Pairs that name other files are left out.
+fn positions_of(pairs: &[(RepoPath, RepoPath)], units: &[Unit]) -> Vec<(usize, usize)> {
+    if pairs.is_empty() {
+        return Vec::new();
+    }
+    let mut positions = HashMap::new();
+    for (position, unit) in units.iter().enumerate() {
+        positions.extend(unit.items.iter().map(|item| (item, position)));
+    }
+    let pairs = pairs.iter();
+    pairs
+        .filter_map(|(first, then)| Some((*positions.get(first)?, *positions.get(then)?)))
+        .collect()
+}
+
+/// Like the plan itself, a contract's `context` is read as it lies on disk, committed or not.
+fn read_context(contract: &Contract, project: &Project<'_>, plan: &Path) -> ContextFiles {
+    let folders = [Some(project.root), plan.parent()];
+    let read = |At { value: path, .. }: &At<RepoPath>| {
+        let mut on_disk = folders.iter().flatten();
+        let bytes = on_disk
+            .find_map(|folder| std::fs::read(folder.join(path.as_path())).ok())
+            .or_else(|| project.tip.read(path));
+        let text = String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned();
+        (path.clone(), text)
+    };
+    contract.options.context.iter().map(read).collect()
 }

@@ -1,40 +1,65 @@
 //! Makes the units of each contract.
 
+use std::slice;
+
 use foldhash::HashSet;
+use indexmap::{IndexMap, IndexSet};
 use sha2::{Digest, Sha256};
 
-use crate::model::{ContractHash, ContractId, RepoPath, UnitId};
+use super::lock::{Lock, Locked};
+use super::related::Renames;
+use crate::model::{ContractHash, ContractId, RepoPath, Shell, UnitId};
 use crate::plan::Unit;
-use crate::plan::contract::Contract;
-use crate::plan::contract::Field;
-use crate::plan::contract::path_terms::PathTerm;
+use crate::plan::contract::template::Template;
 use crate::plan::contract::terms::Terms;
+use crate::plan::contract::{Contract, Field};
 use crate::plan::lint::command;
 use crate::plan::paths::pattern::is_within;
 use crate::plan::paths::scope::{Resolver, Scope, UnitPath};
 use crate::plan::problem::Problems;
 use crate::plan::project::Listing;
+use crate::plan::source::At;
+use crate::plan::unit::ContextFiles;
 
-#[derive(Default)]
 pub struct Units<'a> {
     pub list: Vec<Unit>,
     pub scopes: Vec<Scope<'a>>,
+    /// None if no contract has `related_by`.
+    renames: Option<Renames<'a>>,
     /// Outputs and zones that the bases spell in another letter case, with that spelling.
     wrong_case: Vec<(UnitPath<'a>, RepoPath)>,
     /// Those of these spellings that a unit renames.
     renamed: HashSet<RepoPath>,
 }
 
+/// The items of one unit.
+#[derive(Default)]
+struct Members {
+    group: Option<String>,
+    items: Vec<RepoPath>,
+}
+
 impl<'a> Units<'a> {
+    pub fn new(renames: Option<Renames<'a>>) -> Self {
+        Self {
+            list: Vec::new(),
+            scopes: Vec::new(),
+            renames,
+            wrong_case: Vec::new(),
+            renamed: HashSet::default(),
+        }
+    }
+
+    /// `locked` has the items, if the contract has a `for_each`.
     pub fn add(
         &mut self,
         contract: &Contract,
         terms: &'a Terms,
-        items: Option<&[RepoPath]>,
+        locked: Option<&Locked>,
+        context: ContextFiles,
         resolver: &Resolver<'_>,
         problems: &mut Problems,
     ) {
-        let id = &contract.id.value;
         let options = &contract.options;
         let text_hash = Sha256::new_with_prefix(terms.wording.text.as_str());
         // What has no placeholder is the same for every item.
@@ -42,18 +67,10 @@ impl<'a> Units<'a> {
         let fixed: Vec<_> = fixed
             .map(|term| resolver.path(term, None, problems))
             .collect();
-        let items: Vec<_> = items.map_or(vec![None], |items| items.iter().map(Some).collect());
-        for (index, item) in items.into_iter().enumerate() {
-            let mut same = fixed.iter().cloned();
-            let path = |term: &'a PathTerm| {
-                if term.path.holes.is_empty() {
-                    same.next()?
-                } else {
-                    resolver.path(term, item, problems)
-                }
-            };
-            let paths: Vec<_> = terms.paths.iter().filter_map(path).collect();
-            let mut scope = resolver.scope(&paths, problems);
+        let members = members(&contract.id.value, locked);
+        for (index, (id, Members { group, items })) in members.into_iter().enumerate() {
+            let paths = self.paths(terms, &fixed, &items, resolver, problems);
+            let mut scope = resolver.scope(&paths, &options.shared, problems);
             for path in paths
                 .iter()
                 .filter(|path| index == 0 || !path.term.path.holes.is_empty())
@@ -63,25 +80,31 @@ impl<'a> Units<'a> {
                     resolver.check_zone_matches(path, &scope, problems);
                 }
             }
-            let patterns =
-                |paths: &[UnitPath<'_>]| paths.iter().map(|path| path.pattern.clone()).collect();
-            let commands = terms
-                .commands
-                .iter()
-                .filter_map(|line| problems.take(&line.place, command::filled(&line.value, item)));
+            let patterns = |paths: &[UnitPath<'_>]| -> Vec<_> {
+                paths.iter().map(|path| path.pattern.clone()).collect()
+            };
+            let outputs = patterns(&scope.outputs);
+            if let Some(renames) = self.renames.as_mut().filter(|_| locked.is_none()) {
+                renames.add_contract(&outputs);
+            }
+            let acceptance = terms.commands.iter();
+            let acceptance = acceptance.flat_map(|line| commands(line, &items, problems));
             self.list.push(Unit {
-                id: item.map_or_else(
-                    || UnitId::new(id.as_str()),
-                    |item| UnitId::of_item(id, item),
-                ),
-                contract: id.clone(),
-                item: item.cloned(),
-                hash: hash(text_hash.clone(), item),
-                goal: terms.goal.fill(item),
+                id,
+                contract: contract.id.value.clone(),
+                hash: hash(text_hash.clone(), &items),
+                goal: terms.goal.fill(&items),
                 inputs: patterns(&scope.inputs),
-                outputs: patterns(&scope.outputs),
+                outputs,
+                related: Vec::new(),
+                shared: options.shared.clone(),
                 forbidden: std::mem::take(&mut scope.forbidden),
-                acceptance: commands.collect(),
+                acceptance: acceptance.collect(),
+                codemod: options
+                    .codemod
+                    .as_ref()
+                    .map(|line| one_after_another(commands(line, &items, problems))),
+                context: context.clone(),
                 supersedes: options
                     .supersedes
                     .iter()
@@ -93,8 +116,65 @@ impl<'a> Units<'a> {
                 attempts: options.attempts,
                 timeout: options.timeout,
                 wording: terms.wording.clone(),
+                group,
+                items,
             });
             self.scopes.push(scope);
+        }
+    }
+
+    /// The contract's paths in the order written, once for each of `items`. `fixed` are those without a placeholder.
+    fn paths(
+        &mut self,
+        terms: &'a Terms,
+        fixed: &[Option<UnitPath<'a>>],
+        items: &[RepoPath],
+        resolver: &Resolver<'_>,
+        problems: &mut Problems,
+    ) -> Vec<UnitPath<'a>> {
+        if items.is_empty() {
+            return fixed.iter().flatten().cloned().collect();
+        }
+        let mut paths = Vec::new();
+        let mut fixed = fixed.iter();
+        for term in &terms.paths {
+            if term.path.holes.is_empty() {
+                paths.extend(fixed.next().cloned().flatten().map(|path| (None, path)));
+                continue;
+            }
+            for (position, item) in items.iter().enumerate() {
+                let path = resolver.path(term, Some(item), problems);
+                paths.extend(path.map(|path| (Some(position), path)));
+            }
+        }
+        if let Some(renames) = &mut self.renames {
+            let mut own = vec![Vec::new(); items.len()];
+            for (position, path) in &paths {
+                if let Some(position) = position {
+                    own[*position].push(path.clone());
+                }
+            }
+            for (item, paths) in items.iter().zip(own) {
+                renames.add_item(item, &paths);
+            }
+        }
+        paths.into_iter().map(|(_, path)| path).collect()
+    }
+
+    /// Gives each unit its related paths, once all units are known.
+    pub fn relate(&mut self, lock: &Lock) {
+        let Some(renames) = &self.renames else {
+            return;
+        };
+        for unit in &mut self.list {
+            let Some(locked) = lock.contracts.get(&unit.contract) else {
+                continue;
+            };
+            let related = unit.items.iter().filter_map(|item| locked.related_to(item));
+            let others = related
+                .flatten()
+                .filter(|path| unit.items.binary_search(path).is_err());
+            unit.related = renames.with_new_names(others);
         }
     }
 
@@ -129,6 +209,40 @@ impl<'a> Units<'a> {
     }
 }
 
+/// The contract's units, in the order of their first items.
+fn members(contract: &ContractId, locked: Option<&Locked>) -> IndexMap<UnitId, Members> {
+    let Some(locked) = locked else {
+        return IndexMap::from([(UnitId::new(contract.as_str()), Members::default())]);
+    };
+    let mut units = IndexMap::<_, Members>::with_capacity(locked.items.len());
+    for item in &locked.items {
+        let members = units.entry(locked.unit_of(contract, item)).or_default();
+        members.group = locked.group_of(item).map(str::to_owned);
+        members.items.push(item.clone());
+    }
+    units
+}
+
+/// `line` for a unit: once, or for each item of a group if it has a placeholder for one item.
+fn commands(line: &At<Template>, items: &[RepoPath], problems: &mut Problems) -> Vec<Shell> {
+    let mut fill = |one| problems.take(&line.place, command::filled(&line.value, one, items));
+    if items.len() > 1 && line.value.is_for_one_item() {
+        let each = items.iter().filter_map(|item| fill(slice::from_ref(item)));
+        each.collect::<IndexSet<_>>().into_iter().collect()
+    } else {
+        fill(items).into_iter().collect()
+    }
+}
+
+/// One command that runs each of `commands` in a shell of its own, and stops at a failure.
+fn one_after_another(commands: Vec<Shell>) -> Shell {
+    if let [only] = &commands[..] {
+        return only.clone();
+    }
+    let lines = commands.iter().map(|command| format!("(\n{command}\n)\n"));
+    Shell::new(lines.collect::<String>())
+}
+
 pub fn misspelled(path: impl std::fmt::Display) -> String {
     let how = if path.to_string().is_ascii() {
         "letter case"
@@ -139,8 +253,8 @@ pub fn misspelled(path: impl std::fmt::Display) -> String {
 }
 
 /// Merged commits store this hash, so it must never change.
-fn hash(mut text: Sha256, item: Option<&RepoPath>) -> ContractHash {
-    if let Some(item) = item {
+fn hash(mut text: Sha256, items: &[RepoPath]) -> ContractHash {
+    for item in items {
         text.update([0]);
         text.update(item.as_bytes());
     }

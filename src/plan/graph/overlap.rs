@@ -18,7 +18,7 @@ const MAX_COMPARISONS: usize = 20_000_000;
 /// Each distinct Input and Output once.
 pub struct Paths<'a> {
     pub uses: Vec<PathUse<'a>>,
-    /// For each unit, the positions of its Outputs in `uses`.
+    /// For each unit, the positions in `uses` of its Outputs, without those that its contract shares.
     pub outputs: Vec<Vec<usize>>,
     /// Two different paths that overlap, at least one of them an Output.
     pub pairs: Vec<(usize, usize)>,
@@ -55,7 +55,9 @@ impl<'a> Paths<'a> {
                     used.readers.push((unit, term));
                 } else {
                     used.writers.push(unit);
-                    outputs[unit].push(position);
+                    if !facts.units[unit].shared.covers(pattern) {
+                        outputs[unit].push(position);
+                    }
                 }
             }
         }

@@ -6,9 +6,10 @@ use crate::plan::problem::Fault;
 use crate::shell::{self, SyntaxError};
 
 /// Two commands with the same text must be the same check, so no check is told whose it is.
-const AGENT_VARIABLES: [&str; 6] = [
+const AGENT_VARIABLES: [&str; 7] = [
     "FANOUT_UNIT",
     "FANOUT_ITEM",
+    "FANOUT_ITEMS",
     "FANOUT_BASE",
     "FANOUT_ROLE",
     "FANOUT_ATTEMPT",
@@ -23,13 +24,22 @@ pub fn parsed(line: &str) -> Result<Shell, Fault> {
     check_syntax(Template::literal(line.trim())).map(|command| Shell::new(command.as_str()))
 }
 
-/// A command of `setup` or `checks`, or an `order_by`.
+/// A command of `setup` or `checks`, or one such as `order_by`.
 pub fn for_plan(line: &str) -> Result<Shell, Fault> {
     without_item(
         line,
         "this runs for no one unit; put the command under a contract's acceptance",
     )?;
     check(Template::literal(line.trim())).map(|command| Shell::new(command.as_str()))
+}
+
+/// A `codemod`, which has an agent's variables as well as placeholders.
+pub fn codemod(line: &str, has_items: bool) -> Result<Template, Fault> {
+    if has_items {
+        return check_syntax(Template::new(line.trim()));
+    }
+    without_item(line, "only a contract with `for_each` fills it in")?;
+    check_syntax(Template::literal(line.trim()))
 }
 
 /// An acceptance command, with a quoting for each placeholder.
@@ -40,6 +50,7 @@ pub fn check(command: Template) -> Result<Template, Fault> {
     {
         let hint = match *name {
             "FANOUT_ITEM" => "write {{item}}, in a contract with `for_each`",
+            "FANOUT_ITEMS" => "write {{items}}, in a contract with `for_each`",
             _ => "a command judges the files as they are, and runs again after every later merge",
         };
         return Err(Fault::new(format!("only agents get {name}"), hint));
@@ -47,20 +58,27 @@ pub fn check(command: Template) -> Result<Template, Fault> {
     check_syntax(command)
 }
 
-/// `command` for one unit.
-pub fn filled(command: &Template, item: Option<&RepoPath>) -> Result<Shell, Fault> {
-    for (hole, item) in command.holes.iter().zip(item.into_iter().cycle()) {
-        if let Some(place) = hole
-            .quoting
-            .and_then(|quoting| quoting.refuses(hole.placeholder.of(item)))
-        {
-            return Err(Fault::new(
-                format!("the name `{item}` would not stay literal inside {place}"),
-                "pass it in a variable: start with `export F={{item}};` and write \"$F\" here",
-            ));
+/// `command` for the items `one`, of a unit that has the items `all`.
+pub fn filled(command: &Template, one: &[RepoPath], all: &[RepoPath]) -> Result<Shell, Fault> {
+    for hole in &command.holes {
+        for item in hole.items(one, all) {
+            let value = hole.placeholder.of(item);
+            if let Some(place) = hole.quoting.and_then(|quoting| quoting.refuses(value)) {
+                return Err(Fault::new(
+                    format!("the name `{item}` would not stay literal inside {place}"),
+                    "pass it in a variable: start with `export F={{item}};` and write \"$F\" here",
+                ));
+            }
         }
     }
-    Ok(Shell::new(command.fill(item)))
+    let filled = command.fill_for(one, all);
+    if filled.len() > MAX_BYTES {
+        return Err(Fault::new(
+            format!("with its items filled in, this command takes more than {MAX_BYTES} bytes"),
+            "make the group smaller",
+        ));
+    }
+    Ok(Shell::new(filled))
 }
 
 fn check_syntax(mut command: Template) -> Result<Template, Fault> {

@@ -75,7 +75,13 @@ impl Resolver<'_> {
         Some(UnitPath { pattern, term })
     }
 
-    pub fn scope<'a>(&self, paths: &[UnitPath<'a>], problems: &mut Problems) -> Scope<'a> {
+    /// `shared` is the contract's own.
+    pub fn scope<'a>(
+        &self,
+        paths: &[UnitPath<'a>],
+        shared: &Patterns,
+        problems: &mut Problems,
+    ) -> Scope<'a> {
         let listed = |field: Field| {
             let mut seen = HashSet::default();
             let listed = paths.iter().filter(|path| path.term.is_listed_in(field));
@@ -96,7 +102,7 @@ impl Resolver<'_> {
             scope.add_zone(path.term, zone, problems);
         }
         for path in paths {
-            self.check_unenforced(path, &scope, problems);
+            self.check_unenforced(path, &scope, shared, problems);
         }
         scope
     }
@@ -121,7 +127,13 @@ impl Resolver<'_> {
     }
 
     /// Reports a path that has no role, if giving it one would make a difference.
-    fn check_unenforced(&self, path: &UnitPath<'_>, scope: &Scope<'_>, problems: &mut Problems) {
+    fn check_unenforced(
+        &self,
+        path: &UnitPath<'_>,
+        scope: &Scope<'_>,
+        shared: &Patterns,
+        problems: &mut Problems,
+    ) {
         let UnitPath { pattern, term } = path;
         let is_forbidden = || {
             scope
@@ -137,7 +149,9 @@ impl Resolver<'_> {
         };
         let may_change = || {
             !is_forbidden()
-                && (scope.wide_output_with(pattern) || self.shared.covers(pattern))
+                && (scope.wide_output_with(pattern)
+                    || self.shared.covers(pattern)
+                    || shared.covers(pattern))
                 && (!is_output() || !term.is_in_sentence)
         };
         let message = || {

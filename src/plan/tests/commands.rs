@@ -24,8 +24,10 @@ fn bash(flag: &str, script: &[u8]) -> Output {
 }
 
 fn fill(line: &str, item: &[u8]) -> Result<String, String> {
-    let filled = command::check(Template::new(line))
-        .and_then(|line| command::filled(&line, Some(&RepoPath::new(item))));
+    let filled = command::check(Template::new(line)).and_then(|line| {
+        let items = [RepoPath::new(item)];
+        command::filled(&line, &items, &items)
+    });
     filled
         .map(|line| line.to_string())
         .map_err(|fault| format!("{}: {}", fault.message, fault.hint))

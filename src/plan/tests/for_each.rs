@@ -5,7 +5,7 @@ fn each(keys: &str) -> String {
 }
 
 fn items(plan: Result<Plan, String>) -> Result<String, String> {
-    Ok(joined(plan?.units.iter().flat_map(|unit| &unit.item)))
+    Ok(joined(plan?.units.iter().flat_map(|unit| &unit.items)))
 }
 
 #[test]
@@ -70,10 +70,7 @@ fn names_stay_text() {
     for unit in &plan.units {
         assert!(!unit.id.as_str().contains(char::is_control));
         for name in names {
-            let (stem, is_own) = (
-                &name[..name.len() - 3],
-                unit.item == Some(RepoPath::new(name)),
-            );
+            let (stem, is_own) = (&name[..name.len() - 3], unit.items == [RepoPath::new(name)]);
             assert_eq!(
                 plan.allows(unit, &RepoPath::new([stem, b".ts"].concat())),
                 is_own

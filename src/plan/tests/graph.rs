@@ -220,15 +220,15 @@ fn the_opposite_of_an_earlier_command_needs_supersedes() {
 fn order_by_orders_all_but_its_cycles() {
     let mut fixture = Fixture::with_files(["a", "b", "c", "d"]);
     let plan = plan_of("e for_each = '*'; outputs = '{{item}}'; order_by = 'imports'");
-    fixture.order = Ok("./d\ta\r\na\tb\nb\tc\nc\tb\n\nelsewhere\ta\n".into());
+    fixture.printed = Ok("./d\ta\r\na\tb\nb\tc\nc\tb\n\nelsewhere\ta\n".into());
     assert_eq!(
         edges(&fixture.plan(&plan)),
         "e:d > e:a (order_by), e:a > e:b (order_by)"
     );
     assert_eq!(fixture.plan(&plan).graph.critical_path(), [3, 0, 1]);
-    fixture.order = Ok("a b".into());
+    fixture.printed = Ok("a b".into());
     assert_refused(fixture.load(&plan), "printed \"a b\"");
-    fixture.order = Err("exited 1".into());
+    fixture.printed = Err("exited 1".into());
     assert_refused(fixture.load(&plan), "`order_by` failed: exited 1");
 }
 

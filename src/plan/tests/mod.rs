@@ -1,6 +1,7 @@
 //! Plans in a temporary folder, expanded against trees in memory.
 
 mod commands;
+mod coupled;
 mod criteria;
 mod entries;
 mod fixes;
@@ -85,7 +86,9 @@ struct Fixture {
     /// The last is also the target.
     bases: Vec<Memory>,
     bases_lost: bool,
-    order: Result<String, String>,
+    has_landed: bool,
+    /// By every command such as `order_by`.
+    printed: Result<String, String>,
 }
 
 impl Fixture {
@@ -101,7 +104,8 @@ impl Fixture {
             root,
             bases: vec![Memory::new(files)],
             bases_lost: false,
-            order: Ok(String::new()),
+            has_landed: true,
+            printed: Ok(String::new()),
         }
     }
 
@@ -125,8 +129,9 @@ impl Fixture {
             bases: self.bases.iter().map(|base| base as &dyn Tree).collect(),
             tip: self.bases.last().unwrap(),
             bases_lost: self.bases_lost,
-            has_landed: &|_| true,
-            order_by: &|_| self.order.clone(),
+            has_landed: &|_| self.has_landed,
+            landed_group: &|_, _| None,
+            ask: &|_, _| self.printed.clone(),
         })
     }
 

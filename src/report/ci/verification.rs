@@ -233,6 +233,10 @@ fn caveats(found: &Verification) -> Vec<String> {
             "this clone is shallow, and may lack the commits that say what is merged or reverted: `git fetch --unshallow`".to_owned()
         }),
         about("superseded, so its commands did not run", |unit| unit.superseded),
+        (!found.unmigrated.is_empty()).then(|| {
+            let paths = count(found.unmigrated.len(), "path");
+            format!("not migrated yet ({paths} that a `for_each` matches): {}", some_of(&found.unmigrated, MOST_SHOWN))
+        }),
         (!found.unlocked.is_empty() && found.error.is_none())
             .then(|| format!("`for_each` also matches what the lock lacks: {}", some_of(&found.unlocked, 8))),
     ];

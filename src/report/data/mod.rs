@@ -4,4 +4,5 @@ pub(crate) mod advice;
 pub(crate) mod board;
 pub(crate) mod history;
 pub(crate) mod plan_history;
+pub mod rungs;
 pub(crate) mod totals;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 
+use super::rungs::Rungs;
 use crate::model::text::one_line;
 use crate::model::{
     AgentName, Event, Failure, GatePurpose, Lesson, Record, Shell, Stage, StageEnded, State,
@@ -20,6 +21,7 @@ const MOST_SETBACKS: usize = 50;
 #[derive(Clone, Debug, Default)]
 pub struct Totals {
     pub usage: Usage,
+    pub rungs: Rungs,
     /// How often each command failed and then passed.
     pub flaky: IndexMap<Shell, usize>,
     /// Units that need no more work from an agent: approved or rejected.
@@ -72,6 +74,7 @@ impl Totals {
             self.elapsed += millis_between(latest, record.at);
             self.latest = Some(record.at.max(latest));
         }
+        self.rungs.record(&record.event);
         match &record.event {
             Event::StageEnded(ended) => self.stage_ended(ended),
             Event::GateEnded {
@@ -194,15 +197,7 @@ impl Totals {
         };
         let millis = ((slowest + self.own + setup).saturating_mul(waves) + others) / finished
             + self.last_gate;
-        let factor = units as f64 / finished as f64;
-        let scaled = |tokens: u64| (tokens as f64 * factor) as u64;
-        let usage = Usage {
-            input_tokens: scaled(self.usage.input_tokens),
-            cached_tokens: scaled(self.usage.cached_tokens),
-            output_tokens: scaled(self.usage.output_tokens),
-            cost_usd: self.usage.cost_usd * factor,
-            unpriced_runs: self.usage.unpriced_runs,
-        };
+        let usage = self.usage.scaled(units as f64 / finished as f64);
         Some(Estimate { millis, usage })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::color::Tone;
 use crate::model::text::{count, one_line, printable, some_of};
-use crate::plan::{Plan, Reason, Unit, Zone};
+use crate::plan::{Patterns, Plan, Reason, Unit, Zone};
 
 /// Of a `for_each`'s further units and their edges.
 const MOST_LISTED: usize = 8;
@@ -111,6 +111,23 @@ impl Text {
             )
         });
         self.list("output", outputs, usize::MAX);
+        self.list(
+            "related",
+            unit.related.iter().map(ToString::to_string),
+            MOST_LISTED,
+        );
+        let shared = Vec::<String>::from(Patterns::clone(&unit.shared));
+        self.list("shared", shared.into_iter(), usize::MAX);
+        self.list(
+            "context",
+            unit.context.iter().map(|(path, _)| path.to_string()),
+            usize::MAX,
+        );
+        self.list(
+            "codemod",
+            unit.codemod.iter().map(ToString::to_string),
+            usize::MAX,
+        );
         self.list("forbidden", unit.forbidden.iter().map(zone), usize::MAX);
         self.list(
             "command",
@@ -136,7 +153,7 @@ impl Text {
             &some_of(
                 plan.units[others.clone()]
                     .iter()
-                    .flat_map(|unit| &unit.item),
+                    .filter_map(|unit| unit.group.clone().or(unit.item().map(ToString::to_string))),
                 MOST_LISTED,
             ),
         );

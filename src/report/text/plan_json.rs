@@ -66,13 +66,16 @@ struct Unit<'a> {
     id: &'a UnitId,
     contract: &'a ContractId,
     item: Option<String>,
+    items: Vec<String>,
     hash: &'a ContractHash,
     goal: &'a str,
     depends_on: Vec<Cow<'a, str>>,
     edges: Vec<Edge<'a>>,
     inputs: Vec<String>,
     outputs: Vec<String>,
+    related: Vec<String>,
     forbidden: Vec<String>,
+    codemod: Option<&'a Shell>,
     acceptance: &'a [Shell],
     prose: Vec<String>,
 }
@@ -115,7 +118,8 @@ fn unit(plan: &Plan, at: usize) -> Unit<'_> {
     Unit {
         id: &unit.id,
         contract: &unit.contract,
-        item: unit.item.as_ref().map(ToString::to_string),
+        item: unit.item().map(ToString::to_string),
+        items: unit.items.iter().map(ToString::to_string).collect(),
         hash: &unit.hash,
         goal: &unit.goal,
         depends_on: edges
@@ -126,7 +130,9 @@ fn unit(plan: &Plan, at: usize) -> Unit<'_> {
         edges,
         inputs: unit.inputs.iter().map(Pattern::to_string).collect(),
         outputs: unit.outputs.iter().map(Pattern::to_string).collect(),
+        related: unit.related.iter().map(Pattern::to_string).collect(),
         forbidden: zones.collect(),
+        codemod: unit.codemod.as_ref(),
         acceptance: &unit.acceptance,
         prose: unit.prose().map(|prose| prose.text).collect(),
     }

@@ -4,7 +4,7 @@ use super::color::Tone;
 use super::figures::{cost, duration, spending, tokens};
 use super::page::{counts, fact, needs, page, reservations, section};
 use crate::model::text::{count, one_line, printable};
-use crate::model::{LessonKind, Outcome, State};
+use crate::model::{AgentName, LessonKind, Outcome, State, Usage};
 use crate::report::data::advice::{self, Advice};
 use crate::report::data::board::Board;
 use crate::report::data::totals::Totals;
@@ -59,6 +59,7 @@ pub fn summary(board: &Board, tally: &Totals, outcome: &Outcome, plan_argument: 
         ),
         flaky(tally),
         lessons(tally, advice),
+        rungs(board, tally),
         facts(board, tally),
         next,
     ];
@@ -149,6 +150,55 @@ pub fn lesson_kind(kind: LessonKind) -> &'static str {
     }
 }
 
+/// Shown where there is something to compare, or where the rest of the plan is still to be paid for.
+fn rungs(board: &Board, tally: &Totals) -> Vec<String> {
+    let rungs = tally.rungs.by_worker.iter();
+    let rungs: Vec<_> = rungs.filter(|(_, rung)| rung.tries() > 0).collect();
+    if rungs.len() < 2 && estimate(board, tally).is_none() {
+        return Vec::new();
+    }
+    let names = rungs.iter().map(|(name, _)| name.as_str().chars().count());
+    let width = names.max().unwrap_or(0);
+    let rows = rungs.into_iter().map(|(name, rung)| {
+        let spent = match rung.usage_per_landed() {
+            Some(each) => price(&each).map(|price| format!(", {price} per landed unit")),
+            None => price(&rung.usage).map(|price| format!(", {price} in all")),
+        };
+        format!(
+            "  {name:<width$}  {} of {} landed ({}){}",
+            rung.landed,
+            rung.tries(),
+            percent(rung.landed, rung.tries()),
+            spent.unwrap_or_default()
+        )
+    });
+    section("Tries by worker, with the cost of their reviews", rows)
+}
+
+fn codemod_share(board: &Board, tally: &Totals) -> Option<String> {
+    let units = board.units.iter();
+    let alone = units.filter(|(_, it)| it.is_done_by_codemod()).count();
+    let done = board.count(State::is_done);
+    let has_run = alone > 0 || tally.rungs.by_worker.contains_key(&AgentName::codemod());
+    (has_run && done > 0).then(|| {
+        let (share, done) = (percent(alone, done), count(done, "landed unit"));
+        format!("finished {alone} of {done} alone ({share})")
+    })
+}
+
+/// Rounded down, so that only all of them are 100%.
+fn percent(part: usize, whole: usize) -> String {
+    format!("{}%", part * 100 / whole.max(1))
+}
+
+/// In dollars if any are known, or else in tokens.
+fn price(usage: &Usage) -> Option<String> {
+    match cost(usage) {
+        Some(cost) if usage.cost_usd > 0.0 => Some(cost),
+        _ => (usage.tokens() > 0).then(|| tokens(usage.tokens())),
+    }
+}
+
 fn facts(board: &Board, tally: &Totals) -> Vec<String> {
     let this_run = cost(&tally.usage).filter(|now| Some(now) != cost(&board.usage).as_ref());
     let this_run = this_run
@@ -166,6 +216,7 @@ fn facts(board: &Board, tally: &Totals) -> Vec<String> {
         )
     });
     [
+        codemod_share(board, tally).map(|text| fact("Codemod", &text)),
         cost,
         time,
         estimate(board, tally).map(|text| fact("The rest", &text)),
@@ -178,11 +229,7 @@ fn facts(board: &Board, tally: &Totals) -> Vec<String> {
 fn estimate(board: &Board, tally: &Totals) -> Option<String> {
     let waiting = board.count(|state| state == State::Pending);
     let estimate = tally.estimate(waiting)?;
-    let price = match cost(&estimate.usage) {
-        Some(cost) if estimate.usage.cost_usd > 0.0 => format!(" and {cost}"),
-        _ if estimate.usage.tokens() > 0 => format!(" and {}", tokens(estimate.usage.tokens())),
-        _ => String::new(),
-    };
+    let price = price(&estimate.usage).map_or_else(String::new, |price| format!(" and {price}"));
     let (units, time) = (count(waiting, "unit"), duration(estimate.millis));
     Some(format!(
         "{units} should take about {time}{price}, going by the {} of this run",

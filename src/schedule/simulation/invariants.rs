@@ -133,6 +133,13 @@ impl World {
             {
                 self.seen.insert("submission landed");
             }
+            if progress
+                .candidate
+                .as_ref()
+                .is_some_and(|work| work.origin == Origin::Codemod)
+            {
+                assert_eq!(progress.attempts(), 0, "a codemod used an attempt");
+            }
             assert!(
                 self.needs(*unit)
                     .iter()

@@ -300,7 +300,8 @@ impl World {
     }
 
     fn end_stage(&mut self, unit: UnitIx, start: Start) -> Input {
-        let is_agent = matches!(start, Start::Work { .. } | Start::Review { .. });
+        let is_agent = matches!(
+&start, Start::Work { agent, .. } | Start::Review { agent, .. } if *agent != AgentName::codemod());
         let usage = Usage {
             cost_usd: if is_agent { 0.25 } else { 0.0 },
             ..Usage::default()

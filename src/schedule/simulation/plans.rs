@@ -65,7 +65,10 @@ impl World {
             ];
             let extra = extra[world.below(4)].clone();
             world.spec.units[unit].reviewers.extend(extra);
+            world.spec.units[unit].has_codemod = (seed as usize + unit).is_multiple_of(3);
         }
+        let codemod = AgentName::codemod();
+        world.spec.agents.insert(codemod, AgentRule::default());
         world
     }
 
@@ -77,6 +80,7 @@ impl World {
             contract: ContractHash::new("hash"),
             workers: vec![cheap.clone(), strong.clone()],
             reviewers: vec![Reviewer::Agent(cheap.clone())],
+            has_codemod: false,
             attempts: 3,
             weight: Duration::from_secs(1),
             wanted: true,

@@ -53,9 +53,9 @@ fn errors_go_back_until_the_draft_is_valid_and_nothing_in_it_runs() {
         "touch scribble || true",
         &[
             draft("../../escape", &contract("", "README.md")),
-            draft("hello", &ordered),
+            draft("hello", &ordered.replace("*.md", "*.mdx")),
             draft("hello", &contract("", "READNE.md")),
-            draft("hello", &contract("", "README.md")),
+            draft("hello", &ordered),
         ],
     );
 
@@ -67,7 +67,7 @@ fn errors_go_back_until_the_draft_is_valid_and_nothing_in_it_runs() {
 
     assert!(told(&world, 1).contains("Write a greeting"));
     assert!(told(&world, 2).contains("the id `../../escape`"));
-    assert!(told(&world, 3).contains("cannot have `order_by`"));
+    assert!(told(&world, 3).contains("`for_each` matches nothing"));
     assert!(
         told(&world, 4).contains("--> contracts/greet/hello.md:4"),
         "{}",
@@ -77,7 +77,6 @@ fn errors_go_back_until_the_draft_is_valid_and_nothing_in_it_runs() {
         world.sh("git status --porcelain -uall"),
         "?? plans/contracts/greet/hello.md\n?? plans/greet.toml"
     );
-    world.fanout("check plans/greet.toml").exits(0);
     assert!(!world.out.join("ran").exists());
     assert_eq!(world.sh("git worktree list | grep -c ''"), "1");
 }

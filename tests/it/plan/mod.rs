@@ -1,2 +1,4 @@
+mod codemod;
 mod contracts;
+mod coupled;
 pub mod migration;

@@ -45,6 +45,11 @@ impl Pattern {
         Self::filled(&Template::literal(text), None)
     }
 
+    /// Exactly this file or directory, whatever characters its name has.
+    pub(crate) fn named(path: &RepoPath) -> Self {
+        Self::of(path.as_bytes(), Shape::Name)
+    }
+
     /// The values of `item` stay literal, whatever they hold.
     pub(crate) fn filled(template: &Template, item: Option<&RepoPath>) -> Result<Self, Fault> {
         let written = template.as_str();

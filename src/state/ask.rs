@@ -1,4 +1,4 @@
-//! Runs a contract's `order_by` command on the base, once.
+//! Runs an `order_by`, `related_by` or `group_by` command on a base, once.
 
 use std::sync::Arc;
 
