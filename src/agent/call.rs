@@ -123,10 +123,12 @@ impl Call<'_> {
             program: program.filter(|program| program.is_absolute()),
             cli,
             env: self.spec.env.clone(),
+            hidden: self.spec.hidden.clone(),
         });
         let access = Access {
             write_tree: self.role == Role::Worker,
             agent,
+            is_held_out: false,
         };
         self.sandbox.enter(self.place, &access)
     }

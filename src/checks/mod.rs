@@ -28,6 +28,15 @@ pub struct Check {
     pub timeout: Duration,
 }
 
+impl Check {
+    /// The part that agents and other hosts may know of.
+    pub fn without_held_out(&self) -> Self {
+        let mut visible = self.clone();
+        visible.chain.commands.retain(|it| !it.is_held_out());
+        visible
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
     /// How many sequences may run at once.

@@ -233,7 +233,8 @@ impl<'a, 's> Lane<'a, 's> {
             Verdict::Passed => {
                 history.note_pass(command, ran.elapsed);
                 if let Some(trace) = trace
-                    && let Some(pass) = self.remember(key, &trace, ran.elapsed, runs.wrote, started)
+                    && let Some(pass) =
+                        self.remember(command, key, &trace, ran.elapsed, runs.wrote, started)
                 {
                     step.leaves = state_after(key, &pass);
                 }
@@ -286,6 +287,9 @@ impl<'a, 's> Lane<'a, 's> {
                 return Ok(executed);
             }
             open.writers.push(writer);
+        }
+        if command.is_held_out() {
+            return self.execute_held_out(open.shell, commit, command, tracing);
         }
         let executed = self.execute_one(&mut open.shell, commit, command, tracing)?;
         if executed.wrote {
@@ -344,9 +348,32 @@ impl<'a, 's> Lane<'a, 's> {
         Ok(executed)
     }
 
+    /// Its output has a log of its own, since a later worker may be given the log of Stage A.
+    fn execute_held_out(
+        &mut self,
+        shell: CommandShell<'_>,
+        commit: &CommitId,
+        command: &Shell,
+        tracing: Tracing,
+    ) -> Result<Executed> {
+        let context = self.shared.context;
+        (self.shared.options.on_start)(command);
+        let log = context.logs.command(commit, command);
+        let job = (command, self.timeout);
+        let is_traced = tracing == Tracing::On;
+        let executed = self
+            .workspace
+            .execute_held_out(shell, job, &log, is_traced)?;
+        if executed.ran.failure.is_none() && !context.history.has_failed(command) && is_traced {
+            let _ = std::fs::remove_file(&log);
+        }
+        Ok(executed)
+    }
+
     /// Stores the pass, unless something that it depends on cannot be looked at again.
     fn remember(
         &self,
+        command: &Shell,
         key: &str,
         trace: &Trace,
         elapsed: Duration,
@@ -373,13 +400,13 @@ impl<'a, 's> Lane<'a, 's> {
             |path: &&RepoPath| matches!(context.repo.entry(files.tree, path), Ok(Some(_)));
         let tracked = trace.wrote_in_tree.iter().filter(is_tracked);
         let pass = Pass {
-            outside: context.passes.add_outside(&outside)?,
+            outside: context.passes(command).add_outside(&outside)?,
             wrote_tracked: tracked.map(|path| path.as_bytes().to_vec()).collect(),
             tree,
             elapsed,
             wrote,
         };
-        context.passes.add(key, &pass).map(|()| pass)
+        context.passes(command).add(key, &pass).map(|()| pass)
     }
 
     /// Tells the user if a command that many contracts share has to run for this one alone.
@@ -430,7 +457,7 @@ fn find_pass(shared: &Shared<'_>, check: &Check, command: &Shell, key: &str) -> 
     }
     let pass = shared
         .context
-        .passes
+        .passes(command)
         .find(key, &shared.files, &shared.outside)?;
     let rewrites_a_change = |written: &Vec<u8>| {
         let written = RepoPath::new(written);

@@ -59,6 +59,9 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         None => out::say(report::plan(plan, args.all)),
     }
     let yellow = AnsiColor::Yellow.on_default().bold();
+    if let Some(held_out) = plan.settings.held_out.as_ref().filter(|it| it.is_present) {
+        run::held_out::refuse_if_readable(&loaded.repo, plan, held_out)?;
+    }
     plan.warnings
         .iter()
         .for_each(|warning| out::aside(format!("{yellow}warning{yellow:#}: {warning}")));

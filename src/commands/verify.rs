@@ -44,6 +44,8 @@ pub fn verify(
         unlocked: Vec::new(),
         unmigrated: Vec::new(),
         reverted: Vec::new(),
+        missing_held_out: (settings.held_out.as_ref().filter(|it| !it.is_present))
+            .map(|held_out| held_out.folder.display().to_string()),
         shallow: repo.is_shallow(),
         error: None,
     };

@@ -50,6 +50,14 @@ impl Repo {
         self.tree_of(commit).is_ok()
     }
 
+    /// Whether the object store has a file with these contents, reachable or not.
+    pub fn has_blob(&self, contents: &[u8]) -> Result<bool> {
+        self.objects(|repo| {
+            let id = Oid::hash_object_ext(ObjectType::Blob, contents, repo.object_format())?;
+            Ok(repo.odb()?.exists(id))
+        })
+    }
+
     /// What differs between two commits. A rename is a deletion and an addition.
     pub fn changes(&self, from: &CommitId, to: &CommitId) -> Result<Vec<PathChange>> {
         self.tree_changes(Some(self.tree_of(from)?), self.tree_of(to)?)

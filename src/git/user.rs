@@ -87,25 +87,25 @@ impl Repo {
         self.objects(|repo| oid(repo, &tree)).map(TreeId)
     }
 
+    /// Whether the index has `path`, or anything under it.
+    pub fn tracks(&self, path: &RepoPath) -> Result<bool> {
+        Ok(!self.bare && !self.list_files(&["--cached"], path)?.is_empty())
+    }
+
+    fn list_files(&self, options: &[&str], path: &RepoPath) -> Result<Vec<u8>> {
+        let git = self.git().env("GIT_LITERAL_PATHSPECS", "1");
+        let path = Path::new(".").join(path.as_path());
+        let git = git.args(["ls-files", "-z"]).args(options);
+        git.args(["--"]).args([path]).run()
+    }
+
     /// `path`, or if the user's checkout tracks anything there, the ignored files in it.
     pub fn untracked_at(&self, path: &RepoPath) -> Result<Vec<RepoPath>> {
-        let list = |options: &[&str]| {
-            let git = self
-                .git()
-                .env("GIT_LITERAL_PATHSPECS", "1")
-                .args(["ls-files", "-z"])
-                .args(options);
-            git.args(["--"]).args([path.as_path()]).run()
-        };
-        if self.bare || list(&["--cached"])?.is_empty() {
+        if !self.tracks(path)? {
             return Ok(vec![path.clone()]);
         }
-        Ok(outermost(&paths(&list(&[
-            "--others",
-            "--ignored",
-            "--exclude-standard",
-            "--directory",
-        ])?)))
+        let ignored = ["--others", "--ignored", "--exclude-standard", "--directory"];
+        Ok(outermost(&paths(&self.list_files(&ignored, path)?)))
     }
 
     /// The files in the user's checkout that differ from its HEAD, new ones included.

@@ -26,6 +26,9 @@ pub struct AgentSpec {
     pub silence: Option<Duration>,
     #[serde(default)]
     pub definition: Definition,
+    /// Paths on this machine that a variant keeps from it.
+    #[serde(skip)]
+    pub hidden: Vec<PathBuf>,
 }
 
 /// What an agent takes from its `file`.
@@ -73,6 +76,7 @@ impl AgentSpec {
             prices: None,
             silence: None,
             definition: Definition::default(),
+            hidden: Vec::new(),
         }
     }
 

@@ -69,9 +69,10 @@ impl Cause {
             Failure::Gate { failed, .. } => format!("once merged, {}", command(failed)),
             Failure::Review { reviewer, .. } => format!("{reviewer} rejected it"),
             Failure::Conflict { .. } => "merge conflict".to_owned(),
-            Failure::OutOfScope { .. } | Failure::NoChange { .. } | Failure::Cancelled => {
-                failure.to_string()
-            }
+            Failure::OutOfScope { .. }
+            | Failure::NoChange { .. }
+            | Failure::Cancelled
+            | Failure::HeldOut => failure.to_string(),
         })
     }
 
@@ -85,9 +86,10 @@ impl Cause {
     }
 }
 
-/// A failure in one line, with the error that its command printed.
+/// A failure in one line for a later worker, with the error that its command printed.
 pub fn headline(failure: &Failure) -> String {
-    let printed = match failure {
+    let failure = failure.for_agents();
+    let printed = match &failure {
         Failure::Acceptance { failed } | Failure::Gate { failed, .. } => error_line(&failed.output),
         _ => None,
     };

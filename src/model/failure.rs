@@ -59,6 +59,8 @@ pub enum Failure {
         outside_outputs: Vec<RepoPath>,
     },
     Cancelled,
+    /// All that an agent is told when a held-out check has failed. The journal keeps the failure itself.
+    HeldOut,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,6 +123,18 @@ pub enum ScopeFault {
 }
 
 impl Failure {
+    /// As much of it as an agent may know.
+    pub fn for_agents(&self) -> Self {
+        match self {
+            Self::Acceptance { failed } | Self::Gate { failed, .. }
+                if failed.command.is_held_out() =>
+            {
+                Self::HeldOut
+            }
+            other => other.clone(),
+        }
+    }
+
     /// What a person must answer or decide, if no further attempt could succeed without that.
     pub fn question(&self) -> Option<String> {
         match self {
@@ -182,6 +196,7 @@ impl fmt::Display for Failure {
                 format!("once merged, {failed} (a command of {owner})")
             }
             Self::Cancelled => "cancelled".to_owned(),
+            Self::HeldOut => "a check that you cannot see failed".to_owned(),
         };
         f.write_str(&one_line(&line, 400))
     }

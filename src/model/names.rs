@@ -85,6 +85,20 @@ impl AgentName {
     }
 }
 
+impl Shell {
+    const RUNS_HELD_OUT: &str = r#"bash "$FANOUT_HELD_OUT"/"#;
+
+    /// Runs a file of the held-out folder. Both arguments are shell text.
+    pub fn held_out(variables: &str, file: &str) -> Self {
+        Self::new(format!("{variables} {}{file}", Self::RUNS_HELD_OUT))
+    }
+
+    /// Only such a command can read the held-out folder, and no agent learns what it prints or writes.
+    pub fn is_held_out(&self) -> bool {
+        self.0.contains(Self::RUNS_HELD_OUT)
+    }
+}
+
 impl CommitId {
     pub fn short(&self) -> &str {
         self.0.get(..10).unwrap_or(&self.0)

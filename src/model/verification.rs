@@ -24,6 +24,8 @@ pub struct Verification {
     pub unmigrated: Vec<RepoPath>,
     /// Units that have been taken off the target, and are left out.
     pub reverted: Vec<UnitId>,
+    /// The held-out folder, if it is not here and its checks were left out.
+    pub missing_held_out: Option<String>,
     /// Whether the clone lacks part of its history.
     pub shallow: bool,
     /// Why the verification is void, if it is.

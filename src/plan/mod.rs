@@ -29,6 +29,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 pub use config::commit::CommitStyle;
+pub use config::held_out::HeldOut;
 pub use config::keys::schema;
 pub use config::pr::{ForgeKind, PrSettings, SliceBy};
 pub use config::settings::{Engine, Limits, Merge, MergeOrder, Settings};

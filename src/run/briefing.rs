@@ -4,7 +4,7 @@ use super::context;
 use crate::agent::prompt::{self, Briefing, Context, Dependency, LastAttempt, Rerun, Scope};
 use crate::git::Repo;
 use crate::model::text::one_line;
-use crate::model::{Progress, RepoPath, Shell};
+use crate::model::{Failure, Progress, RepoPath, Shell};
 use crate::plan::{Plan, Unit, Zone};
 use crate::schedule::UnitIx;
 use crate::stages::Assignment;
@@ -78,8 +78,9 @@ pub fn preview_prompt(loaded: &Loaded, unit: UnitIx) -> Result<String> {
         |unit| &progress[unit],
         Vec::new(),
     );
+    let failure = progress[unit].failure.as_ref().map(Failure::for_agents);
     let last = LastAttempt {
-        failure: progress[unit].failure.as_ref(),
+        failure: failure.as_ref(),
         ..LastAttempt::default()
     };
     let prompt = prompt::worker(&context, task.for_prompt(), &briefing, &last);

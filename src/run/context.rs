@@ -137,6 +137,7 @@ pub fn layout(repo: &Repo, settings: &Settings, dirs: &Dirs) -> Result<Layout> {
         git_dir: repo.common_dir().to_owned(),
         objects: [repo.object_dirs(), repo.submodule_object_dirs()].concat(),
         plan_dir: plan_dir(settings).to_owned(),
+        held_out: settings.held_out.as_ref().map(|it| it.folder.clone()),
         state_dir: dirs.state.clone(),
         cache_dir: dirs.caches(),
         clis: crate::agent::cli_needs(),

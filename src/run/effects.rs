@@ -58,7 +58,8 @@ impl Tasks {
     pub fn stage(&self, scheduler: &Scheduler, index: UnitIx, start: Start) -> Task<Report> {
         let (unit, progress) = (&self.plan.units[index], scheduler.progress(index));
         let task = briefing::assignment(&self.plan, index, progress);
-        let checks = self.stage_a(scheduler, index);
+        let stage_a = self.stage_a(scheduler, index);
+        let checks: Vec<_> = stage_a.iter().map(Check::without_held_out).collect();
         let commands = |checks: &[Check]| {
             checks
                 .iter()
@@ -92,7 +93,7 @@ impl Tasks {
                     allowed: AllowedPaths::of(&self.plan, unit),
                     // Only a worker can tell that a unit needs no change.
                     must_change: is_codemod || !unit.allow_no_change && progress.done_as.is_none(),
-                    failure: progress.failure.clone(),
+                    failure: progress.failure.as_ref().map(Failure::for_agents),
                     previous: progress.previous.clone(),
                     follows_codemod: progress.codemod == Some(Codemod::LeftEdits),
                     briefing: briefing::briefing(
@@ -161,7 +162,7 @@ impl Tasks {
                     let since = header.as_ref().and_then(|header| {
                         header.base_of(&workspace.context.repo, &plan.units[index])
                     });
-                    let elsewhere = executor.take_stage_a(&task.unit, &change.commit, &checks);
+                    let elsewhere = executor.take_stage_a(&task.unit, &change.commit, &stage_a);
                     let scope = ScopeCheck::new(&plan, &plan.units[index], since, done_as.as_ref());
                     let strayed = stages::judge_scope(&workspace.context, &scope, &change)?;
                     let (host, failure) = match (strayed, elsewhere) {
@@ -171,7 +172,7 @@ impl Tasks {
                                 workspace,
                                 &task,
                                 &change,
-                                &checks,
+                                &stage_a,
                                 last_failure.as_ref(),
                                 on_activity,
                             )?,

@@ -5,6 +5,7 @@ mod cluster;
 mod context;
 mod driver;
 mod effects;
+pub(crate) mod held_out;
 pub(crate) mod journal_writer;
 mod notify;
 mod plan_edits;

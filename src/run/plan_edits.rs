@@ -162,6 +162,13 @@ pub(super) fn merge(
 
     let edited = std::mem::replace(&mut new.settings, old.settings.clone());
     new.settings.shared = edited.shared;
+    // A new contract may bring a check. Only the folder that the run began with is hidden.
+    if let (Some(held_out), Some(edited)) = (&mut new.settings.held_out, edited.held_out)
+        && edited.is_present
+        && edited.folder == held_out.folder
+    {
+        *held_out = edited;
+    }
     for (name, agent) in edited.agents {
         new.settings.agents.entry(name).or_insert(agent);
     }

@@ -35,6 +35,7 @@ pub(crate) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
             ),
         ));
     }
+    super::held_out::preflight(repo, plan)?;
     let mut notes = Vec::new();
     if let Some(Base { name, commit, .. }) = loaded
         .target

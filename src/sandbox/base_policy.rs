@@ -106,6 +106,9 @@ impl BasePolicy {
         for path in &settings.hide {
             rules.policy.set(path, Grant::Hidden);
         }
+        if let Some(folder) = &layout.held_out {
+            rules.policy.hide_all(folder);
+        }
         rules.copies.retain(|file, _| !is_hidden(file));
         for path in writable.iter().filter(|_| mode != SandboxMode::Off) {
             prepare_writable(path, mode, layout, &rules.policy)?;
@@ -116,9 +119,9 @@ impl BasePolicy {
         {
             rules.policy.set(Path::new(service), Grant::Hidden);
         }
-        // Whatever lies around them, these stay as they have to be.
+        // Whatever lies around them, these stay as they have to be. Other worktrees may hold what a held-out check wrote.
         rules.policy.set(&layout.state_dir, Grant::Hidden);
-        rules.policy.set(layout.own_state_dir(), Grant::Read);
+        rules.policy.set(&layout.cache_dir, Grant::Read);
         if rules.policy.grant(&layout.plan_dir) == Grant::Hidden && layout.plan_dir != host.home() {
             rules.policy.set(&layout.plan_dir, Grant::Read);
         }

@@ -32,11 +32,18 @@ pub struct Rights {
     inodes: [u64; 3],
     grants: Vec<(PathBuf, Grant)>,
     links: Links,
+    /// Other children can read a temp folder that lies in /tmp.
+    has_secret_temp: bool,
 }
 
 impl Rights {
     /// `grants` and `links` come on top of the run's policy.
-    pub fn new(place: Place, grants: Vec<(PathBuf, Grant)>, links: Links) -> Result<Self, Error> {
+    pub fn new(
+        place: Place,
+        grants: Vec<(PathBuf, Grant)>,
+        links: Links,
+        has_secret_temp: bool,
+    ) -> Result<Self, Error> {
         let tree = place.tree.metadata().on("open the worktree", &place.tree)?;
         let inode = |path: &Path| path.metadata().map_or(0, |found| found.ino());
         Ok(Self {
@@ -44,6 +51,7 @@ impl Rights {
             place,
             grants,
             links,
+            has_secret_temp,
         })
     }
 }
@@ -68,7 +76,7 @@ impl Instance {
         let record = Record::create(&rights.place.scratch)?;
         let replaces_tmp = shared.views.is_some() && policy.grant(&SHARED) != Grant::Write;
         let own_folder = || Temp::create(record.folder.join("tmp"));
-        let mut temp = if replaces_tmp {
+        let mut temp = if replaces_tmp || rights.has_secret_temp {
             own_folder()
         } else {
             Temp::create(record.short_folder()).or_else(|_| own_folder())

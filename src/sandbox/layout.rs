@@ -17,6 +17,8 @@ pub struct Layout {
     /// The object store and its alternates, which stay readable.
     pub objects: Vec<PathBuf>,
     pub plan_dir: PathBuf,
+    /// Hidden from every child but a held-out check.
+    pub held_out: Option<PathBuf>,
     /// fanout's state for this user.
     pub state_dir: PathBuf,
     /// This repository's own folder under `state_dir`, for mount points and copies of settings.
@@ -75,6 +77,8 @@ pub struct Access {
     pub write_tree: bool,
     /// None for `setup`, acceptance commands and `checks`.
     pub agent: Option<AgentAccess>,
+    /// It reads the held-out folder, and writes only where no other child can read.
+    pub is_held_out: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -85,6 +89,8 @@ pub struct AgentAccess {
     pub program: Option<PathBuf>,
     /// The agent's `env` from the plan.
     pub env: BTreeMap<String, String>,
+    /// More paths that it cannot read.
+    pub hidden: Vec<PathBuf>,
 }
 
 impl Layout {
@@ -95,11 +101,6 @@ impl Layout {
             .iter()
             .filter(|other| !other.starts_with(&self.state_dir));
         others.chain([&self.checkout])
-    }
-
-    /// The part of `state_dir` that is this repository's. The rest holds other repositories' worktrees.
-    pub(crate) fn own_state_dir(&self) -> &Path {
-        self.cache_dir.parent().unwrap_or(&self.cache_dir)
     }
 
     /// Whether fanout alone decides who reads `path`.
@@ -121,6 +122,7 @@ impl Layout {
             git_dir: real(&self.git_dir),
             objects: all(&self.objects),
             plan_dir: real(&self.plan_dir),
+            held_out: self.held_out.as_deref().map(real),
             state_dir: real(&self.state_dir),
             cache_dir: real(&self.cache_dir),
             copied: all(&self.copied),

@@ -26,6 +26,13 @@ impl Policy {
         self.0.insert(real(path), grant);
     }
 
+    /// Hides all of `path`, whatever deeper rules there are.
+    pub fn hide_all(&mut self, path: &Path) {
+        let path = real(path);
+        self.0.retain(|other, _| !other.starts_with(&path));
+        self.0.insert(path, Grant::Hidden);
+    }
+
     pub fn grant(&self, path: &Path) -> Grant {
         self.deciding_rule(path)
             .map_or(Grant::Read, |(_, grant)| grant)

@@ -124,6 +124,24 @@ impl Session {
             grants.extend_from_slice(cli.grants());
         }
 
+        for path in access.agent.iter().flat_map(|agent| &agent.hidden) {
+            let path = real(path);
+            grants.retain(|(granted, _)| !granted.starts_with(&path));
+            grants.push((path, Grant::Hidden));
+        }
+        if let Some(folder) = shared
+            .layout
+            .held_out
+            .as_ref()
+            .filter(|_| access.is_held_out)
+        {
+            vars.insert("FANOUT_HELD_OUT".into(), shared.view(folder).into());
+            grants.push((folder.clone(), Grant::Read));
+            let writable = shared.rules.policy.paths(Grant::Write);
+            let shared_files = writable.filter(|path| !path.starts_with("/dev"));
+            grants.extend(shared_files.map(|path| (path.to_owned(), Grant::Read)));
+        }
+
         if shared.network.is_some() {
             Network::add_vars(&mut vars);
         }
@@ -136,6 +154,7 @@ impl Session {
             },
             grants,
             readable.links,
+            access.is_held_out,
         )?;
         let reach = match access.agent {
             Some(_) => Reach::UsersServers,

@@ -212,6 +212,7 @@ impl Sandbox {
             let access = Access {
                 write_tree: true,
                 agent: None,
+                is_held_out: false,
             };
             self.enter(&place, &access).ok()
         };
@@ -317,6 +318,7 @@ impl Shared {
         let known = [plan_dir, state_dir, &self.bash, &self.program]
             .into_iter()
             .chain(objects)
+            .chain(&self.layout.held_out)
             .cloned();
         known
             .chain([self.host.home()])

@@ -9,7 +9,7 @@ mod script;
 
 pub(crate) use missing::missing_program;
 pub(crate) use parse::{SyntaxError, parse, parse_template};
-pub(crate) use quoting::Quoting;
+pub(crate) use quoting::{Quoting, quote};
 pub(crate) use script::{Command, CommandKind, Pipeline, Script, unquote};
 
 /// Rewrites `command` to fail in the cases that bash's `-e` lets through.

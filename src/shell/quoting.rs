@@ -25,6 +25,11 @@ pub enum Quoting {
 const KEYWORDS: &str =
     "case coproc do done elif else esac fi for function if in select then time until while";
 
+/// `value` as one word.
+pub fn quote(value: &[u8]) -> String {
+    Quoting::new(Within::Bare, "", "").quote(value, false)
+}
+
 impl Quoting {
     pub(super) fn new(within: Within, word_so_far: &str, after: &str) -> Self {
         let before_name =

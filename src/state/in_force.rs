@@ -144,6 +144,7 @@ impl<'a> InForce<'a> {
             [commit.as_str()]
                 .into_iter()
                 .chain(commands)
+                .chain(settings.held_out.iter().map(|it| it.version.as_str()))
                 .collect::<Vec<_>>()
                 .join("\0"),
             32,
@@ -151,12 +152,17 @@ impl<'a> InForce<'a> {
     }
 }
 
+/// The unit's acceptance commands, and then its held-out check.
 pub(crate) fn acceptance(plan: &Plan, unit: UnitIx) -> Check {
     let unit = &plan.units[unit];
+    let mut commands = unit.acceptance.clone();
+    if let Some(held_out) = &plan.settings.held_out {
+        commands.extend(held_out.command(&unit.contract, &unit.items));
+    }
     Check {
         chain: Chain {
             owner: Some(unit.id.clone()),
-            commands: unit.acceptance.clone(),
+            commands,
         },
         timeout: plan.settings.check_timeout.unwrap_or(unit.timeout),
     }

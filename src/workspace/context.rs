@@ -29,7 +29,9 @@ pub struct StageContext {
     pub notes: Notes,
     pub history: History,
     pub(crate) pool: Arc<Pool>,
-    pub(crate) passes: Arc<Passes>,
+    passes: Arc<Passes>,
+    /// These are kept only in memory, since a pass names the files that it read, and children can read the caches.
+    held_out_passes: Passes,
     /// Commits made by putting a change on another commit, and whether each is fit to land.
     pub(crate) replays: Mutex<HashMap<(CommitId, Change, bool), CommitId>>,
     /// For each attempt that awaits Stage A, the files in its scope that ignore rules kept out of it.
@@ -99,6 +101,10 @@ impl StageContext {
             scratch_git: ScratchGit::new(&repo, move |path| viewer.view(path))?,
             pool: Pool::open(repo.clone(), pools, jobs)?,
             passes: Arc::new(passes),
+            held_out_passes: match reuse {
+                Reuse::Allowed => Passes::open(Path::new(":memory:")),
+                Reuse::Never => Passes::none(),
+            },
             layers: Layers::new(results.join("layers"), &settings, &sandbox, repo.root()),
             caches: Arc::new(Caches::new(caches, results, &sandbox, repo.root())),
             replays: Mutex::default(),
@@ -110,6 +116,15 @@ impl StageContext {
             settings,
             logs,
         }))
+    }
+
+    /// Where the passes of `command` are remembered.
+    pub(crate) fn passes(&self, command: &Shell) -> &Passes {
+        if command.is_held_out() {
+            &self.held_out_passes
+        } else {
+            &self.passes
+        }
     }
 
     /// What `copy` names, in the user's checkout.
@@ -129,6 +144,7 @@ impl StageContext {
             scratch_git: self.scratch_git.clone(),
             pool: self.pool.clone(),
             passes: self.passes.clone(),
+            held_out_passes: Passes::none(),
             layers: Layers::new(layers, &settings, &self.sandbox, self.repo.root()),
             caches: self.caches.clone(),
             replays: Mutex::default(),

@@ -24,10 +24,16 @@ pub struct CommandShell<'a> {
 }
 
 impl<'a> CommandShell<'a> {
-    pub(super) fn start(context: &'a StageContext, place: &Place, cancel: &Cancel) -> Result<Self> {
+    pub(super) fn start(
+        context: &'a StageContext,
+        place: &Place,
+        is_held_out: bool,
+        cancel: &Cancel,
+    ) -> Result<Self> {
         let access = Access {
             write_tree: true,
             agent: None,
+            is_held_out,
         };
         Ok(Self {
             session: context.sandbox.enter(place, &access)?,
@@ -66,6 +72,11 @@ impl<'a> CommandShell<'a> {
             stdout: finished.stdout,
         };
         Ok((ran, trace))
+    }
+
+    /// Ends the sandbox, where dropping the shell would keep it for the next.
+    pub(super) fn close(self) {
+        self.session.close();
     }
 
     pub(super) fn has_temp_files(&self) -> bool {

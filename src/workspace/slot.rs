@@ -211,7 +211,20 @@ impl Slot {
         commit: &CommitId,
         cancel: &Cancel,
     ) -> Result<CommandShell<'a>> {
-        CommandShell::start(context, &self.admit_child(context, commit)?, cancel)
+        CommandShell::start(context, &self.admit_child(context, commit)?, false, cancel)
+    }
+
+    /// Starts a sandbox for a held-out check, on the files as they are. Nothing in the slot is kept after that.
+    pub(super) fn held_out_shell<'a>(
+        &mut self,
+        context: &'a StageContext,
+        commit: &CommitId,
+        cancel: &Cancel,
+    ) -> Result<CommandShell<'a>> {
+        let place = self.admit_child(context, commit)?;
+        self.keeping = None;
+        self.mark_touched();
+        CommandShell::start(context, &place, true, cancel)
     }
 
     pub fn mark_touched(&mut self) {

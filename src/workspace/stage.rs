@@ -167,6 +167,29 @@ impl Workspace {
         Ok(Executed { ran, trace, wrote })
     }
 
+    /// Ends the sequence in `shell` with a held-out check, which sees what the sequence has built.
+    pub(crate) fn execute_held_out(
+        &mut self,
+        shell: CommandShell<'_>,
+        job: (&Shell, Duration),
+        log: &Path,
+        trace: bool,
+    ) -> Result<Executed> {
+        shell.close();
+        let (context, cancel) = (self.context.clone(), self.cancel.clone());
+        let commit = self.commit.clone().ok_or(Error::Cancelled)?;
+        let mut shell = self.slot()?.held_out_shell(&context, &commit, &cancel)?;
+        let ran = shell.run(job.0, job.1, log, trace);
+        shell.close();
+        let (mut ran, trace) = ran?;
+        ran.stdout.clear();
+        Ok(Executed {
+            ran,
+            trace,
+            wrote: false,
+        })
+    }
+
     /// Ends a sequence whose commands all exited by themselves, and keeps what it downloaded.
     pub(crate) fn end_sequence(&mut self, shell: CommandShell<'_>) -> Result<()> {
         drop(shell);

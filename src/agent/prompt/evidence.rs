@@ -56,6 +56,11 @@ pub fn evidence(failure: &Failure) -> String {
             command(failed),
             out_of_reach(outside_outputs)
         ),
+        Failure::HeldOut => {
+            "A check that you cannot see has failed. Read the contract again, and make sure that \
+             your change meets all of it in general, not only in the cases that its commands try."
+                .to_owned()
+        }
         Failure::Cancelled => "The attempt was cancelled.".to_owned(),
     };
     printable(text.trim_end()) + "\n"

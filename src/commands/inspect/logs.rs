@@ -93,6 +93,10 @@ fn logs(archive: &Archive, unit: &UnitDetails, number: u32) -> IndexSet<(String,
         Some(Failure::Gate { failed, .. }) => {
             failed.log.clone().map(|log| ("gate".to_owned(), log))
         }
+        Some(Failure::Acceptance { failed }) if failed.command.is_held_out() => {
+            let log = failed.log.clone();
+            log.map(|log| ("held-out check".to_owned(), log))
+        }
         _ => None,
     };
     stages.into_iter().chain(reviews).chain(gate).collect()

@@ -211,6 +211,7 @@ pub fn fingerprint(agent: &AgentSpec) -> String {
         program: _,
         jobs: _,
         definition: _,
+        hidden: _,
     } = agent;
     digest(
         serde_json::json!([name, kind, model, effort, args, prices, silence]).to_string(),

@@ -57,6 +57,8 @@ pub struct PlanKeys {
     pub setup_inputs: Option<List>,
     /// The project's own tests, which run at the gate.
     pub checks: Option<List>,
+    /// A folder of checks that no agent can read. The file named after a contract runs after its acceptance commands.
+    pub held_out: Option<Text>,
     /// Files of rules that every worker and reviewer is given.
     pub context: Option<List>,
     /// Paths that any unit may change, without taking turns.

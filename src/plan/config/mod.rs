@@ -3,6 +3,7 @@
 mod agents;
 pub(crate) mod commit;
 pub(crate) mod definition;
+pub(crate) mod held_out;
 pub(crate) mod keys;
 pub(crate) mod pr;
 pub(crate) mod settings;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::agents;
 use super::commit::CommitStyle;
 use super::definition::DefinitionFile;
+use super::held_out::HeldOut;
 use super::keys::PlanKeys;
 use super::pr::PrSettings;
 use super::table::Reader;
@@ -48,6 +49,7 @@ pub struct Settings {
     pub setup_inputs: Option<Patterns>,
     pub check_timeout: Option<Duration>,
     pub checks: Vec<Shell>,
+    pub held_out: Option<HeldOut>,
     /// Each exists in a base, in the checkout or beside the plan.
     pub context: Vec<RepoPath>,
     pub shared: Patterns,
@@ -128,6 +130,10 @@ impl Settings {
             shared: reader.list(keys.shared),
             definitions,
         };
+        let held_out = reader.text(keys.held_out).and_then(|folder| {
+            let path = host_path(&folder, dir, reader)?;
+            Some(HeldOut::read(folder.place.holding(path)))
+        });
         let notify = reader.text(keys.notify);
         let settings = Self {
             base: mentioned
@@ -155,6 +161,7 @@ impl Settings {
                 .map(|list| Patterns::read(&list.value, reader.problems)),
             check_timeout: keys.check_timeout.map(|length| length.0),
             checks: commands(keys.checks, reader),
+            held_out,
             context: mentioned
                 .context
                 .iter()

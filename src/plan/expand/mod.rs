@@ -145,8 +145,19 @@ impl Draft {
         }
         let folders = [Some(project.root), self.settings.path.parent()];
         let options = || self.contracts.iter().map(|contract| &contract.options);
-        let context = options().flat_map(|options| &options.context);
-        for At { value: path, place } in self.mentioned.context.iter().chain(context) {
+        let context = || {
+            let of_contracts = options().flat_map(|options| &options.context);
+            self.mentioned.context.iter().chain(of_contracts)
+        };
+        if let Some(held_out) = &self.settings.held_out {
+            let mut visible = vec![project.root.to_owned(), self.settings.path.clone()];
+            for folder in folders.iter().flatten() {
+                visible.extend(context().map(|file| folder.join(file.value.as_path())));
+            }
+            let contracts = self.contracts.iter().map(|contract| &contract.id.value);
+            held_out.check(contracts, &visible, &mut self.problems);
+        }
+        for At { value: path, place } in context() {
             let on_disk = folders
                 .iter()
                 .flatten()

@@ -221,6 +221,9 @@ fn caveats(found: &Verification) -> Vec<String> {
         )
     });
     let notes = [
+        found.missing_held_out.as_ref().map(|folder| {
+            format!("left out the held-out checks, because {} is not here", one_line(folder, 300))
+        }),
         about("the contract's text has changed since it merged", |unit| unit.contract_changed).map(|note| {
             note + ". `fanout rerun` does a unit as it now reads, and a new plan needs a `name` of its own"
         }),

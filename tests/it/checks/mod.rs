@@ -1,6 +1,7 @@
 //! Every verdict is the one that a fresh clone gives.
 
 mod flaky;
+mod held_out;
 mod isolation;
 mod network;
 mod random;

@@ -52,15 +52,18 @@ fn git_works_for_a_worker_and_reaches_only_its_own_copy() {
 }
 
 #[test]
-fn a_worker_cannot_write_in_another_worktree() {
+fn a_worker_cannot_read_or_write_in_another_worktree() {
     in_worlds(CONFINED, |world| {
         let waits = unit("a").also("touch $OUT/a-started; await b-done");
         let intrudes = unit("b").also(
-            "await a-started; theirs=$(find ~/.local/state -name a.txt || true); test -n \"$theirs\"
-             ! (echo spoiled >$theirs) || exit 1; touch $OUT/b-done",
+            "await found; theirs=$(cat $OUT/theirs); test -n \"$theirs\"
+             if cat $theirs || (echo spoiled >$theirs); then exit 1; fi; touch $OUT/b-done",
         );
         world.plan("attempts = 1", &[waits.key("timeout = '1m'"), intrudes]);
-        world.fanout("run").exits(0);
+        let run = world.start("run");
+        world.wait_for("a-started");
+        world.sh("find ~/.local/state -name a.txt > $OUT/theirs || true; touch $OUT/found");
+        run.wait().exits(0);
         assert_eq!(world.on_target("a.txt"), "a");
     });
 }

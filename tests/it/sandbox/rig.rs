@@ -17,6 +17,7 @@ use crate::world::World;
 pub const CHECK: Access = Access {
     write_tree: true,
     agent: None,
+    is_held_out: false,
 };
 
 pub fn agent(cli: Option<&str>) -> Access {
@@ -94,6 +95,7 @@ impl Rig {
                 git_dir: folder("repo/.git"),
                 objects: vec![folder("repo/.git/objects")],
                 plan_dir: folder("repo"),
+                held_out: None,
                 state_dir: folder("state"),
                 cache_dir: folder("state/cache"),
                 copied: Vec::new(),
