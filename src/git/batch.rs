@@ -11,42 +11,42 @@ use super::{Error, Result};
 
 /// Starts on first use, and again after a failure. It ends when its input closes, so it cannot outlive fanout.
 #[derive(Default)]
-pub(super) struct BatchProcess(Mutex<Option<Partner>>);
+pub(super) struct BatchProcess(Mutex<Option<Running>>);
 
-struct Partner {
+struct Running {
     child: Child,
     answers: BufReader<ChildStdout>,
-    complaints: File,
+    stderr: File,
     name: String,
 }
 
 impl BatchProcess {
     /// Sends `request`, and returns what git prints before the line `last`.
     pub fn ask(&self, start: impl FnOnce() -> Git, request: &str, last: &str) -> Result<Vec<u8>> {
-        let mut seat = self.0.lock();
-        let mut partner = seat
+        let mut idle = self.0.lock();
+        let mut running = idle
             .take()
-            .map_or_else(|| Partner::start(start()), Ok)
+            .map_or_else(|| Running::start(start()), Ok)
             .map_err(Error::Missing)?;
-        match partner.ask(request, last) {
+        match running.ask(request, last) {
             Ok(answer) => {
-                *seat = Some(partner);
+                *idle = Some(running);
                 Ok(answer)
             }
-            Err(error) => Err(partner.last_words(&error)),
+            Err(error) => Err(running.failure(&error)),
         }
     }
 }
 
-impl Partner {
+impl Running {
     fn start(git: Git) -> io::Result<Self> {
-        let complaints = tempfile::tempfile()?;
-        let (name, mut child) = git.spawn(complaints.try_clone()?)?;
+        let stderr = tempfile::tempfile()?;
+        let (name, mut child) = git.spawn(stderr.try_clone()?)?;
         let answers = BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
         Ok(Self {
             child,
             answers,
-            complaints,
+            stderr,
             name,
         })
     }
@@ -71,13 +71,13 @@ impl Partner {
         }
     }
 
-    fn last_words(&mut self, error: &io::Error) -> Error {
+    fn failure(&mut self, error: &io::Error) -> Error {
         let mut said = Vec::new();
         let _ = self
             .child
             .wait()
-            .and_then(|_| self.complaints.rewind())
-            .and_then(|()| self.complaints.read_to_end(&mut said));
+            .and_then(|_| self.stderr.rewind())
+            .and_then(|()| self.stderr.read_to_end(&mut said));
         let message = if said.is_empty() {
             error.to_string()
         } else {
@@ -90,7 +90,7 @@ impl Partner {
     }
 }
 
-impl Drop for Partner {
+impl Drop for Running {
     fn drop(&mut self) {
         // Closes its input first.
         let _ = self.child.wait();

@@ -1,9 +1,9 @@
 //! Objects, refs and worktrees. The only user of git2 and of the `git` program.
 //!
 //! git2 reads and writes objects in-process. It skips filters, merge drivers and signing without a word, so
-//! `git` does all that writes files or an index, every signature, and the first try at every content merge.
-//! `git` also writes every ref:
-//! a child finishes when fanout is killed, and so leaves no lock in the user's repository.
+//! `git` does every signature and the first try at every content merge, and handles every file that is not plain
+//! (see `worktree/plain.rs`). `git` also writes every ref: a child finishes when fanout is killed, and so leaves no
+//! lock in the user's repository.
 
 mod batch;
 mod by_hand;
@@ -54,6 +54,7 @@ pub struct Repo {
     /// Idle git2 handles. One cannot be shared between threads, and opening one reads the config.
     handles: Mutex<Vec<git2::Repository>>,
     identity: OnceLock<commit::Identity>,
+    writes_crlf: OnceLock<bool>,
     ref_writer: BatchProcess,
     differ: BatchProcess,
 }
@@ -101,6 +102,7 @@ impl Repo {
             common_dir,
             handles: Mutex::new(vec![handle]),
             identity: OnceLock::new(),
+            writes_crlf: OnceLock::new(),
             ref_writer: BatchProcess::default(),
             differ: BatchProcess::default(),
         })
@@ -156,6 +158,22 @@ impl Repo {
         let result = use_them(&handle);
         self.handles.lock().push(handle);
         result
+    }
+
+    /// Whether the settings may make git check text files out with CRLF line endings.
+    fn writes_crlf(&self) -> bool {
+        *self.writes_crlf.get_or_init(|| {
+            let git = self
+                .git()
+                .args(["config", "--get-regexp", r"^core\.(autocrlf|eol)$"]);
+            let is_lf = |line: &[u8]| {
+                [" false", " input", " lf", " native"]
+                    .iter()
+                    .any(|value| line.ends_with(value.as_bytes()))
+            };
+            !git.run_allowing(&[1])
+                .is_ok_and(|(_, settings)| settings.lines().all(is_lf))
+        })
     }
 
     fn config(&self, key: &str, kind: &str) -> Option<String> {

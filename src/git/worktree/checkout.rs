@@ -11,8 +11,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::files::{self, at};
+use super::plain;
+use crate::git::batch::BatchProcess;
 use crate::git::command::Git;
-use crate::git::{EntryKind, Error, Repo, Result, TreeId};
+use crate::git::{EntryKind, Error, PathChange, Repo, Result, TreeId};
 use crate::model::{CommitId, RepoPath};
 
 pub struct Checkout {
@@ -23,6 +25,8 @@ pub struct Checkout {
     lock: File,
     /// The tree in the index. None until it has been looked at.
     holds: Option<TreeId>,
+    /// Tells the attributes of a path. It reads them from the index once, so it is restarted when they may change.
+    pub(super) attributes: BatchProcess,
     /// Those that the user's own checkout has.
     pub(super) submodules: BTreeMap<RepoPath, Submodule>,
 }
@@ -46,7 +50,9 @@ const PLAIN_INDEX: &[&str] = &[
     "core.checkStat=default",
     "core.safecrlf=false",
     "submodule.recurse=false",
-    "index.skipHash=true",
+    // Commands get a copy of the index, and not every library that reads one knows the newer forms.
+    "index.skipHash=false",
+    "index.version=2",
 ];
 
 impl Checkout {
@@ -64,6 +70,7 @@ impl Checkout {
             files,
             lock,
             holds: None,
+            attributes: BatchProcess::default(),
             submodules: BTreeMap::new(),
         })
     }
@@ -115,12 +122,16 @@ impl Checkout {
     }
 
     pub(super) fn require_tree(&mut self) -> Result<TreeId> {
-        let no_index = format!("{} has no usable index", self.files.display());
-        self.held_tree().ok_or(Error::Unsupported(no_index))
+        self.held_tree().ok_or_else(|| self.no_index())
+    }
+
+    pub(super) fn no_index(&self) -> Error {
+        Error::Unsupported(format!("{} has no usable index", self.files.display()))
     }
 
     /// Puts `tree` in the index, and leaves the files alone.
     pub(super) fn assume(&mut self, tree: TreeId) -> Result<()> {
+        self.attributes = BatchProcess::default();
         self.git()
             .args(["read-tree", "--reset", &tree.to_string()])
             .run()?;
@@ -128,19 +139,38 @@ impl Checkout {
         Ok(())
     }
 
-    /// With two trees, git looks only at the files that differ between them.
-    pub(super) fn switch(&mut self, held: TreeId, wanted: TreeId) -> Result<()> {
-        self.read_tree(&[held, wanted])
+    /// `differences` are those from `held` to `wanted`, and include no change to attributes.
+    pub(super) fn switch(
+        &mut self,
+        held: TreeId,
+        wanted: TreeId,
+        differences: Vec<PathChange>,
+    ) -> Result<()> {
+        self.holds = None;
+        let edits = differences
+            .into_iter()
+            .map(|change| Some((change.path, change.new?)));
+        if let Some(edits) = edits.collect::<Option<Vec<_>>>()
+            && plain::check_out(self, held, &edits)?
+        {
+            return self.finish_move(wanted);
+        }
+        // With two trees, git looks only at the files that differ between them.
+        self.read_tree(&[held, wanted])?;
+        self.finish_move(wanted)
     }
 
     pub(super) fn start_over(&mut self, wanted: TreeId) -> Result<()> {
         self.submodules.clear();
+        self.attributes = BatchProcess::default();
         for name in ["index", "index.lock", "submodules"] {
             files::remove(&self.records.join(name))?;
         }
         files::remove(&self.files)?;
         files::create_dir(&self.files)?;
-        self.read_tree(&[wanted])
+        self.holds = None;
+        self.read_tree(&[wanted])?;
+        self.finish_move(wanted)
     }
 
     /// Writes these tracked files as the index has them.
@@ -151,13 +181,21 @@ impl Checkout {
             submodule.checkout.put_back(&inside)?;
             own.retain(|path| below(path, dir).is_none());
         }
-        if !own.is_empty() {
-            let git = self
-                .git()
-                .args(["checkout-index", "--force", "--index", "-z", "--stdin"]);
-            git.input(files::listed(&own)).run()?;
+        if own.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        if let Some(held) = self.holds {
+            let entry = |path: &RepoPath| Some((path.clone(), self.repo.entry(held, path).ok()??));
+            if let Some(files) = own.iter().map(entry).collect::<Option<Vec<_>>>()
+                && plain::check_out(self, held, &files)?
+            {
+                return Ok(());
+            }
+        }
+        let git = self
+            .git()
+            .args(["checkout-index", "--force", "--index", "-z", "--stdin"]);
+        git.input(files::listed(&own)).run().map(drop)
     }
 
     /// git reads again every file that is as new as the index, to the second. This makes the index newer than all.
@@ -280,14 +318,16 @@ impl Checkout {
     }
 
     /// Checks out the last of `trees`.
-    fn read_tree(&mut self, trees: &[TreeId]) -> Result<()> {
-        self.holds = None;
+    fn read_tree(&self, trees: &[TreeId]) -> Result<()> {
         let git = self.git().args(["read-tree", "--reset", "-u"]);
-        git.args(trees.iter().map(TreeId::to_string)).run()?;
-        if let Some(&wanted) = trees.last() {
-            self.move_submodules(wanted)?;
-            self.holds = Some(wanted);
-        }
+        git.args(trees.iter().map(TreeId::to_string))
+            .run()
+            .map(drop)
+    }
+
+    fn finish_move(&mut self, tree: TreeId) -> Result<()> {
+        self.move_submodules(tree)?;
+        self.holds = Some(tree);
         Ok(())
     }
 

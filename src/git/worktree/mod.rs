@@ -3,7 +3,9 @@
 mod checkout;
 pub mod files;
 mod filters;
+mod index_file;
 mod own_tree;
+mod plain;
 mod scan;
 pub(super) mod scratch;
 mod snapshot;
@@ -164,8 +166,11 @@ impl Worktree {
         else {
             return Ok(false);
         };
-        let moving = self.checkout.repo.tree_changes(Some(held), wanted)?;
-        let mut moving: Vec<_> = moving.into_iter().map(|change| change.path).collect();
+        let differences = self.checkout.repo.tree_changes(Some(held), wanted)?;
+        let mut moving: Vec<_> = differences
+            .iter()
+            .map(|change| change.path.clone())
+            .collect();
         // New attributes can change the bytes of files that git would leave alone.
         if moving
             .iter()
@@ -187,7 +192,7 @@ impl Worktree {
         missing.retain(|path| !will_be_written.contains(path));
         self.checkout.put_back(&missing)?;
         if held != wanted {
-            self.checkout.switch(held, wanted)?;
+            self.checkout.switch(held, wanted, differences)?;
             inventory.skip(&self.checkout.git_dirs());
         }
         moving.extend(missing);

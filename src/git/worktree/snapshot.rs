@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Checkout;
 use super::files::{self, at};
+use super::plain;
 use super::scan::Scan;
 use crate::disk::{self, Changes, Inventory, Origin, Unlock};
 use crate::git::command::Git;
@@ -87,7 +88,14 @@ pub(super) fn take(
 
     let mut tree = held;
     let mut refused = Vec::new();
-    if !gone.is_empty() || !present.is_empty() {
+    if let Some((_, changes)) = known
+        && gone.is_empty()
+        && !present.is_empty()
+        && !touch_attributes(changes)
+        && let Some(edited) = plain::record(checkout, held, &present)?
+    {
+        tree = edited;
+    } else if !gone.is_empty() || !present.is_empty() {
         let index = NewIndex::copy_of(checkout)?;
         refused.extend(index.record(&["--force-remove"], &gone)?);
         refused.extend(index.record(&["--add", "--replace"], &present)?);
@@ -113,6 +121,15 @@ pub(super) fn take(
         violations,
         ignored: scan.ignored,
     })
+}
+
+fn touch_attributes(changes: &Changes) -> bool {
+    let mut paths = changes
+        .added
+        .iter()
+        .chain(&changes.replaced)
+        .chain(&changes.removed);
+    paths.any(|path| path.file_name() == b".gitattributes")
 }
 
 /// Takes out of `present` the paths outside `scope` that go past the limits, the largest first.

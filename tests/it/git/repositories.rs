@@ -254,6 +254,49 @@ fn autocrlf() {
 }
 
 #[test]
+fn each_file_is_stored_and_checked_out_as_git_would() {
+    let files = [
+        "plain", "auto", "lf", "crlf", "ident", "filter", "utf16", "mode", "late",
+    ];
+    let world = after(&format!(
+        r"printf '%s\n' 'auto text=auto' 'lf eol=lf' 'crlf eol=crlf' 'ident ident' 'filter filter=rot' > .gitattributes
+        echo 'utf16 working-tree-encoding=UTF-16LE' > .git/info/attributes
+        git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smudge 'tr a-z n-za-m'
+        touch {}; git add -A; git commit -qm files",
+        files.join(" ")
+    ));
+    let edit = |file: &str| match file {
+        "auto" => r"printf 'one\r\n' > auto".to_owned(),
+        "utf16" => r"printf 'a\0\n\0' > utf16".to_owned(),
+        "mode" => "chmod +x mode".to_owned(),
+        "late" => "echo 'late filter=rot' >> .gitattributes; echo one > late".to_owned(),
+        _ => format!("echo '$Id$ one' > {file}"),
+    };
+    let units = files.map(|file| {
+        unit(file)
+            .outputs(&[file])
+            .work(&edit(file))
+            .accept(&[&format!("test -e $OUT/{file} || cp -p {file} $OUT/{file}")])
+    });
+    let index_is_right = "git fsck --no-dangling && git diff --quiet HEAD -- plain lf mode";
+    world.plan(
+        &format!("shared = '.gitattributes'\nchecks = '{index_is_right}'"),
+        &units,
+    );
+
+    world.fanout("run").exits(0);
+
+    world.sh(&files.map(edit).join("; "));
+    world.sh("git commit -qam edits; git diff --exit-code main fanout/plan");
+    for file in files {
+        world.sh(&format!(
+            "rm {file}; git checkout -q {file}; cmp {file} $OUT/{file}"
+        ));
+    }
+    world.sh("test -x $OUT/mode && test ! -x $OUT/plain");
+}
+
+#[test]
 fn a_merge_driver() {
     let world = after(
         "echo 'lock merge=sorted' > .gitattributes; git config merge.sorted.driver 'sort -u %A %B -o %A'; git add -A; git commit -qm driver",
