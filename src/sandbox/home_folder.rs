@@ -82,6 +82,7 @@ const BESIDE_BIN: &[&str] = &["lib", "libexec", "node_modules", "package.json", 
 pub type Links = BTreeMap<PathBuf, PathBuf>;
 
 /// Collects readable paths. All of them are real paths inside the home folder.
+#[derive(Clone)]
 pub struct Readable {
     home: PathBuf,
     shared_folders: Vec<PathBuf>,

@@ -59,15 +59,20 @@ impl Ports {
 ///
 /// This binds without listening, which cannot get in the way of a server that starts at the same moment.
 pub fn is_in_use(port: u16, may_reuse: bool) -> bool {
-    let everywhere: [(_, IpAddr); 2] = [
-        (AddressFamily::INET, Ipv4Addr::UNSPECIFIED.into()),
-        (AddressFamily::INET6, Ipv6Addr::UNSPECIFIED.into()),
-    ];
-    everywhere.into_iter().any(|(family, ip)| {
-        let bound = socket(family, SocketType::STREAM, None).and_then(|socket| {
-            sockopt::set_socket_reuseaddr(&socket, may_reuse)?;
-            bind(&socket, &SocketAddr::new(ip, port))
-        });
-        bound == Err(Errno::ADDRINUSE)
-    })
+    let try_bind = |family, ip: IpAddr| {
+        let socket = socket(family, SocketType::STREAM, None)?;
+        sockopt::set_socket_reuseaddr(&socket, may_reuse)?;
+        if ip.is_ipv6() {
+            // It then stands for every IPv4 address too.
+            sockopt::set_ipv6_v6only(&socket, false)?;
+        }
+        bind(&socket, &SocketAddr::new(ip, port))
+    };
+    let bound = match try_bind(AddressFamily::INET6, Ipv6Addr::UNSPECIFIED.into()) {
+        // Only Linux is known to treat the two families as one here.
+        Ok(()) if cfg!(target_os = "linux") => Ok(()),
+        Err(Errno::ADDRINUSE) => Err(Errno::ADDRINUSE),
+        _ => try_bind(AddressFamily::INET, Ipv4Addr::UNSPECIFIED.into()),
+    };
+    bound == Err(Errno::ADDRINUSE)
 }

@@ -12,7 +12,6 @@ use std::time::{Duration, Instant};
 use super::bash;
 use super::cli::CliAccess;
 use super::hints;
-use super::home_folder::Readable;
 use super::host::Vars;
 use super::instance::{Instance, Rights};
 use super::layout::{Access, Place, moved, real};
@@ -101,7 +100,7 @@ impl Session {
                 grants.push((shared.program.clone(), Grant::Read));
             }
         }
-        let mut readable = Readable::new(&shared.host);
+        let mut readable = shared.nothing_readable.clone();
         if let Some(agent) = &access.agent {
             for (name, value) in &agent.env {
                 readable.add_variable(name, value.as_ref());

@@ -11,6 +11,7 @@ use super::base_policy::BasePolicy;
 use super::bubblewrap::Views;
 use super::cli::{Needs, UserSetup};
 use super::environment::Inherited;
+use super::home_folder::Readable;
 use super::host::Host;
 use super::instance::{Instance, Rights};
 use super::layout::{Access, Layout, Overlay, Place, real};
@@ -37,6 +38,8 @@ pub(crate) struct Shared {
     /// The real path of fanout's executable.
     pub program: PathBuf,
     pub rules: BasePolicy,
+    /// Each session starts from a copy, since making one resolves many paths.
+    pub nothing_readable: Readable,
     pub inherited: Inherited,
     /// Only under bubblewrap.
     pub views: Option<Views>,
@@ -102,6 +105,7 @@ impl Sandbox {
         Ok(Self(Arc::new(Shared {
             bash: host.bash()?,
             program: real(&host.program),
+            nothing_readable: Readable::new(&host),
             inherited,
             ports: Vec::from_iter(ports),
             network,

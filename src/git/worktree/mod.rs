@@ -31,8 +31,7 @@ pub struct Worktree {
     /// None until the files have been checked out by this process or one that ended in order.
     inventory: Option<Inventory>,
     state: State,
-    /// The commit that an untouched scratch git directory is at.
-    scratch_at: Option<CommitId>,
+    scratch: Scratch,
     /// Counts the changes that fanout has made to the files.
     version: u64,
     /// Some of what was copied in is no longer there.
@@ -44,6 +43,15 @@ enum State {
     /// A child may have changed anything.
     Unknown,
     Changed(Changes),
+}
+
+/// The state of the scratch git directory.
+#[derive(PartialEq, Eq)]
+enum Scratch {
+    At(CommitId),
+    /// No child has touched it, but its index is not the checkout's.
+    Behind,
+    Unknown,
 }
 
 impl Worktree {
@@ -58,7 +66,7 @@ impl Worktree {
             inventory: inventory.map(|inventory| inventory.at(checkout.files())),
             checkout,
             state: State::Unknown,
-            scratch_at: None,
+            scratch: Scratch::Unknown,
             version: 0,
             lacks_copies: true,
         })
@@ -75,7 +83,7 @@ impl Worktree {
     /// To be called when something else may have written to the files.
     pub fn mark_touched(&mut self) {
         self.state = State::Unknown;
-        self.scratch_at = None;
+        self.scratch = Scratch::Unknown;
     }
 
     pub fn is_tracked(&self, path: &RepoPath) -> bool {
@@ -111,7 +119,7 @@ impl Worktree {
     pub fn set_extra_ignores(&mut self, rules: &[u8]) -> Result<()> {
         let file = self.checkout.extra_ignores();
         if std::fs::read(&file).unwrap_or_default() != rules {
-            self.scratch_at = None;
+            self.scratch = Scratch::Unknown;
             files::write(&file, rules)?;
         }
         Ok(())
@@ -132,9 +140,13 @@ impl Worktree {
 
     /// The last step before a child starts. `head` must be the commit that the files are at.
     pub fn admit_child(&mut self, git: &ScratchGit, head: &CommitId) -> Result<()> {
-        if self.scratch_at.as_ref() != Some(head) {
-            git.write_into(&self.checkout, head)?;
-            self.scratch_at = Some(head.clone());
+        let wanted = Scratch::At(head.clone());
+        if self.scratch != wanted {
+            match std::mem::replace(&mut self.scratch, Scratch::Unknown) {
+                Scratch::At(_) | Scratch::Behind => git.update(&self.checkout, head)?,
+                Scratch::Unknown => git.write_into(&self.checkout, head)?,
+            }
+            self.scratch = wanted;
             self.version += 1;
         }
         let probe = self.checkout.records().join("clock");
@@ -198,7 +210,9 @@ impl Worktree {
         moving.extend(missing);
         if !moving.is_empty() || !changes.is_empty() {
             inventory.refresh(&moving);
-            self.scratch_at = None;
+            if self.scratch != Scratch::Unknown {
+                self.scratch = Scratch::Behind;
+            }
             self.version += 1;
         }
         self.inventory = Some(inventory);
@@ -208,7 +222,7 @@ impl Worktree {
 
     fn start_over(&mut self, wanted: TreeId) -> Result<()> {
         self.inventory = None;
-        self.scratch_at = None;
+        self.scratch = Scratch::Unknown;
         self.lacks_copies = true;
         self.version += 1;
         self.checkout.start_over(wanted)?;

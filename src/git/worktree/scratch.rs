@@ -63,7 +63,6 @@ impl ScratchGit {
         let folders = ["objects", "objects/info", "refs", "refs/heads", "info"];
         disk::clear(&dir, &folders).map_err(at(&dir))?;
         files::write(&dir.join("HEAD"), format!("ref: {BRANCH}\n"))?;
-        files::write(&dir.join(BRANCH), format!("{head}\n"))?;
         for (name, contents) in &template.files {
             files::write(&dir.join(name), contents)?;
         }
@@ -72,9 +71,20 @@ impl ScratchGit {
             let users = fs::read(&exclude).unwrap_or_default();
             files::write(&exclude, [users, rules].join(&b'\n'))?;
         }
-        if template.lacks_a_filter {
+        self.update(checkout, head)
+    }
+
+    /// Moves a `.git` that no child has changed to `head`.
+    pub(super) fn update(&self, checkout: &Checkout, head: &CommitId) -> Result<()> {
+        let dir = checkout.files().join(".git");
+        if self.template(&checkout.repo)?.lacks_a_filter {
             checkout.settle_index()?;
         }
+        // ext4 flushes a file that is overwritten to disk at once, which a new file avoids.
+        for name in [BRANCH, "index"] {
+            files::remove(&dir.join(name))?;
+        }
+        files::write(&dir.join(BRANCH), format!("{head}\n"))?;
         copy_index(&checkout.index(), &dir.join("index"))?;
         for submodule in checkout.submodules.values() {
             self.write_into(&submodule.checkout, &submodule.commit)?;
