@@ -39,7 +39,7 @@ $(TOOLCHAINS)/installed:
 WITH_TOOLS = FANOUT_TEST_TOOLS="$(TOOLCHAINS)/node/bin:$(TOOLCHAINS)/python/bin:$(TOOLCHAINS)/conda/bin:$$(rustc --print sysroot)/bin"
 
 test-toolchains: $(TOOLCHAINS)/installed
-	$(WITH_TOOLS) cargo test --locked --test it -- --ignored toolchains::
+	$(WITH_TOOLS) cargo test --locked --test it -- --ignored toolchains:: import_graphs::
 
 # Runs on three hosts and a real Temporal server, in network namespaces. Needs Linux, and micromamba or `temporal`.
 TEMPORAL ?= $(CURDIR)/.tools/temporal/bin/temporal

@@ -1,12 +1,15 @@
 //! One sandbox in which commands run one after another.
 
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Duration;
 
 use super::{Error, Result, StageContext};
 use crate::model::{Cancel, CommandFailure, Shell};
-use crate::process::{Ending, Job, Program};
+use crate::process::{Ending, Job, OnLine, Program};
 use crate::sandbox::{Access, Place, Session, Trace};
+
+const MAX_OUTPUT_MIB: usize = 64;
 
 /// How one run of a command went.
 #[derive(Clone, Debug)]
@@ -50,6 +53,45 @@ impl<'a> CommandShell<'a> {
         log: &Path,
         trace: bool,
     ) -> Result<(Ran, Option<Trace>)> {
+        self.run_job(command, timeout, log, trace, None)
+    }
+
+    /// Like [`Self::run`], but keeps all of standard output, and not only its start and end.
+    pub(super) fn read_output(
+        &mut self,
+        command: &Shell,
+        timeout: Duration,
+        log: &Path,
+    ) -> Result<Ran> {
+        let mut output = Vec::new();
+        let mut keep = |line: &[u8]| {
+            output.extend_from_slice(line);
+            output.push(b'\n');
+            if output.len() > MAX_OUTPUT_MIB << 20 {
+                return ControlFlow::Break(());
+            }
+            ControlFlow::Continue(())
+        };
+        let (mut ran, _) = self.run_job(command, timeout, log, false, Some(&mut keep))?;
+        if let Some(failure) = ran
+            .failure
+            .as_mut()
+            .filter(|_| output.len() > MAX_OUTPUT_MIB << 20)
+        {
+            failure.ending = format!("printed more than {MAX_OUTPUT_MIB} MiB");
+        }
+        ran.stdout = String::from_utf8_lossy(&output).into_owned();
+        Ok(ran)
+    }
+
+    fn run_job(
+        &mut self,
+        command: &Shell,
+        timeout: Duration,
+        log: &Path,
+        trace: bool,
+        on_line: Option<OnLine<'_>>,
+    ) -> Result<(Ran, Option<Trace>)> {
         let job = Job {
             program: Program::Shell(command.clone()),
             env: Vec::new(),
@@ -58,7 +100,7 @@ impl<'a> CommandShell<'a> {
             timeout,
             silence: None,
             cancel: &self.cancel,
-            on_line: None,
+            on_line: on_line.map(|it| it as OnLine<'_>),
         };
         let running = self.context.notes.start(command, timeout);
         let (finished, trace) = self.session.run_traced(job, trace)?;

@@ -201,14 +201,9 @@ impl Workspace {
     pub fn ask(&mut self, commit: &CommitId, command: &Shell) -> Result<Ran> {
         let context = self.context.clone();
         let mut shell = self.start_sequence(&context, commit)?;
-        let job = (command, context.settings.check_timeout);
-        let executed = self.execute(
-            &mut shell,
-            job,
-            &context.logs.command(commit, command),
-            false,
-        )?;
-        Ok(executed.ran)
+        self.slot()?.mark_touched();
+        let log = context.logs.command(commit, command);
+        shell.read_output(command, context.settings.check_timeout, &log)
     }
 
     /// Puts a file where the next child can read it, and returns the path that the child sees.

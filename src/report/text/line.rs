@@ -128,7 +128,7 @@ fn parts(record: &Record) -> Option<Parts> {
             ..
         } => match (agent, attempt) {
             (None, _) => (Tone::Busy, "replaying", "on a newer base".to_owned()),
-            (Some(agent), 1) => (Tone::Busy, "working", agent.to_string()),
+            (Some(agent), 0 | 1) => (Tone::Busy, "working", agent.to_string()),
             (Some(agent), _) => (Tone::Busy, "working", format!("{agent}, attempt {attempt}")),
         },
         Event::StageEnded(ended) => return stage_ended(ended),

@@ -153,7 +153,8 @@ pub fn lesson_kind(kind: LessonKind) -> &'static str {
 /// Shown where there is something to compare, or where the rest of the plan is still to be paid for.
 fn rungs(board: &Board, tally: &Totals) -> Vec<String> {
     let rungs = tally.rungs.by_worker.iter();
-    let rungs: Vec<_> = rungs.filter(|(_, rung)| rung.tries() > 0).collect();
+    let mut rungs: Vec<_> = rungs.filter(|(_, rung)| rung.tries() > 0).collect();
+    rungs.sort_by_key(|(name, _)| **name != AgentName::codemod());
     if rungs.len() < 2 && estimate(board, tally).is_none() {
         return Vec::new();
     }

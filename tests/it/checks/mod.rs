@@ -2,6 +2,7 @@
 
 mod flaky;
 mod held_out;
+mod import_graphs;
 mod isolation;
 mod network;
 mod random;

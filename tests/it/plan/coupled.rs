@@ -184,3 +184,18 @@ fn a_contracts_shared_and_context_are_its_own() {
     }
     assert!(!world.prompt("worker", "other", 1).contains("Rule for one."));
 }
+
+#[test]
+fn a_large_graph_is_read_whole_and_an_endless_one_is_refused() {
+    let world = sources(&["a"]);
+    let filler = r"yes $(printf %0999d 0) | sed 's/$/\tb/; 3000q' || true";
+    let printing = |script: String| convert().key(&format!("related_by = '''{script}'''"));
+    let middle = format!(r"{filler}; printf 'src/a.js\tREADME.md\n'; {filler}");
+    world.plan("", &[printing(middle)]);
+    world.fanout("check").exits(0).says("related    README.md");
+    world.plan("", &[printing("yes $(printf %099999d 0)".to_owned())]);
+    world
+        .fanout("check")
+        .exits(2)
+        .says("printed more than 64 MiB");
+}
