@@ -64,7 +64,9 @@ pub fn verify(
     let no_commit = format!("no commit of this plan is in {}", found.revision);
     let nothing_merged = Some(format!("{no_commit}, so there is nothing merged to verify"));
     let plan = match located.expand(&header.bases, &found.commit, &|unit| {
-        landed.contains_key(unit) || history.reverted.contains_key(unit)
+        landed.contains_key(unit)
+            || history.reverted.contains_key(unit)
+            || history.reopened.contains_key(unit)
     }) {
         Err(Error::Plan(problems)) if problems.only_lack_the_lock() => {
             let error = match landed.is_empty() && !repo.is_shallow() {

@@ -1,5 +1,7 @@
 //! Merging with no working tree.
 
+use std::collections::BTreeMap;
+
 use bstr::ByteSlice;
 use git2::build::TreeUpdateBuilder;
 use git2::{Oid, Repository};
@@ -18,9 +20,9 @@ pub enum Merged {
 
 /// The merge of one file.
 #[derive(Debug)]
-pub enum MergedFile {
+pub enum MergedFile<Version = Entry> {
     /// None if it is deleted.
-    Clean(Option<Entry>),
+    Clean(Option<Version>),
     Conflict,
 }
 
@@ -104,6 +106,34 @@ impl Repo {
                 additions.create_updated(repo, &repo.find_tree(tree)?)?,
             ))
         })
+    }
+
+    /// `tree` with these versions of these files. None stands for no file.
+    pub fn with_files(
+        &self,
+        tree: TreeId,
+        files: &BTreeMap<RepoPath, Option<Entry>>,
+    ) -> Result<TreeId> {
+        let mut changes = Vec::new();
+        for (path, &new) in files {
+            let old = self.entry(tree, path)?;
+            if old != new {
+                let path = path.clone();
+                changes.push(PathChange { path, old, new });
+            }
+        }
+        self.apply(tree, &changes)
+    }
+
+    /// The merged tree, and unless the merge is clean, the paths in conflict. A new file stays where it was added,
+    /// even if the other side has moved its folder.
+    pub fn merge_as_far_as_possible(
+        &self,
+        ours: &CommitId,
+        theirs: &CommitId,
+    ) -> Result<(TreeId, Option<Vec<RepoPath>>)> {
+        let git = self.git().config("merge.directoryRenames=false");
+        self.merge_tree(git, ours, theirs)
     }
 
     /// The merge of two commits, as `git merge` would make it.

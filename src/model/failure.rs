@@ -122,6 +122,13 @@ pub enum ScopeFault {
     LargeStray,
 }
 
+impl BrokenChain {
+    /// Whether it is `setup` that fails, so that no command could run.
+    pub fn is_setup(&self) -> bool {
+        self.chain.commands.is_empty()
+    }
+}
+
 impl Failure {
     /// As much of it as an agent may know.
     pub fn for_agents(&self) -> Self {

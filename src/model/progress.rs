@@ -78,6 +78,9 @@ pub struct Progress {
     /// The commit that took it off the target. It stays while a reverted unit is rerun.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reverted_by: Option<CommitId>,
+    /// The commit of a sync that put its files back as the base has them. It stays until the unit lands again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reopened_by: Option<CommitId>,
     /// None until the contract's codemod starts, and again once it is due to start over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub codemod: Option<Codemod>,
@@ -142,6 +145,11 @@ pub enum OnTarget {
     Reverted {
         by: CommitId,
     },
+    Reopened {
+        by: CommitId,
+    },
+    /// Its work is gone, together with an item that the base has deleted.
+    Dropped,
 }
 
 /// A unit's commit that the target no longer has.
@@ -220,6 +228,7 @@ impl Progress {
             scope_miss: None,
             revert: None,
             reverted_by: None,
+            reopened_by: None,
             codemod: None,
         }
     }
@@ -244,6 +253,13 @@ impl Progress {
             // Either the record says the same, or the user has asked for the unit to be done again since.
             OnTarget::Merged { commit, .. } if self.commit.as_ref() == Some(commit) => None,
             OnTarget::Reverted { by } if self.reverted_by.as_ref() == Some(by) => None,
+            OnTarget::Reopened { by } if self.reopened_by.as_ref() == Some(by) => None,
+            OnTarget::Reopened { by } => Some(Self {
+                reopened_by: Some(by.clone()),
+                rerun: true,
+                ..self.cleared()
+            }),
+            OnTarget::Dropped => self.was_done().then(|| self.cleared()),
             OnTarget::Merged { commit, contract } => Some(Self {
                 state: State::Merged,
                 contract: contract.clone(),

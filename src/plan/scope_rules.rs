@@ -48,7 +48,11 @@ impl ScopeRules {
 
     /// For a path that the unit may change: whether other units may be changing it at the same time.
     pub fn is_shared(&self, path: &RepoPath) -> bool {
-        self.shared.iter().any(|shared| shared.matches(path)) || !self.owns(path)
+        self.is_listed_as_shared(path) || !self.owns(path)
+    }
+
+    pub fn is_listed_as_shared(&self, path: &RepoPath) -> bool {
+        self.shared.iter().any(|shared| shared.matches(path))
     }
 
     pub(super) fn fault(&self, path: &RepoPath) -> Option<ScopeFault> {
@@ -67,7 +71,7 @@ impl ScopeRules {
             .iter()
             .chain(&self.related)
             .any(|it| it.matches(path))
-            || self.shared.iter().any(|shared| shared.matches(path))
+            || self.is_listed_as_shared(path)
         {
             None
         } else {

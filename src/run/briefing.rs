@@ -125,6 +125,7 @@ fn rerun(progress: &Progress) -> Option<Rerun> {
     match &progress.done_as {
         Some(old) if *old == progress.contract => Some(Rerun::Merged),
         Some(_) => Some(Rerun::Edited),
+        None if progress.reopened_by.is_some() => Some(Rerun::Reopened),
         None if progress.reverted_by.is_some() => Some(Rerun::Reverted),
         None => (progress.rerun && progress.failure.is_some()).then_some(Rerun::Retried),
     }

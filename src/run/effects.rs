@@ -10,8 +10,8 @@ use crate::executor::{Executor, Returned};
 use crate::git::Repo;
 use crate::journal::Header;
 use crate::model::{
-    AgentName, AgentSpec, Change, Codemod, ContractHash, Failure, Finding, GateEnding, GatePurpose,
-    Lesson, Origin, Progress, UnitId, Usage,
+    AgentName, AgentSpec, Change, Codemod, CommitId, ContractHash, Failure, Finding, GateEnding,
+    GatePurpose, Lesson, Origin, Progress, UnitId, Usage,
 };
 use crate::plan::Plan;
 use crate::schedule::{GateOrder, Scheduler, StageEnding, Start, UnitIx};
@@ -19,9 +19,10 @@ use crate::stages::{
     self, AllowedPaths, GateEntry, GateRequest, Question, Replayed, ReviewRequest, Reviewed,
     ScopeCheck, SelfCheck, WorkEnding, WorkRequest, Worked,
 };
-use crate::state::in_force::{self, InForce};
+use crate::state::in_force::{self, Excused, InForce};
 use crate::state::links::Links;
 use crate::target::message::Messages;
+use crate::target::reopened::{self, EarlierWork, Versions};
 use crate::workspace::Workspace;
 
 /// What a unit's stage came to.
@@ -48,8 +49,9 @@ pub(super) struct Tasks {
     pub merged_as: HashMap<UnitId, (ContractHash, Check)>,
     /// It says where the plan was expanded.
     pub header: Header,
-    /// Merged units whose commands the gate leaves out, while units land on the side branch.
-    pub excused: Vec<UnitIx>,
+    pub excused: Excused,
+    /// Of the units that were reopened when the run began.
+    pub earlier_work: HashMap<UnitId, EarlierWork>,
     pub lanes: usize,
     pub executor: Arc<dyn Executor>,
 }
@@ -83,18 +85,24 @@ impl Tasks {
                     .clone()
                     .filter(|_| agent == AgentName::codemod());
                 let is_codemod = codemod.is_some();
-                let request = WorkRequest {
+                let stand_ins = self.stand_ins(scheduler, index, &stack);
+                let is_reopened = progress.reopened_by.is_some();
+                let earlier = self.earlier_work.get(&unit.id).filter(|_| is_reopened);
+                let mut request = WorkRequest {
                     self_check: SelfCheck {
-                        scope: ScopeCheck::new(&self.plan, unit, since, progress.done_as.as_ref()),
+                        scope: ScopeCheck::new(&self.plan, unit, since, progress.done_as.as_ref())
+                            .reopened(is_reopened),
                         stage_a: checks.clone(),
                         checks: in_force::plans_checks(&self.plan),
                     },
                     agent: codemod.map_or_else(|| self.agent(&agent), AgentSpec::codemod),
                     allowed: AllowedPaths::of(&self.plan, unit),
                     // Only a worker can tell that a unit needs no change.
-                    must_change: is_codemod || !unit.allow_no_change && progress.done_as.is_none(),
+                    must_change: is_codemod
+                        || !unit.allow_no_change && progress.done_as.is_none() && !is_reopened,
                     failure: progress.failure.as_ref().map(Failure::for_agents),
                     previous: progress.previous.clone(),
+                    landed: earlier.and_then(|work| work.hint.clone()),
                     follows_codemod: progress.codemod == Some(Codemod::LeftEdits),
                     briefing: briefing::briefing(
                         &self.repo,
@@ -110,6 +118,8 @@ impl Tasks {
                     budget_usd,
                 };
                 Box::new(move |workspace, on_activity| {
+                    request.target =
+                        with_stand_ins(workspace, &request.task.unit, &request.target, &stand_ins)?;
                     // A host runs only the agents that its own plan defines.
                     if is_codemod {
                         return stages::work(workspace, &request, on_activity).map(Report::from);
@@ -128,7 +138,9 @@ impl Tasks {
                 stack,
             } => {
                 let scope = self.plan.scope_rules(unit);
+                let stand_ins = self.stand_ins(scheduler, index, &stack);
                 Box::new(move |workspace, _| {
+                    let target = with_stand_ins(workspace, &task.unit, &target, &stand_ins)?;
                     Ok(
                         match stages::replay(
                             &workspace.context,
@@ -157,13 +169,15 @@ impl Tasks {
                     .is_some_and(|work| work.origin == Origin::Person);
                 let header = (progress.rerun || by_hand).then(|| self.header.clone());
                 let (plan, done_as) = (self.plan.clone(), progress.done_as.clone());
+                let is_reopened = progress.reopened_by.is_some();
                 let last_failure = progress.failure.clone();
                 Box::new(move |workspace, on_activity| {
                     let since = header.as_ref().and_then(|header| {
                         header.base_of(&workspace.context.repo, &plan.units[index])
                     });
                     let elsewhere = executor.take_stage_a(&task.unit, &change.commit, &stage_a);
-                    let scope = ScopeCheck::new(&plan, &plan.units[index], since, done_as.as_ref());
+                    let scope = ScopeCheck::new(&plan, &plan.units[index], since, done_as.as_ref())
+                        .reopened(is_reopened);
                     let strayed = stages::judge_scope(&workspace.context, &scope, &change)?;
                     let (host, failure) = match (strayed, elsewhere) {
                         (None, None) => (
@@ -209,6 +223,29 @@ impl Tasks {
                 })
             }
         }
+    }
+
+    /// The files of other reopened units as they were before the sync, for `unit` to work with until those land.
+    fn stand_ins(&self, scheduler: &Scheduler, unit: UnitIx, stack: &[Change]) -> Versions {
+        let rules = self.plan.scope_rules(&self.plan.units[unit]);
+        let contested = &scheduler.progress(unit).contested;
+        let mut files = Versions::new();
+        for (id, work) in &self.earlier_work {
+            let Some(other) = self.plan.find(id.as_str()).filter(|&other| other != unit) else {
+                continue;
+            };
+            let other = scheduler.progress(other);
+            let is_stacked = other
+                .candidate
+                .as_ref()
+                .is_some_and(|it| stack.contains(&it.change));
+            // A change to a stand-in cannot land, so a unit that has to change such a file gets the real one.
+            let is_needed = |path| rules.owns(path) || contested.contains(path);
+            if other.reopened_by.is_some() && !is_stacked && !work.files.keys().any(is_needed) {
+                files.extend(work.files.clone());
+            }
+        }
+        files
     }
 
     /// The unit's acceptance commands, then those that have failed it at the gate.
@@ -262,10 +299,11 @@ impl Tasks {
                 done_as,
                 contract,
                 reverted_by,
+                reopened_by,
                 ..
             } = scheduler.progress(unit);
             let is_edited = commit.is_some() && done_as.as_ref() != Some(contract);
-            is_revert || is_edited || reverted_by.is_some()
+            is_revert || is_edited || reverted_by.is_some() || reopened_by.is_some()
         };
         let needs_commit: Vec<_> = units.iter().map(needs_commit).collect();
         let mut request = GateRequest {
@@ -327,6 +365,19 @@ impl Tasks {
     fn agent(&self, name: &AgentName) -> AgentSpec {
         self.plan.settings.agents[name].clone()
     }
+}
+
+fn with_stand_ins(
+    workspace: &Workspace,
+    unit: &UnitId,
+    target: &CommitId,
+    files: &Versions,
+) -> stages::Result<CommitId> {
+    let commit = reopened::commit_with(&workspace.context.repo, target, files)?;
+    if commit != *target {
+        workspace.context.pin_start(unit, &commit)?;
+    }
+    Ok(commit)
 }
 
 impl Report {

@@ -180,13 +180,17 @@ impl Scheduler {
 
     pub(super) fn place_in_review(&self, unit: UnitIx) -> (State, Option<Reason>) {
         let candidate = self.units[unit].progress.candidate.as_ref();
-        // Whether old work meets a new text is for a reviewer to say.
+        // Whether old work meets a new text, or the base has done the work, is for a reviewer to say.
         let Progress {
-            done_as, contract, ..
+            done_as,
+            contract,
+            reopened_by,
+            ..
         } = &self.units[unit].progress;
-        let is_reworded = done_as.as_ref().is_some_and(|old| old != contract);
+        let is_in_doubt =
+            reopened_by.is_some() || done_as.as_ref().is_some_and(|old| old != contract);
         let nothing_to_review =
-            !is_reworded && candidate.is_some_and(|candidate| candidate.change.is_empty());
+            !is_in_doubt && candidate.is_some_and(|candidate| candidate.change.is_empty());
         match self.next_reviewer(unit).filter(|_| !nothing_to_review) {
             None => (State::Queued, None),
             Some(Reviewer::Human) => (State::Reviewing, Some(Reason::AwaitsPerson)),

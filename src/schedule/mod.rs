@@ -35,8 +35,8 @@ pub use messages::{Effect, GateOrder, Halt, Input, Landing, Request, StageEnding
 pub use spec::{AgentRule, Edge, MayChange, Spec, UnitIx, UnitSpec};
 
 use crate::model::{
-    AgentName, Assumed, CommitId, Event, Outcome, Progress, Reason, Reviewer, Spent, Stage, State,
-    UnitId,
+    AgentName, Assumed, CommitId, Event, Failure, Outcome, Progress, Reason, Reviewer, Spent,
+    Stage, State, UnitId,
 };
 use agents::Agents;
 use budget::Budget;
@@ -228,6 +228,12 @@ impl Scheduler {
                 step.changed.insert(unit);
             }
         }
+    }
+
+    /// Gives a reopened unit's next worker the reason. To be saved with `step`.
+    pub fn set_evidence(&mut self, unit: UnitIx, failure: Failure, step: &mut Step) {
+        self.units[unit].progress.failure = Some(failure);
+        step.changed.insert(unit);
     }
 
     /// The one function that changes a unit's state.

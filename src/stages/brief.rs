@@ -24,7 +24,18 @@ pub(super) fn brief(
     let patch = previous
         .map(|change| context.patch_without_leaks(change))
         .transpose()?;
-    let patch = patch.or(request.failure.as_ref().map(|_| Vec::new()));
+    let landed = request
+        .landed
+        .as_ref()
+        .map(|change| context.patch_without_leaks(change));
+    let landed = landed.transpose()?;
+    let landed_file = landed
+        .as_ref()
+        .map(|patch| workspace.deliver("landed.patch", patch));
+    let landed_file = landed_file.transpose()?;
+    let patch = patch
+        .or(landed)
+        .or(request.failure.as_ref().map(|_| Vec::new()));
     let patch_file = patch
         .as_ref()
         .map(|patch| workspace.deliver("previous.patch", patch))
@@ -59,6 +70,7 @@ pub(super) fn brief(
         failure: request.failure.as_ref(),
         evidence_file: evidence_file.as_deref(),
         previous_patch: patch_file.as_deref().filter(|_| previous.is_some()),
+        landed_patch: landed_file.as_deref(),
     };
     let prompt = prompt::worker(
         &context.settings.context,

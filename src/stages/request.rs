@@ -21,6 +21,9 @@ pub struct WorkRequest {
     pub must_change: bool,
     pub failure: Option<Failure>,
     pub previous: Option<Change>,
+    /// The change that had landed, if a sync has reopened the unit.
+    #[serde(default)]
+    pub landed: Option<Change>,
     /// Whether `previous` is what the codemod left, which the worker starts with.
     pub follows_codemod: bool,
     pub briefing: Briefing,

@@ -48,6 +48,14 @@ impl ScopeCheck {
         }
     }
 
+    /// The base may have done the work of a unit that `is_reopened`.
+    pub fn reopened(mut self, is_reopened: bool) -> Self {
+        if is_reopened && matches!(self.if_unchanged, IfUnchanged::Fail) {
+            self.if_unchanged = IfUnchanged::JudgeAsUsual;
+        }
+        self
+    }
+
     pub fn rules(&self) -> &ScopeRules {
         &self.rules
     }

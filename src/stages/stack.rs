@@ -81,6 +81,11 @@ impl StageContext {
         )
     }
 
+    /// Keeps a commit that the unit starts from in place of the target, until the run ends.
+    pub fn pin_start(&self, unit: &UnitId, commit: &CommitId) -> git::Result<()> {
+        self.repo.set_ref(&(self.base_ref(unit) + "-start"), commit)
+    }
+
     /// [`Self::stack`], kept reachable under the ref `name`.
     pub(super) fn pinned_stack(
         &self,

@@ -14,6 +14,21 @@ pub(crate) struct InForce<'a> {
     plan: &'a Plan,
     /// Those on the target, then those to be merged, in that order.
     units: Vec<UnitIx>,
+    has_checks: bool,
+}
+
+/// What fails on the side branch until more units have landed. The gate leaves it out.
+#[derive(Clone, Default)]
+pub(crate) struct Excused {
+    pub units: Vec<UnitIx>,
+    /// The plan's `checks`.
+    pub checks: bool,
+}
+
+impl Excused {
+    pub fn is_empty(&self) -> bool {
+        self.units.is_empty() && !self.checks
+    }
 }
 
 impl<'a> InForce<'a> {
@@ -58,11 +73,16 @@ impl<'a> InForce<'a> {
             .flat_map(|&unit| &plan.units[unit].supersedes)
             .collect();
         units.retain(|&unit| !retired.contains(&plan.units[unit].contract));
-        Self { plan, units }
+        Self {
+            plan,
+            units,
+            has_checks: true,
+        }
     }
 
-    pub fn without(mut self, excused: &[UnitIx]) -> Self {
-        self.units.retain(|unit| !excused.contains(unit));
+    pub fn without(mut self, excused: &Excused) -> Self {
+        self.units.retain(|unit| !excused.units.contains(unit));
+        self.has_checks = !excused.checks;
         self
     }
 
@@ -73,9 +93,9 @@ impl<'a> InForce<'a> {
     /// `checks`, then every contract's acceptance commands.
     pub fn all(&self) -> Vec<Check> {
         let settings = &self.plan.settings;
-        let project = plans_checks(self.plan);
+        let project = self.has_checks.then(|| plans_checks(self.plan));
         let contracts = self.units.iter().map(|&unit| acceptance(self.plan, unit));
-        let mut checks: Vec<_> = [project]
+        let mut checks: Vec<_> = project
             .into_iter()
             .chain(contracts)
             .filter(|check| !check.chain.commands.is_empty())
@@ -137,7 +157,7 @@ impl<'a> InForce<'a> {
         let commands = settings
             .setup
             .iter()
-            .chain(&settings.checks)
+            .chain(settings.checks.iter().filter(|_| self.has_checks))
             .chain(contracts)
             .map(|command| command.as_str());
         digest(

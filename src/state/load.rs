@@ -181,6 +181,7 @@ impl Located {
                         .commit
                         .as_ref()
                         .or(progress.reverted_by.as_ref())
+                        .or(progress.reopened_by.as_ref())
                         .is_some()
             })
             .map(|(id, ..)| id);
@@ -190,7 +191,9 @@ impl Located {
                 .iter()
                 .map(|landed| &landed.unit)
                 .chain(history.reverted.keys())
+                .chain(history.reopened.keys())
                 .chain(recorded)
+                .filter(|unit| !history.dropped.contains(*unit))
                 .collect::<HashSet<_>>()
         });
         let plan = located.expand(

@@ -81,7 +81,7 @@ fn without_commits(repo: &Repo, progress: &Progress, goes_on: bool) -> Option<Pr
     if progress.state == State::Reverted || (progress.state.is_done() && goes_on) {
         return None;
     }
-    if progress.was_done() && !goes_on {
+    if (progress.was_done() || progress.reopened_by.is_some()) && !goes_on {
         return Some(Progress {
             lost: progress.lost.clone(),
             ..progress.cleared()

@@ -14,9 +14,8 @@ use crate::model::{
 use crate::plan::Plan;
 use crate::run::journal_writer::JournalWriter;
 use crate::run::signals::Signals;
-use crate::schedule::UnitIx;
 use crate::stages::{self, GateRequest, Question, StageContext};
-use crate::state::in_force::InForce;
+use crate::state::in_force::{Excused, InForce};
 use crate::state::{Error, Loaded, Result, selection};
 use crate::workspace::{self, Workspace};
 
@@ -33,21 +32,23 @@ pub(crate) struct TargetCheck {
 
 #[derive(Default)]
 pub(crate) struct CheckResult {
-    /// Units that fail and that work is about to fix: they are being redone, or depend on a new unit.
-    pub excused: Vec<UnitIx>,
+    /// What fails and work is about to fix, such as units that are being redone or depend on a new unit.
+    pub excused: Excused,
     /// What fails with no such excuse.
     pub broken: Vec<BrokenChain>,
 }
 
 impl TargetCheck {
+    /// With `awaits_units`, a sync waits for units that may fix anything but `setup`.
     pub async fn judge(
         &self,
         plan: &Plan,
         progress: &[Progress],
+        awaits_units: bool,
         writer: &mut JournalWriter<'_>,
         signals: &mut Signals,
     ) -> Result<CheckResult> {
-        let mut excused = Vec::new();
+        let mut excused = Excused::default();
         loop {
             let checks = InForce::new(plan, progress, &[]).without(&excused).all();
             let broken = self.clone().run(checks, writer, signals).await?;
@@ -56,12 +57,17 @@ impl TargetCheck {
                 .iter()
                 .filter_map(|broken| plan.find(broken.chain.owner.as_ref()?.as_str()));
             let more: Vec<_> = owners
-                .filter(|&unit| !progress[unit].state.is_done() || awaits_new_work[unit])
+                .filter(|&unit| {
+                    awaits_units || !progress[unit].state.is_done() || awaits_new_work[unit]
+                })
                 .collect();
-            if more.is_empty() {
+            let is_checks = |one: &BrokenChain| one.chain.owner.is_none() && !one.is_setup();
+            let checks_too = awaits_units && broken.iter().any(is_checks);
+            if more.is_empty() && !checks_too {
                 return Ok(CheckResult { excused, broken });
             }
-            excused.extend(more);
+            excused.units.extend(more);
+            excused.checks |= checks_too;
         }
     }
 

@@ -65,7 +65,7 @@ pub(crate) enum Placement {
     Target,
 }
 
-/// `awaits_new_units`: a merged contract fails until new units land. `is_being_redone`: one fails and is being rerun.
+/// `awaits_new_units`: a unit is reopened, or something fails until new units land. `is_being_redone`: one fails and is being rerun.
 pub(crate) fn placement(awaits_new_units: bool, is_being_redone: bool) -> Placement {
     match (awaits_new_units, is_being_redone) {
         (true, _) => Placement::SideBranch,

@@ -6,11 +6,12 @@ use super::base::Base;
 use crate::git::Repo;
 use crate::journal::Header;
 use crate::model::text::{count, one_line};
-use crate::model::{CommitId, ContractHash};
+use crate::model::{CommitId, ContractHash, UnitId};
 use crate::plan::contract::template::{Placeholder, Template, braced_words};
 use crate::plan::{Field, Settings, Unit};
 
 const WIDTH: usize = 72;
+pub(super) const PART_OF_BASE: &str = "\nFanout-Part-Of: ";
 
 pub(crate) struct Messages<'a> {
     settings: &'a Settings,
@@ -73,10 +74,43 @@ impl<'a> Messages<'a> {
         )
     }
 
-    pub fn sync(&self, base: &Base) -> String {
+    /// A sync that reopens more units after its merge does so in a commit that is no merge.
+    pub fn sync(
+        &self,
+        base: &Base,
+        is_merge: bool,
+        reopened: &[&UnitId],
+        dropped: &[&UnitId],
+    ) -> String {
         let Settings { name, target, .. } = self.settings;
+        let units = count(reopened.len() + dropped.len(), "unit");
+        let subject = match is_merge {
+            true => format!("Merge {} into {target}", base.name),
+            false if self.is_conventional() => format!("chore: reopen {units}"),
+            false => format!("Reopen {units}"),
+        };
+        let mut text = format!("{subject}\n\n");
+        if !reopened.is_empty() || !dropped.is_empty() {
+            text += &paragraph(&format!(
+                "This puts the files of {units} back as they are on {}.",
+                base.name
+            ));
+        }
+        text += &format!("Fanout-Plan: {name}\nFanout-Base: {}\n", base.commit);
+        text.extend(reopened.iter().map(|id| format!("Fanout-Reopened: {id}\n")));
+        text.extend(dropped.iter().map(|id| format!("Fanout-Dropped: {id}\n")));
+        text + &self.sign_off
+    }
+
+    /// For a commit with those of the base's changes whose conflicts are left to a person.
+    pub fn part_of(&self, base: &Base) -> String {
+        let kind = if self.is_conventional() {
+            "chore: take"
+        } else {
+            "Take"
+        };
         format!(
-            "Merge {} into {target}\n\nFanout-Plan: {name}\nFanout-Base: {}\n{}",
+            "{kind} the conflicting changes of {}\n{PART_OF_BASE}{}\n{}",
             base.name, base.commit, self.sign_off
         )
     }

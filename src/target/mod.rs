@@ -7,6 +7,7 @@ pub(crate) mod decide;
 pub(crate) mod message;
 mod obstacle;
 pub(crate) mod outdated;
+pub(crate) mod reopened;
 mod reverts;
 mod side;
 pub(crate) mod sync;

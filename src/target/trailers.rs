@@ -13,6 +13,13 @@ pub(crate) struct History {
     pub landed: Vec<Landed>,
     /// The units that have been taken off the target, each with the commit that did it.
     pub reverted: HashMap<UnitId, CommitId>,
+    /// The units that a sync has reopened and that have not landed again, each with the commit that did it.
+    pub reopened: HashMap<UnitId, CommitId>,
+    /// The same for units of which the base has deleted an item. They count as never done.
+    pub dropped: HashSet<UnitId>,
+    /// The commits that had landed when a sync reopened or dropped their units.
+    pub past: Vec<Landed>,
+    pub times_reopened: HashMap<UnitId, u32>,
     /// Where the plan was expanded, oldest first.
     pub bases: Vec<CommitId>,
     /// For the key of each `for_each`, the first of them at which it was matched.
@@ -33,6 +40,8 @@ struct Block<'a> {
     plan: &'a str,
     unit: Option<&'a str>,
     reverted: Option<&'a str>,
+    reopened: Vec<&'a str>,
+    dropped: Vec<&'a str>,
     contract: &'a str,
     each: &'a str,
     base: Option<&'a str>,
@@ -71,6 +80,7 @@ impl History {
                 continue;
             }
             history.take_reverts(commit, &blocks, contracts);
+            history.take_reopened(commit, &blocks, contracts);
             if reverts::is_a_revert(commit) {
                 history.undo(&commit.id, |landed| undone.get(landed) == Some(&commit.id));
             }
@@ -86,7 +96,10 @@ impl History {
             (&landed.unit, OnTarget::Merged { commit, contract })
         });
         let reverted = self.reverted.iter();
+        let reopened = self.reopened.iter();
         merged
+            .chain(reopened.map(|(unit, by)| (unit, OnTarget::Reopened { by: by.clone() })))
+            .chain(self.dropped.iter().map(|unit| (unit, OnTarget::Dropped)))
             .chain(reverted.map(|(unit, by)| (unit, OnTarget::Reverted { by: by.clone() })))
             .collect()
     }
@@ -102,6 +115,8 @@ impl History {
         match block.unit {
             Some(unit) if is_of(contracts, unit) => {
                 self.reverted.remove(unit);
+                self.reopened.remove(unit);
+                self.dropped.remove(unit);
                 self.landed.push(Landed {
                     unit: UnitId::new(unit),
                     contract: ContractHash::new(block.contract),
@@ -142,6 +157,44 @@ impl History {
         self.landed.retain(|landed| {
             !is_undone(&landed.commit) && !self.reverted.contains_key(&landed.unit)
         });
+    }
+
+    /// Takes the trailers of a sync. A squash merge that quotes them may quote the unit's next landing too.
+    fn take_reopened(
+        &mut self,
+        commit: &Logged,
+        blocks: &[Block],
+        contracts: &HashSet<&ContractId>,
+    ) {
+        let landings = |unit: &str| {
+            blocks
+                .iter()
+                .filter(|block| block.unit == Some(unit))
+                .count()
+        };
+        let mut gone = HashSet::new();
+        for block in blocks {
+            let reopened = block.reopened.iter().filter(|unit| landings(unit) == 0);
+            for &unit in reopened.filter(|unit| is_of(contracts, unit)) {
+                self.reopened.insert(UnitId::new(unit), commit.id.clone());
+                *self.times_reopened.entry(UnitId::new(unit)).or_default() += 1;
+                gone.insert(unit);
+            }
+            for &unit in block.dropped.iter().filter(|unit| is_of(contracts, unit)) {
+                let earlier = blocks.iter().filter(|block| block.reopened.contains(&unit));
+                if landings(unit) <= earlier.count() + 1 {
+                    self.reopened.remove(unit);
+                    self.dropped.insert(UnitId::new(unit));
+                    gone.insert(unit);
+                }
+            }
+        }
+        if !gone.is_empty() {
+            let past = self
+                .landed
+                .extract_if(.., |landed| gone.contains(landed.unit.as_str()));
+            self.past.extend(past);
+        }
     }
 
     /// Takes the `Fanout-Reverted` trailers. A squash merge may quote them in any order, so there they are counted.
@@ -212,6 +265,8 @@ fn blocks(message: &str) -> Vec<Block<'_>> {
             }),
             ("Fanout-Unit", Some(block)) => block.unit = Some(value),
             ("Fanout-Reverted", Some(block)) => block.reverted = Some(value),
+            ("Fanout-Reopened", Some(block)) => block.reopened.push(value),
+            ("Fanout-Dropped", Some(block)) => block.dropped.push(value),
             ("Fanout-Contract", Some(block)) => block.contract = value,
             ("Fanout-Each", Some(block)) => block.each = value,
             ("Fanout-Base", Some(block)) => block.base = Some(value),

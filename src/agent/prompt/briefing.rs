@@ -46,6 +46,8 @@ pub enum Rerun {
     /// It is merged, and its contract has been edited since.
     Edited,
     Reverted,
+    /// By a sync.
+    Reopened,
     /// It has not landed yet.
     Retried,
 }
@@ -143,6 +145,11 @@ impl Rerun {
             }
             Self::Reverted => {
                 "It has merged once, and a person reverted it. That work is not in your tree."
+            }
+            Self::Reopened => {
+                "It has merged once. Since then, other people's changes on the base branch have come in, and that \
+                 work did not go with them. Its files are now as the base branch has them. Do the task again, and \
+                 keep every one of those changes. What it had changed in other files may be in your tree already."
             }
             Self::Retried => {
                 "A person gave it new attempts, and may have edited its contract. Where an earlier failure disagrees \

@@ -59,6 +59,8 @@ pub struct LastAttempt<'a> {
     /// Holds all of [`evidence`] for `failure`.
     pub evidence_file: Option<&'a Path>,
     pub previous_patch: Option<&'a Path>,
+    /// What had landed before a sync reopened the unit.
+    pub landed_patch: Option<&'a Path>,
     /// Whether the last attempt was the codemod's, and its edits are in the worker's tree.
     pub is_applied: bool,
 }
@@ -82,6 +84,13 @@ pub fn worker(context: &Context, task: Task, briefing: &Briefing, last: &LastAtt
     prompt.files(CONTEXT_TITLE, task.context);
     task.scope.write(&mut prompt);
     briefing.write(&mut prompt);
+    if let Some(patch) = last.landed_patch {
+        prompt.paragraph(&format!(
+            "The patch that had merged is in `{}`, with what other tasks changed in its files since. It is not \
+             applied. Reuse what is still right in it, but do not copy its result over the new changes.",
+            patch.display()
+        ));
+    }
     briefing::write_notes(task.notes, &mut prompt);
     if !briefing.earlier_failures.is_empty() {
         prompt.section(

@@ -49,6 +49,7 @@ fn nothing_that_varies_comes_before_the_contract() {
     let context = context(&[("STYLE.md", "Use tabs.")]);
     let failure = failed("boom".into());
     let last = LastAttempt {
+        landed_patch: None,
         denials: None,
         is_applied: false,
         failure: Some(&failure),

@@ -267,6 +267,7 @@ impl Hosts {
             .request
             .previous
             .iter()
+            .chain(&order.request.landed)
             .flat_map(|change| [&change.base, &change.commit]);
         let enclosed: Vec<_> = previous.chain([base]).collect();
         let id = self.post.pack(

@@ -123,9 +123,10 @@ impl Driver<'_, '_> {
         let tasks = &mut self.tasks;
         let renumbered = tasks
             .excused
+            .units
             .iter()
             .filter_map(|&unit| plan.find(old.units[unit].id.as_str()));
-        tasks.excused = renumbered.collect();
+        tasks.excused.units = renumbered.collect();
         tasks.header = self.writer.header.clone();
         tasks.links = Links::of(&plan);
         tasks.plan = plan;

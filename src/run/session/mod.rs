@@ -1,10 +1,13 @@
 //! One `fanout run`, from taking the lock to pushing the target.
 
+mod phase;
 mod prepare;
 mod target;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+
+use jiff::Timestamp;
 
 use super::driver::Driver;
 use super::effects::Tasks;
@@ -14,14 +17,17 @@ use super::{cluster, context, preflight};
 use crate::executor::Executor;
 use crate::git::Deadline;
 use crate::journal::{Header, RunLock};
-use crate::model::{Event, Outcome, Record, Usage};
+use crate::model::{Event, Outcome, Record, UnitId, Usage};
 use crate::schedule::{Request, Scheduler, Step, UnitIx};
 use crate::stages::{self, StageContext};
-use crate::state::in_force::{self, InForce};
+use crate::state::in_force::{self, Excused, InForce};
 use crate::state::links::Links;
 use crate::state::{Error, Loaded, Located, Result, Selection, dirs};
-use crate::target::outdated;
+use crate::target::sync::Blamed;
+use crate::target::{outdated, reopened};
 use crate::{process, sandbox};
+use phase::Phase;
+use target::Tried;
 
 #[derive(Default)]
 pub struct Options {
@@ -87,6 +93,9 @@ pub fn run(
         executor,
         context: None,
         agents_may_have_run: false,
+        has_started: false,
+        until: None,
+        blamed: Blamed::new(),
     };
 
     let outcome = match Signals::around(async |signals| session.run(signals).await) {
@@ -146,6 +155,27 @@ struct Session<'a> {
     executor: Arc<dyn Executor>,
     context: Option<Arc<StageContext>>,
     agents_may_have_run: bool,
+    /// Whether the journal has the event that starts the run.
+    has_started: bool,
+    /// The deadline of `limits.until`, once the first round has worked it out.
+    until: Option<Option<Timestamp>>,
+    /// Why units were just reopened, until the scheduler has heard of it.
+    blamed: Blamed,
+}
+
+/// What one scheduler is to work on. A run has several in a row while a sync is unfinished.
+struct Round {
+    phase: Phase,
+    selection: Selection,
+    /// The units that `selection` calls requested.
+    units: Vec<UnitIx>,
+    requests: Vec<(UnitIx, Request)>,
+}
+
+enum RoundEnd {
+    Over(Outcome),
+    /// More units have been reopened.
+    Reopened,
 }
 
 /// What edits, requests and the death of the last run have changed. A run that is refused leaves it unsaved.
@@ -186,22 +216,92 @@ impl Session<'_> {
         let requests = requests.transpose()?.unwrap_or_default();
         let requested: Vec<_> = requests.iter().map(|(unit, _)| *unit).collect();
         self.adopt(&requested, signals).await?;
-        let (
-            mut scheduler,
-            Unsaved {
-                mut step,
-                handled,
-                lost_usage,
-            },
-        ) = self.schedule(requests)?;
+        let outcome = self.run_rounds(requests, signals).await?;
+        self.push(outcome, signals).await
+    }
+
+    async fn run_rounds(
+        &mut self,
+        mut requests: Vec<(UnitIx, Request)>,
+        signals: &mut Signals,
+    ) -> Result<Outcome> {
+        let units = &self.loaded.plan.units;
+        let requested: Vec<_> = requests
+            .iter()
+            .map(|(unit, _)| units[*unit].id.clone())
+            .collect();
+        // `rerun`, `submit` and `revert` start with what they were asked for.
+        let mut phase = match self.options.selection {
+            Selection::Requested { .. } => Phase::Rest,
+            _ => Phase::Reopened,
+        };
+        let mut has_failed = false;
+        loop {
+            let round = self.plan_round(phase, &requested, std::mem::take(&mut requests))?;
+            let next = round.phase.next();
+            phase = match (self.run_round(round, signals).await?, next) {
+                (RoundEnd::Reopened, _) => Phase::Reopened,
+                (RoundEnd::Over(outcome @ (Outcome::Done | Outcome::Failed)), Some(next)) => {
+                    has_failed |= outcome == Outcome::Failed;
+                    next
+                }
+                (RoundEnd::Over(Outcome::Done), None) if has_failed => return Ok(Outcome::Failed),
+                (RoundEnd::Over(outcome), _) => return Ok(outcome),
+            };
+            self.reload()?;
+        }
+    }
+
+    fn plan_round(
+        &self,
+        earliest: Phase,
+        requested: &[UnitId],
+        requests: Vec<(UnitIx, Request)>,
+    ) -> Result<Round> {
+        let Loaded { plan, progress, .. } = &self.loaded;
+        let requested = requested.iter().filter_map(|id| plan.find(id.as_str()));
+        let mut round = Round {
+            phase: Phase::Rest,
+            selection: self.options.selection.clone(),
+            units: requested.collect(),
+            requests,
+        };
+        let awaited = self.awaited(progress.iter())?;
+        if !awaited.is_empty() {
+            let selected = round.selection.wanted(plan, progress, &round.units)?;
+            let (phase, units) = earliest.first_with_work(&awaited, progress, &selected);
+            if phase != Phase::Rest {
+                round.phase = phase;
+                round.selection = Selection::Requested { and_blocked: false };
+                round.units = units;
+            }
+        }
+        Ok(round)
+    }
+
+    async fn run_round(&mut self, round: Round, signals: &mut Signals) -> Result<RoundEnd> {
+        let is_requested = matches!(round.selection, Selection::Requested { .. });
+        let selection = round.selection.clone();
+        let (mut scheduler, mut unsaved) = self.schedule(round)?;
         let _awake = scheduler.has_work().then(process::keep_awake);
         if scheduler.has_work() {
             let executor = self.executor.clone();
             let tip = self.loaded.target.tip.clone();
             signals.guard(move |_| Ok(executor.connect(&tip)?)).await?;
         }
-        let waiting = self.try_target(&mut scheduler, &mut step, signals).await?;
-        if scheduler.outcome() == Outcome::Done {
+        let excused = match self
+            .try_target(&mut scheduler, &mut unsaved.step, signals)
+            .await?
+        {
+            Tried::Holds(excused) => excused,
+            Tried::Fails(broken) => {
+                if self.loaded.target.held.is_some() {
+                    self.save(&scheduler, unsaved)?;
+                }
+                return self.reopen_more(&broken, signals).await;
+            }
+        };
+        if scheduler.outcome() == Outcome::Done && !self.agents_may_have_run {
             let is_wanted = |unit: UnitIx| scheduler.spec().units[unit].wanted;
             outdated::refuse_to_report_success(
                 &self.loaded.plan,
@@ -209,17 +309,33 @@ impl Session<'_> {
                 is_wanted,
             )?;
         }
-        self.writer.header.usage += lost_usage;
-        self.writer.step(&scheduler, &mut step, handled)?;
-        if scheduler.has_work() {
+        self.save(&scheduler, unsaved)?;
+        if excused.checks
+            && !is_requested
+            && let Some(outcome) = self.wait_for_sync(&scheduler)?
+        {
+            return Ok(RoundEnd::Over(outcome));
+        }
+        let has_work = scheduler.has_work();
+        if has_work {
             self.tidy_orders(&scheduler, signals).await?;
         }
-        let outcome = self.drive(&mut scheduler, waiting, signals).await;
+        let outcome = self
+            .drive(&mut scheduler, excused, selection, signals)
+            .await;
         self.loaded.progress = scheduler.all_progress().cloned().collect();
         self.loaded.target.tip = scheduler.target().clone();
         self.tidy_orders(&scheduler, signals).await?;
-        let outcome = self.rejoin(&mut scheduler, outcome?, signals).await?;
-        self.push(outcome, signals).await
+        match outcome? {
+            outcome if has_work => self.rejoin(&mut scheduler, outcome, signals).await,
+            outcome => Ok(RoundEnd::Over(outcome)),
+        }
+    }
+
+    fn save(&mut self, scheduler: &Scheduler, mut unsaved: Unsaved) -> Result<()> {
+        self.writer.header.usage += unsaved.lost_usage;
+        self.writer
+            .step(scheduler, &mut unsaved.step, unsaved.handled)
     }
 
     async fn tidy_orders(&mut self, scheduler: &Scheduler, signals: &mut Signals) -> Result<()> {
@@ -236,7 +352,8 @@ impl Session<'_> {
     async fn drive(
         &mut self,
         scheduler: &mut Scheduler,
-        excused: Vec<UnitIx>,
+        excused: Excused,
+        selection: Selection,
         signals: &mut Signals,
     ) -> Result<Outcome> {
         self.place_target(scheduler, &excused)?;
@@ -260,11 +377,11 @@ impl Session<'_> {
             header: self.writer.header.clone(),
             lanes: in_force::lanes(&plan, self.jobs),
             executor: self.executor.clone(),
+            earlier_work: reopened::earlier_work(&self.loaded)?,
             excused,
             plan,
         };
         self.agents_may_have_run = true;
-        let selection = self.options.selection.clone();
         let mut driver = Driver::new(
             &mut self.loaded,
             scheduler,

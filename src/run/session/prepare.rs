@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 
-use super::{Session, Unsaved};
+use super::{Round, Session, Unsaved};
 use crate::commands::control;
 use crate::model::{Event, Reviewer, SandboxMode};
 use crate::run::spec::{self, Roles};
 use crate::run::{preflight, recover};
-use crate::schedule::{Request, Scheduler, UnitIx};
+use crate::schedule::Scheduler;
 use crate::state::{Loaded, Result};
 
 impl Session<'_> {
@@ -35,20 +35,18 @@ impl Session<'_> {
         Ok(())
     }
 
-    pub(super) fn schedule(
-        &mut self,
-        requests: Vec<(UnitIx, Request)>,
-    ) -> Result<(Scheduler, Unsaved)> {
+    pub(super) fn schedule(&mut self, round: Round) -> Result<(Scheduler, Unsaved)> {
         let Loaded { plan, progress, .. } = &self.loaded;
         let tip = &self.loaded.target.tip;
-        let requested: Vec<_> = requests.iter().map(|(unit, _)| *unit).collect();
+        let requests = round.requests;
         let mut spec = spec::spec(
             &self.loaded.repo,
             plan,
             progress,
-            &self.options.selection.wanted(plan, progress, &requested)?,
+            &round.selection.wanted(plan, progress, &round.units)?,
             self.jobs,
         );
+        spec.until = *self.until.get_or_insert(spec.until);
         spec.speculate = self.options.speculate;
         spec.wait_for_people = self.options.attended;
         if progress.iter().filter(|unit| !unit.state.is_done()).count() + requests.len() > self.jobs
@@ -62,7 +60,12 @@ impl Session<'_> {
         spent.reported += lost_usage;
         let mut scheduler =
             Scheduler::new(spec, progress.clone(), tip.clone(), spent, Timestamp::now());
-        let step = scheduler.prepare(left.into_iter().chain(requests));
+        let mut step = scheduler.prepare(left.into_iter().chain(requests));
+        for (id, failure) in std::mem::take(&mut self.blamed) {
+            if let Some(unit) = plan.find(id.as_str()) {
+                scheduler.set_evidence(unit, failure, &mut step);
+            }
+        }
 
         let roles = Roles::of(scheduler.spec(), scheduler.all_progress());
         let mut notes = roles.preflight(plan)?;
@@ -92,7 +95,9 @@ impl Session<'_> {
         let events = [started]
             .into_iter()
             .chain(notes.into_iter().map(|text| Event::Note { text }));
-        self.writer.write(events.collect(), |_| Ok(()))?;
+        if !std::mem::replace(&mut self.has_started, true) {
+            self.writer.write(events.collect(), |_| Ok(()))?;
+        }
         Ok((
             scheduler,
             Unsaved {

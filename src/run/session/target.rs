@@ -2,28 +2,92 @@
 
 use std::collections::BTreeSet;
 
-use super::Session;
-use crate::model::text::count;
-use crate::model::{Outcome, Progress};
+use super::{RoundEnd, Session};
+use crate::model::text::{count, some_of};
+use crate::model::{BrokenChain, Outcome, Progress};
 use crate::run::preflight;
 use crate::run::signals::Signals;
 use crate::schedule::{Scheduler, Step, UnitIx};
-use crate::state::in_force::{self, InForce};
+use crate::state::in_force::{self, Excused, InForce};
 use crate::state::{Loaded, Result};
 use crate::target::check::{self, CheckResult, TargetCheck};
+use crate::target::sync::{self, Checker};
 use crate::target::unrecorded::{self, Unrecorded};
-use crate::target::{decide, outdated, sync};
+use crate::target::{decide, outdated};
+
+/// What became of running all that is in force on the target.
+pub(super) enum Tried {
+    /// Apart from what waits for units to land.
+    Holds(Excused),
+    Fails(Vec<BrokenChain>),
+}
 
 impl Session<'_> {
     /// Merges the base.
     pub(super) async fn sync(&mut self, signals: &mut Signals) -> Result<()> {
         let all: Vec<_> = (0..self.loaded.progress.len()).collect();
         preflight::refuse_to_diverge(&self.loaded, &all, self.options.push.as_deref())?;
-        let check = self.target_check()?;
-        sync::sync(&mut self.loaded, check, &mut self.writer, signals).await?;
+        let mut checker = Checker {
+            check: self.target_check()?,
+            writer: &mut self.writer,
+            signals,
+        };
+        self.blamed = sync::sync(&mut self.loaded, &mut checker).await?;
         self.reload()?;
         self.options.sync = false;
         Ok(())
+    }
+
+    /// For a target on which `broken` fail. Refuses it, unless a sync is under way and units are to blame.
+    pub(super) async fn reopen_more(
+        &mut self,
+        broken: &[BrokenChain],
+        signals: &mut Signals,
+    ) -> Result<RoundEnd> {
+        let mut checker = Checker {
+            check: self.target_check()?,
+            writer: &mut self.writer,
+            signals,
+        };
+        let reopened = sync::reopen_more(&mut self.loaded, broken, &mut checker).await;
+        self.options.sync |= reopened.is_err();
+        self.blamed = reopened?;
+        if self.blamed.is_empty() {
+            check::refuse_a_red_target(&self.loaded, broken)?;
+        }
+        Ok(RoundEnd::Reopened)
+    }
+
+    /// The units that an unfinished sync waits for.
+    pub(super) fn awaited<'a>(
+        &self,
+        progress: impl Iterator<Item = &'a Progress>,
+    ) -> Result<Vec<UnitIx>> {
+        sync::awaited(
+            &self.loaded,
+            progress,
+            sync::held_tip(&self.loaded)?.as_ref(),
+        )
+    }
+
+    /// While `checks` fail on the side branch, units that cannot fix them would land unchecked. Returns how the run
+    /// ends if it has any.
+    pub(super) fn wait_for_sync(&self, scheduler: &Scheduler) -> Result<Option<Outcome>> {
+        let awaited = self.awaited(scheduler.all_progress())?;
+        if scheduler.open_units().all(|unit| awaited.contains(&unit)) {
+            return Ok(None);
+        }
+        let has_failed = |&unit: &UnitIx| scheduler.progress(unit).state.is_failed();
+        Ok(Some(if awaited.iter().any(has_failed) {
+            Outcome::Failed
+        } else {
+            let reason = format!(
+                "`checks` fail on {}, so these must land first: {}",
+                self.loaded.target.branch,
+                some_of(awaited.iter().map(|&unit| scheduler.id(unit)), 5)
+            );
+            Outcome::Paused { reason }
+        }))
     }
 
     /// Fails if units look done although no commit says so. With `--adopt`, records them as merged, together with
@@ -50,9 +114,10 @@ impl Session<'_> {
         }
         let commit = unrecorded::adoption(&self.loaded, &done)?;
         let Loaded { plan, progress, .. } = self.loaded.locate()?.load_ahead(Some(&commit))?;
+        let awaits_units = !self.awaited(self.loaded.progress.iter())?.is_empty();
         let verdict = self
             .target_check()?
-            .judge(&plan, &progress, &mut self.writer, signals)
+            .judge(&plan, &progress, awaits_units, &mut self.writer, signals)
             .await?;
         check::refuse_a_red_target(&self.loaded, &verdict.broken)?;
         let Loaded {
@@ -69,24 +134,23 @@ impl Session<'_> {
         self.reload()
     }
 
-    /// Fails unless all that is in force holds on the target. Returns the merged units that wait for new ones.
     pub(super) async fn try_target(
         &mut self,
         scheduler: &mut Scheduler,
         step: &mut Step,
         signals: &mut Signals,
-    ) -> Result<Vec<UnitIx>> {
+    ) -> Result<Tried> {
         let (plan, tip) = (self.loaded.plan.clone(), self.loaded.target.tip.clone());
         let in_force = InForce::new(&plan, scheduler.all_progress(), &[]);
         if !scheduler.has_work() && self.writer.header.proven == Some(in_force.proof(&tip)) {
-            return Ok(Vec::new());
+            return Ok(Tried::Holds(Excused::default()));
         }
         // The unit to be reverted may be what fails, and the revert's own gate runs everything.
         let is_revert = |unit| scheduler.progress(unit).revert.is_some();
         let stays_put =
             self.loaded.target.held.is_none() && self.loaded.target.local.as_ref() == Some(&tip);
         if scheduler.has_work() && scheduler.open_units().all(is_revert) && stays_put {
-            return Ok(Vec::new());
+            return Ok(Tried::Holds(Excused::default()));
         }
         let needs_worker = |&unit: &UnitIx| {
             self.executor.is_local() && scheduler.progress(unit).candidate.is_none()
@@ -105,25 +169,35 @@ impl Session<'_> {
                 ..unit.clone()
             })
             .collect();
+        let awaits_units = !self.awaited(progress.iter())?.is_empty();
         let CheckResult { excused, broken } = target_check
-            .judge(&plan, &progress, &mut self.writer, signals)
+            .judge(&plan, &progress, awaits_units, &mut self.writer, signals)
             .await?;
-        check::refuse_a_red_target(&self.loaded, &broken)?;
+        if !broken.is_empty() {
+            return Ok(Tried::Fails(broken));
+        }
         self.writer.header.proven = Some(
             InForce::new(&plan, &progress, &[])
                 .without(&excused)
                 .proof(&tip),
         );
         let (waiting, redone): (Vec<_>, Vec<_>) = excused
+            .units
             .into_iter()
             .partition(|&unit| progress[unit].state.is_done());
         scheduler.set_lapsed(&redone, step);
-        Ok(waiting)
+        Ok(Tried::Holds(Excused {
+            units: waiting,
+            checks: excused.checks,
+        }))
     }
 
     /// Puts the branch on which units are to land at the tip: the side branch, for as long as something that is
-    /// merged fails there.
-    pub(super) fn place_target(&mut self, scheduler: &Scheduler, waiting: &[UnitIx]) -> Result<()> {
+    /// merged fails there, or a unit is reopened.
+    pub(super) fn place_target(&mut self, scheduler: &Scheduler, excused: &Excused) -> Result<()> {
+        let has_reopened = scheduler
+            .all_progress()
+            .any(|unit| unit.reopened_by.is_some());
         let is_being_redone = scheduler.all_progress().any(|unit| unit.lapsed);
         let Loaded {
             repo,
@@ -135,7 +209,7 @@ impl Session<'_> {
         let placed = target.place(
             repo,
             &plan.settings.name,
-            decide::placement(!waiting.is_empty(), is_being_redone),
+            decide::placement(has_reopened || !excused.is_empty(), is_being_redone),
         );
         header.target = target.branch.to_string();
         self.writer.header.target.clone_from(&header.target);
@@ -148,23 +222,27 @@ impl Session<'_> {
         scheduler: &mut Scheduler,
         outcome: Outcome,
         signals: &mut Signals,
-    ) -> Result<Outcome> {
+    ) -> Result<RoundEnd> {
         if self.loaded.target.held.is_none()
-            || !self.agents_may_have_run
             || scheduler.has_work()
             || outcome == Outcome::Interrupted
         {
-            return Ok(outcome);
+            return Ok(RoundEnd::Over(outcome));
         }
         self.loaded.target.local = Some(self.loaded.target.tip.clone());
-        let waiting = self
+        match self
             .try_target(scheduler, &mut Step::default(), signals)
-            .await?;
-        self.place_target(scheduler, &waiting)?;
-        Ok(outcome)
+            .await?
+        {
+            Tried::Holds(excused) => self.place_target(scheduler, &excused)?,
+            Tried::Fails(broken) => return self.reopen_more(&broken, signals).await,
+        }
+        Ok(RoundEnd::Over(outcome))
     }
 
-    fn reload(&mut self) -> Result<()> {
+    pub(super) fn reload(&mut self) -> Result<()> {
+        // Loading reads the header from the journal.
+        self.writer.write(Vec::new(), |_| Ok(()))?;
         self.loaded = self.loaded.locate()?.load()?;
         self.writer.agree_with(&mut self.loaded)
     }

@@ -155,22 +155,6 @@ fn sync_drops_an_item_that_the_base_has_deleted() {
 }
 
 #[test]
-fn a_conflict_with_the_base_pauses_with_the_paths_and_loses_nothing() {
-    let world = World::new();
-    world.plan("", &[unit("a"), unit("b")]);
-    world.fanout("run --only a").exits(0);
-    world.sh("echo mine > a.txt; git add -A; git commit -qm clash");
-    world
-        .fanout("run --sync")
-        .exits(3)
-        .says("conflicts with fanout/plan in a.txt")
-        .says("  fanout run --sync");
-    world.sh("git switch -q fanout/plan; git merge -q -X ours --no-edit main; git switch -q main");
-    world.fanout("run --sync").exits(0);
-    assert_eq!((world.landed().len(), world.runs("a")), (2, 1));
-}
-
-#[test]
 fn only_push_pushes_and_never_by_force() {
     let world = World::new();
     world.plan("", &[unit("a"), unit("b"), unit("c")]);

@@ -84,16 +84,10 @@ fn the_target_waits_for_a_new_unit_that_is_rejected() {
 }
 
 #[test]
-fn a_contract_that_the_new_units_do_not_mend_is_named_with_its_mend() {
+fn a_contract_that_the_new_units_do_not_fix_is_redone() {
     let world = with_new_files("d");
     world.sh("touch src/x.keep.js; git add -A; git commit -qm 'no match'");
-    let before = world.sh("git rev-parse fanout/plan");
-    world
-        .fanout("run --sync")
-        .exits(3)
-        .says("fanout rerun close");
-    assert_eq!(world.sh("git rev-parse fanout/plan"), before);
-    world.fanout("rerun close").exits(0);
+    world.fanout("run --sync").exits(0).says("reopened close");
     assert_closed(&world);
 }
 
@@ -181,7 +175,7 @@ fn a_late_commit_to_the_side_branch_is_kept() {
     world.sh(&format!("git branch -f fanout-sync/plan {mine}"));
     world.release("go");
     run.wait().exits(0);
-    assert_eq!(world.sh("git rev-parse fanout-sync/plan"), mine);
+    assert_eq!(world.sh("git rev-parse fanout/plan"), mine);
 }
 
 #[test]

@@ -1,2 +1,3 @@
 mod second_plan;
 mod squash;
+mod sync;
