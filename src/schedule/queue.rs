@@ -54,7 +54,7 @@ pub(super) enum Gate {
     },
 }
 
-/// While units wait for a worker's place, the gate rests for this many times its last run: a share of a sixth.
+/// While units wait for a worker or for Stage A, the gate rests for this many times its last run: a share of a sixth.
 const REST_WITH_BACKLOG: u32 = 5;
 /// The first gates are short only because so little has landed.
 const SHORTEST_REST: Duration = Duration::from_secs(3);
@@ -143,22 +143,21 @@ impl Scheduler {
         }
     }
 
-    /// Workers never wait for the gate, so while they are busy a later, larger batch costs no time.
+    /// Workers and Stage A never wait for the gate, so while they are busy a later, larger batch costs no time.
     fn gate_rests_until(&self) -> Option<Timestamp> {
         let (ended, took) = self.queue.last_pass?;
-        let workers = &self.lanes[Stage::Work];
+        let before_gate = [&self.lanes[Stage::Work], &self.lanes[Stage::Check]];
+        let is_busy = before_gate.iter().any(|lane| lane.running > 0);
         let someone_waits = !self.queue.held.is_empty() || !self.lanes.awaiting_turn.is_empty();
-        if workers.running == 0 || someone_waits || self.queue.line.len() >= self.spec.batch {
+        if !is_busy || someone_waits || self.queue.line.len() >= self.spec.batch {
             return None;
         }
-        Some(after(
-            ended,
-            if workers.has_backlog() {
-                took.saturating_mul(REST_WITH_BACKLOG).max(SHORTEST_REST)
-            } else {
-                took
-            },
-        ))
+        let rest = if before_gate.iter().any(|lane| lane.has_backlog()) {
+            took.saturating_mul(REST_WITH_BACKLOG).max(SHORTEST_REST)
+        } else {
+            took
+        };
+        Some(after(ended, rest))
     }
 
     /// Sends the first `units` of the batch to the gate.

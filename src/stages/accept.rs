@@ -1,5 +1,7 @@
 //! The half of Stage A that runs commands.
 
+use std::time::Instant;
+
 use super::{Assignment, Error, Result, finished};
 use crate::checks::{Check, Options, Stop, run_checks};
 use crate::model::text::{one_line, some_of};
@@ -38,6 +40,9 @@ pub fn accept(
         on_start: &|command: &Shell| on_activity(&one_line(command.as_str(), 200)),
         ..Options::default()
     };
+    let waiting = Instant::now();
+    let _first_build = context.first_build.take_or_wait(&workspace.cancel)?;
+    workspace.child_time += waiting.elapsed();
     let mut failed = match run_checks(workspace, &change.commit, checks, options) {
         Ok(results) => match results.0.iter().find_map(|outcome| outcome.failure()) {
             Some(failed) => failed.clone(),

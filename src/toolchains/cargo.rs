@@ -137,6 +137,10 @@ impl Toolchain for Cargo {
         settings
     }
 
+    fn compiles_dependencies(&self, project: &Project<'_>) -> bool {
+        project.has("Cargo.toml")
+    }
+
     fn propose(&self, project: &Project<'_>) -> Option<Proposal> {
         project.first(&[("Cargo.toml", None, "cargo test --workspace")])
     }

@@ -73,6 +73,10 @@ impl Toolchain for Go {
         Vec::from_iter(setting(user, "GOPROXY"))
     }
 
+    fn compiles_dependencies(&self, project: &Project<'_>) -> bool {
+        project.has("go.mod")
+    }
+
     fn propose(&self, project: &Project<'_>) -> Option<Proposal> {
         project.first(&[("go.mod", None, "go test ./...")])
     }

@@ -54,6 +54,11 @@ pub trait Toolchain: Sync {
         Vec::new()
     }
 
+    /// Whether the project's commands spend long on third-party code, which later ones then find compiled.
+    fn compiles_dependencies(&self, _project: &Project<'_>) -> bool {
+        false
+    }
+
     /// Folders in the private home whose contents cannot change what a later command does.
     fn harmless(&self) -> &'static [&'static str] {
         &[]

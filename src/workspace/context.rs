@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::caches::Caches;
+use super::first_build::FirstBuild;
 use super::history::History;
 use super::layer::Layers;
 use super::notes::Notes;
@@ -20,6 +21,7 @@ use crate::model::{Change, CommandFailure, CommitId, PlanName, RepoPath, Shell};
 use crate::plan::Patterns;
 use crate::process;
 use crate::sandbox::Sandbox;
+use crate::toolchains::{self, Project};
 
 pub struct StageContext {
     pub repo: Arc<Repo>,
@@ -28,6 +30,7 @@ pub struct StageContext {
     pub logs: Logs,
     pub notes: Notes,
     pub history: History,
+    pub(crate) first_build: Arc<FirstBuild>,
     pub(crate) pool: Arc<Pool>,
     passes: Arc<Passes>,
     /// These are kept only in memory, since a pass names the files that it read, and children can read the caches.
@@ -97,7 +100,11 @@ impl StageContext {
             Reuse::Never => (pools, Passes::none()),
         };
         let viewer = sandbox.clone();
+        let mut toolchains = toolchains::ALL.iter();
+        let compiles =
+            toolchains.any(|toolchain| toolchain.compiles_dependencies(&Project(repo.root())));
         Ok(Arc::new(Self {
+            first_build: Arc::new(FirstBuild::new(compiles)),
             scratch_git: ScratchGit::new(&repo, move |path| viewer.view(path))?,
             pool: Pool::open(repo.clone(), pools, jobs)?,
             passes: Arc::new(passes),
@@ -142,6 +149,7 @@ impl StageContext {
             repo: self.repo.clone(),
             sandbox: self.sandbox.clone(),
             scratch_git: self.scratch_git.clone(),
+            first_build: self.first_build.clone(),
             pool: self.pool.clone(),
             passes: self.passes.clone(),
             held_out_passes: Passes::none(),

@@ -5,6 +5,7 @@
 
 mod caches;
 mod context;
+mod first_build;
 mod history;
 mod layer;
 mod logs;

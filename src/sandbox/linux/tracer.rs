@@ -1,6 +1,6 @@
 //! Records which files a command looks at and changes, from its system calls.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -24,7 +24,7 @@ pub struct Tracer {
     reads: HashMap<OsString, Use>,
     /// Real paths, each with whether it existed before it was first written.
     writes: HashMap<OsString, bool>,
-    /// Paths known to exist and to be no symlink.
+    /// Paths known to exist, and to have no symlink in them.
     plain: HashSet<OsString>,
     pub used_network: bool,
     pub missed_something: bool,
@@ -53,8 +53,9 @@ impl Tracer {
             parts.map(|part| part.as_os_str().to_owned()).collect()
         };
         let follow_last = follow_last || path.as_os_str().as_bytes().ends_with(b"/");
-        let mut ahead = parts(path);
-        let mut path = PathBuf::from("/");
+        let (known, rest) = self.split_at_known(path);
+        let mut ahead = parts(rest);
+        let mut path = known.to_owned();
         let mut links = 0;
         while let Some(part) = ahead.pop() {
             if part == ".." {
@@ -91,6 +92,20 @@ impl Tracer {
             }
         }
         Resolved { path, exists: true }
+    }
+
+    /// The longest start of `path` that has been resolved to itself before, and the rest.
+    fn split_at_known<'a>(&self, path: &'a Path) -> (&'a Path, &'a Path) {
+        let bytes = path.as_os_str().as_bytes();
+        let as_path = |bytes| Path::new(OsStr::from_bytes(bytes));
+        let slashes = memchr::memrchr_iter(b'/', bytes);
+        for end in [bytes.len()].into_iter().chain(slashes) {
+            let (start, rest) = bytes.split_at(end);
+            if self.plain.contains(OsStr::from_bytes(start)) {
+                return (as_path(start), as_path(rest.trim_start_with(|c| c == '/')));
+            }
+        }
+        (Path::new("/"), path)
     }
 
     pub fn write(&mut self, target: &Resolved) {
@@ -151,7 +166,7 @@ impl Tracer {
             Call::Rename(from, to) => {
                 let from = self.change(caller, from, Use::Move)?;
                 let to = self.change(caller, to, Use::Move)?;
-                if from.path.is_dir() {
+                if from.path.is_dir() || to.path.is_dir() {
                     self.plain.clear();
                 }
                 self.plain.remove(from.path.as_os_str());

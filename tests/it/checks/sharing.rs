@@ -179,3 +179,21 @@ fn a_command_that_a_contract_repeats_runs_again() {
     world.plan("attempts = 1", &[unit("a").accept(&steps)]);
     world.fanout("run").exits(1).says("`sh judge.sh` exited 1");
 }
+
+#[test]
+fn in_a_cargo_project_the_first_stage_a_runs_alone() {
+    let world = World::with(&[("Cargo.toml", "")]);
+    let builds = |id: &str| {
+        let script = format!(
+            "if mkdir $OUT/first; then
+                for id in a b c; do until [ -e $OUT/$id ]; do sleep 0.02; done; done; touch $OUT/built
+            elif [ ! -e $OUT/built ]; then echo {id} >> $OUT/too-early; fi"
+        );
+        unit(id)
+            .also(&format!("touch $OUT/{id}"))
+            .accept(&[&script])
+    };
+    world.plan("jobs = 3", &["a", "b", "c"].map(builds));
+    world.fanout("run").exits(0);
+    assert!(!world.out.join("too-early").exists());
+}

@@ -56,3 +56,28 @@ fn rerun() {
     world.fanout("rerun move-port").exits(0);
     assert_eq!(world.states(), "announce:merged move-port:merged");
 }
+
+#[test]
+fn the_tutorial_prints_what_it_shows() {
+    let page = include_str!("../../../docs/tutorial.md");
+    let blocks = |language: &str| -> Vec<&str> {
+        let fence = format!("```{language}\n");
+        let rests = page.split(&fence).skip(1);
+        rests
+            .map(|rest| rest.split("```").next().unwrap())
+            .collect()
+    };
+    let world = World::bare_ground();
+    world.write("../tutorial.sh", blocks("sh").concat());
+
+    let printed = world.sh(r#"PATH="$(dirname "$FANOUT"):$PATH" bash ../tutorial.sh 2>&1"#);
+
+    let mut rest = printed.as_str();
+    for shown in blocks("text") {
+        let Some((_, after)) = rest.split_once(shown.trim()) else {
+            panic!("it did not print\n{shown}\nin\n{printed}");
+        };
+        rest = after;
+    }
+    assert_eq!(rest, "");
+}
