@@ -60,7 +60,9 @@ impl Inbox {
 }
 
 fn parts(text: &str) -> Vec<String> {
-    let (mut parts, mut part, mut lines) = (Vec::new(), String::new(), 0);
+    let mut parts = Vec::new();
+    let mut part = String::new();
+    let mut lines = 0;
     for mut line in text.split_inclusive('\n') {
         while !line.is_empty() {
             let (piece, rest) = line.split_at(line.floor_char_boundary(LINE_BYTES));
@@ -69,7 +71,8 @@ fn parts(text: &str) -> Vec<String> {
                 lines = 0;
             }
             part.extend([piece, if rest.is_empty() { "" } else { "↩\n" }]);
-            (line, lines) = (rest, lines + 1);
+            line = rest;
+            lines += 1;
         }
     }
     parts.push(part);

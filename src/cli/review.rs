@@ -74,11 +74,9 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
 }
 
 fn case(loaded: &Loaded, archive: &Archive, index: UnitIx, change: &Change) -> Result<String> {
-    let (unit, progress, bold) = (
-        &loaded.plan.units[index],
-        &loaded.progress[index],
-        Style::new().bold(),
-    );
+    let unit = &loaded.plan.units[index];
+    let progress = &loaded.progress[index];
+    let bold = Style::new().bold();
     let mut text = format!(
         "\n{bold}{}{bold:#}, attempt {}, commit {}\n\n",
         unit.id,

@@ -45,11 +45,10 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let found = status::inspect(args.plan.plan.as_deref(), context)?;
-    let (archive, unit) = (&found.archive, found.details(&args.unit)?);
-    let (number, tries) = (
-        args.number.unwrap_or(unit.progress.tries),
-        unit.progress.tries,
-    );
+    let archive = &found.archive;
+    let unit = found.details(&args.unit)?;
+    let number = args.number.unwrap_or(unit.progress.tries);
+    let tries = unit.progress.tries;
     if args.number.is_some() && !(1..=tries).contains(&number) {
         let hint = if tries == 0 {
             "no worker has started on it here".to_owned()
@@ -94,7 +93,8 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
 }
 
 fn print_log(archive: &Archive, mut unit: UnitDetails, number: u32, follow: bool) -> Result<()> {
-    let (mut reader, mut is_empty) = (LogReader::default(), true);
+    let mut reader = LogReader::default();
+    let mut is_empty = true;
     loop {
         let goes_on = follow && unit.is_running() && unit.progress.tries == number;
         let text = reader.gained(archive, &unit, number, goes_on)?;

@@ -45,7 +45,8 @@ pub fn run(
     let requests: run::Requests = Box::new(move |loaded| {
         let unit = state::find_unit(&loaded.plan, &unit)?;
         let Submission { change, source } = commands::submission(loaded, unit, rev)?;
-        let (plan, id) = (&loaded.plan.settings.name, &loaded.plan.units[unit].id);
+        let plan = &loaded.plan.settings.name;
+        let id = &loaded.plan.units[unit].id;
         out::aside(printable(&format!(
             "Submitting {source} as {id} of the plan {plan}."
         )));

@@ -27,10 +27,8 @@ pub fn baseline(
         .collect();
     let checks = InForce::among(plan, to_do.clone(), &[]).all();
     let lanes = in_force::lanes(plan, plan.settings.jobs);
-    let (context, commit) = (
-        TempContext::open(repo, &plan.settings, dirs, tip)?,
-        tip.clone(),
-    );
+    let context = TempContext::open(repo, &plan.settings, dirs, tip)?;
+    let commit = tip.clone();
     let run = move |cancel: &_| {
         Ok(checks::run_checks(
             &mut context.workspace(cancel),

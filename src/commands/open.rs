@@ -85,7 +85,8 @@ fn has_edits(loaded: &Loaded, unit: UnitIx, head: &CommitId, dir: &Path) -> Resu
     let Some(fork) = repo.merge_base(head, &loaded.target.tip)? else {
         return Ok(true);
     };
-    let (committed, files) = (repo.tree_of(head)?, repo.snapshot_user_worktree(dir)?);
+    let committed = repo.tree_of(head)?;
+    let files = repo.snapshot_user_worktree(dir)?;
     Ok(committed != files || !is_untouched(loaded, unit, &fork, files)?)
 }
 
@@ -109,7 +110,8 @@ fn latest_change(loaded: &Loaded, unit: UnitIx) -> Option<&Change> {
 
 /// Applies `copy` and `setup`.
 fn set_up(loaded: &Loaded, dir: &Path, on_setup: impl Fn(&Shell)) -> Result<()> {
-    let (repo, settings) = (&loaded.repo, &loaded.plan.settings);
+    let repo = &loaded.repo;
+    let settings = &loaded.plan.settings;
     for listed in &settings.copy {
         for path in repo.untracked_at(listed)? {
             let source = repo.root().join(path.as_path());

@@ -118,7 +118,8 @@ pub fn verdicts(
 
 /// The change that waits for a person's verdict.
 pub fn waiting_change(loaded: &Loaded, index: UnitIx) -> Result<&Change> {
-    let (unit, progress) = (&loaded.plan.units[index], &loaded.progress[index]);
+    let unit = &loaded.plan.units[index];
+    let progress = &loaded.progress[index];
     let waiting = progress.candidate.as_ref().filter(|candidate| {
         progress.state == State::Reviewing
             && candidate.next_reviewer(&unit.reviewer) == Some(&Reviewer::Human)

@@ -59,7 +59,8 @@ pub fn revert(
 }
 
 fn refuse_unless_done(loaded: &Loaded, unit: UnitIx) -> Result<()> {
-    let (id, state) = (&loaded.plan.units[unit].id, loaded.progress[unit].state);
+    let id = &loaded.plan.units[unit].id;
+    let state = loaded.progress[unit].state;
     let word = shell_word(id.as_str());
     let hint = match state {
         State::Merged | State::Unchanged => return Ok(()),

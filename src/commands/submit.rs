@@ -75,7 +75,8 @@ pub fn submission(loaded: &Loaded, unit: UnitIx, revision: Option<CommitId>) -> 
 /// The commit and the files from `open`, and their place in words. None also if they hold nothing new, while the
 /// unit's Outputs have changed on the target.
 fn opened_version(loaded: &Loaded, unit: UnitIx) -> Result<Option<(CommitId, TreeId, String)>> {
-    let (repo, tip) = (&loaded.repo, &loaded.target.tip);
+    let repo = &loaded.repo;
+    let tip = &loaded.target.tip;
     let branch = branch(loaded, unit)?;
     let Some(commit) = repo.tip(&branch)? else {
         return Ok(None);

@@ -131,10 +131,8 @@ pub fn unlock(path: &Path, what: Unlock) {
 
 /// None if the owner lacks nothing.
 fn unlocked(found: &Metadata) -> Option<Permissions> {
-    let (mode, needed) = (
-        found.permissions().mode(),
-        if found.is_dir() { 0o700 } else { 0o600 },
-    );
+    let mode = found.permissions().mode();
+    let needed = if found.is_dir() { 0o700 } else { 0o600 };
     (!found.is_symlink() && mode & needed != needed).then(|| Permissions::from_mode(mode | needed))
 }
 

@@ -25,7 +25,8 @@ impl Repo {
         let Identity {
             author, committer, ..
         } = self.identity();
-        let (author, committer) = (author.now()?, committer.now()?);
+        let author = author.now()?;
+        let committer = committer.now()?;
         self.objects(|repo| {
             let parents = parents
                 .iter()

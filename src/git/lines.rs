@@ -94,7 +94,8 @@ pub(super) fn merge(
 }
 
 fn hunks_between<'a>(old: &[&[u8]], new: &'a [&'a [u8]]) -> Option<Vec<Hunk<'a>>> {
-    let (old_text, new_text) = (old.concat(), new.concat());
+    let old_text = old.concat();
+    let new_text = new.concat();
     let mut options = DiffOptions::new();
     options.context_lines(0).force_text(true);
     let patch = Patch::from_buffers(&old_text, None, &new_text, None, Some(&mut options)).ok()?;

@@ -95,7 +95,8 @@ impl Repo {
     /// The empty path is the tree itself.
     pub fn entry(&self, tree: TreeId, path: &RepoPath) -> Result<Option<Entry>> {
         if path.as_bytes().is_empty() {
-            let (id, mode) = (tree.0, FileMode::Tree.into());
+            let id = tree.0;
+            let mode = FileMode::Tree.into();
             return Ok(Some(Entry { id, mode }));
         }
         self.objects(|repo| {
@@ -208,7 +209,8 @@ pub(super) fn differing_entries(
     new: Option<Oid>,
 ) -> Result<BTreeMap<Vec<u8>, [Option<Entry>; 2]>> {
     let find = |id: Option<Oid>| id.map(|id| repo.find_tree(id)).transpose();
-    let (old, new) = (find(old)?, find(new)?);
+    let old = find(old)?;
+    let new = find(new)?;
     let [old, new] = [&old, &new].map(|tree| tree.iter().flat_map(Tree::iter).collect::<Vec<_>>());
     // Both are sorted, so a small change leaves long equal runs at both ends.
     let same = |(a, b): &(&TreeEntry, &TreeEntry)| {

@@ -93,8 +93,8 @@ impl Repo {
     pub fn apply(&self, tree: TreeId, changes: &[PathChange]) -> Result<TreeId> {
         self.objects(|repo| {
             // Removals go first, since a directory may give way to a file.
-            let (mut removals, mut additions) =
-                (TreeUpdateBuilder::new(), TreeUpdateBuilder::new());
+            let mut removals = TreeUpdateBuilder::new();
+            let mut additions = TreeUpdateBuilder::new();
             for PathChange { path, new, .. } in changes {
                 match new {
                     Some(entry) => additions.upsert(path.as_path(), entry.id, entry.file_mode())?,

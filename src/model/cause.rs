@@ -138,7 +138,8 @@ fn replace_word(text: &str, word: &str, with: &str, followed_by: &str) -> String
     let mut replaced = String::new();
     let mut copied = 0;
     for (start, _) in text.match_indices(word).filter(|_| !word.is_empty()) {
-        let (before, after) = (&text[..start], &text[start + word.len()..]);
+        let before = &text[..start];
+        let after = &text[start + word.len()..];
         if !before.ends_with(is_part_of_a_word)
             && !after.starts_with(is_part_of_a_word)
             && after.starts_with(followed_by)

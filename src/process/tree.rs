@@ -140,11 +140,9 @@ fn process(pid: i32, token: Option<&str>) -> Option<Process> {
         .ok()?
         .split(' ')
         .collect();
-    let (state, parent, threads) = (
-        *fields.first()?,
-        fields.get(1)?.parse().ok()?,
-        *fields.get(17)?,
-    );
+    let state = *fields.first()?;
+    let parent = fields.get(1)?.parse().ok()?;
+    let threads = *fields.get(17)?;
     let marked = token.is_some_and(|token| has_mark(&read("environ"), token));
     // A process whose first thread has exited shows as a zombie while its other threads run on.
     (state != "Z" || threads != "1").then_some(Process {
@@ -163,7 +161,8 @@ fn processes(token: Option<&str>) -> Vec<Process> {
         let mut fields = line
             .fields()
             .map(|field| field.to_str().unwrap_or_default());
-        let (pid, parent) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
+        let pid = fields.next()?.parse().ok()?;
+        let parent = fields.next()?.parse().ok()?;
         let marked = token.is_some_and(|token| has_mark(line, token));
         (!fields.next()?.starts_with('Z')).then_some(Process {
             pid,

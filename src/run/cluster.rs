@@ -20,7 +20,8 @@ pub struct HostOptions {
 
 /// Takes attempts from the plan's task queue until it is asked to stop.
 pub fn host(located: Located, options: HostOptions, say: fn(&str)) -> Result<()> {
-    let (repo, settings) = (located.repo, located.draft.settings().clone());
+    let repo = located.repo;
+    let settings = located.draft.settings().clone();
     let no_engine = || {
         Error::refused(
             "the plan has no [engine] table",

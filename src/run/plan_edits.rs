@@ -60,11 +60,9 @@ impl Watcher {
 
     /// With `even_if_unchanged`, the result is never [`Edit::None`].
     pub fn start_reading(&mut self, even_if_unchanged: bool) {
-        let (repo, file, known) = (
-            self.repo.clone(),
-            self.file.clone(),
-            self.fingerprint.clone(),
-        );
+        let repo = self.repo.clone();
+        let file = self.file.clone();
+        let known = self.fingerprint.clone();
         self.reading = Some(std::thread::spawn(move || {
             let started = Instant::now();
             let located = Located::at(repo, &file);

@@ -179,10 +179,8 @@ pub(crate) fn refuse_to_diverge(
             .filter_map(|landed| plan.find(landed.unit.as_str()))
             .any(is_open);
         if is_ahead || has_open_units || push == Some(&remote) {
-            let (there, here) = (
-                shell_word(&format!("{remote}/{target}")),
-                shell_word(&loaded.target.branch.to_string()),
-            );
+            let there = shell_word(&format!("{remote}/{target}"));
+            let here = shell_word(&loaded.target.branch.to_string());
             let fix = match is_ahead && repo.checkout_of(&loaded.target.branch)?.is_none() {
                 true => format!("take them in: git branch -f {here} {there}"),
                 false => format!("take them in: on {here}, git merge {there}"),

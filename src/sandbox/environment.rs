@@ -70,7 +70,9 @@ enum Entry {
 impl Inherited {
     /// `passed` are the names in `sandbox.env`. `checkouts` has a nested one before its parent.
     pub fn new(host: &Host, passed: &[String], checkouts: &[PathBuf], clis: &[&Needs]) -> Self {
-        let (mut plain, mut withheld, mut into_checkout) = (Vars::new(), Vars::new(), Vec::new());
+        let mut plain = Vars::new();
+        let mut withheld = Vars::new();
+        let mut into_checkout = Vec::new();
         for (name, value) in &host.vars {
             let text = name.to_string_lossy();
             let is_passed = passed.iter().any(|passed| *passed == text) || KEPT.contains(&&*text);

@@ -335,7 +335,8 @@ impl Shared {
         let mut idle = self.idle.lock();
         // Two overlays on one folder would each miss what the other writes.
         let is_outdated = |instance: &mut Instance| {
-            let (theirs, ours) = (&instance.rights.place, &rights.place);
+            let theirs = &instance.rights.place;
+            let ours = &rights.place;
             let conflicts = theirs.tree == ours.tree
                 && !theirs.overlays.is_empty()
                 && theirs.overlays != ours.overlays;

@@ -162,7 +162,8 @@ impl Temp {
                 .next()
                 .unwrap_or_default();
             let name = OsStr::from_bytes(name);
-            let (source, target) = (SHARED.join(name), self.folder.join(name));
+            let source = SHARED.join(name);
+            let target = self.folder.join(name);
             let Ok(metadata) = source.symlink_metadata() else {
                 continue;
             };

@@ -94,7 +94,8 @@ impl Budget {
         self.in_flight
             .entry(kind.clone())
             .and_modify(|runs| *runs = runs.saturating_sub(1));
-        let (dollars, tokens) = (usage.cost_usd, usage.tokens() as f64);
+        let dollars = usage.cost_usd;
+        let tokens = usage.tokens() as f64;
         if usage.cost_complete() {
             self.priced_dollars += dollars;
             self.priced_tokens += tokens;
@@ -156,8 +157,9 @@ impl Meter {
 
     fn learn(&mut self, kind: Kind, used: f64) {
         let known = self.known.entry(kind).or_default();
-        (known.runs, known.sum, known.most) =
-            (known.runs + 1, known.sum + used, known.most.max(used));
+        known.runs += 1;
+        known.sum += used;
+        known.most = known.most.max(used);
         self.spent += used;
     }
 
@@ -178,7 +180,8 @@ impl Meter {
         if self.spent >= limit {
             return Some(format!("{reached}; raise it to go on"));
         }
-        let (more, runs) = (words(self.assumed.amount), count(self.assumed.runs, "run"));
+        let more = words(self.assumed.amount);
+        let runs = count(self.assumed.runs, "run");
         Some(format!(
             "{reached} and about {more} more by {runs} that did not report it. \
              Raise it to go on, and `timeout` too if they ran out of time"

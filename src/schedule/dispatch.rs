@@ -104,7 +104,8 @@ impl Scheduler {
         if self.is_codemod_due(unit) {
             return Some(AgentName::codemod());
         }
-        let (ladder, progress) = (&self.spec.units[unit].workers, &self.units[unit].progress);
+        let ladder = &self.spec.units[unit].workers;
+        let progress = &self.units[unit].progress;
         progress
             .worker
             .as_ref()
@@ -207,7 +208,8 @@ impl Scheduler {
             .candidate
             .as_ref()
             .map(|candidate| candidate.change.clone());
-        let (target, budget_usd) = (self.target.clone(), self.budget.budget_usd());
+        let target = self.target.clone();
+        let budget_usd = self.budget.budget_usd();
         let start = match (stage, agent.clone(), change) {
             (Stage::Work, Some(agent), _) => Start::Work {
                 agent,

@@ -258,7 +258,8 @@ impl Scheduler {
 
     /// Tells the unit's dependants where it stands.
     fn place(&mut self, unit: UnitIx) {
-        let (state, wanted) = (self.state(unit), self.spec.units[unit].wanted);
+        let state = self.state(unit);
+        let wanted = self.spec.units[unit].wanted;
         let role = match state {
             // Nothing may build on a unit that is being reverted.
             _ if self.units[unit].progress.revert.is_some() => NodeRole::At(Level::Waiting),

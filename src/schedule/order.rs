@@ -25,7 +25,8 @@ pub(super) struct Urgency {
 impl Order {
     pub fn new(spec: &Spec) -> Self {
         let is_unit = |node: usize| node < spec.units.len();
-        let (mut after, mut unmet) = (vec![Vec::new(); spec.nodes], vec![0_usize; spec.nodes]);
+        let mut after = vec![Vec::new(); spec.nodes];
+        let mut unmet = vec![0_usize; spec.nodes];
         for edge in &spec.edges {
             after[edge.first].push(edge.then);
             unmet[edge.then] += 1;

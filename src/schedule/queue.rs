@@ -264,10 +264,8 @@ impl Scheduler {
     }
 
     pub(super) fn landed(&mut self, landing: Landing) {
-        let (gate, batch) = (
-            std::mem::take(&mut self.queue.gate),
-            std::mem::take(&mut self.queue.batch),
-        );
+        let gate = std::mem::take(&mut self.queue.gate);
+        let batch = std::mem::take(&mut self.queue.batch);
         let (Gate::Landing { tip, commits }, Landing::Done) = (gate, landing) else {
             return;
         };
@@ -309,7 +307,8 @@ impl Scheduler {
     }
 
     pub(super) fn target_moved(&mut self, commit: CommitId) {
-        (self.target, self.queue.target_unproven) = (commit, true);
+        self.target = commit;
+        self.queue.target_unproven = true;
         self.abort_gate();
     }
 

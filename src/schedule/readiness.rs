@@ -147,7 +147,8 @@ impl Readiness {
 
     /// The units before this one, near or far, whose work exists but has not landed.
     pub fn unlanded_before(&self, node: usize) -> Vec<usize> {
-        let (mut seen, mut to_visit) = (std::collections::BTreeSet::new(), vec![node]);
+        let mut seen = std::collections::BTreeSet::new();
+        let mut to_visit = vec![node];
         while let Some(node) = to_visit.pop() {
             if self.input(node) < Level::Landed {
                 let unlanded = self.nodes[node]
@@ -169,14 +170,16 @@ impl Readiness {
     fn spread(&mut self, from: usize, changes: &mut Vec<InputChange>) {
         let mut to_visit = vec![from];
         while let Some(index) = to_visit.pop() {
-            let (old, new) = (self.nodes[index].told, self.nodes[index].output());
+            let old = self.nodes[index].told;
+            let new = self.nodes[index].output();
             if old == new {
                 continue;
             }
             self.nodes[index].told = new;
             for link in self.nodes[index].after.clone() {
                 let dependant = &mut self.nodes[link.node];
-                let (level, blocked) = (dependant.input(), dependant.failed_inputs > 0);
+                let level = dependant.input();
+                let blocked = dependant.failed_inputs > 0;
                 dependant.inputs[old.level as usize] -= 1;
                 dependant.inputs[new.level as usize] += 1;
                 if link.blocks {

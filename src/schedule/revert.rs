@@ -119,7 +119,8 @@ impl Scheduler {
             self.abandon(unit);
             // Dependants that have started on its work must first see that work go.
             self.enter(unit, State::Pending, None);
-            let (state, reason) = (corrected.state, corrected.reason.clone());
+            let state = corrected.state;
+            let reason = corrected.reason.clone();
             self.units[unit].progress = corrected;
             self.enter(unit, state, reason);
         }

@@ -23,9 +23,11 @@ impl Secrets {
         &self,
         settings: impl IntoIterator<Item = (N, V)>,
     ) -> Option<Self> {
-        let (mut values, mut unmistakable) = (self.values.clone(), self.unmistakable.clone());
+        let mut values = self.values.clone();
+        let mut unmistakable = self.unmistakable.clone();
         for (name, value) in settings {
-            let (name, value) = (name.as_ref(), value.as_ref());
+            let name = name.as_ref();
+            let value = value.as_ref();
             let parts = secret_parts(name, value);
             for part in parts.iter().copied().filter(|part| is_worth_masking(part)) {
                 values.extend(spellings(part));

@@ -79,7 +79,8 @@ impl Reader<'_> {
 
     /// The files that `text` names as `@path`, outside code.
     fn imports(&self, path: &RepoPath, text: &str) -> git::Result<Vec<RepoPath>> {
-        let (mut named, mut in_code) = (Vec::new(), false);
+        let mut named = Vec::new();
+        let mut in_code = false;
         for event in TextMergeStream::new(Parser::new(text)) {
             match event {
                 Event::Start(Tag::CodeBlock(_)) => in_code = true,

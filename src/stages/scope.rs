@@ -195,7 +195,9 @@ fn conflicts_in(repo: &Repo, file: Option<Entry>) -> git::Result<usize> {
 fn leaves_tree(repo: &Repo, tree: TreeId, link: &RepoPath) -> git::Result<bool> {
     const MOST_LINKS: usize = 40;
     let parts = |path: &[u8]| path.rsplit_str("/").map(<[u8]>::to_vec).collect::<Vec<_>>();
-    let (mut reached, mut ahead, mut links) = (Vec::<Vec<u8>>::new(), parts(link.as_bytes()), 0);
+    let mut reached = Vec::<Vec<u8>>::new();
+    let mut ahead = parts(link.as_bytes());
+    let mut links = 0;
     while let Some(part) = ahead.pop() {
         match &part[..] {
             b"" | b"." => {}

@@ -100,7 +100,8 @@ pub(crate) fn last_used(repo: &Repo, name: Option<&PlanName>) -> Option<(PathBuf
 }
 
 pub(crate) fn note_use(repo: &Repo, name: Option<&PlanName>, plan: &Path) -> Result<()> {
-    let (file, paths) = (note(repo, name), [repo.root(), portable(repo, plan)]);
+    let file = note(repo, name);
+    let paths = [repo.root(), portable(repo, plan)];
     files::create_dir(file.parent().unwrap_or(&file))?;
     Ok(files::write(
         &file,

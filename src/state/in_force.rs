@@ -38,7 +38,8 @@ impl<'a> InForce<'a> {
         progress: impl IntoIterator<Item = &'p Progress>,
         added: &[UnitIx],
     ) -> Self {
-        let (mut units, mut on_target) = (Vec::new(), Vec::new());
+        let mut units = Vec::new();
+        let mut on_target = Vec::new();
         for (unit, progress) in progress.into_iter().enumerate() {
             units.extend(
                 (progress.state.is_done() || (progress.is_in_force() && !added.contains(&unit)))

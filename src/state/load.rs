@@ -106,7 +106,8 @@ impl Located {
 
     /// As it will be once the target has moved to the commit `ahead`.
     pub(crate) fn load_ahead(self, ahead: Option<&CommitId>) -> Result<Loaded> {
-        let (repo, settings) = (self.repo.clone(), self.draft.settings());
+        let repo = self.repo.clone();
+        let settings = self.draft.settings();
         let (mut header, rows) = match Journal::open(&self.dirs.journal)? {
             Some(journal) => journal
                 .consistently(|journal| Ok::<_, Error>((journal.header()?, journal.units()?)))?,
@@ -142,7 +143,8 @@ impl Located {
         });
         let seen = seen.transpose()?.flatten();
         let history = self.history(&tip, seen.filter(|_| is_same_plan))?;
-        let (goes_on, old_tip) = (seen.is_some(), header.tip.clone());
+        let goes_on = seen.is_some();
+        let old_tip = header.tip.clone();
         if !goes_on {
             header.forget_bases();
         }
@@ -169,10 +171,8 @@ impl Located {
         header.contracts = roster;
         let (located, began) = self.fix_bases(&mut header, &history, &tip, target.base.as_ref())?;
 
-        let (dirs, bases_lost) = (
-            located.dirs.clone(),
-            !header.bases.iter().all(|base| repo.has_commit(base)),
-        );
+        let dirs = located.dirs.clone();
+        let bases_lost = !header.bases.iter().all(|base| repo.has_commit(base));
         let recorded = rows
             .iter()
             .filter(|(.., progress)| {
@@ -234,11 +234,9 @@ impl Located {
         tip: &CommitId,
         has_landed: &dyn Fn(&UnitId) -> bool,
     ) -> Result<Plan> {
-        let (repo, settings, dirs) = (
-            self.repo.clone(),
-            self.draft.settings().clone(),
-            self.dirs.clone(),
-        );
+        let repo = self.repo.clone();
+        let settings = self.draft.settings().clone();
+        let dirs = self.dirs.clone();
         self.expand_with(bases, tip, has_landed, &|base, command| {
             ask::ask(&repo, &settings, &dirs, base, command)
         })
@@ -320,10 +318,8 @@ impl Located {
     }
 
     fn refuse_a_namesake(&self, header: &Header) -> Result<()> {
-        let (settings, other) = (
-            self.draft.settings(),
-            self.repo.root().join(&header.plan_file),
-        );
+        let settings = self.draft.settings();
+        let other = self.repo.root().join(&header.plan_file);
         let is_this_one = other
             .canonicalize()
             .is_ok_and(|other| other == settings.entry);

@@ -56,7 +56,8 @@ impl Located {
         };
         *matched_since = keys.iter().filter_map(known).collect();
 
-        let (began, mut behind) = (!bases.is_empty() && matched_since.len() == keys.len(), None);
+        let began = !bases.is_empty() && matched_since.len() == keys.len();
+        let mut behind = None;
         if !began {
             let mut current = base.map_or(tip, |base| &base.commit).clone();
             if current != *tip && !self.syncs {

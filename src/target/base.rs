@@ -27,7 +27,8 @@ impl Base {
 
 /// None if there is neither a target nor a base.
 pub(crate) fn start(located: &Located, header: &Header) -> Result<Option<Target>> {
-    let (repo, settings) = (&*located.repo, located.draft.settings());
+    let repo = &*located.repo;
+    let settings = located.draft.settings();
     let bad_name = || {
         Error::refused(
             format!("`{}` cannot be a branch's name", settings.target),

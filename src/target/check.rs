@@ -78,7 +78,8 @@ impl TargetCheck {
         writer: &mut JournalWriter<'_>,
         signals: &mut Signals,
     ) -> Result<Vec<BrokenChain>> {
-        let (purpose, started) = (GatePurpose::Base, Instant::now());
+        let purpose = GatePurpose::Base;
+        let started = Instant::now();
         writer.event(Event::GateStarted { purpose, units: 0 })?;
         let (broken, seen) = signals
             .guard(move |cancel| self.run_here(checks, cancel))

@@ -153,7 +153,8 @@ impl Setup<'_> {
             mut removed,
             ..
         } = self.slot.worktree.changes()?;
-        let (repo, checkout) = (&self.context.repo, self.slot.worktree.checkout());
+        let repo = &self.context.repo;
+        let checkout = self.slot.worktree.checkout();
         let tree = repo.tree_of(self.commit)?;
         let entry = |path: &RepoPath| repo.entry(tree, path).ok().flatten();
         // Installers often write a lockfile again just as it was.

@@ -274,7 +274,8 @@ impl Slot {
             return Ok(());
         }
         let in_home = self.home_changes()?.added;
-        let (view, home) = (self.view(&context.sandbox), self.home());
+        let view = self.view(&context.sandbox);
+        let home = self.home();
         let in_layer = |part: &str, path: &Path| {
             let mut layer = self.layer.iter();
             layer.any(|layer| {

@@ -114,10 +114,8 @@ impl Workspace {
 
     /// Readies the open slot for an agent, which may write to the worktree if `writable`.
     pub(crate) fn admit(&mut self, writable: bool) -> Result<Place> {
-        let (context, commit) = (
-            self.context.clone(),
-            self.commit.clone().ok_or(Error::Cancelled)?,
-        );
+        let context = self.context.clone();
+        let commit = self.commit.clone().ok_or(Error::Cancelled)?;
         let slot = self.slot()?;
         let place = slot.admit_child(&context, &commit)?;
         slot.mark_home_touched();
@@ -176,7 +174,8 @@ impl Workspace {
         trace: bool,
     ) -> Result<Executed> {
         shell.close();
-        let (context, cancel) = (self.context.clone(), self.cancel.clone());
+        let context = self.context.clone();
+        let cancel = self.cancel.clone();
         let commit = self.commit.clone().ok_or(Error::Cancelled)?;
         let mut shell = self.slot()?.held_out_shell(&context, &commit, &cancel)?;
         let ran = shell.run(job.0, job.1, log, trace);
@@ -237,7 +236,8 @@ impl Workspace {
 
     /// The layer for this workspace's slot, which is made if there is none. None if the plan needs none.
     fn layer(&mut self, commit: &CommitId, occupier: Occupier) -> Result<Option<Arc<Held>>> {
-        let (context, cancel) = (self.context.clone(), self.cancel.clone());
+        let context = self.context.clone();
+        let cancel = self.cancel.clone();
         if context.settings.setup.is_empty() && context.settings.copy.is_empty() {
             return Ok(None);
         }

@@ -273,10 +273,8 @@ fn read_message(message: &Value, transcript: &mut Transcript) {
     let usage = &message["usage"];
     let input = number(&usage["input_tokens"])
         .saturating_add(number(&usage["cache_creation_input_tokens"]));
-    let (cached, output) = (
-        number(&usage["cache_read_input_tokens"]),
-        number(&usage["output_tokens"]),
-    );
+    let cached = number(&usage["cache_read_input_tokens"]);
+    let output = number(&usage["output_tokens"]);
     transcript.count(
         text(&message["id"]),
         Tokens {

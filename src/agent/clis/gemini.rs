@@ -208,7 +208,8 @@ impl Adapter for Gemini {
 
     /// A message is written again whenever one of its tool calls gets on.
     fn read_record(&self, entry: &Value, transcript: &mut Transcript) {
-        let (id, used) = (text(&entry["id"]), &entry["tokens"]);
+        let id = text(&entry["id"]);
+        let used = &entry["tokens"];
         if used.is_object() {
             transcript.count(id, tokens(&used["input"], &used["cached"], &used["total"]));
         }

@@ -41,10 +41,8 @@ impl Follower {
         if self.journal.is_none() {
             self.journal = self.archive.journal()?;
         }
-        let (live, first_board) = (
-            self.archive.is_live(),
-            self.first_board.take().filter(|board| !board.live),
-        );
+        let live = self.archive.is_live();
+        let first_board = self.first_board.take().filter(|board| !board.live);
         let Some(journal) = &self.journal else {
             return Ok(Update {
                 board: first_board,
@@ -121,7 +119,8 @@ impl Feed for Follower {
 
 /// The events since the last run began, without reading those of all the runs before it.
 fn newest_run(journal: &Journal) -> Result<Vec<(i64, Record)>> {
-    let (last, mut reach) = (journal.last_seq()?, 64);
+    let last = journal.last_seq()?;
+    let mut reach = 64;
     loop {
         let mut events = journal.events_after(last - reach)?;
         match events.iter().rposition(|(_, record)| starts_run(record)) {

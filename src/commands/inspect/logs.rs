@@ -47,7 +47,8 @@ impl LogReader {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 opened => opened?,
             };
-            let (read, mut bytes) = (self.read.entry(path.clone()).or_default(), Vec::new());
+            let read = self.read.entry(path.clone()).or_default();
+            let mut bytes = Vec::new();
             // A log that grows too long loses its middle.
             *read = file.seek(SeekFrom::Start(file.metadata()?.len().min(*read)))?;
             file.read_to_end(&mut bytes)?;
@@ -75,7 +76,8 @@ impl LogReader {
 }
 
 fn logs(archive: &Archive, unit: &UnitDetails, number: u32) -> IndexSet<(String, PathBuf)> {
-    let (files, id) = (&archive.dirs.logs, &unit.id);
+    let files = &archive.dirs.logs;
+    let id = &unit.id;
     let found = unit.history.get(number);
     let stages = [Stage::Work, Stage::Check]
         .map(|stage| (stage.to_string(), files.stage(id, number, stage)));

@@ -34,9 +34,11 @@ impl Hosts {
         cancel: &Cancel,
         on_activity: &dyn Fn(&str),
     ) -> Result<Receipt> {
-        let (queue, task) = (self.queue()?, &order.request.task);
+        let queue = self.queue()?;
+        let task = &order.request.task;
         let deadline = task.timeout.max(2 * WORRY_AFTER);
-        let (began, mut in_touch) = (Instant::now(), Instant::now());
+        let began = Instant::now();
+        let mut in_touch = Instant::now();
         let mut asked_to_stop = None::<Instant>;
         loop {
             if cancel.is_cancelled() && asked_to_stop.is_none() {
@@ -115,7 +117,8 @@ impl Hosts {
 
     /// Sends the order if the server does not know it, and fetches the delivery if there is one.
     fn advance(&self, id: &CommitId, order: &Order, cancel: &Cancel) -> Result<Status> {
-        let (queue, task) = (self.queue()?, &order.request.task);
+        let queue = self.queue()?;
+        let task = &order.request.task;
         let status = queue.status(id)?;
         match &status {
             Status::Unknown if cancel.is_cancelled() => return Ok(Status::Withdrawn),

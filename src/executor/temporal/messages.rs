@@ -143,10 +143,8 @@ impl Transport {
 
     /// Deletes the `closed` orders, and each delivery whose order is gone, which takes in those that came late.
     pub fn sweep(&self, closed: &[CommitId]) -> Result<()> {
-        let (all, closed) = (
-            self.list()?,
-            closed.iter().map(order_ref).collect::<Vec<_>>(),
-        );
+        let all = self.list()?;
+        let closed = closed.iter().map(order_ref).collect::<Vec<_>>();
         let is_waste = |name: &&String| match name.split('/').collect::<Vec<_>>()[..] {
             ["orders" | "deliveries", order, ..] => {
                 let order = order_ref(&CommitId::new(order));

@@ -97,7 +97,8 @@ impl Server {
         context: ActivityContext,
         ticket: Ticket,
     ) -> Result<Receipt, ActivityError> {
-        let (host, cancel) = (&self.0, Cancel::default());
+        let host = &self.0;
+        let cancel = Cancel::default();
         let before: Heartbeat = context
             .heartbeat_details()
             .deserialize()
@@ -111,7 +112,9 @@ impl Server {
         };
         let beat = Arc::new(Mutex::new(beat));
         let mut work = tokio::task::spawn_blocking({
-            let (host, beat, cancel) = (host.clone(), beat.clone(), cancel.clone());
+            let host = host.clone();
+            let beat = beat.clone();
+            let cancel = cancel.clone();
             move || {
                 Attempt {
                     config: &host.config,

@@ -82,7 +82,8 @@ impl HeldOut {
         visible: &[PathBuf],
         problems: &mut Problems,
     ) {
-        let (folder, place) = (self.folder.display(), &self.place);
+        let folder = self.folder.display();
+        let place = &self.place;
         if let Some(path) = visible.iter().find(|path| path.starts_with(&self.folder)) {
             let message = format!("`held_out` holds {}, which agents read", path.display());
             return problems.add(place, message, "give the checks a folder of their own");

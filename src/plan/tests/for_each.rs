@@ -70,7 +70,8 @@ fn names_stay_text() {
     for unit in &plan.units {
         assert!(!unit.id.as_str().contains(char::is_control));
         for name in names {
-            let (stem, is_own) = (&name[..name.len() - 3], unit.items == [RepoPath::new(name)]);
+            let stem = &name[..name.len() - 3];
+            let is_own = unit.items == [RepoPath::new(name)];
             assert_eq!(
                 plan.allows(unit, &RepoPath::new([stem, b".ts"].concat())),
                 is_own

@@ -37,7 +37,8 @@ proptest! {
 
     #[test]
     fn globs_that_share_a_path_overlap(a in GLOB, b in GLOB) {
-        let (a, b) = (Pattern::new(&a).unwrap(), Pattern::new(&b).unwrap());
+        let a = Pattern::new(&a).unwrap();
+        let b = Pattern::new(&b).unwrap();
         prop_assume!(a.file().is_none() && b.file().is_none());
         let takes = |pattern: &Pattern, path: &RepoPath| pattern.matches(path) && pattern.literal() != Some(path);
         let shared = paths().into_iter().map(RepoPath::new).find(|path| takes(&a, path) && takes(&b, path));

@@ -297,7 +297,8 @@ proptest! {
             contract(&format!("u{at}"), &format!("inputs = {}\noutputs = {}\n{depends}", list(inputs), list(outputs)))
         };
         let plan = Fixture::new().plan(&contracts.iter().enumerate().map(table).collect::<String>());
-        let (ordered, blocked) = (reach(&plan, |_| true), reach(&plan, |reason| reason.blocks()));
+        let ordered = reach(&plan, |_| true);
+        let blocked = reach(&plan, |reason| reason.blocks());
         let units = &plan.units;
         let overlap = |a: &[crate::plan::Pattern], b: &[crate::plan::Pattern]| a.iter().any(|a| b.iter().any(|b| a.overlaps(b)));
         let wished = |a: usize, b: usize| a != b && (stated(b) == Some(a) || overlap(&units[a].outputs, &units[b].inputs));

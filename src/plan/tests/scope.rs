@@ -93,7 +93,8 @@ fn a_linked_contract_is_forbidden_at_both_ends_and_read_once() {
 
 #[test]
 fn a_plan_outside_the_repository_forbids_nothing_in_it() {
-    let (outside, fixture) = (Fixture::new(), Fixture::new());
+    let outside = Fixture::new();
+    let fixture = Fixture::new();
     let plan = fixture
         .expand(
             outside

@@ -108,7 +108,8 @@ pub fn github_annotations(found: &Verification) -> String {
 }
 
 pub fn verification_markdown(found: &Verification) -> String {
-    let (plan, commit) = (code_span(found.plan.as_str()), found.commit.short());
+    let plan = code_span(found.plan.as_str());
+    let commit = found.commit.short();
     let mut text = format!(
         "## fanout verify: {plan} at {commit}\n\n{}\n\n",
         markdown_text(&verdict(found))
@@ -119,7 +120,8 @@ pub fn verification_markdown(found: &Verification) -> String {
             .map(|caveat| format!("- {}\n", markdown_text(caveat))),
     );
     for subject in broken(found).take(MOST_SHOWN) {
-        let (name, headline) = (code_span(subject.name()), markdown_text(&headline(subject)));
+        let name = code_span(subject.name());
+        let headline = markdown_text(&headline(subject));
         let _ = writeln!(
             text,
             "\n### {name}\n\n{headline}\n\n{}",

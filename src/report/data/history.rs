@@ -54,7 +54,9 @@ impl History {
                 agent,
                 ..
             } => {
-                let (stage, agent, started) = (*stage, agent.clone(), record.at);
+                let stage = *stage;
+                let agent = agent.clone();
+                let started = record.at;
                 let run = StageRun {
                     stage,
                     agent,
@@ -100,7 +102,8 @@ impl History {
                 ..
             } => {
                 if let Some(found) = self.find(*r#try).filter(|found| found.failure.is_none()) {
-                    (found.failure, found.counted) = (Some(failure.clone()), *counted);
+                    found.failure = Some(failure.clone());
+                    found.counted = *counted;
                 }
             }
             Event::Unit {

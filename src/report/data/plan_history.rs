@@ -49,7 +49,8 @@ impl PlanHistory {
             .map(|(place, (id, _))| (id.clone(), place))
             .collect();
         let mut histories = vec![History::default(); board.units.len()];
-        let (mut tally, mut general) = (Totals::default(), Vec::new());
+        let mut tally = Totals::default();
+        let mut general = Vec::new();
         for record in records {
             tally.record(&record);
             match record.event.unit().map(|unit| places.get(unit)) {

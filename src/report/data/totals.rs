@@ -61,7 +61,8 @@ impl Totals {
     pub fn record(&mut self, record: &Record) {
         // A run that was killed has no end, and the time up to the next one is nobody's.
         if let Event::RunStarted { jobs, .. } = record.event {
-            (self.jobs, self.latest) = (jobs, Some(record.at));
+            self.jobs = jobs;
+            self.latest = Some(record.at);
             self.pauses.clear();
         }
         if let Some(latest) = self.latest {

@@ -83,8 +83,9 @@ impl Activity {
             .records
             .iter()
             .for_each(|record| self.run.record(record));
-        (self.board.usage, self.board.live, self.activity) =
-            (update.usage, update.live, update.activity);
+        self.board.usage = update.usage;
+        self.board.live = update.live;
+        self.activity = update.activity;
         is_news
     }
 

@@ -49,7 +49,8 @@ impl DetailView {
             .unwrap_or_else(|| "There is nothing to show yet.".to_owned());
         let has_changed = text != self.text;
         if has_changed {
-            (self.text, self.rows.1) = (text, None);
+            self.text = text;
+            self.rows.1 = None;
         }
         has_changed
     }
@@ -72,10 +73,8 @@ impl DetailView {
             );
         }
         self.height = usize::from(area.height.saturating_sub(1));
-        let (rows, top) = (
-            &self.rows.0,
-            self.top.unwrap_or(usize::MAX).min(self.last_top()),
-        );
+        let rows = &self.rows.0;
+        let top = self.top.unwrap_or(usize::MAX).min(self.last_top());
         let shown = &rows[top..rows.len().min(top + self.height)];
         let topic = match self.topic {
             Topic::Why => "Why",
@@ -105,7 +104,9 @@ impl DetailView {
     }
 
     fn wrap(&self, line: &str, width: usize) -> Vec<Line<'static>> {
-        let (mut rows, mut row, mut used) = (Vec::new(), String::new(), 0);
+        let mut rows = Vec::new();
+        let mut row = String::new();
+        let mut used = 0;
         for letter in line.chars() {
             let needs = letter.width().unwrap_or(0);
             if used + needs > width {

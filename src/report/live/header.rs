@@ -90,11 +90,9 @@ fn title(activity: &Activity, width: usize, now: Timestamp) -> Line<'static> {
 
 /// Each kind has its own pattern, so that the bar can be read without colour.
 fn bar(board: &Board, width: usize) -> Line<'static> {
-    let (done, failed, total) = (
-        board.count(State::is_done),
-        board.count(State::is_failed),
-        board.units.len(),
-    );
+    let done = board.count(State::is_done);
+    let failed = board.count(State::is_failed);
+    let total = board.units.len();
     let figure = format!(" {done}/{total} ");
     let room = width.saturating_sub(figure.len() + 1);
     let begun = total - board.count(|state| state == State::Pending);
@@ -191,7 +189,8 @@ fn pauses(activity: &Activity, now: Timestamp) -> impl Iterator<Item = Line<'sta
         .iter()
         .filter(move |(_, (until, _))| *until > now)
         .map(move |(agent, (until, reason))| {
-            let (end, wait) = (moment(*until, now), stopwatch(millis_between(now, *until)));
+            let end = moment(*until, now);
+            let wait = stopwatch(millis_between(now, *until));
             span(
                 Tone::Warning,
                 format!(

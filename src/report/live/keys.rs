@@ -16,7 +16,8 @@ pub enum Key {
 }
 
 pub fn keys(typed: &str) -> Vec<Key> {
-    let (mut rest, mut keys) = (typed, Vec::new());
+    let mut rest = typed;
+    let mut keys = Vec::new();
     while let Some(first) = rest.chars().next() {
         let sequence = rest.strip_prefix("\x1b[").or(rest.strip_prefix("\x1bO"));
         if let Some(sequence) = sequence {

@@ -71,7 +71,8 @@ pub fn watch(source: &mut dyn Feed, seat: Viewer, stop: &PipeReader) -> io::Resu
     let mut view = View::new(seat);
     view.update(source)?;
     let mut screen = Screen::borrow()?;
-    let (mut drawn, mut looked) = (None, Instant::now());
+    let mut drawn = None;
+    let mut looked = Instant::now();
     while screen.is_borrowed() {
         // The clocks on the screen tick once a second. Nothing else redraws it unless something happened.
         let now = Timestamp::now();

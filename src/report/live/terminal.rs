@@ -102,7 +102,8 @@ impl Screen {
 
     /// What is typed within `wait`. None if `stop` stirs or the terminal hangs up.
     pub fn typed(&self, wait: Duration, stop: &io::PipeReader) -> io::Result<Option<String>> {
-        let (stdin, mut bytes) = (io::stdin(), [0; 1024]);
+        let stdin = io::stdin();
+        let mut bytes = [0; 1024];
         let mut sources = [
             PollFd::new(&stdin, PollFlags::IN),
             PollFd::new(stop, PollFlags::IN),

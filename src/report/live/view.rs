@@ -172,10 +172,8 @@ impl View {
                 let unit = news.unit.as_ref().map(|unit| {
                     format!("{}  ", super::draw::fit_name(unit, usize::from(width / 3)))
                 });
-                let (time, label) = (
-                    span(Tone::Quiet, format!(" {} ", clock(*at))),
-                    span(news.tone, format!("{:<8}", news.label)),
-                );
+                let time = span(Tone::Quiet, format!(" {} ", clock(*at)));
+                let label = span(news.tone, format!("{:<8}", news.label));
                 Line::from(vec![
                     time,
                     label,

@@ -18,10 +18,8 @@ pub fn line(record: &Record) -> Option<String> {
     let subject = unit
         .map(|unit| format!("{}  ", Tone::Strong.paint(unit)))
         .unwrap_or_default();
-    let (time, label) = (
-        Tone::Quiet.paint(clock(record.at)),
-        tone.paint(format_args!("{label:<9}")),
-    );
+    let time = Tone::Quiet.paint(clock(record.at));
+    let label = tone.paint(format_args!("{label:<9}"));
     Some(
         format!("{time} {label} {subject}{text}")
             .trim_end()
@@ -79,7 +77,8 @@ fn parts(record: &Record) -> Option<Parts> {
                 } else {
                     some_of(workers, 6)
                 };
-                let (jobs, reviewers) = (count(*jobs, "job"), some_of(reviewers, 6));
+                let jobs = count(*jobs, "job");
+                let reviewers = some_of(reviewers, 6);
                 text +=
                     &format!(", {jobs}; worker {workers}; reviewer {reviewers}; sandbox {sandbox}");
             }

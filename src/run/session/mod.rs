@@ -194,7 +194,8 @@ impl Session<'_> {
                     "check `git remote -v` and your credentials",
                 )
             };
-            let (repo, there) = (self.loaded.repo.clone(), remote.clone());
+            let repo = self.loaded.repo.clone();
+            let there = remote.clone();
             let timeout = self.loaded.plan.settings.timeout;
             signals
                 .guard(move |cancel| Ok(repo.reach(&there, &Deadline::new(timeout, cancel))))
@@ -405,7 +406,8 @@ impl Session<'_> {
         let Some(remote) = &self.options.push else {
             return Ok(outcome);
         };
-        let (repo, target) = (&self.loaded.repo, &self.loaded.target.branch);
+        let repo = &self.loaded.repo;
+        let target = &self.loaded.target.branch;
         // What someone else has put on top since has not been through the gate.
         let Some(tip) = self
             .writer
@@ -425,7 +427,9 @@ impl Session<'_> {
         self.writer.event(Event::Pushing {
             remote: remote.clone(),
         })?;
-        let (repo, there, branch) = (repo.clone(), remote.clone(), target.reference());
+        let repo = repo.clone();
+        let there = remote.clone();
+        let branch = target.reference();
         let timeout = self.loaded.plan.settings.timeout;
         let push =
             move |cancel: &_| Ok(repo.push(&there, &tip, &branch, &Deadline::new(timeout, cancel)));

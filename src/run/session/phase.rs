@@ -56,7 +56,8 @@ mod tests {
     fn reopened_units_go_first_and_then_the_selected_owners() {
         let mut progress = vec![Progress::new(ContractHash::new("0")); 4];
         progress[1].reopened_by = Some(CommitId::new("sync"));
-        let (awaited, selected) = ([1, 2, 3], [true, false, true, false]);
+        let awaited = [1, 2, 3];
+        let selected = [true, false, true, false];
         let first = |phase: Phase, progress: &[Progress]| {
             phase.first_with_work(&awaited, progress, &selected)
         };

@@ -34,7 +34,8 @@ pub fn of(needs: &Needs, host: &Host) -> Vec<(String, String)> {
 /// Only where a key belongs, or if its issuer has marked it: elsewhere these files hold past prompts and commands,
 /// which may look like anything.
 pub fn within(document: &Value) -> Vec<(String, String)> {
-    let (mut found, mut open) = (Vec::new(), vec![("", document, false)]);
+    let mut found = Vec::new();
+    let mut open = vec![("", document, false)];
     while let Some((name, value, is_passed_on)) = open.pop() {
         // Short for `access_token` and `refresh_token`.
         let name = if matches!(name, "access" | "refresh") {

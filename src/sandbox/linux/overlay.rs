@@ -36,7 +36,8 @@ pub fn mount_before(command: &mut Command, overlays: &[Overlay], scratch: &Path)
         let folder = CString::new(overlay.folder.as_os_str().as_bytes())?;
         mounts.push((folder, CString::new(options.concat())?));
     }
-    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    let user = geteuid().as_raw();
+    let group = getegid().as_raw();
     let identity = [
         (c"/proc/self/setgroups", "deny".to_owned()),
         (c"/proc/self/uid_map", format!("{user} {user} 1")),

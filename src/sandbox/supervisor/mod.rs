@@ -167,7 +167,8 @@ impl Supervisor {
         #[cfg(target_os = "linux")]
         let observed = watching.finish();
         #[cfg(not(target_os = "linux"))]
-        let (observed, _) = (wire::Observed::default(), trace);
+        let observed = wire::Observed::default();
+        let _ = trace;
         Ok(Reply::Ended(status, observed))
     }
 

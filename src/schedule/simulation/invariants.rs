@@ -99,7 +99,8 @@ impl World {
             self.green.contains(&to),
             "the target moved to a commit that no full gate passed"
         );
-        let (before, after) = (&self.commits[&self.target], &self.commits[&to]);
+        let before = &self.commits[&self.target];
+        let after = &self.commits[&to];
         assert!(after.starts_with(before));
         for (position, Entry { unit, change, .. }) in after.iter().enumerate().skip(before.len()) {
             let earlier = &after[..position];

@@ -386,7 +386,8 @@ impl World {
                 ..broken_test()
             }]);
         }
-        let (tip, units) = (self.new_commit(), order.batch.len());
+        let tip = self.new_commit();
+        let units = order.batch.len();
         let mut entries = self.commits[&order.onto].clone();
         entries.extend(order.batch.into_iter().map(|(unit, change)| Entry {
             unit,

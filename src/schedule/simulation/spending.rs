@@ -16,12 +16,12 @@ type Act = (StageEnding, Usage);
 
 fn bench(units: usize, adjust: impl Fn(&mut Spec)) -> Bench {
     let mut spec = World::quiet(units).spec;
-    (spec.jobs, spec.check_jobs, spec.review_jobs) = (4, 4, 4);
+    spec.jobs = 4;
+    spec.check_jobs = 4;
+    spec.review_jobs = 4;
     spec.units.iter_mut().for_each(|unit| {
-        (unit.workers, unit.reviewers) = (
-            vec![AgentName::new("w")],
-            vec![Reviewer::Agent(AgentName::new("r"))],
-        );
+        unit.workers = vec![AgentName::new("w")];
+        unit.reviewers = vec![Reviewer::Agent(AgentName::new("r"))];
     });
     spec.agents = ["w", "r"]
         .map(|name| {
@@ -116,10 +116,8 @@ impl Bench {
         work: impl Fn(UnitIx, &Self) -> Act,
         review: impl Fn() -> Act,
     ) -> Option<String> {
-        let (mut now, mut inputs) = (
-            Timestamp::UNIX_EPOCH,
-            std::collections::VecDeque::from([Input::Tick]),
-        );
+        let mut now = Timestamp::UNIX_EPOCH;
+        let mut inputs = std::collections::VecDeque::from([Input::Tick]);
         while let Some(input) = inputs.pop_front() {
             let step = self.scheduler.step(now, input);
             for effect in step.effects {

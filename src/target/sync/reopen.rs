@@ -213,7 +213,8 @@ mod tests {
     fn outcome(base: Base, edits: &[(Author, &str, &str, &str)], conflict: &str) -> String {
         let mut by_path = Edits::new();
         for &(author, path, old, new) in edits {
-            let (old, new) = (text(old), text(new));
+            let old = text(old);
+            let new = text(new);
             let edits: &mut Vec<_> = by_path.entry(RepoPath::new(path)).or_default();
             edits.push(Edit { author, old, new });
         }
