@@ -1,4 +1,4 @@
-.PHONY: demo test lint test-agents test-browser test-cluster test-install test-old-git test-soak test-toolchains bench docs
+.PHONY: demo test lint test-agents test-browser test-cluster test-forge test-install test-old-git test-soak test-toolchains bench docs
 
 # A sample migration, with no agent, key or network.
 demo:
@@ -48,6 +48,19 @@ test-cluster:
 	test -x '$(TEMPORAL)' || micromamba create --yes --quiet --prefix '$(CURDIR)/.tools/temporal' --channel conda-forge temporalio-cli=1.7.0
 	FANOUT_TEST_TEMPORAL='$(TEMPORAL)' cargo test --locked --features temporal --test cluster \
 		--config 'target."cfg(unix)".runner = "tests/cluster/run"' -- --test-threads 4 $(ARGS)
+
+# Pull requests on a real Gitea, and the real gh and glab against a mock, with only loopback. Needs Linux, npm and micromamba.
+FORGE = $(CURDIR)/.tools/forge
+
+$(FORGE)/installed:
+	micromamba create --yes --quiet --prefix '$(FORGE)/conda' --channel conda-forge gitea=1.25.5 gh=2.102.0 glab=1.91.0
+	cd '$(FORGE)' && npm pack --silent @octokit/openapi@24.0.0 && \
+		tar -xzf octokit-openapi-*.tgz --strip-components 2 package/generated/api.github.com.json && rm octokit-openapi-*.tgz
+	touch '$@'
+
+test-forge: $(FORGE)/installed
+	FANOUT_TEST_FORGE='$(FORGE)' cargo test --locked --test forge \
+		--config 'target."cfg(unix)".runner = "tests/forge/run"' -- --ignored $(ARGS)
 
 # At least 200 runs killed at random moments, each resumed.
 test-soak:

@@ -15,6 +15,7 @@ pub mod journal;
 pub mod model;
 pub mod plan;
 pub mod process;
+pub mod publish;
 pub mod report;
 pub mod run;
 pub mod sandbox;

@@ -12,6 +12,7 @@ mod man;
 mod open;
 pub mod out;
 mod plan;
+mod pr;
 mod progress;
 mod report;
 mod rerun;
@@ -79,6 +80,7 @@ enum Command {
     Cancel(decide::Cancel),
     Open(open::Args),
     Submit(submit::Args),
+    Pr(pr::Args),
     Verify(verify::Args),
     Clean(clean::Args),
     Completions(completions::Args),
@@ -131,6 +133,7 @@ impl Command {
             Self::Cancel(args) => decide::cancel(args, context),
             Self::Open(args) => open::run(args, context),
             Self::Submit(args) => submit::run(args, context),
+            Self::Pr(args) => pr::run(args, context),
             Self::Verify(args) => verify::run(args, context),
             Self::Clean(args) => clean::run(args, context),
             Self::Completions(args) => Ok(completions::run(args)),

@@ -22,7 +22,7 @@ pub struct Args {
     /// The commit to verify
     #[arg(long, value_name = "REV")]
     rev: Option<String>,
-    /// Leave out the units that have no commit in the history
+    /// Leave out the units whose work has not been merged
     #[arg(long)]
     merged_only: bool,
     /// Also write the results there, as JUnit XML

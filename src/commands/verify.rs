@@ -1,6 +1,7 @@
 //! Checks a commit against the contracts, from git and the plan alone.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -17,6 +18,7 @@ use crate::state::in_force::{self, InForce};
 use crate::state::{self, Error, Located, Result};
 use crate::target::base::{self, Base};
 use crate::target::resolve;
+use crate::target::squashed::{self, Suspects};
 use crate::target::trailers::Landed;
 use crate::workspace::{Reuse, Workspace};
 
@@ -49,7 +51,9 @@ pub fn verify(
         shallow: repo.is_shallow(),
         error: None,
     };
-    let (history, mut header) = (located.history(&found.commit, None)?, Header::default());
+    let mut history = located.history(&found.commit, None)?;
+    let mut squashed = squashed::in_slices(&located, &found.commit, &mut history)?;
+    let mut header = Header::default();
     let has_bases =
         !history.bases.is_empty() && history.bases.iter().all(|base| repo.has_commit(base));
     if has_bases {
@@ -67,6 +71,7 @@ pub fn verify(
         landed.contains_key(unit)
             || history.reverted.contains_key(unit)
             || history.reopened.contains_key(unit)
+            || squashed.contains(unit)
     }) {
         Err(Error::Plan(problems)) if problems.only_lack_the_lock() => {
             let error = match landed.is_empty() && !repo.is_shallow() {
@@ -78,7 +83,7 @@ pub fn verify(
             };
             return Ok(Verification { error, ..found });
         }
-        plan => plan?,
+        plan => Arc::new(plan?),
     };
 
     let ids = plan.units.iter().map(|unit| &unit.id);
@@ -86,9 +91,29 @@ pub fn verify(
         .filter(|id| history.reverted.contains_key(*id))
         .cloned()
         .collect();
+    let open_context = |commit: &CommitId| {
+        TempContext::open_with(&repo, &plan.settings, &dirs, commit, Reuse::Never)
+    };
+    if merged_only {
+        let is_unknown = |unit: &usize| {
+            let id = &plan.units[*unit].id;
+            !(landed.contains_key(id) || squashed.contains(id) || history.reverted.contains_key(id))
+        };
+        let unknown: Vec<_> = (0..plan.units.len()).filter(is_unknown).collect();
+        let suspects =
+            Suspects::among(&repo, &plan, &unknown, header.bases.first(), &found.commit)?;
+        if !suspects.is_empty() {
+            let (context, theirs) = (open_context(&found.commit)?, plan.clone());
+            let confirm =
+                move |cancel: &_| suspects.confirm(&theirs, &mut context.workspace(cancel));
+            let merged = Signals::around(async |signals| signals.guard(confirm).await)?;
+            squashed.extend(merged.into_iter().map(|unit| plan.units[unit].id.clone()));
+        }
+    }
     let is_asked = |unit: &usize| {
         let id = &plan.units[*unit].id;
-        landed.contains_key(id) || !(merged_only || history.reverted.contains_key(id))
+        let is_wanted = !merged_only || squashed.contains(id);
+        landed.contains_key(id) || (is_wanted && !history.reverted.contains_key(id))
     };
     let asked: Vec<_> = (0..plan.units.len()).filter(is_asked).collect();
     if asked.is_empty() && found.reverted.is_empty() {
@@ -131,8 +156,7 @@ pub fn verify(
         .collect();
 
     let (checks, lanes) = (in_force.all(), in_force::lanes(&plan, plan.settings.jobs));
-    let context =
-        TempContext::open_with(&repo, &plan.settings, &dirs, &found.commit, Reuse::Never)?;
+    let context = open_context(&found.commit)?;
     let first_base = header.bases.first().cloned();
     let mut found = Signals::around(async |signals| {
         signals

@@ -26,7 +26,7 @@ impl Deadline {
     }
 
     /// None if git had to be ended.
-    pub(super) fn wait_for(&self, git: Child) -> io::Result<Option<Output>> {
+    pub(crate) fn wait_for(&self, git: Child) -> io::Result<Option<Output>> {
         let (pid, started, (waiting, ended)) = (git.id(), Instant::now(), mpsc::channel::<()>());
         std::thread::scope(|scope| {
             let watchdog = scope.spawn(move || {

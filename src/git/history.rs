@@ -1,5 +1,7 @@
 //! Questions about history. git answers them, since it has the commit graph and knows where a clone is shallow.
 
+use std::path::Path;
+
 use bstr::ByteSlice;
 
 use super::objects::{commit_id, oid};
@@ -47,6 +49,50 @@ impl Repo {
             })
         });
         Ok(commits.collect())
+    }
+
+    /// The commits that `tip` has and none of `others` has, parents first.
+    pub fn log_missing(&self, tip: &CommitId, others: &[&CommitId]) -> Result<Vec<Logged>> {
+        let ids = self.list_commits("--topo-order", tip, others)?;
+        ids.iter().map(|id| self.logged(id)).collect()
+    }
+
+    /// The same commits, without those that came in through a merge.
+    pub fn mainline(&self, tip: &CommitId, others: &[&CommitId]) -> Result<Vec<CommitId>> {
+        self.list_commits("--first-parent", tip, others)
+    }
+
+    /// The oldest commit before `tip` that changed `path`.
+    pub fn first_change_to(&self, tip: &CommitId, path: &Path) -> Result<Option<CommitId>> {
+        let git = self.git().env("GIT_LITERAL_PATHSPECS", "1");
+        let git = git.args(["rev-list", "--first-parent", tip.as_str(), "--"]);
+        Ok(git.args([path]).text()?.lines().last().map(CommitId::new))
+    }
+
+    pub fn logged(&self, id: &CommitId) -> Result<Logged> {
+        self.objects(|repo| {
+            let commit = repo.find_commit(oid(repo, id.as_str())?)?;
+            Ok(Logged {
+                id: id.clone(),
+                parents: commit.parent_ids().map(commit_id).collect(),
+                message: commit.message_bytes().to_str_lossy().into_owned(),
+            })
+        })
+    }
+
+    fn list_commits(
+        &self,
+        option: &str,
+        tip: &CommitId,
+        others: &[&CommitId],
+    ) -> Result<Vec<CommitId>> {
+        let listing = self
+            .git()
+            .args(["rev-list", "--reverse", option, tip.as_str()])
+            .args(others.iter().map(|other| format!("^{other}")))
+            .args(["--"])
+            .text()?;
+        Ok(listing.lines().map(CommitId::new).collect())
     }
 
     /// The commits that lead from `from` to `to`, oldest first, without `from`.

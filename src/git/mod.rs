@@ -6,6 +6,7 @@
 //! lock in the user's repository.
 
 mod batch;
+mod branches;
 mod by_hand;
 mod command;
 mod commit;
@@ -30,6 +31,7 @@ use std::sync::OnceLock;
 use bstr::ByteSlice;
 use parking_lot::Mutex;
 
+pub use branches::BranchUpdate;
 pub use command::{check_version, init_repository};
 pub use deadline::Deadline;
 pub use history::Logged;

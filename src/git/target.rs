@@ -60,6 +60,19 @@ impl Repo {
         }
     }
 
+    /// Moves `branch` from `from` to any commit, or deletes it. Returns false, and does nothing, if the user has it
+    /// checked out.
+    pub fn rewrite(&self, branch: &Branch, from: &CommitId, to: Option<&CommitId>) -> Result<bool> {
+        if self.is_being_rewritten(branch) || self.checkout_of(branch)?.is_some() {
+            return Ok(false);
+        }
+        match to {
+            Some(to) => self.swap(branch, Some(from), to)?,
+            None => self.delete_refs(&[(branch.reference(), from.clone())])?,
+        }
+        Ok(true)
+    }
+
     /// HEAD is detached meanwhile, and the rebase would end by putting the branch back where it found it.
     fn is_being_rewritten(&self, branch: &Branch) -> bool {
         let linked = disk::entries(&self.common_dir.join("worktrees"));

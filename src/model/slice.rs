@@ -25,9 +25,6 @@ pub struct Publication {
 pub struct Slice {
     pub name: SliceName,
     pub state: SliceState,
-    /// What its units have in common, such as their owners or their folder.
-    #[serde(default)]
-    pub group: String,
     #[serde(default)]
     pub units: Vec<UnitId>,
     #[serde(default)]
@@ -35,10 +32,10 @@ pub struct Slice {
     /// The branch that it is built on: the plan's base, or an earlier slice's.
     #[serde(default)]
     pub base: String,
-    /// The slices that must merge first.
+    /// The slices that must merge first, starting with the one that it is built on.
     #[serde(default)]
     pub needs: Vec<(SliceName, Dependence)>,
-    /// Why it holds the units of several groups, if it does.
+    /// Why it holds units that would otherwise be in several slices, if it does.
     #[serde(default)]
     pub joined: Option<Dependence>,
     /// The target's commits that its branch has copies of.
@@ -98,11 +95,10 @@ pub enum Dependence {
 }
 
 impl Slice {
-    pub fn new(name: SliceName, group: String) -> Self {
+    pub fn new(name: SliceName) -> Self {
         Self {
             name,
             state: SliceState::Waiting,
-            group,
             units: Vec::new(),
             owners: Vec::new(),
             base: String::new(),

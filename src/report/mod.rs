@@ -24,5 +24,6 @@ pub use text::line::{line, warning};
 pub use text::plan::plan;
 pub use text::plan_json::plan_json;
 pub use text::show::{UnitDetails, coloured_diff, show};
+pub use text::slices::{pull_requests, pull_requests_json};
 pub use text::status::{status, status_json};
 pub use text::summary::summary;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::reverts::{self, GIT_REVERT};
+use super::slices::{SOURCE, is_sealed, sources};
 use crate::git::{self, Logged, Repo};
 use crate::model::{CommitId, ContractHash, ContractId, OnTarget, PlanName, UnitId};
 
@@ -47,10 +48,12 @@ struct Block<'a> {
     base: Option<&'a str>,
     /// Those of a group.
     items: Vec<&'a str>,
+    /// In a slice's commit: the commit of the target that it is a copy of.
+    source: Option<&'a str>,
 }
 
 impl History {
-    /// Reads the commits that `tip` has and `seen` lacks; all of them if one is a revert, since that may undo any.
+    /// Reads the commits that `tip` has and `seen` lacks; all of them if one is a revert or a slice's copy, since those refer to older ones.
     /// Only units of `contracts` count: the plan's name may have been used before, for other work.
     pub fn read(
         repo: &Repo,
@@ -64,15 +67,28 @@ impl History {
             return Ok(history);
         }
         let log = repo.log_containing(&[&format!("Fanout-Plan: {plan}"), GIT_REVERT], tip, seen)?;
-        if seen.is_some() && log.iter().any(reverts::is_a_revert) {
+        let refers_back =
+            |commit: &Logged| reverts::is_a_revert(commit) || commit.message.contains(SOURCE);
+        if seen.is_some() && log.iter().any(refers_back) {
             return Self::read(repo, plan, contracts, tip, None);
         }
-        let undone = reverts::undone(repo, plan, &log)?;
+        let mut undone = reverts::undone(repo, plan, &log)?;
+        // To revert a slice is to revert the commits that it had copies of.
+        for commit in &log {
+            if let Some(by) = undone.get(&commit.id).cloned() {
+                undone.extend(sources(&commit.message).map(|source| (source, by.clone())));
+            }
+        }
+        let originals: HashSet<_> = log.iter().map(|commit| commit.id.as_str()).collect();
         for commit in log.iter().rev() {
             let mut blocks = blocks(&commit.message);
             // A squash merge quotes the messages of what it squashed, and holds other changes too.
             let is_own = blocks.len() == 1 && commit.message.contains("\nFanout-Plan: ");
-            blocks.retain(|block| block.plan == plan.as_str());
+            let is_own = is_own && (blocks[0].source.is_none() || is_sealed(repo, commit)?);
+            blocks.retain(|block| {
+                let is_a_repeat = block.source.is_some_and(|id| originals.contains(id));
+                block.plan == plan.as_str() && !is_a_repeat
+            });
             for block in &blocks {
                 history.take(block, commit, is_own, contracts, seen.is_some());
             }
@@ -250,6 +266,14 @@ pub(crate) fn is_of(contracts: &HashSet<&ContractId>, unit: &str) -> bool {
     ends.any(|end| contracts.contains(&ContractId::new(&unit[..end])))
 }
 
+/// The unit that a commit of `plan` merges or reverts, if it is about exactly one.
+pub(crate) fn unit_of(plan: &PlanName, message: &str) -> Option<UnitId> {
+    match &blocks(message)[..] {
+        [block] if block.plan == plan.as_str() => block.unit.or(block.reverted).map(UnitId::new),
+        _ => None,
+    }
+}
+
 fn blocks(message: &str) -> Vec<Block<'_>> {
     let mut blocks = Vec::<Block>::new();
     // The subject is the user's text.
@@ -271,6 +295,9 @@ fn blocks(message: &str) -> Vec<Block<'_>> {
             ("Fanout-Each", Some(block)) => block.each = value,
             ("Fanout-Base", Some(block)) => block.base = Some(value),
             ("Fanout-Item", Some(block)) => block.items.push(value),
+            ("Fanout-Source", Some(block)) => {
+                block.source.get_or_insert(value);
+            }
             _ => {}
         }
     }

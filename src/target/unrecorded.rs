@@ -5,7 +5,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::check::TargetCheck;
+use super::delivery::Arrivals;
 use super::message::Messages;
+use super::slices;
 use crate::checks::{self, Options};
 use crate::git::{Merged, PathChange, Repo};
 use crate::model::text::{count, shell_word, some_of};
@@ -23,6 +25,8 @@ pub(crate) struct Unrecorded {
     present: BTreeSet<UnitIx>,
     /// The history says nothing of the plan, and only the lock still has their items.
     gone: BTreeSet<UnitIx>,
+    /// They were in a slice of `fanout pr` that has been squashed.
+    published: BTreeSet<UnitIx>,
 }
 
 impl Unrecorded {
@@ -31,12 +35,16 @@ impl Unrecorded {
         let only_locked = loaded.is_blank().then(|| loaded.plan.only_locked());
         let is_on_target =
             |lost: &Lost| has_change(&loaded.repo, &loaded.target.tip, lost).unwrap_or(false);
-        Self::among(
+        let mut found = Self::among(
             &loaded.progress,
             requested,
             only_locked.into_iter().flatten(),
             is_on_target,
-        )
+        );
+        found.published = published(loaded, requested).unwrap_or_default();
+        found.present.retain(|unit| !found.published.contains(unit));
+        found.gone.retain(|unit| !found.published.contains(unit));
+        found
     }
 
     fn among(
@@ -59,11 +67,20 @@ impl Unrecorded {
         let gone = only_locked
             .filter(|unit| is_open(unit) && !present.contains(unit))
             .collect();
-        Self { present, gone }
+        Self {
+            present,
+            gone,
+            published: BTreeSet::new(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.present.is_empty() && self.gone.is_empty()
+        !self.needs_consent() && self.published.is_empty()
+    }
+
+    /// Whether any of them got there in a way that fanout knows nothing of.
+    pub fn needs_consent(&self) -> bool {
+        !self.present.is_empty() || !self.gone.is_empty()
     }
 
     /// Those that are done, with those that they have superseded.
@@ -75,6 +92,7 @@ impl Unrecorded {
     ) -> Result<BTreeSet<UnitIx>> {
         let Loaded { plan, progress, .. } = loaded;
         let mut done = &self.present | &passing(loaded, check, &self.gone, signals).await?;
+        done.extend(&self.published);
         if done.is_empty() {
             let gone = some_of(self.gone.iter().map(|&unit| &plan.units[unit].id), 3);
             let message = format!("the lock has {gone}, which `for_each` no longer matches");
@@ -90,6 +108,42 @@ impl Unrecorded {
         done.extend((0..progress.len()).filter(is_retired));
         Ok(done)
     }
+}
+
+/// Only a target that has started anew from the base can lack the commits of published units.
+fn published(loaded: &Loaded, requested: &[UnitIx]) -> Result<BTreeSet<UnitIx>> {
+    let Loaded {
+        repo,
+        plan,
+        progress,
+        dirs,
+        target,
+        ..
+    } = loaded;
+    let is_blank = loaded.is_blank();
+    let is_forgotten = |unit: &UnitIx| {
+        let Progress {
+            state, rerun, lost, ..
+        } = &progress[*unit];
+        *state == State::Pending
+            && !rerun
+            && (is_blank || lost.is_some())
+            && !requested.contains(unit)
+    };
+    if !(0..progress.len()).any(|unit| is_forgotten(&unit)) {
+        return Ok(BTreeSet::new());
+    }
+    let name = &plan.settings.name;
+    let slices = slices::known(repo, name, dirs, &target.tip)?.slices;
+    if slices.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let squashed = Arrivals::new(repo, name, &target.tip, None)?.squashed(&slices)?;
+    let units = squashed.iter().flat_map(|slice| &slice.units);
+    Ok(units
+        .filter_map(|id| plan.find(id.as_str()))
+        .filter(is_forgotten)
+        .collect())
 }
 
 /// Why no worker starts while `done` are not on record.

@@ -13,6 +13,7 @@ mod checks;
 mod commands;
 mod git;
 mod plan;
+mod publish;
 mod report;
 mod run;
 mod sandbox;

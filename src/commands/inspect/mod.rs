@@ -21,6 +21,7 @@ use crate::state::links::Links;
 use crate::state::{
     Dirs, Error, Loaded, Located, Result, dirs, find_units, open_repository, opened_plan,
 };
+use crate::target::slices;
 
 /// Where one plan's past is kept.
 #[derive(Clone)]
@@ -69,6 +70,7 @@ pub fn inspect(located: Result<Located>, dir: &Path, plan: Option<&Path>) -> Res
             Ok(loaded) => (
                 Board {
                     live: archive.is_live(),
+                    slices: slices::as_they_stand(&loaded)?,
                     ..loaded.board()
                 },
                 Some(loaded.plan),
@@ -198,6 +200,7 @@ impl Archive {
         Ok(Some(Board {
             live: self.is_live(),
             paused: header.paused,
+            slices: journal.publication()?.slices,
             ..board
         }))
     }

@@ -67,11 +67,25 @@ impl PlanHistory {
         let lessons = lessons
             .iter()
             .map(|lesson| lesson_item(lesson, markdown_text));
+        let pull_requests = board.slices.iter().map(|slice| {
+            let url = slice
+                .pull
+                .as_ref()
+                .map(|pull| format!(", {}", code_span(&pull.url)));
+            let units = count(slice.units.len(), "unit");
+            format!(
+                "- {}: {}, {units}{}",
+                code_span(slice.name.as_str()),
+                slice.state,
+                url.unwrap_or_default()
+            )
+        });
         let sections = [
             section("Questions", within(MOST_BYTES_ELSE, questions)),
             section("Not landed", within(MOST_BYTES_ELSE, not_landed)),
             section("Reverted", within(MOST_BYTES_ELSE, reverted)),
             section(OUT_OF_SCOPE, within(MOST_BYTES_ELSE, out_of_scope)),
+            section("Pull requests", within(MOST_BYTES_ELSE, pull_requests)),
             section("Landed", self.landed()),
             section("How it was checked", self.assurance()),
             section("Flaky commands", within(MOST_BYTES_ELSE, flaky)),

@@ -96,11 +96,17 @@ impl Advice<'_> {
                 format!("git log -p {}..{target}", since.unwrap_or_default()),
                 "read what landed; `fanout revert UNIT` takes one out",
             ));
-            steps.extend(
-                since
-                    .is_none()
-                    .then(|| step(format!("git merge {target}"), "take it into your branch")),
-            );
+            if !board.slices.is_empty() {
+                steps.push(step(
+                    self.with_plan("pr"),
+                    "bring the pull requests up to date",
+                ));
+            } else if since.is_none() {
+                steps.push(step(
+                    format!("git merge {target}"),
+                    "take it into your branch",
+                ));
+            }
         }
         steps
     }

@@ -6,7 +6,9 @@ use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use crate::model::text::one_line;
-use crate::model::{Cause, CommitId, Failure, PlanName, Progress, Reason, State, UnitId, Usage};
+use crate::model::{
+    Cause, CommitId, Failure, PlanName, Progress, Reason, Slice, State, UnitId, Usage,
+};
 
 #[derive(Clone, Debug)]
 pub struct Board {
@@ -27,6 +29,8 @@ pub struct Board {
     pub is_lock_stale: bool,
     /// Whether a `--sync` has just failed.
     pub needs_sync: bool,
+    /// What `fanout pr` has made, in an order in which they can merge.
+    pub slices: Vec<Slice>,
 }
 
 /// Units that stand still for the same reason.
@@ -66,6 +70,7 @@ impl Board {
             in_place_since: None,
             is_lock_stale: false,
             needs_sync: false,
+            slices: Vec::new(),
         }
     }
 

@@ -116,6 +116,7 @@ impl PlanHistory {
             "timeline": timeline::Timeline::of(self),
             "lessons": lessons.collect::<Vec<_>>(),
             "lessonsCommand": advice.with_plan("report --lessons"),
+            "pullRequests": super::text::slices::as_json(&board.plan, &board.slices),
             "flaky": flaky.collect::<Vec<_>>(),
         })
     }

@@ -76,11 +76,18 @@ const lessonsView = () => h('div', { class: 'card' },
 const flakyView = () => h('div', { class: 'card' },
   h('p', { class: 'quiet' }, 'These failed, then passed on the same files.'),
   list(run.flaky.map(([command, times]) => [`${times} × `, h('code', {}, command)])));
+const pullRequestsView = () => h('div', { class: 'card' },
+  list(run.pullRequests.map(({ name, state, units: ids, url, branch, base, reason, problem }) => [
+    h('b', {}, `${name}: `), `${state}, ${count(ids.length, 'unit')}, `,
+    /^https?:\/\//.test(url) ? h('a', { href: url, rel: 'noreferrer' }, url) : h('code', {}, branch),
+    ' into ', h('code', {}, base), reason && ` (${reason})`, problem && `. Not updated: ${problem}`,
+  ])));
 
 const sections = [
   run.groups.length > 0 && ['needs', 'Needs you', needs],
   run.outOfScope[1].length > 0 && ['out-of-scope', 'Out of scope', h('div', { class: 'card' }, h('p', {}, run.outOfScope[0]), list(run.outOfScope[1]))],
   ['totals', 'Totals', totalsView()],
+  run.pullRequests.length > 0 && ['pull-requests', 'Pull requests', pullRequestsView()],
   units.length > 0 && ['graph', 'Graph', graphView()],
   run.timeline.lanes.length > 0 && ['timeline', 'Timeline', [timelineView(), sharesView()]],
   ['units', 'Units', table.node],

@@ -9,5 +9,6 @@ pub(crate) mod page;
 pub(crate) mod plan;
 pub(crate) mod plan_json;
 pub(crate) mod show;
+pub(crate) mod slices;
 pub(crate) mod status;
 pub(crate) mod summary;

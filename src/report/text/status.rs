@@ -6,6 +6,7 @@ use unicode_width::UnicodeWidthStr;
 use super::color::Tone;
 use super::figures::spending;
 use super::page::{counts, fact, needs, page, reservations, section};
+use super::slices;
 use crate::model::text::{count, one_line};
 use crate::model::{CommitId, PlanName, Progress, State, UnitId};
 use crate::report::data::advice::{self, Advice};
@@ -51,7 +52,10 @@ pub fn status(board: &Board, plan_argument: &str) -> String {
         [head]
             .into_iter()
             .chain(needs(&groups))
-            .chain([rows(board)])
+            .chain([
+                rows(board),
+                slices::rows(&board.plan, &board.slices, MOST_ROWS),
+            ])
             .chain(reservations(board, advice))
             .chain(last),
     )
@@ -121,6 +125,8 @@ pub fn status_json(board: &Board) -> String {
         cost_complete: bool,
         tokens: u64,
         units: Vec<Unit<'a>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pull_requests: Vec<serde_json::Value>,
     }
 
     #[derive(Serialize)]
@@ -154,6 +160,7 @@ pub fn status_json(board: &Board) -> String {
         cost_complete: board.usage.cost_complete(),
         tokens: board.usage.tokens(),
         units: units.collect(),
+        pull_requests: slices::as_json(&board.plan, &board.slices),
     };
     // Only a map with odd keys can fail to serialise.
     serde_json::to_string(&status).unwrap_or_default() + "\n"

@@ -101,8 +101,9 @@ impl Session<'_> {
         let mut done = BTreeSet::new();
         if !found.is_empty() {
             let check = self.target_check()?;
+            let needs_consent = found.needs_consent();
             done = found.confirm(&self.loaded, &check, signals).await?;
-            if !self.options.adopt {
+            if needs_consent && !self.options.adopt {
                 return Err(unrecorded::refusal(&self.loaded, &done));
             }
         }

@@ -6,6 +6,7 @@ use super::reopen::{Author, Edit, Edits};
 use crate::git::{Entry, Logged, PathChange};
 use crate::model::{CommitId, RepoPath, UnitId};
 use crate::state::{Loaded, Result};
+use crate::target::delivery::Delivery;
 use crate::target::message::PART_OF_BASE;
 use crate::target::reopened::is_own;
 
@@ -16,7 +17,12 @@ pub(super) struct TargetEdits {
 }
 
 /// `ancestor` is the last commit that the target and `base` have in common.
-pub(super) fn read(loaded: &Loaded, base: &CommitId, ancestor: &CommitId) -> Result<TargetEdits> {
+pub(super) fn read(
+    loaded: &Loaded,
+    base: &CommitId,
+    ancestor: &CommitId,
+    delivery: &Delivery,
+) -> Result<TargetEdits> {
     let Loaded { repo, plan, .. } = loaded;
     let history = loaded.history(&loaded.target.tip, None)?;
     let current = history.landed.iter().map(|landed| (landed, true));
@@ -33,6 +39,8 @@ pub(super) fn read(loaded: &Loaded, base: &CommitId, ancestor: &CommitId) -> Res
         }
     }
 
+    let delivered: HashSet<_> = delivery.delivered.iter().map(|it| it.source()).collect();
+
     let mut found = TargetEdits {
         edits: Edits::new(),
         merged_by_hand: HashMap::new(),
@@ -44,6 +52,7 @@ pub(super) fn read(loaded: &Loaded, base: &CommitId, ancestor: &CommitId) -> Res
         let unit = landing.and_then(|(id, _)| plan.find(id.as_str()));
         match (landing, unit) {
             (Some((id, true)), _) if let Some(left @ 1..) = copies.get_mut(id) => *left -= 1,
+            _ if delivered.contains(&commit.id) => {}
             (Some((_, is_current)), Some(unit)) => {
                 let rules = plan.scope_rules(&plan.units[unit]);
                 for change in changes_of(loaded, commit)? {

@@ -10,13 +10,17 @@ use crate::schedule::UnitIx;
 use crate::state::{Error, Loaded, Result};
 use crate::target::Obstacle;
 use crate::target::base::Base;
+use crate::target::delivery::Delivery;
 use crate::target::message::Messages;
 use crate::target::reopened::Versions;
+use crate::target::slices;
 
 pub(super) struct Merge<'a> {
     loaded: &'a Loaded,
     base: &'a Base,
     /// The last commit that the target and the base have in common.
+    merge_base: CommitId,
+    /// The same, with the work that the base has gained through slices since.
     ancestor: CommitId,
     target: TargetEdits,
 }
@@ -37,13 +41,17 @@ impl<'a> Merge<'a> {
                 "correct `base`, or if this clone is shallow: git fetch --unshallow",
             )
         };
-        let ancestor = loaded.repo.merge_base(&loaded.target.tip, &base.commit)?;
-        let ancestor = ancestor.ok_or_else(unrelated)?;
+        let (repo, plan, tip) = (&loaded.repo, &loaded.plan.settings.name, &loaded.target.tip);
+        let merge_base = repo.merge_base(tip, &base.commit)?.ok_or_else(unrelated)?;
+        let slices = slices::known(repo, plan, &loaded.dirs, &base.commit)?.slices;
+        let delivery = Delivery::find(repo, plan, &slices, tip, &base.commit)?;
+        let ancestor = delivery.ancestor(repo, plan, &slices, tip, &base.commit)?;
         Ok(Self {
-            target: edits::read(loaded, &base.commit, &ancestor)?,
+            target: edits::read(loaded, &base.commit, &merge_base, &delivery)?,
             loaded,
             base,
-            ancestor,
+            ancestor: ancestor.ok_or_else(unrelated)?,
+            merge_base,
         })
     }
 
@@ -95,8 +103,14 @@ impl<'a> Merge<'a> {
             neutral.insert(path.clone(), version);
         }
         let ours = repo.with_files(repo.tree_of(tip)?, &neutral)?;
-        let ours = repo.commit(ours, &[tip], "One side of a sync\n")?;
-        let (tree, conflicts) = repo.merge_as_far_as_possible(&ours, &self.base.commit)?;
+        let side = |tree, parent| repo.commit(tree, &[parent], "One side of a sync\n");
+        let (ours, theirs) = if self.ancestor == self.merge_base {
+            (side(ours, tip)?, self.base.commit.clone())
+        } else {
+            let theirs = repo.tree_of(&self.base.commit)?;
+            (side(ours, &self.ancestor)?, side(theirs, &self.ancestor)?)
+        };
+        let (tree, conflicts) = repo.merge_as_far_as_possible(&ours, &theirs)?;
         Ok((repo.with_files(tree, versions)?, conflicts))
     }
 
@@ -184,7 +198,7 @@ impl<'a> Merge<'a> {
                 false => reopened.push(&plan.units[unit].id),
             }
         }
-        let is_merge = self.ancestor != self.base.commit;
+        let is_merge = self.merge_base != self.base.commit;
         let messages = Messages::new(repo, &plan.settings);
         let message = messages.sync(self.base, is_merge, &reopened, &dropped);
         let mut parents = vec![&self.loaded.target.tip];
@@ -213,11 +227,11 @@ impl<'a> Merge<'a> {
             for path in &paths {
                 versions.insert(path.clone(), self.on_base(path)?);
             }
-            let tree = repo.with_files(repo.tree_of(&self.ancestor)?, &versions)?;
+            let tree = repo.with_files(repo.tree_of(&self.merge_base)?, &versions)?;
             let message = Messages::new(repo, &plan.settings).part_of(self.base);
             let part = self
                 .loaded
-                .commit_to_land(tree, &[&self.ancestor], &message)?;
+                .commit_to_land(tree, &[&self.merge_base], &message)?;
             to_merge = format!("refs/fanout/{}/conflicts", plan.settings.name);
             repo.set_ref(&to_merge, &part)?;
         }

@@ -8,6 +8,7 @@
 mod oracle;
 mod output;
 mod plan;
+mod slices;
 mod tools;
 
 use std::ffi::{OsStr, OsString};
@@ -20,6 +21,7 @@ use serde_json::Value;
 
 pub use output::{Output, Running};
 pub use plan::{Unit, unit};
+pub use slices::{outline, unit_in};
 pub use tools::{have, skip};
 
 pub struct World {
