@@ -21,7 +21,7 @@ mod version;
 
 pub use account::Account;
 pub use call::{Call, Role, run};
-pub use clis::{CLIS, Cli, cli_names, cli_needs};
+pub use clis::{CLIS, Cli, cli_names, cli_needs, instruction_files};
 pub use draft::{Draft, DraftContract};
 pub use lessons::distinct_lessons;
 pub use preflight::{Error, first_on_path, is_installed, keeps_to_plan, preflight};

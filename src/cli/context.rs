@@ -45,27 +45,31 @@ impl Context {
 
     /// For `run`, which takes one plan or any number of contracts.
     pub fn plan_or_contracts(&self, files: &[PathBuf]) -> Result<Located> {
-        match files.iter().find(|file| !state::is_contract_file(file)) {
-            None if files.is_empty() => self.plan(None),
-            None => state::locate_contracts(&self.dir, files),
-            Some(plan) if files.len() == 1 => self.plan(Some(plan)),
-            Some(other) => Err(Error::refused(
+        if files.is_empty() {
+            return self.plan(None);
+        }
+        let Some(other) = files.iter().find(|file| !state::is_contract_file(file)) else {
+            return state::locate_contracts(&self.dir, files);
+        };
+        if files.len() > 1 {
+            return Err(Error::refused(
                 format!("{} is not a Markdown contract", other.display()),
                 "name one plan, or only contracts",
-            )),
+            ));
         }
+        self.plan(Some(other))
     }
 
-    /// For `--plan`: by default the plan last run here.
+    /// For `--plan`: by default the plan of this worktree of `fanout open`, else the one last run, else `plan.toml`.
     pub fn last_plan(&self, given: Option<&Path>) -> Result<Located> {
-        // As with git, a path counts from the -C directory. One that exists only from the other is as clear.
-        let from_start = given
-            .filter(|plan| !plan.exists())
-            .map(|plan| self.started_in.join(plan));
-        state::locate(
-            &self.dir,
-            from_start.as_deref().filter(|plan| plan.exists()).or(given),
-        )
+        // As with git, a path counts from the -C directory. If it is missing there, the starting directory is tried.
+        if let Some(plan) = given
+            && !plan.exists()
+            && self.started_in.join(plan).exists()
+        {
+            return state::locate(&self.dir, Some(&self.started_in.join(plan)));
+        }
+        state::locate(&self.dir, given)
     }
 
     /// The plan as the user would type it after `fanout run`: nothing, if it is the default.

@@ -9,8 +9,8 @@ use crate::state::{Result, Selection};
 /// Take merged units off the target with new commits, through the gate
 #[derive(clap::Args)]
 #[command(after_help = "\
-Their acceptance commands retire, and `fanout run` leaves them alone. `fanout rerun` does one afresh.
-During a run, it has that run do it, and waits for the result.
+Their acceptance commands no longer run, and `fanout run` skips them. `fanout rerun` redoes a reverted unit.
+If a run is under way, that run does the revert, and this command waits for the result.
 
 Examples:
   fanout revert add-cache -m 'Not worth the memory'

@@ -10,7 +10,7 @@ use crate::secrets::known::Secrets;
 
 const LONGEST_LINE: usize = 16 << 20;
 /// An unfinished line is held back, so that the two streams do not mix in it, up to this length.
-const LONGEST_HELD: usize = 64 << 10;
+const LONGEST_PENDING: usize = 64 << 10;
 const KEPT_HEAD: usize = 256 << 10;
 const KEPT_TAIL: usize = 1 << 20;
 
@@ -24,34 +24,35 @@ pub struct Output<'a> {
     secrets: Arc<Secrets>,
     log: Option<Log<'a>>,
     on_line: Option<OnLine<'a>>,
-    held: [Vec<u8>; 2],
+    /// For each stream, the unfinished line that has not been masked yet.
+    pending: [Vec<u8>; 2],
+    /// The unfinished line of standard output for `on_line`, masked.
     line: Vec<u8>,
-    stdout: Kept,
-    both: Kept,
+    stdout: HeadAndTail,
+    both: HeadAndTail,
     asks_to_stop: bool,
 }
 
 impl<'a> Output<'a> {
     pub fn new(secrets: Arc<Secrets>, log: Option<Log<'a>>, on_line: Option<OnLine<'a>>) -> Self {
-        let (held, line, stdout, both) = Default::default();
         Self {
             secrets,
             log,
             on_line,
-            held,
-            line,
-            stdout,
-            both,
+            pending: Default::default(),
+            line: Vec::new(),
+            stdout: HeadAndTail::default(),
+            both: HeadAndTail::default(),
             asks_to_stop: false,
         }
     }
 
     pub fn push(&mut self, stream: Stream, bytes: &[u8]) {
-        let held = &mut self.held[stream as usize];
-        held.extend_from_slice(bytes);
+        let pending = &mut self.pending[stream as usize];
+        pending.extend_from_slice(bytes);
         let ready = match bytes.rfind_byte(b'\n') {
-            Some(newline) => held.len() - bytes.len() + newline + 1,
-            None if held.len() > LONGEST_HELD => self.secrets.safe_cut(held),
+            Some(newline) => pending.len() - bytes.len() + newline + 1,
+            None if pending.len() > LONGEST_PENDING => self.secrets.safe_cut(pending),
             None => return,
         };
         self.release(stream, ready);
@@ -64,7 +65,7 @@ impl<'a> Output<'a> {
     /// Standard output, and both streams.
     pub fn finish(&mut self) -> (String, String) {
         for stream in [Stream::Stdout, Stream::Stderr] {
-            self.release(stream, self.held[stream as usize].len());
+            self.release(stream, self.pending[stream as usize].len());
         }
         if !self.line.is_empty() {
             self.end_line();
@@ -73,9 +74,9 @@ impl<'a> Output<'a> {
     }
 
     fn release(&mut self, stream: Stream, length: usize) {
-        let held = &mut self.held[stream as usize];
-        let text = self.secrets.mask(&held[..length]);
-        held.drain(..length);
+        let pending = &mut self.pending[stream as usize];
+        let text = self.secrets.mask(&pending[..length]);
+        pending.drain(..length);
         self.both.push(&text);
         if let Some(log) = &mut self.log {
             log.append(&text);
@@ -96,7 +97,9 @@ impl<'a> Output<'a> {
     }
 
     fn end_line(&mut self) {
-        if let Some(on_line) = self.on_line.as_mut().filter(|_| !self.asks_to_stop) {
+        if !self.asks_to_stop
+            && let Some(on_line) = &mut self.on_line
+        {
             self.asks_to_stop =
                 on_line(self.line.strip_suffix(b"\n").unwrap_or(&self.line)).is_break();
         }
@@ -106,12 +109,12 @@ impl<'a> Output<'a> {
 
 /// The start and the end of a text of any length.
 #[derive(Default)]
-struct Kept {
+struct HeadAndTail {
     bytes: Vec<u8>,
     left_out: usize,
 }
 
-impl Kept {
+impl HeadAndTail {
     fn push(&mut self, text: &[u8]) {
         self.bytes.extend_from_slice(text);
         if self.bytes.len() > KEPT_HEAD + 3 * KEPT_TAIL {

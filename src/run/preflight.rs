@@ -112,6 +112,7 @@ pub(crate) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
         }
     }
     let uncommitted = repo.uncommitted()?;
+    let instruction_files = crate::agent::instruction_files();
     let is_read = |path: &&RepoPath| {
         let reads = |&unit: &UnitIx| {
             plan.units[unit]
@@ -119,9 +120,10 @@ pub(crate) fn inspect(loaded: &Loaded, open: &[UnitIx]) -> Result<Vec<String>> {
                 .iter()
                 .any(|input| input.matches(path))
         };
-        let is_instructions =
-            matches!(path.file_name(), b"AGENTS.md" | b"CLAUDE.md" | b"GEMINI.md")
-                && !plan.settings.context.contains(path);
+        let is_instructions = instruction_files
+            .iter()
+            .any(|file| path.as_path().ends_with(file))
+            && !plan.settings.context.contains(path);
         !plan.is_own_file(path) && (is_instructions || open.iter().any(reads))
     };
     // Thousands of untracked files against thousands of units would take long, for a courtesy.

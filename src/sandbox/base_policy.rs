@@ -113,7 +113,7 @@ impl BasePolicy {
         for path in writable.iter().filter(|_| mode != SandboxMode::Off) {
             prepare_writable(path, mode, layout, &rules.policy)?;
         }
-        for service in proxy::WAYS_AROUND
+        for service in proxy::BYPASS_SOCKETS
             .iter()
             .filter(|_| settings.network.is_some())
         {

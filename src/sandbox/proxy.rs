@@ -23,7 +23,7 @@ use crate::model::HostPattern;
 pub const PORT: u16 = 19_999;
 
 /// Sockets of services that would look up a name, or download, for a child.
-pub const WAYS_AROUND: &[&str] = &[
+pub const BYPASS_SOCKETS: &[&str] = &[
     "/nix/var/nix/daemon-socket",
     "/run/avahi-daemon",
     "/run/nscd",
@@ -31,7 +31,7 @@ pub const WAYS_AROUND: &[&str] = &[
 ];
 
 const LONGEST_HEAD: u64 = 64 << 10;
-const MOST_REFUSALS: usize = 5;
+const MOST_RECORDED_HOSTS: usize = 5;
 /// For each sandbox. Every connection takes two threads and two descriptors of fanout's.
 const MOST_CONNECTIONS: usize = 128;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -65,19 +65,21 @@ struct Request {
 }
 
 impl Network {
-    pub fn new(allowed: &[HostPattern], host: &Host) -> Self {
+    pub fn new(allowed: &[HostPattern], machine: &Host) -> Self {
         let var = |name: &str| {
-            host.var(&name.to_lowercase())
-                .or_else(|| host.var(name))?
+            machine
+                .var(&name.to_lowercase())
+                .or_else(|| machine.var(name))?
                 .to_str()
         };
         let upstream = var("HTTPS_PROXY")
             .or_else(|| var("HTTP_PROXY"))
             .and_then(|address| {
                 let address = address.strip_prefix("http://").unwrap_or(address);
-                Url::parse(&format!("http://{address}"))
-                    .ok()
-                    .filter(|_| !address.contains("://"))
+                if address.contains("://") {
+                    return None;
+                }
+                Url::parse(&format!("http://{address}")).ok()
             });
         let direct = var("NO_PROXY").unwrap_or_default().split(',');
         Self {
@@ -117,9 +119,10 @@ impl Network {
         let covers = |name: &String| {
             host == name || (!name.is_empty() && host.ends_with(&format!(".{name}")))
         };
-        self.upstream
-            .as_ref()
-            .filter(|_| !self.direct.iter().any(covers))
+        if self.direct.iter().any(covers) {
+            return None;
+        }
+        self.upstream.as_ref()
     }
 
     /// Connects to the server that `request` names, and sends or answers the request's head.
@@ -164,7 +167,7 @@ impl Proxy {
                     client,
                     client,
                     &connect(("localhost", port))?,
-                    Reading::UntilClosed,
+                    ForwardLimit::UntilClosed,
                 ),
             })?;
         }
@@ -202,7 +205,7 @@ fn accept_all(
                 // Such as a lack of descriptors, which may pass.
                 Err(_) => thread::sleep(Duration::from_millis(50)),
             }
-            // Further clients wait in the listener's queue.
+            // Each connection holds one clone of `handle`. Further clients wait in the listener's queue.
             while Arc::strong_count(&handle) > MOST_CONNECTIONS {
                 thread::sleep(Duration::from_millis(10));
             }
@@ -217,16 +220,19 @@ fn serve(
     refused: &Mutex<IndexSet<String>>,
 ) -> io::Result<()> {
     let mut reader = BufReader::new(client);
-    let opened = Request::read(&mut reader)
-        .and_then(|request| Ok((request.reading()?, network.open(&request, client)?)));
+    let opened = Request::read(&mut reader).and_then(|request| {
+        let limit = request.forward_limit()?;
+        let server = network.open(&request, client)?;
+        Ok((limit, server))
+    });
     let (status, reason) = match opened {
-        Ok((reading, server)) => return relay(reader, client, &server, reading),
+        Ok((limit, server)) => return relay(reader, client, &server, limit),
         Err(Refusal::BadRequest(reason)) => ("400 Bad Request", reason.to_owned()),
         Err(Refusal::Unreachable(error)) => ("502 Bad Gateway", error.to_string()),
         Err(Refusal::NotAllowed(host)) => {
             let reason = format!("{host} is not in `sandbox.network`");
             let mut refused = refused.lock();
-            if refused.len() < MOST_REFUSALS {
+            if refused.len() < MOST_RECORDED_HOSTS {
                 refused.insert(host);
             }
             ("403 Forbidden", reason)
@@ -245,7 +251,7 @@ fn serve(
 
 /// How much of what the client sends is passed on.
 #[derive(Clone, Copy)]
-enum Reading {
+enum ForwardLimit {
     UntilClosed,
     /// Only this request's body. A second request could name another host to the user's proxy.
     Bytes(u64),
@@ -256,14 +262,14 @@ fn relay(
     from_client: impl Read + Send,
     mut client: &TcpStream,
     mut server: &TcpStream,
-    reading: Reading,
+    limit: ForwardLimit,
 ) -> io::Result<()> {
     let _ = (client.set_nodelay(true), server.set_nodelay(true));
     thread::scope(|scope| {
         thread::Builder::new().spawn_scoped(scope, move || {
-            let mut from_client = from_client.take(match reading {
-                Reading::UntilClosed => u64::MAX,
-                Reading::Bytes(length) => length,
+            let mut from_client = from_client.take(match limit {
+                ForwardLimit::UntilClosed => u64::MAX,
+                ForwardLimit::Bytes(length) => length,
             });
             let _ = io::copy(&mut from_client, &mut server);
             let _ = io::copy(&mut from_client.into_inner(), &mut io::sink());
@@ -320,10 +326,10 @@ impl Request {
         self.method == "CONNECT"
     }
 
-    fn reading(&self) -> Result<Reading, Refusal> {
+    fn forward_limit(&self) -> Result<ForwardLimit, Refusal> {
         let header = |wanted: &str| self.headers.iter().find(|(name, _)| name == wanted);
         if self.is_tunnel() {
-            return Ok(Reading::UntilClosed);
+            return Ok(ForwardLimit::UntilClosed);
         }
         if header("transfer-encoding").is_some() {
             return Err(Refusal::BadRequest(
@@ -332,7 +338,7 @@ impl Request {
         }
         let length = header("content-length")
             .and_then(|(_, value)| str::from_utf8(value).ok()?.parse().ok());
-        Ok(Reading::Bytes(length.unwrap_or(0)))
+        Ok(ForwardLimit::Bytes(length.unwrap_or(0)))
     }
 
     /// The head to send on, to the server itself or to the user's proxy.

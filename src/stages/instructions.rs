@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, VecDeque};
 use bstr::ByteSlice;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 
+use crate::agent::instruction_files;
 use crate::agent::prompt::{Context, Instructions};
 use crate::git::{self, EntryKind, Repo, TreeId};
 use crate::model::{CommitId, RepoPath};
 
-const NAMES: [&str; 4] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude/CLAUDE.md"];
 const FOLDER: &str = ".claude/rules";
 /// Imports and links are followed this far.
 const MOST_HOPS: usize = 5;
@@ -25,7 +25,7 @@ pub fn rules_for(
         tree: repo.tree_of(commit)?,
         seen: BTreeSet::new(),
     };
-    let names = || NAMES.into_iter().chain([FOLDER]);
+    let names = || instruction_files().into_iter().chain([FOLDER]);
     let directories: BTreeSet<_> = changed.iter().flat_map(RepoPath::ancestors).collect();
     Ok(Instructions {
         root: reader.read(names().map(RepoPath::new))?,

@@ -27,6 +27,7 @@ pub static CLI: Cli = Cli {
     minimum_version: Version::new(2, 1, 259),
     tested_version: Version::new(2, 1, 358),
     log_in: "run `claude` and log in, or set ANTHROPIC_API_KEY",
+    instruction_files: &["CLAUDE.md", ".claude/CLAUDE.md"],
     reports_cost: true,
     takes_effort: true,
     tools: &[

@@ -26,6 +26,7 @@ pub static CLI: Cli = Cli {
     minimum_version: Version::new(0, 160, 1),
     tested_version: Version::new(0, 177, 4),
     log_in: "run `codex login`, or set CODEX_API_KEY",
+    instruction_files: &["AGENTS.md"],
     reports_cost: false,
     takes_effort: true,
     tools: &[],

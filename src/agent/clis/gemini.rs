@@ -25,6 +25,7 @@ pub static CLI: Cli = Cli {
     minimum_version: Version::new(0, 61, 0),
     tested_version: Version::new(0, 72, 0),
     log_in: "run `gemini` and log in, or set GEMINI_API_KEY",
+    instruction_files: &["GEMINI.md"],
     reports_cost: false,
     takes_effort: false,
     tools: &[

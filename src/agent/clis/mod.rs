@@ -36,6 +36,8 @@ pub struct Cli {
     pub tested_version: Version,
     /// Completes the sentence "To log in, ...".
     pub log_in: &'static str,
+    /// The files, in any folder of a repository, from which it takes instructions.
+    pub instruction_files: &'static [&'static str],
     pub reports_cost: bool,
     pub takes_effort: bool,
     /// Its names for the tools that a definition can take away.
@@ -66,6 +68,14 @@ impl Cli {
 /// What a plan must know about the CLIs.
 pub fn cli_names() -> Vec<CliName> {
     CLIS.iter().map(|cli| CliName::new(cli.name())).collect()
+}
+
+/// The files from which any CLI takes instructions, each once.
+pub fn instruction_files() -> Vec<&'static str> {
+    let mut files = Vec::from_iter(CLIS.iter().flat_map(|cli| cli.instruction_files).copied());
+    files.sort_unstable_by_key(|file| (file.contains('/'), *file));
+    files.dedup();
+    files
 }
 
 /// What the sandbox must know about the CLIs.

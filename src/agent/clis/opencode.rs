@@ -23,6 +23,7 @@ pub static CLI: Cli = Cli {
     minimum_version: Version::new(1, 18, 4),
     tested_version: Version::new(1, 19, 5),
     log_in: "run `opencode auth login`, or set the provider's key",
+    instruction_files: &["AGENTS.md"],
     reports_cost: true,
     takes_effort: true,
     tools: &[

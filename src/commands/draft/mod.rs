@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use crate::agent::{self, AgentEnding, Reply, prompt};
 use crate::git::Repo;
+use crate::model::text::some_of;
 use crate::model::{AgentName, AgentSpec, Cancel, CommitId, Shell, Usage};
 use crate::plan::{self, Plan, Settings};
 use crate::run::TempContext;
@@ -121,7 +122,10 @@ fn planner(request: &DraftRequest, settings: &Settings) -> Result<AgentSpec> {
         .or_else(on_path)
         .ok_or_else(|| {
             Error::refused(
-                "none of claude, codex, gemini and opencode is on PATH",
+                format!(
+                    "no agent CLI is on PATH: {}",
+                    some_of(crate::agent::cli_names(), usize::MAX)
+                ),
                 "install one of them, or write the contracts by hand after `fanout init`",
             )
         })?;

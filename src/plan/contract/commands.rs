@@ -1,7 +1,8 @@
 //! Finds the commands in one entry of Acceptance Criteria.
 //!
 //! A command is a line in a shell fence, or an entry that is one code span, alone or followed by
-//! "passes", "succeeds" or "exits 0". In TOML, every string is a command.
+//! "passes", "succeeds" or "exits 0", or their Chinese forms. A fence with no language counts as a shell fence, and a table's row
+//! as an entry. In TOML, every string is a command.
 
 use std::ops::Range;
 
@@ -39,6 +40,7 @@ pub struct Criterion {
 #[derive(Debug)]
 pub enum Remark {
     Above(String),
+    /// Below it in a fence, or after it in a row.
     Below(String),
     /// Below this command, and directly above the next.
     Between(String),
@@ -114,6 +116,7 @@ fn read_fence(entry: &Entry, lines: &[Range<usize>]) -> Vec<Criterion> {
                 attach_below(&mut criteria, &mut comments, follows_command);
                 follows_command = false;
             } else if line.starts_with('#') || line == "0" {
+                // The output `0` says that a search such as `grep -c` should find nothing, which the lint questions.
                 comments.push(line.to_owned());
             }
             rest = &rest[1..];
@@ -125,7 +128,7 @@ fn read_fence(entry: &Entry, lines: &[Range<usize>]) -> Vec<Criterion> {
         rest = &rest[more_lines + 1..];
 
         // A comment between two commands may be about either.
-        if let Some(above) = criteria.last_mut().filter(|_| follows_command) {
+        if follows_command && let Some(above) = criteria.last_mut() {
             above
                 .remarks
                 .extend(comments.iter().cloned().map(Remark::Between));
@@ -136,8 +139,8 @@ fn read_fence(entry: &Entry, lines: &[Range<usize>]) -> Vec<Criterion> {
         let is_last = rest
             .iter()
             .all(|line| text_of(line).is_empty() || text_of(line).starts_with('#'));
-        follows_command = !sets_up || is_last && script.pipelines.len() > 1;
-        if follows_command {
+        let is_criterion = !sets_up || (is_last && script.pipelines.len() > 1);
+        if is_criterion {
             criteria.push(Criterion {
                 command: command.clone(),
                 prelude: prelude.clone(),
@@ -150,13 +153,14 @@ fn read_fence(entry: &Entry, lines: &[Range<usize>]) -> Vec<Criterion> {
         if sets_up {
             prelude.extend([&command, "\n"]);
         }
+        follows_command = is_criterion;
     }
     attach_below(&mut criteria, &mut comments, follows_command);
     criteria
 }
 
 fn attach_below(criteria: &mut [Criterion], comments: &mut Vec<String>, follows_command: bool) {
-    if let Some(above) = criteria.last_mut().filter(|_| follows_command) {
+    if follows_command && let Some(above) = criteria.last_mut() {
         above.remarks.extend(comments.drain(..).map(Remark::Below));
     }
 }
@@ -177,11 +181,10 @@ fn whole_command<'a>(
         } else {
             break;
         }
-        command.push_str(
-            line.strip_prefix("> ")
-                .filter(|_| is_transcript)
-                .unwrap_or(line),
-        );
+        match line.strip_prefix("> ") {
+            Some(continued) if is_transcript => command.push_str(continued),
+            _ => command.push_str(line),
+        }
         count += 1;
     }
     (command.trim_end().to_owned(), count)
@@ -195,7 +198,7 @@ fn sets_up_the_shell(script: &shell::Script<'_>) -> bool {
     match (first.kind, first.program()) {
         (CommandKind::FunctionDefinition, _) => true,
         (CommandKind::Compound, _) => false,
-        // `cd web && npm test` is a check, and people write the next line as if from the root.
+        // `cd web && npm test` is a check, and its `cd` does not apply to the lines after it.
         (CommandKind::Simple, None | Some("cd" | "pushd" | "popd")) => is_alone,
         (CommandKind::Simple, Some(program)) => {
             is_one_of(program, "export set unset source . shopt trap umask")

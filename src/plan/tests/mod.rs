@@ -135,7 +135,7 @@ impl Fixture {
         })
     }
 
-    /// The error is as the user sees it, bar the temporary folder.
+    /// The error is as the user sees it, except for the temporary folder.
     fn load(&self, plan: &str) -> Result<Plan, String> {
         let loaded = self.draft(plan).and_then(|draft| self.expand(draft));
         loaded.map_err(|problems| {

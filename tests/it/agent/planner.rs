@@ -171,7 +171,7 @@ fn a_missing_agent_is_named_with_its_mend() {
     world
         .fanout("plan 'Greet'")
         .exits(2)
-        .says("none of claude, codex, gemini and opencode");
+        .says("no agent CLI is on PATH: claude, codex");
     world
         .fanout("plan 'Greet' --agent codex")
         .exits(2)
