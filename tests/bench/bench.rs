@@ -94,6 +94,15 @@ fn main() {
             project.measure(sandbox, &tools);
         }
     }
+    if wants("small") {
+        let small = Workload {
+            units: 10,
+            ..INSTANT
+        };
+        let world = small.build();
+        println!("small   10 units {:.2} s", small.time(&world, "run").0);
+        time_commands(&world);
+    }
     if wants("scale") {
         scale();
     }
@@ -176,17 +185,30 @@ fn scale() {
     println!(
         "scale   1,000 units {small_seconds:.1} s; 10,000 units {seconds:.1} s; {ratio:.1}×; peak {megabytes} MB"
     );
+    time_commands(&world);
+}
+
+/// Every command that reads or changes a finished run. Those that can be repeated are timed five times.
+fn time_commands(world: &World) {
     for command in [
         "status",
         "status --json",
-        "show t5000",
+        "show t5",
         "run",
+        "check",
         "report --markdown",
     ] {
-        println!("        {command}: {:.3} s", median(&world, command));
+        println!("        {command}: {:.3} s", median(world, command));
     }
-    for command in ["report --html ../report.html", "verify", "clean"] {
-        println!("        {command}: {:.1} s", once(&world, command));
+    for command in [
+        "report --html ../report.html",
+        "verify",
+        "pr --no-push",
+        "revert t5",
+        "rerun t5",
+        "clean",
+    ] {
+        println!("        {command}: {:.2} s", once(world, command));
     }
 }
 

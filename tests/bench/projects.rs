@@ -51,6 +51,38 @@ pub const PROJECTS: &[Project] = &[
         acceptance: &["cargo check --locked"],
         checks: "cargo test --locked --lib",
     },
+    // fanout has not been tuned on the next three.
+    Project {
+        name: "npm-2",
+        fetch: "npm pack --silent minimist@1.2.8 | xargs tar --strip-components=1 -xf; rm *.tgz .eslintrc
+            npm pkg delete scripts devDependencies; npm pkg set devDependencies.tape=5.9.0 devDependencies.eslint=8.57.1
+            echo '{\"root\": true, \"env\": {\"es2020\": true}, \"rules\": {\"semi\": 2}}' > .eslintrc.json
+            npm install --silent --package-lock-only",
+        setup: "npm ci --no-audit",
+        for_each: "test/*.js",
+        comment: "//",
+        acceptance: &["node_modules/.bin/eslint ITEM", "node ITEM"],
+        checks: "node_modules/.bin/tape test/*.js",
+    },
+    Project {
+        name: "uv-2",
+        fetch: "pip download --quiet --no-deps --no-binary toolz toolz==1.0.0; tar --strip-components=1 -xf *.gz; rm *.gz",
+        setup: "uv venv --quiet; uv pip install --quiet pytest==8.3.5 pycodestyle==2.12.1",
+        for_each: "toolz/tests/test_*.py",
+        comment: "#",
+        acceptance: &[".venv/bin/pycodestyle --select=E1 ITEM", ".venv/bin/python -m pytest -q ITEM"],
+        checks: ".venv/bin/python -m pytest -q toolz/tests",
+    },
+    Project {
+        name: "cargo-2",
+        fetch: "cargo info --quiet walkdir@2.5.0; tar --strip-components=1 -xf ~/.cargo/registry/cache/*/walkdir-2.5.0.crate
+            cargo generate-lockfile",
+        setup: "cargo fetch --locked",
+        for_each: "src/*.rs",
+        comment: "//",
+        acceptance: &["cargo check --locked"],
+        checks: "cargo test --locked --lib",
+    },
 ];
 
 impl Project {

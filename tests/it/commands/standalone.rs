@@ -42,6 +42,6 @@ fn with_no_plan_a_contract_gets_what_init_would_write() {
     let world = World::with(&[("Makefile", "test:\n\ttrue\n")]);
     world.write("fix.md", contract("fix"));
     world.fanout("check fix.md").exits(0).says("make test");
-    world.fanout("run fix.md").exits(2).says("no agent CLI is on PATH");
+    world.fanout("run fix.md").exits(2).says("none of claude");
     assert_eq!(world.sh("git status --porcelain"), "?? fix.md");
 }
