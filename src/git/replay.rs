@@ -52,19 +52,18 @@ impl Repo {
         // git 2.39 cannot be told the merge base, so both sides are made its children.
         let side = |tree| self.commit(tree, &[&change.base], "One side of a replay\n");
         let (tree, conflicts) = self.merge_tree(self.git(), &side(ours)?, &side(theirs)?)?;
-        let mut resolved = Vec::new();
+        let mut resolved = BTreeMap::new();
         let mut left = Vec::new();
         for path in conflicts.iter().flatten() {
             let entry = |tree| self.entry(tree, path);
             let versions = [entry(base)?, entry(ours)?, entry(theirs)?];
             // With a side missing, the conflict is over a rename or a deletion.
-            if let [old, Some(_), Some(_)] = versions
+            if let [_, Some(_), Some(_)] = versions
                 && is_shared(path)
                 && let MergedFile::Clean(new) =
                     self.merge_file(path, versions, Adjacent::KeepBoth)?
             {
-                let path = path.clone();
-                resolved.push(PathChange { path, old, new });
+                resolved.insert(path.clone(), new);
             } else {
                 left.push(path.clone());
             }
@@ -72,21 +71,57 @@ impl Repo {
         if conflicts.is_some() && (resolved.is_empty() || !left.is_empty()) {
             return Ok(Merged::Conflict(left));
         }
-        let tree = self.apply(tree, &resolved)?;
+        let tree = self.with_files(tree, &resolved)?;
         // git follows renames, which would move the change to paths that its contract never allowed.
         let own = self.tree_changes(Some(base), theirs)?;
         let moved = self
             .tree_changes(Some(ours), tree)?
             .into_iter()
             .map(|change| change.path);
-        let strayed: Vec<_> = moved
+        let mut strayed: Vec<_> = moved
             .filter(|path| own.iter().all(|change| change.path != *path))
             .collect();
+        let created = own.iter().filter(|change| change.old.is_none());
+        for deleted in own.iter().filter(|change| change.new.is_none()) {
+            let created = created.clone().map(|change| &change.path);
+            if !self.keeps_edits(&deleted.path, created, [base, ours, theirs], tree)? {
+                strayed.push(deleted.path.clone());
+            }
+        }
         Ok(if strayed.is_empty() {
             Merged::Clean(tree)
         } else {
             Merged::Conflict(strayed)
         })
+    }
+
+    /// For a merge of `[base, editor, renamer]` in which the renamer has replaced `deleted` with one of `created`:
+    /// whether the editor's changes to `deleted` are in that file of `merged`.
+    ///
+    /// git pairs files by their contents, so among files that are alike it can put the changes into the wrong one.
+    /// This goes by their names.
+    pub fn keeps_edits<'a>(
+        &self,
+        deleted: &RepoPath,
+        created: impl Iterator<Item = &'a RepoPath>,
+        [base, editor, renamer]: [TreeId; 3],
+        merged: TreeId,
+    ) -> Result<bool> {
+        let old = self.entry(base, deleted)?;
+        let edited = self.entry(editor, deleted)?;
+        if old.is_none() || edited.is_none() || edited == old {
+            return Ok(true);
+        }
+        let Some(new_name) = created.max_by_key(|path| common_ends(path, deleted)) else {
+            return Ok(false);
+        };
+        let versions = [old, self.entry(renamer, new_name)?, edited];
+        Ok(
+            match self.merge_file(new_name, versions, Adjacent::Conflict)? {
+                MergedFile::Clean(expected) => self.entry(merged, new_name)? == expected,
+                MergedFile::Conflict => false,
+            },
+        )
     }
 
     /// `tree` with some of its differences from another tree made to it.
@@ -95,11 +130,16 @@ impl Repo {
             // Removals go first, since a directory may give way to a file.
             let mut removals = TreeUpdateBuilder::new();
             let mut additions = TreeUpdateBuilder::new();
-            for PathChange { path, new, .. } in changes {
-                match new {
-                    Some(entry) => additions.upsert(path.as_path(), entry.id, entry.file_mode())?,
-                    None => removals.remove(path.as_path())?,
-                };
+            for PathChange { path, old, new } in changes {
+                let is_replaced = old
+                    .zip(*new)
+                    .is_some_and(|(old, new)| old.kind() != new.kind());
+                if new.is_none() || is_replaced {
+                    removals.remove(path.as_path())?;
+                }
+                if let Some(entry) = new {
+                    additions.upsert(path.as_path(), entry.id, entry.file_mode())?;
+                }
             }
             let tree = removals.create_updated(repo, &repo.find_tree(tree.0)?)?;
             Ok(TreeId(
@@ -162,6 +202,10 @@ impl Repo {
             }
             _ => return Ok(MergedFile::Conflict),
         };
+        let mode = match base {
+            Some(base) if base.mode == ours.mode => theirs.mode,
+            _ => ours.mode,
+        };
         let base_text = base.map(|base| self.read(base)).transpose()?;
         let text = lines::merge(
             &base_text.unwrap_or_default(),
@@ -169,10 +213,6 @@ impl Repo {
             &self.read(theirs)?,
             adjacent,
         );
-        let mode = match base {
-            Some(base) if base.mode == ours.mode => theirs.mode,
-            _ => ours.mode,
-        };
         match text {
             Some(text) if self.merges_as_text(path)? => {
                 let id = self.objects(|repo| Ok(repo.blob(&text)?))?;
@@ -213,8 +253,24 @@ impl Repo {
         let mut fields = listing.split_str("\0").filter(|field| !field.is_empty());
         let tree = fields.next().unwrap_or_default().to_str_lossy();
         let tree = TreeId(self.objects(|repo| oid(repo, &tree))?);
-        Ok((tree, (!clean).then(|| fields.map(RepoPath::new).collect())))
+        // A file that is in the way of a folder is named after its side too.
+        let suffixes = [ours, theirs].map(|side| format!("~{side}"));
+        let paths = fields.map(|path| {
+            let mut plain = suffixes
+                .iter()
+                .filter_map(|it| path.strip_suffix(it.as_bytes()));
+            RepoPath::new(plain.next().unwrap_or(path))
+        });
+        Ok((tree, (!clean).then(|| paths.collect())))
     }
+}
+
+/// How many bytes two paths have in common at their start and at their end.
+fn common_ends(one: &RepoPath, other: &RepoPath) -> usize {
+    let (one, other) = (one.as_bytes().iter(), other.as_bytes().iter());
+    let start = one.clone().zip(other.clone()).take_while(|(a, b)| a == b);
+    let end = one.rev().zip(other.rev()).take_while(|(a, b)| a == b);
+    start.count() + end.count()
 }
 
 /// Merges three directories, unless both sides changed one file, which takes a content merge.

@@ -44,13 +44,21 @@ impl Project<'_> {
             || (self.landed_group)(contract, item).is_some()
     }
 
-    /// Drops the items that the base has deleted since they were matched, unless their work has landed.
-    pub(super) fn drop_deleted(&self, contract: &ContractId, items: &mut Vec<RepoPath>) {
-        if let [_, .., latest] = self.bases[..] {
-            let latest = Listing::new([latest]);
-            items
-                .retain(|item| latest.has(item.as_bytes()) || self.has_item_landed(contract, item));
-        }
+    /// Drops the items that the base has deleted since they were matched, unless their work has landed, and
+    /// returns them.
+    pub(super) fn drop_deleted(
+        &self,
+        contract: &ContractId,
+        items: &mut Vec<RepoPath>,
+    ) -> Vec<RepoPath> {
+        let [_, .., latest] = self.bases[..] else {
+            return Vec::new();
+        };
+        let latest = Listing::new([latest]);
+        let is_gone = |item: &mut RepoPath| {
+            !latest.has(item.as_bytes()) && !self.has_item_landed(contract, item)
+        };
+        items.extract_if(.., is_gone).collect()
     }
 }
 

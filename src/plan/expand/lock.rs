@@ -44,6 +44,9 @@ pub struct Locked {
     /// Items of the lock on disk that no base matches.
     #[serde(skip)]
     pub unmatched: Vec<RepoPath>,
+    /// Former items that the base has deleted.
+    #[serde(skip)]
+    pub deleted: Vec<RepoPath>,
 }
 
 /// The other paths that each item's unit may change.

@@ -82,6 +82,9 @@ impl Draft {
             let first = units.list.len();
             let context = read_context(contract, project, &settings.path);
             units.add(contract, terms, locked, context, &resolver, &mut problems);
+            if let Some(locked) = locked {
+                units.add_deleted(terms, &locked.deleted, &resolver);
+            }
             let mut order = Vec::new();
             if let Some((each, locked)) = contract.options.for_each.as_ref().zip(locked) {
                 let first_base = each.first_base(id, project, &matching);
@@ -239,7 +242,7 @@ impl Draft {
                     own_files,
                     problems,
                 );
-                project.drop_deleted(id, &mut found.items);
+                found.deleted = project.drop_deleted(id, &mut found.items);
                 let first_base = each.first_base(id, project, &self.matching);
                 let kept = landed.as_ref().or(locked);
                 each.couple(id, project, first_base, &mut found, kept, problems);

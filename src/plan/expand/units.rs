@@ -161,6 +161,11 @@ impl<'a> Units<'a> {
         paths.into_iter().map(|(_, path)| path).collect()
     }
 
+    /// Notes the new names of items that are gone. Units that landed earlier may have edited those files.
+    pub fn add_deleted(&mut self, terms: &'a Terms, items: &[RepoPath], resolver: &Resolver<'_>) {
+        self.paths(terms, &[], items, resolver, &mut Problems::default());
+    }
+
     /// Gives each unit its related paths, once all units are known.
     pub fn relate(&mut self, lock: &Lock) {
         let Some(renames) = &self.renames else {

@@ -123,6 +123,9 @@ impl World {
                     .all(|entry| entry.change.as_ref() != Some(change)),
                 "landed twice"
             );
+            if progress.reopened_by.is_some() {
+                self.seen.insert("reopened unit landed");
+            }
             if is_merged(earlier, *unit) {
                 assert!(progress.done_as.is_some(), "redone unasked");
                 self.seen.insert("rerun landed");
@@ -185,7 +188,7 @@ impl World {
             let is_gone = |&needed: &UnitIx| !self.saved[needed].state.is_done();
             assert_eq!(progress.revert, None, "a revert was forgotten");
             match progress.state {
-                State::Merged => assert!(landed),
+                State::Merged => assert!(landed && progress.reopened_by.is_none()),
                 State::Reverted => assert!(!landed),
                 State::Blocked => assert!(!landed && self.needs(unit).iter().any(is_gone)),
                 State::Rejected => {

@@ -35,6 +35,7 @@ fn the_promises_hold_in_every_schedule() {
         "git revert",
         "provider",
         "race",
+        "reopened unit landed",
         "replay",
         "rerun landed",
         "revert landed",
@@ -112,8 +113,9 @@ fn broken_test() -> BrokenChain {
 #[derive(Clone, PartialEq)]
 struct Entry {
     unit: UnitIx,
-    /// None for a revert.
+    /// None for a revert, and for a sync that reopens the unit.
     change: Option<Change>,
+    reopens: bool,
     commit: CommitId,
 }
 
@@ -166,6 +168,7 @@ impl World {
     /// One process's life. None if it crashed.
     fn run_once(&mut self) -> Option<Outcome> {
         self.jobs.clear();
+        self.sync();
         // Git wins over the journal.
         for (unit, on_target) in self.on_target() {
             if let Some(corrected) = self.saved[unit].corrected(&on_target) {
@@ -392,6 +395,7 @@ impl World {
         entries.extend(order.batch.into_iter().map(|(unit, change)| Entry {
             unit,
             change: (order.purpose != GatePurpose::Revert).then_some(change),
+            reopens: false,
             commit: tip.clone(),
         }));
         self.commits.insert(tip.clone(), entries);

@@ -1,4 +1,4 @@
-//! What people do during a run: rerun, submit, revert, and edit the plan.
+//! What people do during a run: rerun, submit, revert, and edit the plan. Between two runs, they sync.
 
 use super::*;
 
@@ -87,10 +87,30 @@ impl World {
         entries.push(Entry {
             unit,
             change: None,
+            reopens: false,
             commit: self.target.clone(),
         });
         self.commits.insert(self.target.clone(), entries);
         vec![Input::TargetMoved(self.target.clone(), self.on_target())]
+    }
+
+    /// Now and then, reopens a unit that has landed.
+    pub(super) fn sync(&mut self) {
+        let unit = self.below(self.saved.len());
+        let mut entries = self.commits[&self.target].clone();
+        if self.requests_left == 0 || !invariants::is_merged(&entries, unit) {
+            return;
+        }
+        self.requests_left -= 1;
+        self.is_steered = true;
+        self.target = self.new_commit();
+        entries.push(Entry {
+            unit,
+            change: None,
+            reopens: true,
+            commit: self.target.clone(),
+        });
+        self.commits.insert(self.target.clone(), entries);
     }
 
     /// Widens the contract of a unit that strayed from it, and asks for a rerun.
@@ -137,6 +157,9 @@ impl World {
             Some(_) => OnTarget::Merged {
                 commit: entry.commit.clone(),
                 contract: ContractHash::new("hash"),
+            },
+            None if entry.reopens => OnTarget::Reopened {
+                by: entry.commit.clone(),
             },
             None => OnTarget::Reverted {
                 by: entry.commit.clone(),

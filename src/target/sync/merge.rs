@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::edits::{self, TargetEdits};
-use super::reopen::{self, Author, Files, Reopening};
-use crate::git::{self, Adjacent, Entry, MergedFile, TreeId};
+use super::reopen::{self, Author, Edit, Files, Reopening};
+use crate::git::{self, Adjacent, Entry, MergedFile, PathChange, TreeId};
 use crate::model::{CommitId, RepoPath};
 use crate::schedule::UnitIx;
 use crate::state::{Error, Loaded, Result};
@@ -63,7 +63,7 @@ impl<'a> Merge<'a> {
         loop {
             let reopening = reopen::decide(self, &self.target.edits, &in_question, units.clone())?;
             let Reopening {
-                units,
+                units: reopened,
                 files,
                 stuck,
             } = reopening;
@@ -79,13 +79,25 @@ impl<'a> Merge<'a> {
                 } else {
                     // git names a conflict in a file that the base has renamed by its new path.
                     in_question.extend(self.deleted_on_base()?);
+                    // Or the base has a file where the target has a folder.
+                    let edited = self.target.edits.keys();
+                    in_question.extend(
+                        edited
+                            .filter(|it| it.as_path().starts_with(path.as_path()))
+                            .cloned(),
+                    );
                 }
             }
             if in_question.len() + resolved.len() > known {
                 continue;
             }
             if conflicts.is_none() && stuck.is_empty() {
-                return self.write_commit(tree, units);
+                let misled = self.misled_by_a_rename(tree, &reopened)?;
+                if misled.is_empty() {
+                    return self.write_commit(tree, reopened);
+                }
+                units.extend(misled);
+                continue;
             }
             let left = stuck.into_iter().chain(conflicts.into_iter().flatten());
             let others = in_question.len() + resolved.len();
@@ -157,25 +169,54 @@ impl<'a> Merge<'a> {
         }
         let mut units = BTreeSet::new();
         for unit in deleters {
-            if self.created_by(unit)?.contains(&None) {
+            if self.created_on_base(unit)?.contains(&None) {
                 units.insert(unit);
             }
         }
         Ok(units)
     }
 
-    /// The base's version of each file that the unit has created.
-    fn created_by(&self, unit: UnitIx) -> Result<Vec<Option<Entry>>> {
-        let mut versions = Vec::new();
-        for (path, edits) in &self.target.edits {
-            let mut own = edits
-                .iter()
-                .filter(|edit| edit.author == Author::Owner(unit));
-            if own.any(|edit| edit.old.is_none()) {
-                versions.push(self.on_base(path)?);
+    /// Units that have renamed a file which the base has edited, where `merged` lacks that edit under the new name.
+    fn misled_by_a_rename(
+        &self,
+        merged: TreeId,
+        reopened: &BTreeSet<UnitIx>,
+    ) -> Result<Vec<UnitIx>> {
+        let repo = &self.loaded.repo;
+        let trees = [
+            repo.tree_of(&self.ancestor)?,
+            repo.tree_of(&self.base.commit)?,
+            repo.tree_of(&self.loaded.target.tip)?,
+        ];
+        let mut units = Vec::new();
+        for PathChange { path, .. } in repo.changes(&self.ancestor, &self.base.commit)? {
+            let last = self.target.edits.get(&path).and_then(|edits| edits.last());
+            if let Some(unit) = last
+                .filter(|edit| edit.new.is_none())
+                .and_then(|edit| edit.author.unit())
+                && !reopened.contains(&unit)
+                && !repo.keeps_edits(&path, self.created_by(unit), trees, merged)?
+            {
+                units.push(unit);
             }
         }
-        Ok(versions)
+        Ok(units)
+    }
+
+    fn created_by(&self, unit: UnitIx) -> impl Iterator<Item = &RepoPath> {
+        let creates =
+            move |edit: &Edit<Entry>| edit.author == Author::Owner(unit) && edit.old.is_none();
+        let edits = self.target.edits.iter();
+        edits
+            .filter(move |(_, edits)| edits.iter().any(creates))
+            .map(|(path, _)| path)
+    }
+
+    /// The base's version of each file that the unit has created.
+    fn created_on_base(&self, unit: UnitIx) -> git::Result<Vec<Option<Entry>>> {
+        self.created_by(unit)
+            .map(|path| self.on_base(path))
+            .collect()
     }
 
     /// Whether the base has deleted an item of the unit, other than by doing the unit's work.
@@ -184,7 +225,7 @@ impl<'a> Merge<'a> {
         for item in &self.loaded.plan.units[unit].items {
             is_gone |= self.entry(&self.ancestor, item)?.is_some() && self.on_base(item)?.is_none();
         }
-        let created = self.created_by(unit)?;
+        let created = self.created_on_base(unit)?;
         Ok(is_gone && (created.is_empty() || created.contains(&None)))
     }
 

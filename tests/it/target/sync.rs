@@ -231,6 +231,51 @@ fn what_the_base_deletes_or_renames_stays_so() {
 }
 
 #[test]
+fn an_edit_never_goes_to_a_file_that_only_looks_the_same() {
+    let group = r#"group_by = 'printf "%s\tall\n" src/*.js'"#;
+    let all_at_once =
+        "for item in $FANOUT_ITEMS; do sed s/old/new/ $item > ${item%.js}.mjs; rm $item; done";
+    for contract in [migrate(), migrate().key(group).work(all_at_once)] {
+        let world = migrated("cp src/a.js src/b.js; cp src/a.js src/c.js", "", contract);
+        on_main(&world, "echo only here >> src/c.js");
+        world.fanout("run --sync").exits(0);
+        assert_eq!(
+            world.sh("git grep -l only fanout/plan"),
+            "fanout/plan:src/c.mjs"
+        );
+    }
+}
+
+#[test]
+fn a_unit_that_edited_an_importer_still_verifies_once_the_base_has_deleted_that() {
+    let world = project("echo use b.js >> src/a.js");
+    let importer_first = r#"order_by = 'printf "src/a.js\tsrc/b.js\n"'"#;
+    world.plan("base = 'main'", &[migrate().key(importer_first)]);
+    world.fanout("run").exits(0);
+    on_main(&world, "git rm -q src/a.js");
+    world.fanout("run --sync").exits(0);
+    assert_synced(&world);
+}
+
+#[test]
+fn a_file_of_any_kind_is_redone_from_the_base_s_version() {
+    let cases = [
+        (r"printf '\0base\n' > a.txt", "\0base\na"),
+        ("mkdir a.txt; echo base > a.txt/inner", "base\na"),
+    ];
+    for (edit, expected) in cases {
+        let world = World::new();
+        let work = "if [ -d a.txt ]; then echo a >> a.txt/inner; else echo a >> a.txt; fi";
+        world.plan("", &[unit("a").work(work).accept(&["grep -aqrx a a.txt"])]);
+        world.fanout("run").exits(0);
+        on_main(&world, edit);
+        world.fanout("run --sync").exits(0);
+        let content = world.sh("git merge -q fanout/plan; find a.txt -type f | xargs cat");
+        assert_eq!(content, expected);
+    }
+}
+
+#[test]
 fn a_shared_file_keeps_everyone_s_lines_and_has_none_twice() {
     let logs = migrate().also("echo $name >> log");
     let world = migrated("echo top > log", "shared = 'log'", logs);
