@@ -7,7 +7,9 @@ mod context;
 mod decide;
 mod demo;
 mod doctor;
+mod eval;
 mod init;
+mod lessons;
 mod man;
 mod open;
 pub mod out;
@@ -82,6 +84,8 @@ enum Command {
     Submit(submit::Args),
     Pr(pr::Args),
     Verify(verify::Args),
+    Eval(eval::Args),
+    Lessons(lessons::Args),
     Clean(clean::Args),
     Completions(completions::Args),
     Man(man::Args),
@@ -135,6 +139,8 @@ impl Command {
             Self::Submit(args) => submit::run(args, context),
             Self::Pr(args) => pr::run(args, context),
             Self::Verify(args) => verify::run(args, context),
+            Self::Eval(args) => eval::run(args, context),
+            Self::Lessons(args) => lessons::run(args, context),
             Self::Clean(args) => clean::run(args, context),
             Self::Completions(args) => Ok(completions::run(args)),
             Self::Man(args) => man::run(args),

@@ -42,7 +42,10 @@ pub fn clean(repo: &Arc<Repo>, only: Option<PlanName>, drop_attempts: bool) -> R
         .map(PlanName::new)
         .collect();
     plans.dedup();
-    plans.retain(|plan| only.as_ref().is_none_or(|only| only == plan));
+    plans.retain(|plan| {
+        only.as_ref()
+            .is_none_or(|only| only == plan || only.of_eval() == *plan)
+    });
 
     let (mut cleaned, mut locks) = (Cleaned::default(), Vec::new());
     for plan in plans {

@@ -13,6 +13,7 @@ mod commit;
 mod deadline;
 mod diffs;
 mod history;
+mod import;
 mod lines;
 mod objects;
 mod refs;

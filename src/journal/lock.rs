@@ -1,7 +1,7 @@
 //! One writer for each plan. The operating system frees the lock when its holder dies, however it dies.
 
 use std::fs::{File, TryLockError};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Error, Result};
@@ -18,7 +18,7 @@ impl RunLock {
             source,
         };
         std::fs::create_dir_all(dir).map_err(failed)?;
-        let file = File::create(dir.join("lock")).map_err(failed)?;
+        let file = File::create(Self::file(dir)).map_err(failed)?;
         // `is_held` takes the lock for an instant, and must not be mistaken for a run.
         for _ in 0..10 {
             match file.try_lock() {
@@ -30,8 +30,12 @@ impl RunLock {
         Ok(None)
     }
 
+    pub fn file(dir: &Path) -> PathBuf {
+        dir.join("lock")
+    }
+
     pub fn is_held(dir: &Path) -> bool {
-        File::open(dir.join("lock"))
+        File::open(Self::file(dir))
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 }

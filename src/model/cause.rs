@@ -47,10 +47,13 @@ impl Cause {
 
     fn naming_commands(failure: &Failure, name: impl Fn(&str) -> String) -> Self {
         let command = |failed: &CommandFailure| {
-            let name = one_line(&name(failed.command.as_str()), 80);
+            let name = match failed.command.is_held_out() {
+                true => "the held-out check".to_owned(),
+                false => format!("`{}`", one_line(&name(failed.command.as_str()), 80)),
+            };
             match complaint(&failed.output) {
-                Some(line) => format!("`{name}`: {line}"),
-                None => format!("`{name}` {}", failed.ending),
+                Some(line) => format!("{name}: {line}"),
+                None => format!("{name} {}", failed.ending),
             }
         };
         Self(match failure {

@@ -124,6 +124,9 @@ pub struct StageEnded {
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lessons: Vec<Lesson>,
+    /// The skills that a worker loaded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skills: Vec<String>,
     /// What a reviewer checked and found, in its own words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,

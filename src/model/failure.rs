@@ -211,6 +211,9 @@ impl fmt::Display for Failure {
 
 impl fmt::Display for CommandFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.command.is_held_out() {
+            return write!(f, "the held-out check {}", self.ending);
+        }
         write!(
             f,
             "`{}` {}",

@@ -3,6 +3,7 @@
 mod agent;
 mod cancel;
 mod cause;
+pub mod evaluation;
 mod event;
 mod failure;
 mod gate;
@@ -31,7 +32,7 @@ pub use failure::{BrokenChain, CommandFailure, Failure, Finding, ScopeFault, Vio
 pub use gate::GateEnding;
 pub use names::{
     AgentName, CliName, CommitId, ContractHash, ContractId, Owner, PlanName, Shell, SliceName,
-    UnitId,
+    UnitId, VariantName,
 };
 pub use note::{Feedback, Note};
 pub use path::RepoPath;

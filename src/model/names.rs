@@ -62,6 +62,10 @@ name!(
     CliName
 );
 name!(
+    /// A key of `[variants]`.
+    VariantName
+);
+name!(
     /// A full commit id in hex.
     CommitId
 );
@@ -77,6 +81,13 @@ name!(
     /// A person or team, as CODEOWNERS names them.
     Owner
 );
+
+impl PlanName {
+    /// The name under which the plan's trials are stored. No plan can have it.
+    pub fn of_eval(&self) -> Self {
+        Self::new(format!("{self}+eval"))
+    }
+}
 
 impl AgentName {
     /// What events and reports call a contract's `codemod`.

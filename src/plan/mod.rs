@@ -32,8 +32,9 @@ pub use config::commit::CommitStyle;
 pub use config::held_out::HeldOut;
 pub use config::keys::schema;
 pub use config::pr::{ForgeKind, PrSettings, SliceBy};
-pub use config::settings::{Engine, Limits, Merge, MergeOrder, Settings};
+pub use config::settings::{Engine, Limits, Merge, MergeOrder, Settings, is_slug};
 pub use config::values::Until;
+pub use config::variants::Variant;
 pub use contract::{Field, Prose};
 pub use draft::{Draft, read, read_contracts};
 pub use expand::for_each::Matching;
@@ -66,6 +67,21 @@ pub struct Plan {
 impl Plan {
     pub fn find(&self, id: &str) -> Option<usize> {
         self.positions.get(id).copied()
+    }
+
+    /// A plan with the same settings and these units, of which none waits for another.
+    pub fn with_independent_units(&self, units: Vec<Unit>) -> Self {
+        let ids = units.iter().map(|unit| unit.id.clone());
+        Self {
+            settings: self.settings.clone(),
+            graph: Graph::new(units.len()),
+            warnings: Vec::new(),
+            positions: ids.zip(0..).collect(),
+            own_files: self.own_files.clone(),
+            lock: lock::Lock::default(),
+            for_each: Vec::new(),
+            units,
+        }
     }
 
     /// A unit's id, or a contract's for the whole of its `for_each`, or a name for another group.

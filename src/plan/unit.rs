@@ -12,6 +12,8 @@ use crate::model::{AgentName, ContractHash, ContractId, RepoPath, Reviewer, Shel
 #[derive(Clone, Debug)]
 pub struct Unit {
     pub id: UnitId,
+    /// In an eval, the unit that this is a trial of.
+    pub trial_of: Option<UnitId>,
     pub contract: ContractId,
     /// The matches that this unit stands for in a `for_each`, sorted. Only a group has several.
     pub items: Vec<RepoPath>,

@@ -2,11 +2,13 @@
 
 mod ci;
 mod data;
+pub mod eval;
 mod html;
 pub mod live;
 mod text;
 
 pub use ci::junit::{Case, CaseResult, junit};
+pub use ci::markdown::lesson_line;
 pub use ci::markup::{code_block, code_span, markdown_text};
 pub use ci::verification::{
     github_annotations, verification, verification_json, verification_junit, verification_markdown,
@@ -26,4 +28,4 @@ pub use text::plan_json::plan_json;
 pub use text::show::{UnitDetails, coloured_diff, show};
 pub use text::slices::{pull_requests, pull_requests_json};
 pub use text::status::{status, status_json};
-pub use text::summary::summary;
+pub use text::summary::{lesson_kind, summary};

@@ -17,6 +17,7 @@ pub(super) fn assignment(plan: &Plan, unit: UnitIx, progress: &Progress) -> Assi
     let unit = &plan.units[unit];
     Assignment {
         unit: unit.id.clone(),
+        trial_of: unit.trial_of.clone(),
         items: unit.items.clone(),
         contract: unit.text(),
         scope: scope(plan, unit),
@@ -28,7 +29,7 @@ pub(super) fn assignment(plan: &Plan, unit: UnitIx, progress: &Progress) -> Assi
     }
 }
 
-pub(super) fn briefing<'a>(
+pub(crate) fn briefing<'a>(
     repo: &Repo,
     plan: &Plan,
     links: &Links,

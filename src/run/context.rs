@@ -9,7 +9,7 @@ use crate::agent::prompt::Context;
 use crate::git::worktree::files;
 use crate::git::{self, Repo};
 use crate::journal::RunLock;
-use crate::model::{Cancel, CommitId};
+use crate::model::{Cancel, CommitId, RepoPath};
 use crate::plan::Settings;
 use crate::sandbox::{Host, Layout, Sandbox};
 use crate::stages::{StageContext, StageSettings};
@@ -159,7 +159,25 @@ pub(super) fn stage_settings(
         .iter()
         .map(|path| repo.untracked_at(path))
         .collect::<git::Result<Vec<_>>>()?;
-    let context = settings.context.iter().map(|path| {
+    Ok(StageSettings {
+        plan: settings.name.clone(),
+        setup: settings.setup.clone(),
+        setup_inputs: settings.setup_inputs.clone(),
+        copy: copy.concat(),
+        keep: settings.keep.clone(),
+        timeout: settings.timeout,
+        check_timeout: settings.check_timeout.unwrap_or(settings.timeout),
+        context: read_context(repo, settings, &settings.context, tip)?,
+    })
+}
+
+pub(crate) fn read_context(
+    repo: &Repo,
+    settings: &Settings,
+    files: &[RepoPath],
+    tip: &CommitId,
+) -> Result<Context> {
+    let context = files.iter().map(|path| {
         // Like the plan itself, it is read as it lies on disk, committed or not.
         let on_disk = [repo.root(), plan_dir(settings)]
             .into_iter()
@@ -170,16 +188,7 @@ pub(super) fn stage_settings(
             String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned(),
         ))
     });
-    Ok(StageSettings {
-        plan: settings.name.clone(),
-        setup: settings.setup.clone(),
-        setup_inputs: settings.setup_inputs.clone(),
-        copy: copy.concat(),
-        keep: settings.keep.clone(),
-        timeout: settings.timeout,
-        check_timeout: settings.check_timeout.unwrap_or(settings.timeout),
-        context: Context(context.collect::<Result<_>>()?),
-    })
+    Ok(Context(context.collect::<Result<_>>()?))
 }
 
 fn plan_dir(settings: &Settings) -> &Path {

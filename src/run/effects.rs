@@ -31,6 +31,7 @@ pub(super) struct Report {
     pub change: Option<Change>,
     pub usage: Option<Usage>,
     pub lessons: Vec<Lesson>,
+    pub skills: Vec<String>,
     pub summary: Option<String>,
     pub out_of_scope: Vec<Finding>,
     pub host: Option<String>,
@@ -116,6 +117,8 @@ impl Tasks {
                     target,
                     stack,
                     budget_usd,
+                    context: None,
+                    hides_refs: false,
                 };
                 Box::new(move |workspace, on_activity| {
                     request.target =
@@ -263,6 +266,12 @@ impl Tasks {
     }
 
     pub fn gate(&self, scheduler: &Scheduler, order: GateOrder) -> Task<GateEnding> {
+        if scheduler.spec().is_eval {
+            // A trial that has come this far has passed. It ends as unchanged, since the target stays where it is.
+            let commits = vec![None; order.batch.len()];
+            let tip = order.onto;
+            return Box::new(|_, _| Ok(GateEnding::Passed { tip, commits }));
+        }
         let units: Vec<_> = order.batch.iter().map(|(unit, _)| *unit).collect();
         let is_revert = order.purpose == GatePurpose::Revert;
         let in_force = if is_revert {
@@ -426,6 +435,7 @@ impl From<StageEnding> for Report {
             change: None,
             usage: None,
             lessons: Vec::new(),
+            skills: Vec::new(),
             summary: None,
             out_of_scope: Vec::new(),
             host: None,
@@ -439,6 +449,7 @@ impl From<Worked> for Report {
             ending,
             change,
             usage,
+            skills,
         }: Worked,
     ) -> Self {
         let ending = match ending {
@@ -451,6 +462,7 @@ impl From<Worked> for Report {
         Self {
             change,
             usage,
+            skills,
             ..ending.into()
         }
     }

@@ -1,8 +1,8 @@
 //! One `fanout run`: the session, and the loop that steps the scheduler and starts its effects.
 
-mod briefing;
+pub(crate) mod briefing;
 mod cluster;
-mod context;
+pub(crate) mod context;
 mod driver;
 mod effects;
 pub(crate) mod held_out;
@@ -14,6 +14,7 @@ pub(crate) mod recover;
 mod session;
 pub(crate) mod signals;
 pub(crate) mod spec;
+pub(crate) mod trials;
 
 pub use briefing::preview_prompt;
 pub use cluster::{HostOptions, host};

@@ -100,6 +100,7 @@ pub(crate) fn spec(
             .until
             .map(|until| until.deadline(&jiff::ZonedDateTime::now())),
         wait_for_people: false,
+        is_eval: false,
     }
 }
 

@@ -171,6 +171,9 @@ impl Scheduler {
         cause: Cause,
         is_witness: bool,
     ) {
+        if self.spec.is_eval {
+            return;
+        }
         self.agents.get(name).crashes.add(unit, cause, is_witness);
         // The last units of a plan may well all be hopeless, and nothing is saved by stopping.
         let conviction = self

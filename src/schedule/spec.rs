@@ -35,6 +35,8 @@ pub struct Spec {
     pub until: Option<Timestamp>,
     /// Whether to keep running when only people are left to wait for.
     pub wait_for_people: bool,
+    /// Whether the units are trials. Their failures are results, so many alike are no reason to stop.
+    pub is_eval: bool,
 }
 
 #[derive(Clone)]

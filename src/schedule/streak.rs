@@ -30,6 +30,9 @@ impl Scheduler {
             Failure::Worker { code, .. } => matches!(code, Some(126 | 127)),
             _ => false,
         };
+        if self.spec.is_eval && !(cannot_run && matches!(failure, Failure::Worker { .. })) {
+            return;
+        }
         // A first failure is what retries and ladders are for.
         let last_hope = spent
             >= u32::try_from(spec.workers.len())

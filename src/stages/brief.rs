@@ -73,7 +73,10 @@ pub(super) fn brief(
         landed_patch: landed_file.as_deref(),
     };
     let prompt = prompt::worker(
-        &context.settings.context,
+        request
+            .context
+            .as_ref()
+            .unwrap_or(&context.settings.context),
         request.task.for_prompt(),
         &request.briefing,
         &last,

@@ -26,7 +26,7 @@ pub use review::{ReviewRequest, Reviewed, review};
 pub use salvage::{ATTEMPT_TRAILER, Salvaged, attempt_refs, keep, salvage};
 pub use scope::{ScopeCheck, judge_scope, strays};
 pub use self_check::{SelfCheck, SelfCheckOrder, SelfChecked};
-pub use stack::{Replayed, release_pins, replay};
+pub use stack::{Replayed, pin, release_pins, replay};
 pub use work::{NO_BASE, WorkEnding, Worked, work};
 
 pub use crate::workspace::{Error, Result, StageContext, StageSettings};

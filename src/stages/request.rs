@@ -29,12 +29,21 @@ pub struct WorkRequest {
     pub briefing: Briefing,
     pub self_check: super::SelfCheck,
     pub budget_usd: Option<f64>,
+    /// In place of the plan's.
+    #[serde(default)]
+    pub context: Option<Context>,
+    /// Whether the worker's git has no branches or tags but its own.
+    #[serde(default)]
+    pub hides_refs: bool,
 }
 
 /// One try at one unit, as its agents are told of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assignment {
     pub unit: UnitId,
+    /// In an eval, the unit that this is a trial of. Agents know it by that name.
+    #[serde(default)]
+    pub trial_of: Option<UnitId>,
     pub items: Vec<RepoPath>,
     /// Word for word, as frozen when the run began.
     pub contract: String,
@@ -63,8 +72,9 @@ impl Assignment {
             [only] => only.to_vec(),
             _ => Vec::new(),
         };
+        let unit = self.trial_of.as_ref().unwrap_or(&self.unit);
         vec![
-            ("FANOUT_UNIT".into(), self.unit.as_str().into()),
+            ("FANOUT_UNIT".into(), unit.as_str().into()),
             ("FANOUT_ITEM".into(), OsString::from_vec(item)),
             (
                 "FANOUT_ITEMS".into(),

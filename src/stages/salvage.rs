@@ -216,6 +216,7 @@ impl Occupant {
                     ending: WorkEnding::Finished,
                     change: Some(change.clone()),
                     usage: Some(Usage::UNKNOWN),
+                    skills: Vec::new(),
                 },
             };
             finished.save(pools, &self.unit)?;

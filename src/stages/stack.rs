@@ -21,6 +21,11 @@ pub(super) fn pin_refs(plan: &PlanName) -> String {
     format!("refs/fanout/{plan}/in-use/")
 }
 
+/// Keeps a commit that no other ref has, until [`release_pins`].
+pub fn pin(repo: &Repo, plan: &PlanName, commit: &CommitId) -> git::Result<()> {
+    repo.set_ref(&format!("{}{commit}", pin_refs(plan)), commit)
+}
+
 /// To be called when no stage is running. The next run makes those commits again.
 pub fn release_pins(repo: &Repo, plan: &PlanName) -> git::Result<()> {
     let pins = repo.list_refs(&[&pin_refs(plan)])?;

@@ -21,12 +21,16 @@ pub struct Worked {
     pub change: Option<Change>,
     /// None if no agent ran.
     pub usage: Option<Usage>,
+    /// The skills that the worker loaded.
+    #[serde(default)]
+    pub skills: Vec<String>,
 }
 
 pub const NO_BASE: Worked = Worked {
     ending: WorkEnding::NoBase,
     change: None,
     usage: None,
+    skills: Vec::new(),
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -149,6 +153,9 @@ fn run_worker(
     )?;
 
     let place = workspace.admit(true)?;
+    if request.hides_refs {
+        workspace.slot()?.worktree.hide_refs()?;
+    }
     self_check::install(workspace, request, base, &place)?;
     Occupant::arrive(workspace.slot()?, request, base, context.copied())?;
     let started = Instant::now();
@@ -239,6 +246,7 @@ fn judge(
     });
     Ok(Worked {
         usage: Some(reply.usage),
+        skills: reply.skills,
         ending: ending(reply.ending, gave_up, unfit.or(no_change)),
         change: Some(change),
     })

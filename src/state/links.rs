@@ -47,6 +47,12 @@ impl Links {
         self.reach(units, &self.after, followed)
     }
 
+    /// For each unit, whether it needs one of `units`, directly or not.
+    pub fn after(&self, units: Vec<UnitIx>) -> Vec<bool> {
+        let next = units.into_iter().flat_map(|unit| &self.after[unit]);
+        self.reach(next.copied().collect(), &self.after, |_| true)
+    }
+
     /// Up to `most` of the units that `node` needs directly.
     pub fn direct_dependencies(&self, node: usize, most: usize) -> Vec<UnitIx> {
         let mut found = Vec::new();

@@ -1,10 +1,11 @@
 // Each CLI as worker, reviewer and planner, and when its provider fails.
 
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import { describe, test } from "node:test";
 import { clis } from "./clis.mjs";
-import { approval, docs, greet, isReview, plan, project, roles, skillDirs, treeOf } from "./sample.mjs";
-import { world } from "./world.mjs";
+import { approval, docs, greet, isReview, plan, project, roles, skill, skillDirs, treeOf } from "./sample.mjs";
+import { ripgrep, world } from "./world.mjs";
 
 const markdown = (input) => `## Goal\nGreet in French.\n## Inputs\n- ${input}\n## Outputs\n- docs/greeting.txt
 ## Forbidden Zones\n- tests/**\n## Acceptance Criteria\n- \`grep -q bonjour docs/greeting.txt\``;
@@ -95,6 +96,47 @@ describe("roles", { concurrency: 2 }, () => {
       if (cli !== "codex") assert.doesNotMatch(tools.join(), /\b(edit|write|write_file|replace|glob|grep\w*)\b/i);
       assert.match(tools.join(), /bash|shell|exec_command/i);
     });
+
+    for (const mode of ["bubblewrap", "landlock"]) {
+      test(`${cli} finds only its variant's rules and skills, with sandbox ${mode}`, async (t) => {
+        const name = "translate-well";
+        const load = {
+          claude: { tool: "Skill", input: { skill: name } },
+          codex: { read: `.agents/skills/${name}/SKILL.md` },
+          gemini: { tool: "activate_skill", input: { name } },
+          opencode: { tool: "skill", input: { name } },
+        }[cli];
+        const owns = [".claude", ".agents", ".codex", ".gemini", ".config/opencode"];
+        const habits = ({ files, home }) => {
+          fs.copyFileSync(ripgrep(), `${home}/../bin/rg`);
+          for (const dir of owns) files[`${dir}/skills/${name}/SKILL.md`] = skill(name);
+          for (const dir of owns) files[`${dir}/skills/own-skill/SKILL.md`] = skill("own-skill");
+          for (const file of [".claude/CLAUDE.md", ".codex/AGENTS.md", ".gemini/GEMINI.md", ".config/opencode/AGENTS.md"]) {
+            files[file] = "RULE-OF-THE-USER\n";
+          }
+        };
+        const w = await world(t, cli, roles([load, greet, { say: "Done." }], []), habits);
+        const rest = `[sandbox]\nmode = "${mode}"\n[agents.yes]\ncommand = "true"\n[variants.with]\n[variants.without]
+          remove = [".claude/skills/${name}", "CLAUDE.md", "GEMINI.md", "~/.codex/AGENTS.md", "~/.config/opencode/AGENTS.md"]
+          replace = { "AGENTS.md" = "draft.md" }`;
+        const toml = plan(w, { top: "jobs = 1", rest }).replace('reviewer = "it"', 'reviewer = "yes"');
+        w.commit({ ...project, "draft.md": "RULE-OF-THE-VARIANT\n", "plan.toml": toml });
+
+        const found = JSON.parse((await w.expect(0, "eval", "--trials=1", "--json")).split("\n")[0]);
+
+        const [having, lacking] = w.requests.filter(({ results }) => !results.length).map(({ text }) => text);
+        for (const words of [name, "RULE-OF-THE-PROJECT", "RULE-OF-THE-USER"]) {
+          assert.ok(having.includes(words) && !lacking.includes(words), words);
+        }
+        assert.doesNotMatch(lacking, /RULE-FOR-CLAUDE/);
+        assert.match(lacking, /RULE-OF-THE-VARIANT/);
+        assert.match(lacking, /own-skill/);
+        assert.doesNotMatch(w.requests.at(-1).text, /Do it well/);
+        const results = found.variants.map(({ passed, tokens, skills }) => [passed, tokens, skills]);
+        assert.deepEqual(results, [[1, 360, { [name]: 1 }], [1, 360, {}]]);
+        assert.deepEqual(found.skills.map(({ related }) => [related.loaded, related.token_overhead]), [[1, 0]]);
+      });
+    }
 
     test(`${cli} can read the last attempt's patch`, async (t) => {
       const first = (request) => {

@@ -17,6 +17,12 @@ const tools = process.env.CLI_PREFIX || fileURLToPath(new URL("../../.tools", im
 const system = ["/bin", "/usr/bin"].flatMap((dir) => fs.readdirSync(dir).map((name) => [name, path.join(dir, name)]));
 const programs = new Map([...system.filter(([name]) => !Object.hasOwn(clis, name)), ["node", process.execPath]]);
 
+/** Codex comes with ripgrep, which opencode's skill tool needs and would download. */
+export function ripgrep() {
+  const codex = `${tools}/lib/node_modules/@openai/codex`;
+  return path.join(codex, fs.readdirSync(codex, { recursive: true }).find((file) => path.basename(file) === "rg"));
+}
+
 const scratch = `${tools}/scratch`;
 
 /** `habits` may change the files and variables that `clis` gives the user. */

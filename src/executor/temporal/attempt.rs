@@ -164,6 +164,7 @@ impl Attempt<'_> {
                 ending: WorkEnding::Cancelled,
                 change: None,
                 usage: None,
+                skills: Vec::new(),
             },
             worked => worked?,
         };

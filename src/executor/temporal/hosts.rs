@@ -112,6 +112,7 @@ impl Executor for Hosts {
                     ending: WorkEnding::Cancelled,
                     change: None,
                     usage: Some(Usage::UNKNOWN),
+                    skills: Vec::new(),
                 };
                 return Ok(Returned { worked, host: None });
             }

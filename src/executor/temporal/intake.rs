@@ -138,6 +138,7 @@ impl Hosts {
                 ending,
                 change,
                 usage,
+                skills: worked.skills,
             },
             host: Some(host),
         })
@@ -150,6 +151,7 @@ fn is_possible(
         ending,
         change,
         usage,
+        ..
     }: &Worked,
     order: &Order,
 ) -> bool {

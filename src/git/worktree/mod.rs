@@ -155,6 +155,12 @@ impl Worktree {
             .map_err(at(&probe))
     }
 
+    /// Takes the user's branches and tags out of the scratch git directory, for the child that was just admitted.
+    pub fn hide_refs(&mut self) -> Result<()> {
+        self.scratch = Scratch::Unknown;
+        files::remove(&self.checkout.files().join(".git/packed-refs"))
+    }
+
     /// Records the files as they are now.
     pub fn snapshot(&mut self, scope: &Scope<'_>) -> Result<Snapshot> {
         if self.inventory.is_none() {

@@ -13,7 +13,7 @@ use crate::plan::lint::command;
 use crate::plan::problem::{Fault, Problems, suggest};
 use crate::plan::source::At;
 
-type Agents = BTreeMap<AgentName, AgentSpec>;
+pub type Agents = BTreeMap<AgentName, AgentSpec>;
 type Names = Option<At<Vec<At<String>>>>;
 
 const HUMAN: &str = "human";

@@ -77,6 +77,9 @@ pub struct PlanKeys {
     pub engine: Option<EngineKeys>,
     /// Agents by name, beside the ready-made claude, codex, gemini and opencode.
     pub agents: Option<BTreeMap<String, Spanned<AgentKeys>>>,
+    /// The ways of working that `fanout eval` compares, by name. An empty table is the plan as it stands.
+    pub variants: Option<BTreeMap<String, Spanned<VariantKeys>>>,
+    pub eval: Option<EvalKeys>,
     /// Contracts written in the plan. They come first in plan order.
     #[expect(
         dead_code,
@@ -195,6 +198,28 @@ pub struct AgentKeys {
     pub prices: Option<Spanned<Prices>>,
     /// How long the agent may print nothing before it is stopped.
     pub silence: Option<Length>,
+}
+
+/// How a variant's workers differ from the plan's.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct VariantKeys {
+    /// In place of the plan's and each contract's.
+    pub worker: Option<List>,
+    /// In place of the plan's. The reviewer keeps the plan's.
+    pub context: Option<List>,
+    /// Files and folders that its workers do not find. Your own rules and skills of those names are hidden too.
+    pub remove: Option<List>,
+    /// For a path in the repository, the file or folder that its workers find there, from the plan's folder.
+    pub replace: Option<BTreeMap<String, Text>>,
+}
+
+/// Settings for `fanout eval`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EvalKeys {
+    /// Contracts or units that have nothing to do with the skills under test.
+    pub unrelated: Option<List>,
 }
 
 /// One piece of work, or with `for_each` one for each match.

@@ -9,3 +9,4 @@ pub(crate) mod pr;
 pub(crate) mod settings;
 pub(crate) mod table;
 pub(crate) mod values;
+pub(crate) mod variants;

@@ -15,6 +15,7 @@ use super::keys::PlanKeys;
 use super::pr::PrSettings;
 use super::table::Reader;
 use super::values::{Count, List, Until};
+use super::variants::{self, Variant};
 use crate::model::{
     AgentName, AgentSpec, BadHostPattern, CliName, HostPattern, PlanName, RepoPath, Reviewer,
     SandboxSettings, Shell,
@@ -62,6 +63,9 @@ pub struct Settings {
     pub pr: PrSettings,
     pub sandbox: SandboxSettings,
     pub engine: Option<Engine>,
+    pub variants: Vec<Variant>,
+    /// Names of the units that have nothing to do with the skills that `variants` test.
+    pub unrelated: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -124,7 +128,7 @@ impl Settings {
             keys.merge.unwrap_or_default(),
         );
         let sandbox = keys.sandbox.unwrap_or_default();
-        let mentioned = Mentioned {
+        let mut mentioned = Mentioned {
             base: reader.text(keys.base),
             context: paths(keys.context, reader),
             shared: reader.list(keys.shared),
@@ -134,6 +138,14 @@ impl Settings {
             let path = host_path(&folder, dir, reader)?;
             Some(HeldOut::read(folder.place.holding(path)))
         });
+        let context = mentioned
+            .context
+            .iter()
+            .map(|it| it.value.clone())
+            .collect();
+        let variants = keys.variants.unwrap_or_default();
+        let variants = variants::read(variants, &agents, dir, &mut mentioned.context, reader);
+        let unrelated = reader.list(keys.eval.unwrap_or_default().unrelated);
         let notify = reader.text(keys.notify);
         let settings = Self {
             base: mentioned
@@ -162,11 +174,7 @@ impl Settings {
             check_timeout: keys.check_timeout.map(|length| length.0),
             checks: commands(keys.checks, reader),
             held_out,
-            context: mentioned
-                .context
-                .iter()
-                .map(|path| path.value.clone())
-                .collect(),
+            context,
             shared: Patterns::read(&mentioned.shared, reader.problems),
             copy: paths(keys.copy, reader)
                 .into_iter()
@@ -212,6 +220,8 @@ impl Settings {
                 task_queue: engine.task_queue.unwrap_or_else(|| "fanout".to_owned()),
                 remote: engine.remote.unwrap_or_else(|| "origin".to_owned()),
             }),
+            variants,
+            unrelated: unrelated.into_iter().map(|name| name.value).collect(),
             name,
             agents,
             path,
@@ -252,6 +262,10 @@ pub fn slug(text: &str) -> String {
     let slug = slug.trim_end_matches('.');
     slug.strip_suffix(".lock")
         .map_or_else(|| slug.to_owned(), |rest| format!("{rest}-lock"))
+}
+
+pub fn is_slug(text: &str) -> bool {
+    !text.is_empty() && slug(text) == text
 }
 
 fn name(path: &Path, given: Option<At<String>>, reader: &mut Reader<'_>) -> PlanName {

@@ -90,6 +90,7 @@ impl<'a> Units<'a> {
             let acceptance = terms.commands.iter();
             let acceptance = acceptance.flat_map(|line| commands(line, &items, problems));
             self.list.push(Unit {
+                trial_of: None,
                 id,
                 contract: contract.id.value.clone(),
                 hash: hash(text_hash.clone(), &items),

@@ -107,7 +107,7 @@ impl fmt::Display for Reason {
 }
 
 impl Graph {
-    fn new(units: usize) -> Self {
+    pub(super) fn new(units: usize) -> Self {
         let mut inner = DiGraph::with_capacity(units, 0);
         for _ in 0..units {
             inner.add_node(Node::Unit);

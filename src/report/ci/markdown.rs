@@ -97,10 +97,7 @@ impl PlanHistory {
     /// The lessons as a file that workers can be given.
     pub fn lessons(&self) -> Option<String> {
         let lessons = self.tally.lessons();
-        // Its reader is a model, to which backslashes would be noise and backticks mean code.
-        let items = lessons
-            .iter()
-            .map(|lesson| lesson_item(lesson, |text| one_line(text, usize::MAX)));
+        let items = lessons.iter().map(lesson_line);
         (!lessons.is_empty()).then(|| {
             page([
                 vec![format!("# Lessons from {}", self.board.plan)],
@@ -212,6 +209,11 @@ fn not_landed(group: &Group) -> String {
             )
         }
     }
+}
+
+/// For a `context` file. Its reader is a model, to which backslashes would be noise and backticks mean code.
+pub fn lesson_line(lesson: &Lesson) -> String {
+    lesson_item(lesson, |text| one_line(text, usize::MAX))
 }
 
 fn lesson_item(lesson: &Lesson, write: impl Fn(&str) -> String) -> String {

@@ -1,6 +1,6 @@
 //! Output for CI systems and pull requests.
 
 pub(crate) mod junit;
-mod markdown;
+pub(crate) mod markdown;
 pub(crate) mod markup;
 pub(crate) mod verification;

@@ -133,9 +133,9 @@ fn lessons(tally: &Totals, advice: Advice) -> Vec<String> {
         )
     });
     let all = (!lessons.is_empty()).then(|| {
-        let command = advice.with_plan("report --lessons");
+        let command = advice.with_plan("lessons");
         Tone::Quiet.paint(format_args!(
-            "  `{command}` prints all of the plan's as a file for `context`"
+            "  `{command}` lists all of the plan's, and adds those that you choose to `context`"
         ))
     });
     section("Lessons", rows.chain(all))

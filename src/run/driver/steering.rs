@@ -20,6 +20,9 @@ impl Driver<'_, '_> {
     /// No input may be waiting, since an edit renumbers the units. `is_last` says that the run ends unless this
     /// finds something new, so it waits for the plan to be read.
     pub(super) fn take_requests_and_edits(&mut self, is_last: bool) -> Result<()> {
+        if self.scheduler.spec().is_eval {
+            return Ok(());
+        }
         self.take_edit(is_last)?;
         if self.watcher.is_reading() || !self.inputs.is_empty() {
             return Ok(());

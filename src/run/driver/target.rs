@@ -31,7 +31,8 @@ impl Driver<'_, '_> {
     }
 
     pub(super) fn look_at_target(&mut self) {
-        if let Ok(now) = self.loaded.repo.tip(&self.loaded.target.branch)
+        if !self.scheduler.spec().is_eval
+            && let Ok(now) = self.loaded.repo.tip(&self.loaded.target.branch)
             && now.as_ref() != Some(self.scheduler.target())
         {
             self.inputs.push_back(self.target_is_at(now).into());

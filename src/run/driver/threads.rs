@@ -138,6 +138,7 @@ impl Driver<'_, '_> {
                     change,
                     usage,
                     lessons,
+                    skills,
                     summary,
                     out_of_scope,
                     host,
@@ -167,6 +168,7 @@ impl Driver<'_, '_> {
                     result,
                     usage,
                     lessons,
+                    skills,
                     summary,
                     out_of_scope,
                 }));

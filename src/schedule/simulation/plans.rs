@@ -92,6 +92,7 @@ impl World {
             metered: true,
         };
         let spec = Spec {
+            is_eval: false,
             units: (0..units).map(unit).collect(),
             nodes: units,
             edges: Vec::new(),

@@ -1,6 +1,7 @@
 mod answers;
 mod commits;
 mod demo;
+mod eval;
 mod examples;
 mod init;
 mod live_run;

@@ -279,6 +279,7 @@ impl Night {
             millis: seconds * 1000,
             child_millis: seconds * 1000 - 20,
             setup_millis: None,
+            skills: Vec::new(),
             lessons: Vec::from_iter((fails && stage == Stage::Review).then_some(lesson)),
             summary: None,
             out_of_scope: Vec::new(),
