@@ -9,7 +9,7 @@ use crate::checks::{self, Check, Options, Outcome, Stop};
 use crate::git::{Branch, Repo};
 use crate::journal::{Header, Journal};
 use crate::model::text::some_of;
-use crate::model::{CommandFailure, CommitId, Culprit, Subject, Verification};
+use crate::model::{CommandFailure, CommitId, Culprit, SliceState, Subject, Verification};
 use crate::plan::{Plan, Unit};
 use crate::run::TempContext;
 use crate::run::signals::Signals;
@@ -18,6 +18,7 @@ use crate::state::in_force::{self, InForce};
 use crate::state::{self, Error, Located, Result};
 use crate::target::base::{self, Base};
 use crate::target::resolve;
+use crate::target::slices;
 use crate::target::squashed::{self, Suspects};
 use crate::target::trailers::Landed;
 use crate::workspace::{Reuse, Workspace};
@@ -35,7 +36,7 @@ pub fn verify(
         located.dirs.clone(),
         located.draft.settings(),
     );
-    let (revision, commit) = choose(&located, revision)?;
+    let (revision, commit) = choose(&located, revision, merged_only)?;
     let mut found = Verification {
         plan: settings.name.clone(),
         revision,
@@ -179,7 +180,11 @@ pub fn verify(
 }
 
 /// `revision`, or else HEAD. Only from the plan's base, where the work is not yet, does the user mean the target.
-fn choose(located: &Located, revision: Option<&str>) -> Result<(String, CommitId)> {
+fn choose(
+    located: &Located,
+    revision: Option<&str>,
+    merged_only: bool,
+) -> Result<(String, CommitId)> {
     let (repo, settings) = (&located.repo, located.draft.settings());
     if let Some(name) = revision {
         return Ok((name.to_owned(), resolve(repo, name)?));
@@ -200,8 +205,17 @@ fn choose(located: &Located, revision: Option<&str>) -> Result<(String, CommitId
         Some(base) => base.commit == *head,
         None => header.bases.contains(head),
     };
+    let has_the_slices = |head: &CommitId| {
+        let slices = slices::known(repo, &settings.name, &located.dirs, head)?.slices;
+        let slices = slices::with_merges(repo, &settings.name, slices, &header, head)?;
+        let merged = slices
+            .iter()
+            .filter(|it| it.state == SliceState::Merged)
+            .count();
+        Result::Ok(merged > 0 && (merged_only || merged == slices.len()))
+    };
     match repo.resolve("HEAD")? {
-        Some(head) if repo.contains(&head, &tip)? || !is_base(&head) => {
+        Some(head) if repo.contains(&head, &tip)? || !is_base(&head) || has_the_slices(&head)? => {
             Ok(("HEAD".to_owned(), head))
         }
         _ => Ok((settings.target.clone(), tip)),

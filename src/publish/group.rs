@@ -12,7 +12,7 @@ use super::owners::CodeOwners;
 use super::stack::Part;
 use crate::git::Merged;
 use crate::model::text::one_line;
-use crate::model::{Dependence, Owner, RepoPath, Slice, SliceName};
+use crate::model::{Dependence, Owner, RepoPath, Slice, SliceName, SliceState};
 use crate::plan::{PrSettings, SliceBy};
 use crate::schedule::UnitIx;
 use crate::state::{Error, Result};
@@ -149,8 +149,15 @@ impl<'a> Grouping<'a> {
                     steps[step].source.as_ref().and_then(|it| by_source.get(it))
                 }
             };
+            // A closed slice is a group by itself, so that it holds no new unit back.
+            let group = match slice.map(|&slice| existing[slice]) {
+                Some(slice) if slice.state == SliceState::Closed => {
+                    format!("closed\0{}", slice.name)
+                }
+                _ => self.group(origin, &paths),
+            };
             Piece {
-                group: groups.insert_full(self.group(origin, &paths)).0,
+                group: groups.insert_full(group).0,
                 slice: slice.copied(),
                 paths,
             }

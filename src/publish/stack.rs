@@ -121,7 +121,7 @@ fn join_cycles(mut parts: Vec<Part>) -> Vec<Part> {
     parts
 }
 
-/// Each part comes after those that it needs. Beyond that, open ones come first and closed ones last.
+/// Each part comes after those that it needs. Beyond that, open ones come first, closed ones last, and the rest by age.
 fn sort(parts: Vec<Part>) -> Vec<Part> {
     let needs = positions_needed(&parts);
     let mut waits_for: Vec<_> = needs.iter().map(BTreeMap::len).collect();
@@ -131,9 +131,24 @@ fn sort(parts: Vec<Part>) -> Vec<Part> {
             .keys()
             .for_each(|&needed| needed_by[needed].push(part));
     }
+    let mut is_needed_by_an_open_one = vec![false; parts.len()];
+    let mut next: Vec<_> = (0..parts.len())
+        .filter(|&it| parts[it].slice.state == SliceState::Open)
+        .collect();
+    while let Some(part) = next.pop() {
+        let is_new =
+            |needed: &usize| !std::mem::replace(&mut is_needed_by_an_open_one[*needed], true);
+        next.extend(needs[part].keys().copied().filter(is_new));
+    }
     let priority = |part: usize| {
         let state = parts[part].slice.state;
-        (state == SliceState::Closed, state != SliceState::Open, part)
+        let is_wanted = is_needed_by_an_open_one[part] || state == SliceState::Open;
+        (
+            state == SliceState::Closed,
+            !is_wanted,
+            parts[part].steps[0],
+            part,
+        )
     };
     let mut ready: BTreeSet<_> = (0..parts.len())
         .filter(|&it| waits_for[it] == 0)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::delivery::Arrivals;
 use super::trailers;
 use crate::git::{self, Logged, Repo, TreeId};
-use crate::journal::Journal;
+use crate::journal::{Header, Journal};
 use crate::model::text::digest;
 use crate::model::{Change, CommitId, PlanName, Publication, Slice, SliceName, SliceState};
 use crate::state::{Dirs, Loaded, Result};
@@ -47,17 +47,28 @@ pub(crate) fn known(
 
 /// The slices as `fanout pr` left them, except for those that the local base has gained since.
 pub(crate) fn as_they_stand(loaded: &Loaded) -> Result<Vec<Slice>> {
-    let Loaded { repo, plan, .. } = loaded;
-    let mut slices = stored(&loaded.dirs)?.slices;
+    let Loaded {
+        repo, plan, header, ..
+    } = loaded;
+    let slices = stored(&loaded.dirs)?.slices;
+    match &loaded.target.base {
+        Some(base) => with_merges(repo, &plan.settings.name, slices, header, &base.commit),
+        None => Ok(slices),
+    }
+}
+
+/// `slices`, with those that `base` has marked as merged.
+pub(crate) fn with_merges(
+    repo: &Repo,
+    plan: &PlanName,
+    mut slices: Vec<Slice>,
+    header: &Header,
+    base: &CommitId,
+) -> Result<Vec<Slice>> {
     let is_unmerged = |slice: &Slice| slice.state != SliceState::Merged;
-    if let Some(base) = loaded
-        .target
-        .base
-        .as_ref()
-        .filter(|_| slices.iter().any(is_unmerged))
-    {
-        let since = loaded.header.bases.first().filter(|it| repo.has_commit(it));
-        let mut arrivals = Arrivals::new(repo, &plan.settings.name, &base.commit, since)?;
+    if slices.iter().any(is_unmerged) {
+        let since = header.bases.first().filter(|it| repo.has_commit(it));
+        let mut arrivals = Arrivals::new(repo, plan, base, since)?;
         for slice in slices.iter_mut().filter(|slice| is_unmerged(slice)) {
             if arrivals.merged_as(slice)?.is_some() {
                 slice.state = SliceState::Merged;

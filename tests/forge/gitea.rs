@@ -191,3 +191,31 @@ fn a_token_that_cannot_open_pull_requests_is_refused_and_a_crash_opens_none_twic
     world.fanout("pr").exits(0).says("has no unit left");
     assert!(!gitea.pulls().contains("open"));
 }
+
+#[test]
+#[ignore = "make test-forge"]
+fn a_slice_may_be_merged_into_the_one_under_it_and_a_closed_one_takes_no_new_unit() {
+    let mut world = World::with(&[OWNERS]);
+    let gitea = Gitea::start(&mut world);
+    let mut units = vec![
+        fixable("api", "a"),
+        fixable("web", "w").after("a"),
+        fixable("cli", "c"),
+    ];
+    world.land("", &units);
+    assert_eq!(world.pr(""), "bob[a]:open ann[w]<bob:open eve[c]:open");
+    gitea.merge(&world, 2, "squash");
+    gitea.ask("bob", "PATCH", "pulls/3", json!({"state": "closed"}));
+    units.push(fixable("cli", "d"));
+    world.land("", &units);
+    assert_eq!(
+        world.pr(""),
+        "ann[w]<bob:merged bob[a w]:open eve-2[d]:open eve[c]:closed"
+    );
+    gitea.merge(&world, 1, "squash");
+    assert_eq!(
+        world.pr(""),
+        "ann[w]:merged bob[a w]:merged eve-2[d]:open eve[c]:closed"
+    );
+    assert_eq!(gitea.pulls(), "1:merged 2:merged 3:closed 4:open");
+}

@@ -67,6 +67,7 @@ struct Pipeline {
 struct Job {
     id: u64,
     name: String,
+    #[serde(default)]
     allow_failure: bool,
 }
 

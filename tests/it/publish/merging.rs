@@ -143,12 +143,12 @@ fn verify_sees_a_broken_unit_whose_slice_was_squashed() {
     squash(&world, "convert-src-a-js");
     squash(&world, "plain");
     world
-        .fanout("verify --merged-only --rev main")
+        .fanout("verify --merged-only")
         .exits(0)
         .says("2 units");
     world.sh("echo broken > plain.txt; echo mine > later.txt; git add -A; git commit -qm Breaks");
     world
-        .fanout("verify --merged-only --rev main")
+        .fanout("verify --merged-only")
         .exits(1)
         .says("plain")
         .never_says("later");

@@ -61,6 +61,10 @@ fn units_go_by_owner_folder_contract_or_alone() {
         "all[a w]:local all-2[b]:local all-3[both]:local"
     );
     assert_eq!(world.sh("git branch --list 'fanout-pr/*' | wc -l"), "3");
+    world.pr("--no-push --max-files 1");
+    world
+        .fanout("pr --no-push --max-files 1")
+        .never_says("checking");
 }
 
 #[test]
@@ -181,7 +185,7 @@ fn reverts_commits_by_hand_and_resolved_conflicts_all_arrive() {
     ));
     assert_eq!(
         world.pr("--no-push --by unit"),
-        "other[other]:local edit[edit]:local other-commits[]:local"
+        "other[other]:local other-commits[]:local edit[edit]:local"
     );
     world.sh(
         "git merge -q --no-edit $(git for-each-ref --format='%(refname)' refs/heads/fanout-pr)",
