@@ -245,12 +245,23 @@ pub(crate) fn groups(
     base: Option<&CommitId>,
 ) -> git::Result<HashMap<String, Vec<UnitId>>> {
     let mut groups = HashMap::<_, Vec<_>>::new();
+    let mut seen = HashSet::new();
     for commit in repo.log_containing(&["Fanout-Item: "], tip, base)? {
         let blocks = blocks(&commit.message).into_iter();
         for block in blocks.filter(|block| block.plan == plan.as_str()) {
+            // A group that has landed again may have lost an item, so only its newest commit counts.
+            let Some(unit) = block
+                .unit
+                .map(UnitId::new)
+                .filter(|it| seen.insert(it.clone()))
+            else {
+                continue;
+            };
             for item in block.items {
-                let units = groups.entry(item.to_owned()).or_default();
-                units.extend(block.unit.map(UnitId::new));
+                groups
+                    .entry(item.to_owned())
+                    .or_default()
+                    .push(unit.clone());
             }
         }
     }

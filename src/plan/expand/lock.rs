@@ -38,7 +38,7 @@ pub struct Locked {
     /// None without `related_by`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub related: Option<Related>,
-    /// Matches that the lock on disk lacks, or whose group or related paths it lacks.
+    /// Matches that the lock on disk lacks, or has in another group.
     #[serde(skip)]
     pub unlocked: Vec<RepoPath>,
     /// Items of the lock on disk that no base matches.
@@ -93,11 +93,7 @@ impl Locked {
         let known = old.map_or(&[][..], |old| &old.items);
         let known: BTreeSet<_> = known.iter().collect();
         let is_locked = |item: &RepoPath| {
-            let is_coupled_alike = |old: &Self| {
-                old.group_of(item) == self.group_of(item)
-                    && (self.related.is_none() || old.related_to(item) == self.related_to(item))
-            };
-            known.contains(item) && old.is_some_and(is_coupled_alike)
+            known.contains(item) && old.is_some_and(|old| old.group_of(item) == self.group_of(item))
         };
         let unlocked = self.items.iter().filter(|item| !is_locked(item));
         self.unlocked = unlocked.cloned().collect();
@@ -113,6 +109,8 @@ impl Locked {
                 "the lock has items that the base has deleted",
                 HOW_TO_FIX,
             );
+        } else if self.related.is_some() && old.is_some_and(|old| old.related != self.related) {
+            problems.warn(place, "the lock lacks some related paths", HOW_TO_FIX);
         }
     }
 }

@@ -92,11 +92,17 @@ impl Totals {
                 state: State::Queued | State::Rejected,
                 ..
             } => self.judged += 1,
-            Event::AttemptFailed { unit, failure, .. } => {
+            Event::AttemptFailed {
+                unit,
+                failure,
+                attempt,
+                ..
+            } => {
                 let was_approved =
                     matches!(failure, Failure::Gate { .. } | Failure::Conflict { .. });
                 self.judged = self.judged.saturating_sub(was_approved.into());
-                if self.setbacks.len() < MOST_SETBACKS {
+                // A codemod, which has no attempt, is expected to leave work.
+                if *attempt > 0 && self.setbacks.len() < MOST_SETBACKS {
                     self.setbacks
                         .entry(unit.clone())
                         .or_insert_with(|| failure.to_string());

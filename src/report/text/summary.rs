@@ -237,3 +237,53 @@ fn estimate(board: &Board, tally: &Totals) -> Option<String> {
         tally.judged
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::{PlanName, Record};
+
+    #[test]
+    fn each_worker_pays_for_its_failures_and_its_reviews() {
+        let ended = |unit, stage, agent, cost: f64| {
+            json!({"event": "stage_ended", "unit": unit, "stage": stage, "try": 1, "agent": agent, "result": "passed",
+                   "millis": 1, "child_millis": 1, "usage": {"cost_usd": cost}})
+        };
+        let failed = |unit| {
+            json!({"event": "attempt_failed", "unit": unit, "try": 1, "attempt": 1, "counted": true,
+                   "failure": crate::model::Failure::Cancelled})
+        };
+        let merged = |unit| json!({"event": "unit", "unit": unit, "state": "merged", "attempt": 1});
+        let events = [
+            ended("a", "work", "cheap", 0.25),
+            ended("b", "work", "cheap", 0.25),
+            ended("a", "review", "strong", 0.5),
+            failed("b"),
+            merged("a"),
+            ended("b", "work", "strong", 3.0),
+            failed("b"),
+        ];
+        let mut tally = Totals::default();
+        for event in events {
+            tally.record(&Record {
+                at: jiff::Timestamp::UNIX_EPOCH,
+                event: serde_json::from_value(event).unwrap(),
+            });
+        }
+        let board = Board::new(
+            PlanName::new("p"),
+            String::new(),
+            Usage::default(),
+            Vec::new(),
+        );
+        assert_eq!(
+            rungs(&board, &tally)[1..],
+            [
+                "  cheap   1 of 2 landed (50%), $1.00 per landed unit",
+                "  strong  0 of 1 landed (0%), $3.00 in all",
+            ]
+        );
+    }
+}

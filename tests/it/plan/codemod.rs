@@ -1,6 +1,7 @@
 //! A contract's `codemod` goes first, and workers get what it leaves.
 
 use super::migration::sources;
+use crate::sandbox::{CONFINED, in_worlds};
 use crate::world::{Unit, World, unit};
 
 /// Each file must get the lines `easy` and `hard`, which the worker adds.
@@ -26,6 +27,7 @@ fn a_worker_starts_only_where_the_codemod_fails_and_has_its_edits() {
     world
         .fanout("run")
         .exits(0)
+        .never_says("Caught, redone")
         .says("finished 1 of 4 landed units alone (25%)")
         .says("codemod  1 of 4 landed (25%)")
         .says("script   3 of 3 landed (100%)");
@@ -96,4 +98,22 @@ fn a_codemod_that_loses_a_conflict_runs_again_and_no_worker_is_paid() {
     world.fanout("run").exits(0).says("finished 2 of 2");
     assert_eq!(world.on_target("count").split_whitespace().count(), 3);
     assert!(!world.out.join("runs").exists());
+}
+
+#[test]
+fn the_edits_reach_the_worker_in_each_sandbox_and_after_a_kill() {
+    in_worlds(CONFINED, |world| {
+        let half = unit("a")
+            .key("codemod = 'echo >> $OUT/codemods; echo easy > a.txt'")
+            .accept(&["grep -q easy a.txt", "grep -q hard a.txt"])
+            .work("test -e $OUT/began || { touch $OUT/began; await never; }; echo hard >> a.txt; fanout self-check");
+        world.plan("attempts = 1", &[half]);
+        let run = world.start("run");
+        world.wait_for("began");
+        run.signal(rustix::process::Signal::KILL);
+        run.wait();
+        world.fanout("run").exits(0);
+        assert_eq!(world.on_target("a.txt").trim(), "easy\nhard");
+        assert_eq!(world.read(world.out.join("codemods")).len(), 1);
+    });
 }

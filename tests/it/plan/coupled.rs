@@ -199,3 +199,62 @@ fn a_large_graph_is_read_whole_and_an_endless_one_is_refused() {
         .exits(2)
         .says("printed more than 64 MiB");
 }
+
+#[test]
+fn a_group_is_redone_whole_when_the_base_edits_or_deletes_one_of_its_items() {
+    let world = project(&[("a", &[]), ("b", &[]), ("c", &[])]);
+    let all = r#"group_by = 'ls src/*.js | sed "s/$/\tall/"'"#;
+    world.plan(
+        "",
+        &[rename().key(all).also(
+            "echo new > edited; cat src/a.ts >> edited; sed 2d edited > src/a.ts; rm edited",
+        )],
+    );
+    world.fanout("run").exits(0);
+    world.sh("echo fixed > src/a.js; echo tail >> src/a.js; git commit -qam fix");
+    world.fanout("run --sync").exits(0);
+    assert_eq!(world.on_target("src/a.ts").trim(), "new\ntail");
+
+    world.sh("git rm -q src/b.js; git commit -qm 'b is dead code'");
+    world.fanout("run --sync").exits(0);
+    assert_eq!(
+        world.sh("git ls-tree --name-only fanout/plan src/"),
+        "src/a.ts\nsrc/c.ts"
+    );
+    assert_eq!(world.states(), "convert:all:merged");
+    world.fanout("verify").exits(0).never_says("note:");
+}
+
+#[test]
+fn groups_and_related_paths_outlast_a_squash() {
+    let mut world = project(&[
+        ("a", &["b"]),
+        ("b", &["a"]),
+        ("c", &[]),
+        ("main", &["a", "c"]),
+    ]);
+    let keys = ["related_by", "group_by"].map(|key| format!("{key} = 'sh graph.sh'"));
+    world.plan(CHECKS, &[rename().key(&keys.join("\n"))]);
+    world.sh("$FANOUT check --lock; git add -A; git commit -qm lock");
+    world
+        .fanout("run --only src/a.js --only src/main.js")
+        .exits(0);
+    world
+        .sh("git merge -q --squash fanout/plan; git commit -qm squash; git branch -qD fanout/plan");
+    world.sh("git clone -q --no-local . ../clone; cp plan.toml ../clone");
+    world.repo = world.root.join("clone");
+    world.sh("rm $OUT/runs");
+    world.fanout("run --adopt").exits(0);
+    assert_eq!(
+        world.states(),
+        "convert:cycle-src/a.js:merged convert:src/c.js:merged convert:src/main.js:merged"
+    );
+    assert_eq!(world.read(world.out.join("runs")), "convert:src/c.js\n");
+    assert!(world.on_target("src/main.ts").contains("use src/c.ts"));
+    world.fanout("verify").exits(0);
+    world
+        .fanout("check")
+        .says("the lock lacks some related paths");
+    world.fanout("check --lock").exits(0);
+    world.fanout("check").never_says("warning");
+}
