@@ -1,4 +1,4 @@
-.PHONY: demo test lint test-agents test-browser test-cluster test-forge test-install test-old-git test-soak test-toolchains bench docs
+.PHONY: demo test lint lint-examples test-agents test-browser test-cluster test-forge test-install test-old-git test-soak test-toolchains bench docs
 
 # A sample migration, with no agent, key or network.
 demo:
@@ -14,6 +14,16 @@ test-browser:
 lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+
+# The scripts of the Express example. Needs Node and shellcheck.
+LINTERS = .tools/linters/node_modules
+
+lint-examples:
+	npm install --prefix .tools/linters --no-audit --no-fund eslint@8.57.1 typescript@5.6.3 @types/node@20.17.6
+	$(LINTERS)/.bin/eslint examples/express/tools/*.mjs
+	$(LINTERS)/.bin/tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --module nodenext --target es2022 \
+		--typeRoots $(LINTERS)/@types --types node examples/express/tools/*.mjs
+	shellcheck examples/express/migrate.sh examples/express/tools/*.sh
 
 # The real coding CLIs against a scripted model, with no key or network. Needs Linux and Node 20.
 AGENT_CLIS = @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
