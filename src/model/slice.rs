@@ -57,7 +57,7 @@ pub struct Slice {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SliceState {
-    /// It has no branch yet, because of `max_open` or of the slice under it.
+    /// It has no branch yet, because of `max_open` or of the slices that it needs.
     Waiting,
     Local,
     Pushed,

@@ -20,8 +20,8 @@ pub struct Arrangement {
 pub struct Arranger<'a, 'p> {
     backlog: &'a Backlog<'a>,
     prover: &'p mut Prover<'a>,
-    /// How many parts get a branch, and how many may be open at once.
-    most_branches: usize,
+    /// Whether parts can wait for a later run, as they can with a forge. If not, each gets a branch now.
+    can_wait: bool,
     max_open: usize,
     /// What came of making a step to a commit.
     replays: HashMap<(StepIx, CommitId), Built>,
@@ -44,13 +44,13 @@ impl<'a, 'p> Arranger<'a, 'p> {
     pub fn new(
         backlog: &'a Backlog,
         prover: &'p mut Prover<'a>,
-        most_branches: usize,
+        can_wait: bool,
         max_open: usize,
     ) -> Self {
         Self {
             backlog,
             prover,
-            most_branches,
+            can_wait,
             max_open,
             replays: HashMap::new(),
         }
@@ -59,7 +59,7 @@ impl<'a, 'p> Arranger<'a, 'p> {
     /// Ends, because each trial that fails adds a need, and parts that need each other become one.
     pub fn arrange(mut self, mut parts: Vec<Part>) -> Result<Arrangement> {
         loop {
-            parts = stack::stack(parts);
+            parts = stack::stack(parts, self.can_wait);
             match self.try_out(&parts)? {
                 Trial::Passed(proven) => return Ok(Arrangement { parts, proven }),
                 Trial::Needs { part, other, why } => {
@@ -75,13 +75,17 @@ impl<'a, 'p> Arranger<'a, 'p> {
         // Each part on its parent, and the base once it and all before it have merged.
         let (mut alone, mut together) = (Vec::<CommitId>::new(), Vec::<CommitId>::new());
         for (position, part) in parts.iter().enumerate() {
-            let onto = part.parent().map_or(base, |parent| &alone[parent]).clone();
+            let before = together.last().unwrap_or(base);
+            let onto = match part.parent() {
+                _ if part.is_held => before.clone(),
+                Some(parent) => alone[parent].clone(),
+                None => base.clone(),
+            };
             let commit = match self.build(&part.steps, &onto)? {
                 Ok(commit) => commit,
                 Err(paths) => return self.separate(parts, position, paths),
             };
             let change = Change { base: onto, commit };
-            let before = together.last().unwrap_or(base);
             match repo.replay(&change, before)? {
                 Merged::Clean(tree) => together.push(scratch_commit(repo, tree, before)?),
                 Merged::Conflict(paths) => return self.separate(parts, position, paths),
@@ -122,14 +126,17 @@ impl<'a, 'p> Arranger<'a, 'p> {
 
     /// How many of the first parts get a branch: all that are open, and more if there is room.
     fn branches(&self, parts: &[Part]) -> usize {
-        let is = |state| move |part: &Part| part.slice.state == state;
         let open = parts
             .iter()
-            .rposition(is(SliceState::Open))
+            .rposition(|part| part.slice.state == SliceState::Open)
             .map_or(0, |last| last + 1);
-        let before_closed = parts.iter().position(is(SliceState::Closed));
-        open.max(self.most_branches)
-            .min(before_closed.unwrap_or(parts.len()))
+        let most = if self.can_wait {
+            self.max_open.max(open)
+        } else {
+            usize::MAX
+        };
+        let can_go = |part: &&Part| !part.is_held && part.slice.state != SliceState::Closed;
+        parts.iter().take_while(can_go).count().min(most)
     }
 
     fn build(&mut self, steps: &[StepIx], onto: &CommitId) -> Result<Built> {
@@ -153,7 +160,10 @@ impl<'a, 'p> Arranger<'a, 'p> {
 
     /// The need that keeps `part` from conflicting with another at `paths`.
     fn separate(&self, parts: &[Part], part: usize, paths: Vec<RepoPath>) -> Result<Trial> {
-        let below: HashSet<_> = chain(parts, part).collect();
+        let below: HashSet<_> = match parts[part].is_held {
+            true => (0..part).collect(),
+            false => chain(parts, part).collect(),
+        };
         let others = (0..parts.len()).filter(|&other| other != part);
         let other = others.max_by_key(|&other| {
             (

@@ -142,13 +142,8 @@ fn publish_loaded(
     let parts = grouping.parts(&existing, names)?;
 
     let max_open = options.settings.max_open;
-    let most_branches = if site.forge.is_some() {
-        max_open
-    } else {
-        usize::MAX
-    };
     let mut prover = Prover::new(&backlog, records.publication.proofs.clone(), cancel, say);
-    let built = Arranger::new(&backlog, &mut prover, most_branches, max_open)
+    let built = Arranger::new(&backlog, &mut prover, site.forge.is_some(), max_open)
         .arrange(parts)
         .and_then(|mut arrangement| {
             describe_parts(&mut arrangement.parts, &grouping);

@@ -16,6 +16,8 @@ pub struct Part {
     pub needs: BTreeMap<SliceName, Dependence>,
     /// The position of the part that it is built on, and why. All that it needs is there or further down.
     pub parent: Option<(usize, Dependence)>,
+    /// Whether it gets no branch until more has merged. If so, it may need any part before it.
+    pub is_held: bool,
 }
 
 impl Part {
@@ -25,6 +27,7 @@ impl Part {
             steps,
             needs,
             parent: None,
+            is_held: false,
         }
     }
 
@@ -50,14 +53,23 @@ pub fn steps_of(parts: &[Part], some: impl IntoIterator<Item = usize>) -> Vec<St
 }
 
 /// Joins parts that need each other, sorts them, and sets their parents.
-pub fn stack(parts: Vec<Part>) -> Vec<Part> {
+///
+/// With `can_hold`, a part that needs several independent ones waits for them, so that they stay independent.
+pub fn stack(parts: Vec<Part>, can_hold: bool) -> Vec<Part> {
     let mut parts = sort(join_cycles(parts));
+    if can_hold {
+        hold(&mut parts);
+        parts.sort_by_key(|part| part.is_held);
+    }
     let mut needs = positions_needed(&parts);
     // A branch has one base. So a part is built on the last that it needs, and that one takes on the other needs.
     for position in (0..parts.len()).rev() {
         let mut own = std::mem::take(&mut needs[position]);
         parts[position].parent = own.pop_last();
-        if let Some(parent) = parts[position].parent() {
+        if let Some(parent) = parts[position]
+            .parent()
+            .filter(|_| !parts[position].is_held)
+        {
             for (other, why) in own {
                 let slice = parts[position].slice.name.clone();
                 let why = match why {
@@ -69,6 +81,37 @@ pub fn stack(parts: Vec<Part>) -> Vec<Part> {
         }
     }
     parts
+}
+
+/// `parts` are sorted.
+fn hold(parts: &mut [Part]) {
+    let needs = positions_needed(parts);
+    let is_under_way = under_way(parts, &needs);
+    let last_need = |part: &usize| needs[*part].keys().next_back().copied();
+    for (part, own) in needs.iter().enumerate() {
+        let below = std::iter::successors(last_need(&part), last_need);
+        let are_in_one_stack = below
+            .filter(|it| own.contains_key(it))
+            .take(own.len())
+            .count()
+            == own.len();
+        let needs_a_held_one = own.keys().any(|&needed| parts[needed].is_held);
+        parts[part].is_held = !is_under_way[part] && (needs_a_held_one || !are_in_one_stack);
+    }
+}
+
+/// For each part, whether it is open, or an open one needs it.
+fn under_way(parts: &[Part], needs: &[BTreeMap<usize, Dependence>]) -> Vec<bool> {
+    let mut found = vec![false; parts.len()];
+    let mut next: Vec<_> = (0..parts.len())
+        .filter(|&it| parts[it].slice.state == SliceState::Open)
+        .collect();
+    while let Some(part) = next.pop() {
+        if !std::mem::replace(&mut found[part], true) {
+            next.extend(needs[part].keys());
+        }
+    }
+    found
 }
 
 /// Needs of slices that have merged or are gone are left out.
@@ -131,21 +174,12 @@ fn sort(parts: Vec<Part>) -> Vec<Part> {
             .keys()
             .for_each(|&needed| needed_by[needed].push(part));
     }
-    let mut is_needed_by_an_open_one = vec![false; parts.len()];
-    let mut next: Vec<_> = (0..parts.len())
-        .filter(|&it| parts[it].slice.state == SliceState::Open)
-        .collect();
-    while let Some(part) = next.pop() {
-        let is_new =
-            |needed: &usize| !std::mem::replace(&mut is_needed_by_an_open_one[*needed], true);
-        next.extend(needs[part].keys().copied().filter(is_new));
-    }
+    let is_under_way = under_way(&parts, &needs);
     let priority = |part: usize| {
         let state = parts[part].slice.state;
-        let is_wanted = is_needed_by_an_open_one[part] || state == SliceState::Open;
         (
             state == SliceState::Closed,
-            !is_wanted,
+            !is_under_way[part],
             parts[part].steps[0],
             part,
         )
@@ -174,7 +208,7 @@ mod tests {
     use super::*;
 
     /// Each of `needs` is a part's letter, followed by those of the parts that it needs.
-    fn stacked(needs: &[&str]) -> String {
+    fn parts(needs: &[&str], can_hold: bool) -> Vec<Part> {
         let part = |(step, letters): (usize, &&str)| {
             let mut names = letters
                 .chars()
@@ -187,7 +221,11 @@ mod tests {
                 names.map(|name| (name, why.clone())).collect(),
             )
         };
-        let parts = stack(needs.iter().enumerate().map(part).collect());
+        stack(needs.iter().enumerate().map(part).collect(), can_hold)
+    }
+
+    fn stacked(needs: &[&str]) -> String {
+        let parts = parts(needs, false);
         let letters = |part| {
             chain(&parts, part)
                 .map(|it| parts[it].slice.name.as_str())
@@ -202,5 +240,23 @@ mod tests {
         assert_eq!(stacked(&["ab", "b"]), "b ab");
         assert_eq!(stacked(&["a", "b", "c", "dab"]), "a ba c dba");
         assert_eq!(stacked(&["ab", "ba", "cb"]), "a ca");
+    }
+
+    #[test]
+    fn a_part_that_can_wait_leaves_those_that_it_needs_independent() {
+        let parts = parts(&["a", "b", "cab", "dc", "ea", "fae"], true);
+        let found: Vec<_> = parts
+            .iter()
+            .map(|it| (it.slice.name.as_str(), it.parent(), it.is_held))
+            .collect();
+        let expected = [
+            ("a", None, false),
+            ("b", None, false),
+            ("e", Some(0), false),
+            ("f", Some(2), false),
+            ("c", Some(1), true),
+            ("d", Some(4), true),
+        ];
+        assert_eq!(found, expected);
     }
 }
