@@ -236,10 +236,13 @@ impl Hosts {
                     context: masked(&request.task.context),
                     ..request.task.clone()
                 },
-                agent: AgentSpec::new(
-                    request.agent.name.clone(),
-                    AgentKind::Command(CommandLine::Argv(Vec::new())),
-                ),
+                agent: AgentSpec {
+                    definition: request.agent.definition.clone(),
+                    ..AgentSpec::new(
+                        request.agent.name.clone(),
+                        AgentKind::Command(CommandLine::Argv(Vec::new())),
+                    )
+                },
                 stack: Vec::from_iter((!stacked.is_empty()).then_some(stacked)),
                 previous: request
                     .previous
