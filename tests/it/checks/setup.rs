@@ -1,6 +1,6 @@
 //! `setup` and `copy`: each worktree has what they would give a fresh clone, and they run no more than that takes.
 
-use crate::git::worktrees::{BUILD, BUILT};
+use crate::git::worktrees::{BUILD, BUILT, renames_util};
 use crate::sandbox::{CONFINED, EVERY_MODE, in_worlds};
 use crate::world::{World, unit};
 
@@ -341,10 +341,7 @@ fn a_provided_file_does_not_shield_the_build_output_beside_it() {
     let world = World::with(BUILT);
     world.plan(
         &format!("attempts = 1\nsetup = 'mkdir -p dist'\nchecks = '{BUILD}'"),
-        &[unit("a")
-            .outputs(&["src/"])
-            .work("mv src/util.sh src/tools.sh")
-            .accept(&["true"])],
+        &[renames_util()],
     );
     world.fanout("run").exits(1).says("once merged");
 }

@@ -1,6 +1,6 @@
 //! Reused worktrees: each unit is judged on its own code, and not on what another's build left.
 
-use crate::world::{World, have, unit};
+use crate::world::{Unit, World, have, unit};
 
 pub const BUILT: &[(&str, &str)] = &[
     ("src/main.sh", ". dist/util.sh\n"),
@@ -8,6 +8,14 @@ pub const BUILT: &[(&str, &str)] = &[
     (".gitignore", "dist/\ndeps/\ntarget/\n"),
 ];
 pub const BUILD: &str = "mkdir -p dist; cp src/* dist; for file in dist/*; do sh -e $file; done";
+
+/// Breaks the build of [`BUILT`], unless old output is left.
+pub fn renames_util() -> Unit {
+    unit("a")
+        .outputs(&["src/"])
+        .work("mv src/util.sh src/tools.sh")
+        .accept(&["true"])
+}
 
 #[test]
 fn python_runs_the_new_code_after_an_edit_of_the_same_size_in_the_same_second() {
@@ -140,13 +148,7 @@ fn build_output_whose_source_is_gone_does_not_pass_the_gate() {
     let settings = format!(
         "attempts = 1\nsetup = 'mkdir -p deps; touch deps/x'\nchecks = ['cat deps/x', '{BUILD}']"
     );
-    world.plan(
-        &settings,
-        &[unit("a")
-            .outputs(&["src/"])
-            .work("mv src/util.sh src/tools.sh")
-            .accept(&["true"])],
-    );
+    world.plan(&settings, &[renames_util()]);
     world.fanout("run").exits(1).says("once merged");
 }
 
