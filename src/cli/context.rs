@@ -40,7 +40,7 @@ impl Context {
 
     /// For a `[PLAN]` argument: by default `plan.toml`.
     pub fn plan(&self, given: Option<&Path>) -> Result<Located> {
-        self.last_plan(Some(given.unwrap_or(Path::new(DEFAULT_PLAN))))
+        self.plan_or_last(Some(given.unwrap_or(Path::new(DEFAULT_PLAN))))
     }
 
     /// For `run`, which takes one plan or any number of contracts.
@@ -61,7 +61,7 @@ impl Context {
     }
 
     /// For `--plan`: by default the plan of this worktree of `fanout open`, else the one last run, else `plan.toml`.
-    pub fn last_plan(&self, given: Option<&Path>) -> Result<Located> {
+    pub fn plan_or_last(&self, given: Option<&Path>) -> Result<Located> {
         // As with git, a path counts from the -C directory. If it is missing there, the starting directory is tried.
         if let Some(plan) = given
             && !plan.exists()

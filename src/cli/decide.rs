@@ -62,14 +62,14 @@ pub fn reject(Reject { which, message }: Reject, context: &Context) -> Result<Ex
 }
 
 pub fn cancel(args: Cancel, context: &Context) -> Result<ExitCode> {
-    let loaded = context.last_plan(args.plan.plan.as_deref())?.load()?;
+    let loaded = context.plan_or_last(args.plan.plan.as_deref())?.load()?;
     send(&loaded, &requests::cancel(&loaded, &args.units)?)?;
     Ok(say_what_follows(&loaded))
 }
 
 impl Reviewed {
     fn judge(&self, context: &Context, verdict: impl Fn(CommitId) -> Request) -> Result<ExitCode> {
-        let loaded = context.last_plan(self.plan.plan.as_deref())?.load()?;
+        let loaded = context.plan_or_last(self.plan.plan.as_deref())?.load()?;
         let seen = self.commit.as_deref().unwrap_or_default();
         send(
             &loaded,

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use clap::builder::PossibleValuesParser;
 use include_dir::{Dir, include_dir};
 
-use super::run::{How, follow};
+use super::run::{RunFlags, follow};
 use super::{Context, out};
 use crate::agent::CLIS;
 use crate::model::text::shell_word;
@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let code = follow(
         context.plan(None)?,
         Options::default(),
-        How::default(),
+        RunFlags::default(),
         &context,
     )?;
     let dir = shell_word(&context.dir.to_string_lossy());

@@ -58,7 +58,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         true => lessons.clone(),
         false => args.add.iter().map(numbered).collect::<Result<_>>()?,
     };
-    let located = context.last_plan(Some(&found.plan_file))?;
+    let located = context.plan_or_last(Some(&found.plan_file))?;
     let (root, settings) = (located.repo.root(), located.draft.settings());
     let added = commands::add_lessons(root, settings, &chosen, args.variant.as_deref())?;
     for lesson in &chosen {

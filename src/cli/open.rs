@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let loaded = context.last_plan(args.plan.plan.as_deref())?.load()?;
+    let loaded = context.plan_or_last(args.plan.plan.as_deref())?.load()?;
     let unit = state::find_unit(&loaded.plan, &args.unit)?;
     let on_setup =
         |command: &Shell| out::aside(format!("Running `{}`", one_line(command.as_str(), 160)));

@@ -61,7 +61,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let plan = args.plan.as_deref();
     let plan = plan.or(Some(Path::new("plan.toml")).filter(|plan| plan.exists()));
-    let located = context.last_plan(plan)?;
+    let located = context.plan_or_last(plan)?;
     let name = located.draft.settings().name.clone();
     let options = args.options(&located.draft.settings().pr);
     let mut code = 0;
@@ -105,7 +105,7 @@ impl Args {
 
 /// Runs the units that have feedback, and returns that run's exit code.
 fn fix(plan: Option<&Path>, options: &Options, context: &Context) -> Result<u8> {
-    let requests = publish::gather_feedback(context.last_plan(plan)?, options.clone(), say)?;
+    let requests = publish::gather_feedback(context.plan_or_last(plan)?, options.clone(), say)?;
     if requests.is_empty() {
         say("there is nothing new to fix");
         return Ok(0);
@@ -128,7 +128,7 @@ fn fix(plan: Option<&Path>, options: &Options, context: &Context) -> Result<u8> 
     };
     let RunResult {
         loaded, outcome, ..
-    } = run::run(context.last_plan(plan)?, options, &mut observe)?;
+    } = run::run(context.plan_or_last(plan)?, options, &mut observe)?;
     let plan_argument = context.plan_argument(&loaded.plan.settings.entry);
     let summary = report::summary(&loaded.board(), &totals, &outcome, &plan_argument);
     out::aside(format!("\n{summary}\n"));

@@ -33,7 +33,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if found.board.live {
         // Only for the contracts and the graph, which the journal lacks. The report can do without.
         found.plan = context
-            .last_plan(Some(&found.plan_file))
+            .plan_or_last(Some(&found.plan_file))
             .and_then(|plan| plan.load())
             .ok()
             .map(|loaded| loaded.plan);

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use super::Context;
 use super::context::PlanOption;
-use super::run::{How, steer};
+use super::run::{RunFlags, send_or_run};
 use crate::commands::requests::{Rerun, RerunFilter};
 use crate::model::AgentName;
 use crate::state::{Result, Selection};
@@ -39,7 +39,7 @@ pub struct Args {
     #[command(flatten)]
     plan: PlanOption,
     #[command(flatten)]
-    how: How,
+    flags: RunFlags,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
@@ -58,11 +58,11 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         worker: args.worker.map(AgentName::new),
         message: args.message,
     };
-    steer(
-        context.last_plan(args.plan.plan.as_deref())?,
+    send_or_run(
+        context.plan_or_last(args.plan.plan.as_deref())?,
         Box::new(move |loaded| rerun.requests(loaded)),
         Selection::Requested { and_blocked: true },
-        args.how,
+        args.flags,
         context,
     )
 }

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use super::Context;
 use super::context::PlanOption;
-use super::run::{How, steer};
+use super::run::{RunFlags, send_or_run};
 use crate::commands;
 use crate::state::{Result, Selection};
 
@@ -28,7 +28,7 @@ pub struct Args {
     #[command(flatten)]
     plan: PlanOption,
     #[command(flatten)]
-    how: How,
+    flags: RunFlags,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
@@ -37,13 +37,13 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         message,
         dependants,
         plan,
-        how,
+        flags,
     } = args;
-    steer(
-        context.last_plan(plan.plan.as_deref())?,
+    send_or_run(
+        context.plan_or_last(plan.plan.as_deref())?,
         Box::new(move |loaded| commands::revert(loaded, &units, dependants, message.as_deref())),
         Selection::Requested { and_blocked: false },
-        how,
+        flags,
         context,
     )
 }

@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let located = context.last_plan(args.plan.plan.as_deref())?;
+    let located = context.plan_or_last(args.plan.plan.as_deref())?;
     let archive = Archive::of(&located);
     let loaded = located.load()?;
     let units = if args.units.is_empty() {

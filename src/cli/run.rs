@@ -39,12 +39,12 @@ pub struct Args {
     #[arg(long)]
     adopt: bool,
     #[command(flatten)]
-    how: How,
+    flags: RunFlags,
 }
 
 /// The options of every command that runs agents.
 #[derive(clap::Args, Default)]
-pub struct How {
+pub struct RunFlags {
     /// How many workers run at once [default: the plan's]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -69,7 +69,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         sample,
         sync,
         adopt,
-        how,
+        flags,
     } = args;
     let selection = match only.is_empty() && sample.is_none() {
         true => Selection::All,
@@ -86,17 +86,17 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
             adopt,
             ..Options::default()
         },
-        how,
+        flags,
         context,
     )
 }
 
 /// Has a run that is under way carry out the requests, or else starts one for them.
-pub(super) fn steer(
+pub(super) fn send_or_run(
     located: Located,
     requests: run::Requests,
     selection: Selection,
-    how: How,
+    flags: RunFlags,
     context: &Context,
 ) -> Result<ExitCode> {
     let mut options = Options {
@@ -105,9 +105,9 @@ pub(super) fn steer(
     };
     if !RunLock::is_held(&located.dirs.journal) {
         options.requests = Some(requests);
-        return follow(located, options, how, context);
+        return follow(located, options, flags, context);
     }
-    if how.push.is_some() {
+    if flags.push.is_some() {
         return Err(Error::refused(
             "a run is under way, and only that run can push",
             "leave out --push",
@@ -122,7 +122,7 @@ pub(super) fn steer(
     commands::ask(&loaded, &requests)?;
     let units: Vec<_> = requests.iter().map(|(unit, _)| *unit).collect();
     let Some(now) = commands::await_reverts(&loaded, &units)? else {
-        return follow(loaded.locate()?, options, how, context);
+        return follow(loaded.locate()?, options, flags, context);
     };
     for (&unit, progress) in units.iter().zip(&now) {
         let why = progress.explanation().map(|why| format!(" ({why})"));
@@ -141,16 +141,16 @@ pub(super) fn steer(
 pub(super) fn follow(
     located: Located,
     options: Options,
-    how: How,
+    flags: RunFlags,
     context: &Context,
 ) -> Result<ExitCode> {
-    let How {
+    let RunFlags {
         jobs,
         speculate,
         push,
         json,
         plain,
-    } = how;
+    } = flags;
     let plan_argument = context.plan_argument(&located.draft.settings().entry);
     let follower =
         (!plain).then(|| Follower::new(Archive::of(&located), None, plan_argument.clone()));

@@ -70,7 +70,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
             diff => out::raw(diff),
         },
         Args { prompt: true, .. } if tries == 0 => {
-            let loaded = context.last_plan(Some(&found.plan_file))?.load()?;
+            let loaded = context.plan_or_last(Some(&found.plan_file))?.load()?;
             let unit = state::find_unit(&loaded.plan, unit.id.as_str())?;
             out::raw(printable(&run::preview_prompt(&loaded, unit)?));
         }

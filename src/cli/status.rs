@@ -56,7 +56,7 @@ pub(super) fn inspect_any(plan: Option<&Path>, context: &Context) -> Result<Insp
 
 /// For `--plan`: by default the plan last run here.
 pub(super) fn inspect(plan: Option<&Path>, context: &Context) -> Result<Inspection> {
-    let found = commands::inspect(context.last_plan(plan), &context.dir, plan)?;
+    let found = commands::inspect(context.plan_or_last(plan), &context.dir, plan)?;
     if found.is_plan_broken {
         out::aside(warning(
             "the plan no longer loads, so this is how it stood when last run; `fanout check` says why",

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use super::context::PlanOption;
-use super::run::{How, steer};
+use super::run::{RunFlags, send_or_run};
 use super::{Context, out};
 use crate::commands::{self, Submission};
 use crate::model::text::printable;
@@ -26,7 +26,7 @@ pub struct Args {
     #[command(flatten)]
     plan: PlanOption,
     #[command(flatten)]
-    how: How,
+    flags: RunFlags,
 }
 
 pub fn run(
@@ -34,7 +34,7 @@ pub fn run(
         unit,
         rev,
         plan,
-        how,
+        flags,
     }: Args,
     context: &Context,
 ) -> Result<ExitCode> {
@@ -52,7 +52,7 @@ pub fn run(
         )));
         Ok(vec![(unit, Request::Submit { change })])
     });
-    let located = context.last_plan(plan.plan.as_deref())?;
+    let located = context.plan_or_last(plan.plan.as_deref())?;
     let selection = Selection::Requested { and_blocked: false };
-    steer(located, requests, selection, how, context)
+    send_or_run(located, requests, selection, flags, context)
 }

@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use crate::checks::{self, Options};
 use crate::model::{Baseline, CommandFailure, State};
-use crate::run::TempContext;
-use crate::run::signals::Signals;
 use crate::stages;
+use crate::state::TempContext;
 use crate::state::in_force::{self, InForce};
+use crate::state::signals::Signals;
 use crate::state::{Loaded, Result};
 
 pub fn baseline(
@@ -46,7 +46,7 @@ pub fn baseline(
         ..Baseline::default()
     };
     let started = Instant::now();
-    let results = match Signals::around(async |signals| signals.guard(run).await)? {
+    let results = match Signals::catch()?.guard(run)? {
         Err(stages::Error::Setup(failed)) => {
             return Ok(Baseline {
                 project: vec![*failed],

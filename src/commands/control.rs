@@ -6,10 +6,9 @@ use jiff::Timestamp;
 
 use crate::journal::{Journal, RunLock};
 use crate::model::{Progress, UnitId};
-use crate::plan::Plan;
-use crate::run::journal_writer::JournalWriter;
 use crate::run::{recover, spec};
 use crate::schedule::{Request, Scheduler, UnitIx};
+use crate::state::journal_writer::JournalWriter;
 use crate::state::{Dirs, Error, Loaded, Result};
 
 /// A run that is still checking the base does not look at requests yet.
@@ -95,24 +94,10 @@ fn carry_out(mut loaded: Loaded) -> Result<()> {
         target,
         ..
     } = loaded;
-    let (requests, handled) = left_requests(&plan, &writer.journal)?;
+    let (requests, handled) = recover::left_requests(&plan, &writer.journal)?;
     let spec = spec::spec(&repo, &plan, &progress, &vec![true; progress.len()], 1);
     let spent = writer.header.spent();
     let mut scheduler = Scheduler::new(spec, progress, target.tip, spent, Timestamp::now());
     let mut step = scheduler.prepare(requests);
     writer.step(&scheduler, &mut step, handled)
-}
-
-type Left = (Vec<(UnitIx, Request)>, Option<i64>);
-
-/// The requests that wait in the journal, and the number of the last.
-pub(crate) fn left_requests(plan: &Plan, journal: &Journal) -> Result<Left> {
-    let left = journal.requests::<Request>()?;
-    let last = left.last().map(|(seq, ..)| *seq);
-    Ok((
-        left.into_iter()
-            .filter_map(|(_, id, request)| Some((plan.find(id.as_str())?, request)))
-            .collect(),
-        last,
-    ))
 }

@@ -11,10 +11,10 @@ use crate::journal::{Header, Journal};
 use crate::model::text::some_of;
 use crate::model::{CommandFailure, CommitId, Culprit, SliceState, Subject, Verification};
 use crate::plan::{Plan, Unit};
-use crate::run::TempContext;
-use crate::run::signals::Signals;
 use crate::stages;
+use crate::state::TempContext;
 use crate::state::in_force::{self, InForce};
+use crate::state::signals::Signals;
 use crate::state::{self, Error, Located, Result};
 use crate::target::base::{self, Base};
 use crate::target::resolve;
@@ -107,7 +107,7 @@ pub fn verify(
             let (context, theirs) = (open_context(&found.commit)?, plan.clone());
             let confirm =
                 move |cancel: &_| suspects.confirm(&theirs, &mut context.workspace(cancel));
-            let merged = Signals::around(async |signals| signals.guard(confirm).await)?;
+            let merged = Signals::catch()?.guard(confirm)?;
             squashed.extend(merged.into_iter().map(|unit| plan.units[unit].id.clone()));
         }
     }
@@ -159,18 +159,14 @@ pub fn verify(
     let (checks, lanes) = (in_force.all(), in_force::lanes(&plan, plan.settings.jobs));
     let context = open_context(&found.commit)?;
     let first_base = header.bases.first().cloned();
-    let mut found = Signals::around(async |signals| {
-        signals
-            .guard(move |cancel| {
-                run_commands(
-                    &mut context.workspace(cancel),
-                    found,
-                    &checks,
-                    lanes,
-                    first_base,
-                )
-            })
-            .await
+    let mut found = Signals::catch()?.guard(move |cancel| {
+        run_commands(
+            &mut context.workspace(cancel),
+            found,
+            &checks,
+            lanes,
+            first_base,
+        )
     })?;
     let holding = found.subjects.iter().filter(|subject| subject.holds());
     let holding: HashSet<_> = holding.filter_map(|it| it.unit.clone()).collect();

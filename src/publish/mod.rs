@@ -30,7 +30,7 @@ pub use fix::gather_feedback;
 use crate::journal::RunLock;
 use crate::model::{Cancel, CommitId, Slice, SliceName, SliceState};
 use crate::plan::PrSettings;
-use crate::run::signals::Signals;
+use crate::state::signals::Signals;
 use crate::state::{Error, Loaded, Located, Result};
 use crate::target::slices::{self, Tips};
 use crate::{sandbox, stages};
@@ -89,7 +89,7 @@ fn with_the_lock<T: Send + 'static>(
     }
     let loaded = located.load()?;
     let _lock = records::lock(&loaded)?;
-    Signals::around(async |signals| signals.guard(move |cancel| work(&loaded, cancel)).await)
+    Signals::catch()?.guard(move |cancel| work(&loaded, cancel))
 }
 
 fn publish_loaded(

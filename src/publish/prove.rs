@@ -7,8 +7,8 @@ use super::backlog::{Backlog, StepIx};
 use crate::checks::Check;
 use crate::model::text::digest;
 use crate::model::{BrokenChain, Cancel, Chain, CommitId, GateEnding};
-use crate::run::TempContext;
 use crate::stages::{self, GateRequest, Question};
+use crate::state::TempContext;
 use crate::state::{Loaded, Result, in_force};
 
 pub struct Prover<'a> {

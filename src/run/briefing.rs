@@ -1,6 +1,5 @@
 //! Gathers what a unit's agents are told, from the plan and the units' records.
 
-use super::context;
 use crate::agent::prompt::{self, Briefing, Context, Dependency, LastAttempt, Rerun, Scope};
 use crate::git::Repo;
 use crate::model::text::one_line;
@@ -8,6 +7,7 @@ use crate::model::{Failure, Progress, RepoPath, Shell};
 use crate::plan::{Plan, Unit, Zone};
 use crate::schedule::UnitIx;
 use crate::stages::Assignment;
+use crate::state::context;
 use crate::state::links::Links;
 use crate::state::{Loaded, Result};
 

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::journal_writer::JournalWriter;
-use super::signals::Signals;
-use super::{context, preflight};
+use super::preflight;
 use crate::executor::{self, Executor, HostConfig};
 use crate::journal::{Journal, RunLock};
 use crate::model::{Event, PlanName, Progress, Stage, StageEnded, State, UnitId};
 use crate::plan::Plan;
+use crate::state::context;
+use crate::state::journal_writer::JournalWriter;
+use crate::state::signals::Signals;
 use crate::state::{Dirs, Error, Loaded, Located, Result};
 use crate::{agent, process, stages};
 
@@ -75,11 +76,7 @@ pub fn host(located: Located, options: HostOptions, say: fn(&str)) -> Result<()>
     };
 
     let _awake = process::keep_awake();
-    match Signals::around(async |signals| {
-        signals
-            .guard(|stop| Ok(executor::serve(config, stop)?))
-            .await
-    }) {
+    match Signals::catch()?.guard(|stop| Ok(executor::serve(config, stop)?)) {
         Err(Error::Stage(stages::Error::Cancelled)) => Ok(()),
         served => served,
     }
@@ -100,7 +97,7 @@ pub(super) fn executor(loaded: &Loaded, journal: &Journal) -> Result<Arc<dyn Exe
 }
 
 /// Stops and deletes the orders that no unit waits for. A failure loses nothing, so it is only a note.
-pub(super) async fn tidy<'a>(
+pub(super) fn tidy<'a>(
     executor: Arc<dyn Executor>,
     plan: &Plan,
     progress: impl Iterator<Item = &'a Progress>,
@@ -119,10 +116,7 @@ pub(super) async fn tidy<'a>(
         .zip(progress)
         .filter(|(_, progress)| is_over(progress));
     settled.extend(over.map(|(unit, _)| (unit.id.clone(), u32::MAX)));
-    match signals
-        .guard(move |_| Ok(executor.discard_orders(&settled)?))
-        .await
-    {
+    match signals.guard(move |_| Ok(executor.discard_orders(&settled)?)) {
         Ok(()) | Err(Error::Stage(stages::Error::Cancelled)) => Ok(()),
         Err(error) => writer.note(format!(
             "old orders are left for the next run to delete: {error}"

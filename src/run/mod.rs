@@ -2,23 +2,19 @@
 
 pub(crate) mod briefing;
 mod cluster;
-pub(crate) mod context;
 mod driver;
 mod effects;
 pub(crate) mod held_out;
-pub(crate) mod journal_writer;
 mod notify;
 mod plan_edits;
 mod preflight;
 pub(crate) mod recover;
 mod session;
-pub(crate) mod signals;
 pub(crate) mod spec;
 pub(crate) mod trials;
 
 pub use briefing::preview_prompt;
 pub use cluster::{HostOptions, host};
-pub use context::{TempContext, layout};
 pub use notify::notify;
 pub use session::{Options, Requests, RunResult, run};
 pub use spec::unkept_settings;

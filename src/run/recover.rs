@@ -5,6 +5,8 @@ use std::sync::Arc;
 use crate::git::Repo;
 use crate::journal::Journal;
 use crate::model::{PlanName, State, UnitId, Usage};
+use crate::plan::Plan;
+use crate::schedule::{Request, UnitIx};
 use crate::stages::{self, Salvaged};
 use crate::state::{Dirs, Loaded, Result};
 
@@ -42,4 +44,18 @@ pub(crate) fn lost_usage(loaded: &Loaded, goes_on: impl Fn(&UnitId) -> bool) -> 
         }
     }
     Ok(usage)
+}
+
+type Left = (Vec<(UnitIx, Request)>, Option<i64>);
+
+/// The requests that wait in the journal, and the number of the last.
+pub(crate) fn left_requests(plan: &Plan, journal: &Journal) -> Result<Left> {
+    let left = journal.requests::<Request>()?;
+    let last = left.last().map(|(seq, ..)| *seq);
+    Ok((
+        left.into_iter()
+            .filter_map(|(_, id, request)| Some((plan.find(id.as_str())?, request)))
+            .collect(),
+        last,
+    ))
 }

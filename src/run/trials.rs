@@ -8,15 +8,16 @@ use jiff::Timestamp;
 
 use super::driver::Driver;
 use super::effects::Tasks;
-use super::journal_writer::JournalWriter;
-use super::signals::Signals;
 use super::spec::{self, Roles};
-use super::{context, held_out, preflight, recover};
+use super::{held_out, preflight, recover};
 use crate::executor::Executor;
 use crate::model::{Event, Outcome, Record, Reviewer};
 use crate::process;
 use crate::schedule::{Scheduler, Spec};
+use crate::state::context;
+use crate::state::journal_writer::JournalWriter;
 use crate::state::links::Links;
+use crate::state::signals::Signals;
 use crate::state::{Loaded, Result, Selection, in_force};
 
 /// Fails if the trials could not run. Returns what else the user should know.
@@ -78,7 +79,7 @@ pub(crate) fn run(
         tasks,
         Selection::All,
     );
-    let outcome = Signals::around(async |signals| driver.run(signals).await)?;
+    let outcome = driver.run(&mut Signals::catch()?)?;
     let ended = Event::RunEnded {
         outcome: outcome.clone(),
     };

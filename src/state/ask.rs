@@ -9,8 +9,8 @@ use crate::git::worktree::files;
 use crate::model::text::{digest, excerpt};
 use crate::model::{Cancel, CommitId, Shell};
 use crate::plan::Settings;
-use crate::run::TempContext;
 use crate::stages;
+use crate::state::TempContext;
 
 pub(crate) fn ask(
     repo: &Arc<Repo>,

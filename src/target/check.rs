@@ -12,10 +12,10 @@ use crate::model::{
     millis,
 };
 use crate::plan::Plan;
-use crate::run::journal_writer::JournalWriter;
-use crate::run::signals::Signals;
 use crate::stages::{self, GateRequest, Question, StageContext};
 use crate::state::in_force::{Excused, InForce};
+use crate::state::journal_writer::JournalWriter;
+use crate::state::signals::Signals;
 use crate::state::{Error, Loaded, Result, selection};
 use crate::workspace::{self, Workspace};
 
@@ -40,7 +40,7 @@ pub(crate) struct CheckResult {
 
 impl TargetCheck {
     /// With `awaits_units`, a sync waits for units that may fix anything but `setup`.
-    pub async fn judge(
+    pub fn judge(
         &self,
         plan: &Plan,
         progress: &[Progress],
@@ -51,7 +51,7 @@ impl TargetCheck {
         let mut excused = Excused::default();
         loop {
             let checks = InForce::new(plan, progress, &[]).without(&excused).all();
-            let broken = self.clone().run(checks, writer, signals).await?;
+            let broken = self.clone().run(checks, writer, signals)?;
             let awaits_new_work = LazyCell::new(|| selection::after_new_units(plan, progress));
             let owners = broken
                 .iter()
@@ -72,7 +72,7 @@ impl TargetCheck {
     }
 
     /// Returns what fails. Meanwhile, the workers' worktrees are made.
-    pub async fn run(
+    pub fn run(
         self,
         checks: Vec<Check>,
         writer: &mut JournalWriter<'_>,
@@ -81,9 +81,7 @@ impl TargetCheck {
         let purpose = GatePurpose::Base;
         let started = Instant::now();
         writer.event(Event::GateStarted { purpose, units: 0 })?;
-        let (broken, seen) = signals
-            .guard(move |cancel| self.run_here(checks, cancel))
-            .await?;
+        let (broken, seen) = signals.guard(move |cancel| self.run_here(checks, cancel))?;
         let result = if broken.is_empty() {
             GateResult::Passed
         } else {

@@ -13,9 +13,9 @@ use crate::git::{Merged, PathChange, Repo};
 use crate::model::text::{count, shell_word, some_of};
 use crate::model::{Cancel, Change, CommitId, Lost, Progress, State};
 use crate::plan::RENEW_THE_LOCK;
-use crate::run::signals::Signals;
 use crate::schedule::UnitIx;
 use crate::stages;
+use crate::state::signals::Signals;
 use crate::state::{Error, Loaded, Result, in_force};
 use crate::workspace::Workspace;
 
@@ -84,14 +84,14 @@ impl Unrecorded {
     }
 
     /// Those that are done, with those that they have superseded.
-    pub async fn confirm(
+    pub fn confirm(
         self,
         loaded: &Loaded,
         check: &TargetCheck,
         signals: &mut Signals,
     ) -> Result<BTreeSet<UnitIx>> {
         let Loaded { plan, progress, .. } = loaded;
-        let mut done = &self.present | &passing(loaded, check, &self.gone, signals).await?;
+        let mut done = &self.present | &passing(loaded, check, &self.gone, signals)?;
         done.extend(&self.published);
         if done.is_empty() {
             let gone = some_of(self.gone.iter().map(|&unit| &plan.units[unit].id), 3);
@@ -227,7 +227,7 @@ fn has_change(repo: &Repo, tip: &CommitId, Lost { commit, target }: &Lost) -> Re
 }
 
 /// Those of `units` whose commands all pass.
-async fn passing(
+fn passing(
     Loaded { plan, .. }: &Loaded,
     check: &TargetCheck,
     units: &BTreeSet<UnitIx>,
@@ -253,7 +253,7 @@ async fn passing(
             },
         ))
     };
-    let outcomes = match signals.guard(run).await? {
+    let outcomes = match signals.guard(run)? {
         Err(stages::Error::Setup(_)) => Vec::new(),
         results => results?.0,
     };

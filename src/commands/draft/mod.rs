@@ -11,9 +11,9 @@ use crate::git::Repo;
 use crate::model::text::some_of;
 use crate::model::{AgentName, AgentSpec, Cancel, CommitId, Shell, Usage};
 use crate::plan::{self, Plan, Settings};
-use crate::run::TempContext;
-use crate::run::signals::Signals;
 use crate::stages;
+use crate::state::TempContext;
+use crate::state::signals::Signals;
 use crate::state::{Dirs, Error, Located, Result, open_repository};
 use files::{Destination, Files};
 use task::Task;
@@ -90,7 +90,7 @@ pub fn draft(dir: &Path, request: DraftRequest, tell: fn(&str)) -> Result<(Draft
         roles,
         tell,
     };
-    match Signals::around(async |signals| signals.guard(move |cancel| drafting.run(cancel)).await) {
+    match Signals::catch()?.guard(move |cancel| drafting.run(cancel)) {
         Err(Error::Stage(stages::Error::Cancelled)) => Ok((Drafted::Interrupted, Usage::UNKNOWN)),
         done => done,
     }

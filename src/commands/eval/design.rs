@@ -13,7 +13,8 @@ use crate::model::evaluation::VariantAgenda;
 use crate::model::text::{digest, some_of};
 use crate::model::{AgentName, AgentSpec, Reviewer, SandboxMode, UnitId, VariantName};
 use crate::plan::{Plan, Unit, Variant};
-use crate::run::{context, spec};
+use crate::run::spec;
+use crate::state::context;
 use crate::state::{Error, Loaded, Result};
 
 pub struct Design {

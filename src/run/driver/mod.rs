@@ -13,13 +13,13 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use super::effects::Tasks;
-use super::journal_writer::JournalWriter;
 use super::plan_edits::Watcher;
 use super::preflight;
-use super::signals::Signals;
 use crate::model::{Cancel, CommitId, Event, Outcome, UnitId};
 use crate::schedule::{Effect, Halt, Input, Scheduler, UnitIx};
 use crate::stages::{self, StageContext};
+use crate::state::journal_writer::JournalWriter;
+use crate::state::signals::{Received, Signals};
 use crate::state::{Loaded, Result, Selection};
 use crate::workspace::Workspace;
 use threads::{Done, What};
@@ -86,7 +86,11 @@ impl<'a, 'l> Driver<'a, 'l> {
         }
     }
 
-    pub async fn run(&mut self, signals: &mut Signals) -> Result<Outcome> {
+    pub fn run(&mut self, signals: &mut Signals) -> Result<Outcome> {
+        signals.block_on(async |received| self.run_and_clean_up(received).await)
+    }
+
+    async fn run_and_clean_up(&mut self, signals: &mut Received) -> Result<Outcome> {
         let outcome = self.until_the_end(signals).await;
         // If the journal failed, the workers are stopped so that their edits get under a ref.
         self.cancels.values().for_each(Cancel::cancel);
@@ -111,7 +115,7 @@ impl<'a, 'l> Driver<'a, 'l> {
         outcome
     }
 
-    async fn until_the_end(&mut self, signals: &mut Signals) -> Result<Outcome> {
+    async fn until_the_end(&mut self, signals: &mut Received) -> Result<Outcome> {
         let mut look_around = tokio::time::interval(LOOK_AROUND);
         look_around.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         self.heed(signals);
@@ -182,7 +186,7 @@ impl<'a, 'l> Driver<'a, 'l> {
         Ok(step.outcome)
     }
 
-    fn heed(&mut self, signals: &Signals) {
+    fn heed(&mut self, signals: &Received) {
         if signals.stops > 0 {
             self.inputs
                 .push_front(Input::Halt(Halt::Interrupt, "interrupted".to_owned()).into());

@@ -11,17 +11,18 @@ use jiff::Timestamp;
 
 use super::driver::Driver;
 use super::effects::Tasks;
-use super::journal_writer::JournalWriter;
-use super::signals::Signals;
-use super::{cluster, context, preflight};
+use super::{cluster, preflight};
 use crate::executor::Executor;
 use crate::git::Deadline;
 use crate::journal::{Header, RunLock};
 use crate::model::{Event, Outcome, Record, UnitId, Usage};
 use crate::schedule::{Request, Scheduler, Step, UnitIx};
 use crate::stages::{self, StageContext};
+use crate::state::context;
 use crate::state::in_force::{self, Excused, InForce};
+use crate::state::journal_writer::JournalWriter;
 use crate::state::links::Links;
+use crate::state::signals::Signals;
 use crate::state::{Error, Loaded, Located, Result, Selection, dirs};
 use crate::target::sync::Blamed;
 use crate::target::{outdated, reopened};
@@ -98,7 +99,7 @@ pub fn run(
         blamed: Blamed::new(),
     };
 
-    let outcome = match Signals::around(async |signals| session.run(signals).await) {
+    let outcome = match session.run(&mut Signals::catch()?) {
         Ok(outcome) => outcome,
         Err(Error::Stage(stages::Error::Cancelled)) => Outcome::Interrupted,
         Err(Error::Target(obstacle)) => Outcome::Paused {
@@ -186,7 +187,7 @@ struct Unsaved {
 }
 
 impl Session<'_> {
-    async fn run(&mut self, signals: &mut Signals) -> Result<Outcome> {
+    fn run(&mut self, signals: &mut Signals) -> Result<Outcome> {
         if let Some(remote) = &self.options.push {
             let unreachable = |error| {
                 Error::refused(
@@ -198,8 +199,7 @@ impl Session<'_> {
             let there = remote.clone();
             let timeout = self.loaded.plan.settings.timeout;
             signals
-                .guard(move |cancel| Ok(repo.reach(&there, &Deadline::new(timeout, cancel))))
-                .await?
+                .guard(move |cancel| Ok(repo.reach(&there, &Deadline::new(timeout, cancel))))?
                 .map_err(unreachable)?;
         }
         if let Some(reason) = preflight::low_disk(&self.loaded) {
@@ -207,7 +207,7 @@ impl Session<'_> {
         }
         self.recover()?;
         if self.options.sync {
-            self.sync(signals).await?;
+            self.sync(signals)?;
         }
         let requests = self
             .options
@@ -216,12 +216,12 @@ impl Session<'_> {
             .map(|requests| requests(&self.loaded));
         let requests = requests.transpose()?.unwrap_or_default();
         let requested: Vec<_> = requests.iter().map(|(unit, _)| *unit).collect();
-        self.adopt(&requested, signals).await?;
-        let outcome = self.run_rounds(requests, signals).await?;
-        self.push(outcome, signals).await
+        self.adopt(&requested, signals)?;
+        let outcome = self.run_rounds(requests, signals)?;
+        self.push(outcome, signals)
     }
 
-    async fn run_rounds(
+    fn run_rounds(
         &mut self,
         mut requests: Vec<(UnitIx, Request)>,
         signals: &mut Signals,
@@ -240,7 +240,7 @@ impl Session<'_> {
         loop {
             let round = self.plan_round(phase, &requested, std::mem::take(&mut requests))?;
             let next = round.phase.next();
-            phase = match (self.run_round(round, signals).await?, next) {
+            phase = match (self.run_round(round, signals)?, next) {
                 (RoundEnd::Reopened, _) => Phase::Reopened,
                 (RoundEnd::Over(outcome @ (Outcome::Done | Outcome::Failed)), Some(next)) => {
                     has_failed |= outcome == Outcome::Failed;
@@ -280,7 +280,7 @@ impl Session<'_> {
         Ok(round)
     }
 
-    async fn run_round(&mut self, round: Round, signals: &mut Signals) -> Result<RoundEnd> {
+    fn run_round(&mut self, round: Round, signals: &mut Signals) -> Result<RoundEnd> {
         let is_requested = matches!(round.selection, Selection::Requested { .. });
         let selection = round.selection.clone();
         let (mut scheduler, mut unsaved) = self.schedule(round)?;
@@ -288,18 +288,15 @@ impl Session<'_> {
         if scheduler.has_work() {
             let executor = self.executor.clone();
             let tip = self.loaded.target.tip.clone();
-            signals.guard(move |_| Ok(executor.connect(&tip)?)).await?;
+            signals.guard(move |_| Ok(executor.connect(&tip)?))?;
         }
-        let excused = match self
-            .try_target(&mut scheduler, &mut unsaved.step, signals)
-            .await?
-        {
+        let excused = match self.try_target(&mut scheduler, &mut unsaved.step, signals)? {
             Tried::Holds(excused) => excused,
             Tried::Fails(broken) => {
                 if self.loaded.target.held.is_some() {
                     self.save(&scheduler, unsaved)?;
                 }
-                return self.reopen_more(&broken, signals).await;
+                return self.reopen_more(&broken, signals);
             }
         };
         if scheduler.outcome() == Outcome::Done && !self.agents_may_have_run {
@@ -319,16 +316,14 @@ impl Session<'_> {
         }
         let has_work = scheduler.has_work();
         if has_work {
-            self.tidy_orders(&scheduler, signals).await?;
+            self.tidy_orders(&scheduler, signals)?;
         }
-        let outcome = self
-            .drive(&mut scheduler, excused, selection, signals)
-            .await;
+        let outcome = self.drive(&mut scheduler, excused, selection, signals);
         self.loaded.progress = scheduler.all_progress().cloned().collect();
         self.loaded.target.tip = scheduler.target().clone();
-        self.tidy_orders(&scheduler, signals).await?;
+        self.tidy_orders(&scheduler, signals)?;
         match outcome? {
-            outcome if has_work => self.rejoin(&mut scheduler, outcome, signals).await,
+            outcome if has_work => self.rejoin(&mut scheduler, outcome, signals),
             outcome => Ok(RoundEnd::Over(outcome)),
         }
     }
@@ -339,7 +334,7 @@ impl Session<'_> {
             .step(scheduler, &mut unsaved.step, unsaved.handled)
     }
 
-    async fn tidy_orders(&mut self, scheduler: &Scheduler, signals: &mut Signals) -> Result<()> {
+    fn tidy_orders(&mut self, scheduler: &Scheduler, signals: &mut Signals) -> Result<()> {
         cluster::tidy(
             self.executor.clone(),
             &self.loaded.plan,
@@ -347,10 +342,9 @@ impl Session<'_> {
             &mut self.writer,
             signals,
         )
-        .await
     }
 
-    async fn drive(
+    fn drive(
         &mut self,
         scheduler: &mut Scheduler,
         excused: Excused,
@@ -391,7 +385,7 @@ impl Session<'_> {
             tasks,
             selection,
         );
-        let outcome = driver.run(signals).await;
+        let outcome = driver.run(signals);
         let Driver { proven, tasks, .. } = driver;
         // With a rerun's new commands in the plan, what the gate ran last is not what the plan now asks for.
         if let Some(proven) = proven.filter(|_| tasks.merged_as.is_empty()) {
@@ -402,7 +396,7 @@ impl Session<'_> {
         outcome
     }
 
-    async fn push(&mut self, outcome: Outcome, signals: &mut Signals) -> Result<Outcome> {
+    fn push(&mut self, outcome: Outcome, signals: &mut Signals) -> Result<Outcome> {
         let Some(remote) = &self.options.push else {
             return Ok(outcome);
         };
@@ -433,7 +427,7 @@ impl Session<'_> {
         let timeout = self.loaded.plan.settings.timeout;
         let push =
             move |cancel: &_| Ok(repo.push(&there, &tip, &branch, &Deadline::new(timeout, cancel)));
-        match signals.guard(push).await? {
+        match signals.guard(push)? {
             Ok(()) => self
                 .writer
                 .note(format!("pushed {target} to {remote}"))

@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 
 use super::{Round, Session, Unsaved};
-use crate::commands::control;
 use crate::model::{Event, Reviewer, SandboxMode};
 use crate::run::spec::{self, Roles};
 use crate::run::{preflight, recover};
@@ -53,7 +52,7 @@ impl Session<'_> {
         {
             spec::weigh(&mut spec, plan, &self.writer.journal)?;
         }
-        let (left, handled) = control::left_requests(plan, &self.writer.journal)?;
+        let (left, handled) = recover::left_requests(plan, &self.writer.journal)?;
         let is_on_a_host = |unit: &_| self.executor.has_order(unit);
         let lost_usage = recover::lost_usage(&self.loaded, is_on_a_host)?;
         let mut spent = self.writer.header.spent();

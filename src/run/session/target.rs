@@ -6,9 +6,9 @@ use super::{RoundEnd, Session};
 use crate::model::text::{count, some_of};
 use crate::model::{BrokenChain, Outcome, Progress};
 use crate::run::preflight;
-use crate::run::signals::Signals;
 use crate::schedule::{Scheduler, Step, UnitIx};
 use crate::state::in_force::{self, Excused, InForce};
+use crate::state::signals::Signals;
 use crate::state::{Loaded, Result};
 use crate::target::check::{self, CheckResult, TargetCheck};
 use crate::target::sync::{self, Checker};
@@ -24,7 +24,7 @@ pub(super) enum Tried {
 
 impl Session<'_> {
     /// Merges the base.
-    pub(super) async fn sync(&mut self, signals: &mut Signals) -> Result<()> {
+    pub(super) fn sync(&mut self, signals: &mut Signals) -> Result<()> {
         let all: Vec<_> = (0..self.loaded.progress.len()).collect();
         preflight::refuse_to_diverge(&self.loaded, &all, self.options.push.as_deref())?;
         let mut checker = Checker {
@@ -32,14 +32,14 @@ impl Session<'_> {
             writer: &mut self.writer,
             signals,
         };
-        self.blamed = sync::sync(&mut self.loaded, &mut checker).await?;
+        self.blamed = sync::sync(&mut self.loaded, &mut checker)?;
         self.reload()?;
         self.options.sync = false;
         Ok(())
     }
 
     /// For a target on which `broken` fail. Refuses it, unless a sync is under way and units are to blame.
-    pub(super) async fn reopen_more(
+    pub(super) fn reopen_more(
         &mut self,
         broken: &[BrokenChain],
         signals: &mut Signals,
@@ -49,7 +49,7 @@ impl Session<'_> {
             writer: &mut self.writer,
             signals,
         };
-        let reopened = sync::reopen_more(&mut self.loaded, broken, &mut checker).await;
+        let reopened = sync::reopen_more(&mut self.loaded, broken, &mut checker);
         self.options.sync |= reopened.is_err();
         self.blamed = reopened?;
         if self.blamed.is_empty() {
@@ -92,17 +92,13 @@ impl Session<'_> {
 
     /// Fails if units look done although no commit says so. With `--adopt`, records them as merged, together with
     /// those whose contracts have changed since they were done.
-    pub(super) async fn adopt(
-        &mut self,
-        requested: &[UnitIx],
-        signals: &mut Signals,
-    ) -> Result<()> {
+    pub(super) fn adopt(&mut self, requested: &[UnitIx], signals: &mut Signals) -> Result<()> {
         let found = Unrecorded::find(&self.loaded, requested);
         let mut done = BTreeSet::new();
         if !found.is_empty() {
             let check = self.target_check()?;
             let needs_consent = found.needs_consent();
-            done = found.confirm(&self.loaded, &check, signals).await?;
+            done = found.confirm(&self.loaded, &check, signals)?;
             if needs_consent && !self.options.adopt {
                 return Err(unrecorded::refusal(&self.loaded, &done));
             }
@@ -116,10 +112,13 @@ impl Session<'_> {
         let commit = unrecorded::adoption(&self.loaded, &done)?;
         let Loaded { plan, progress, .. } = self.loaded.locate()?.load_ahead(Some(&commit))?;
         let awaits_units = !self.awaited(self.loaded.progress.iter())?.is_empty();
-        let verdict = self
-            .target_check()?
-            .judge(&plan, &progress, awaits_units, &mut self.writer, signals)
-            .await?;
+        let verdict = self.target_check()?.judge(
+            &plan,
+            &progress,
+            awaits_units,
+            &mut self.writer,
+            signals,
+        )?;
         check::refuse_a_red_target(&self.loaded, &verdict.broken)?;
         let Loaded {
             repo, plan, target, ..
@@ -135,7 +134,7 @@ impl Session<'_> {
         self.reload()
     }
 
-    pub(super) async fn try_target(
+    pub(super) fn try_target(
         &mut self,
         scheduler: &mut Scheduler,
         step: &mut Step,
@@ -171,9 +170,8 @@ impl Session<'_> {
             })
             .collect();
         let awaits_units = !self.awaited(progress.iter())?.is_empty();
-        let CheckResult { excused, broken } = target_check
-            .judge(&plan, &progress, awaits_units, &mut self.writer, signals)
-            .await?;
+        let CheckResult { excused, broken } =
+            target_check.judge(&plan, &progress, awaits_units, &mut self.writer, signals)?;
         if !broken.is_empty() {
             return Ok(Tried::Fails(broken));
         }
@@ -218,7 +216,7 @@ impl Session<'_> {
     }
 
     /// After units have landed on the side branch, the target follows if everything holds there.
-    pub(super) async fn rejoin(
+    pub(super) fn rejoin(
         &mut self,
         scheduler: &mut Scheduler,
         outcome: Outcome,
@@ -231,12 +229,9 @@ impl Session<'_> {
             return Ok(RoundEnd::Over(outcome));
         }
         self.loaded.target.local = Some(self.loaded.target.tip.clone());
-        match self
-            .try_target(scheduler, &mut Step::default(), signals)
-            .await?
-        {
+        match self.try_target(scheduler, &mut Step::default(), signals)? {
             Tried::Holds(excused) => self.place_target(scheduler, &excused)?,
-            Tried::Fails(broken) => return self.reopen_more(&broken, signals).await,
+            Tried::Fails(broken) => return self.reopen_more(&broken, signals),
         }
         Ok(RoundEnd::Over(outcome))
     }

@@ -76,7 +76,7 @@ impl<'a> Search<'a> {
     }
 
     /// With `can_wait`, other work is about to land that may fix `broken`, so no unit is reopened on a guess.
-    pub async fn blame(
+    pub fn blame(
         &self,
         broken: &[BrokenChain],
         can_wait: bool,
@@ -85,7 +85,7 @@ impl<'a> Search<'a> {
         let suspects: Vec<_> = self.suspects.keys().copied().collect();
         let anyway = match suspects.is_empty() {
             true => broken.to_vec(),
-            false => self.try_without(&suspects, broken, checker).await?,
+            false => self.try_without(&suspects, broken, checker)?,
         };
         let still_fails =
             |one: &BrokenChain| anyway.iter().find(|it| it.chain.owner == one.chain.owner);
@@ -96,7 +96,7 @@ impl<'a> Search<'a> {
             .collect();
         let mut blamed = self.owners(&caused, |unit| self.suspects.contains_key(unit));
         if blamed.is_empty() && !caused.is_empty() {
-            blamed = self.bisect(&suspects, &caused, checker).await?;
+            blamed = self.bisect(&suspects, &caused, checker)?;
         }
         if !blamed.is_empty() {
             return Ok(blamed);
@@ -155,7 +155,7 @@ impl<'a> Search<'a> {
 
     /// `broken` pass without the base's edits to the files of `suspects`. Lets those edits in, group by group, and
     /// blames each unit whose edits cannot come in.
-    async fn bisect(
+    fn bisect(
         &self,
         suspects: &[&UnitId],
         broken: &[BrokenChain],
@@ -169,7 +169,7 @@ impl<'a> Search<'a> {
             others.retain(|unit| !group.contains(unit));
             let failing = match others.is_empty() {
                 true => broken.to_vec(),
-                false => self.try_without(&others, broken, checker).await?,
+                false => self.try_without(&others, broken, checker)?,
             };
             match (failing.first(), group) {
                 (None, _) => held_back = others,
@@ -184,7 +184,7 @@ impl<'a> Search<'a> {
     }
 
     /// Those of `broken` that fail without the base's edits to the files of `units`.
-    async fn try_without(
+    fn try_without(
         &self,
         units: &[&UnitId],
         broken: &[BrokenChain],
@@ -200,7 +200,7 @@ impl<'a> Search<'a> {
         let commit = reopened::commit_with(repo, self.commit, &files.collect())?;
         let chains: Vec<_> = broken.iter().map(|one| one.chain.clone()).collect();
         let checks = InForce::new(plan, progress, &[]).only(&chains);
-        let failing = checker.run(&commit, checks).await?;
+        let failing = checker.run(&commit, checks)?;
         // If `setup` fails, nothing else was tried.
         let has_run = failing.iter().all(|one| !one.is_setup());
         Ok(if has_run { failing } else { broken.to_vec() })

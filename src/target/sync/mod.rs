@@ -17,10 +17,10 @@ use crate::agent::prompt;
 use crate::checks::Check;
 use crate::model::text::some_of;
 use crate::model::{BrokenChain, CommitId, Failure, Progress, State};
-use crate::run::journal_writer::JournalWriter;
-use crate::run::signals::Signals;
 use crate::schedule::UnitIx;
 use crate::state::in_force::InForce;
+use crate::state::journal_writer::JournalWriter;
+use crate::state::signals::Signals;
 use crate::state::{Error, Loaded, Result};
 pub(crate) use blame::Blamed;
 use blame::Search;
@@ -35,11 +35,11 @@ pub(crate) struct Checker<'a, 'w> {
 
 /// Merges a base that has moved into the target, through the gate. Returns why units were reopened, where a command
 /// is the reason.
-pub(crate) async fn sync(loaded: &mut Loaded, checker: &mut Checker<'_, '_>) -> Result<Blamed> {
+pub(crate) fn sync(loaded: &mut Loaded, checker: &mut Checker<'_, '_>) -> Result<Blamed> {
     let base = known_base(loaded)?;
     let mut blamed = Blamed::new();
     if !loaded.repo.contains(&loaded.target.tip, &base.commit)? {
-        let (merged, has_to_wait) = fit_to_land(loaded, &base, &mut blamed, checker).await?;
+        let (merged, has_to_wait) = fit_to_land(loaded, &base, &mut blamed, checker)?;
         let name = &loaded.plan.settings.name;
         loaded
             .target
@@ -62,7 +62,7 @@ pub(crate) async fn sync(loaded: &mut Loaded, checker: &mut Checker<'_, '_>) -> 
 
 /// For a side branch on which `broken` fail, with no work left that could fix them. Reopens the units that are to
 /// blame, or else leaves it to a person. Does nothing unless the side branch is that of a sync.
-pub(crate) async fn reopen_more(
+pub(crate) fn reopen_more(
     loaded: &mut Loaded,
     broken: &[BrokenChain],
     checker: &mut Checker<'_, '_>,
@@ -81,7 +81,7 @@ pub(crate) async fn reopen_more(
         return Ok(Blamed::new());
     }
     let search = Search::new(loaded, tip, &before, &base.commit)?;
-    let blamed = search.blame(broken, false, checker).await?;
+    let blamed = search.blame(broken, false, checker)?;
     let Some(merged) = with_blamed(&Merge::new(loaded, &base)?, loaded, &blamed)? else {
         return Err(leave_to_a_person(loaded, &base, None, &broken[0], checker)?.into());
     };
@@ -132,7 +132,7 @@ pub(crate) fn held_tip(loaded: &Loaded) -> Result<Option<CommitId>> {
 }
 
 /// The merge commit, and whether the target must wait for units to land on top of it.
-async fn fit_to_land(
+fn fit_to_land(
     loaded: &Loaded,
     base: &Base,
     blamed: &mut Blamed,
@@ -147,13 +147,13 @@ async fn fit_to_land(
         let earlier = reopened::earlier_work(&after)?;
         let files = earlier.values().flat_map(|work| work.files.clone());
         let trial = reopened::commit_with(&loaded.repo, &merged.commit, &files.collect())?;
-        let CheckResult { excused, broken } = checker.judge(&trial, &after).await?;
+        let CheckResult { excused, broken } = checker.judge(&trial, &after)?;
         let Some(first) = broken.first() else {
             return Ok((merged, !earlier.is_empty() || !excused.is_empty()));
         };
         if !base_is_tried && broken.iter().any(|one| one.chain.owner.is_none()) {
             base_is_tried = true;
-            refuse_a_red_base(loaded, base, checker).await?;
+            refuse_a_red_base(loaded, base, checker)?;
         }
 
         let since = held_tip(loaded)?.unwrap_or_else(|| before.clone());
@@ -161,7 +161,7 @@ async fn fit_to_land(
         let can_wait = !awaited.is_empty() && !first.is_setup();
         let search = Search::new(&after, &trial, before, &base.commit)?;
         let known = blamed.len();
-        blamed.extend(search.blame(&broken, can_wait, checker).await?);
+        blamed.extend(search.blame(&broken, can_wait, checker)?);
         let next = with_blamed(&merge, loaded, blamed)?;
         match next.filter(|_| blamed.len() > known) {
             Some(next) => merged = next,
@@ -229,13 +229,9 @@ fn known_base(loaded: &Loaded) -> Result<Base> {
 }
 
 /// No worker is paid for `setup` or `checks` that fail on the base alone.
-async fn refuse_a_red_base(
-    loaded: &Loaded,
-    base: &Base,
-    checker: &mut Checker<'_, '_>,
-) -> Result<()> {
+fn refuse_a_red_base(loaded: &Loaded, base: &Base, checker: &mut Checker<'_, '_>) -> Result<()> {
     let checks = InForce::among(&loaded.plan, Vec::new(), &[]).all();
-    let broken = checker.run(&base.commit, checks).await?;
+    let broken = checker.run(&base.commit, checks)?;
     let Some(BrokenChain { failed, .. }) = broken.into_iter().next() else {
         return Ok(());
     };
@@ -266,15 +262,14 @@ fn leave_to_a_person(
 }
 
 impl Checker<'_, '_> {
-    async fn run(&mut self, commit: &CommitId, checks: Vec<Check>) -> Result<Vec<BrokenChain>> {
-        self.on(commit).run(checks, self.writer, self.signals).await
+    fn run(&mut self, commit: &CommitId, checks: Vec<Check>) -> Result<Vec<BrokenChain>> {
+        self.on(commit).run(checks, self.writer, self.signals)
     }
 
-    async fn judge(&mut self, commit: &CommitId, loaded: &Loaded) -> Result<CheckResult> {
+    fn judge(&mut self, commit: &CommitId, loaded: &Loaded) -> Result<CheckResult> {
         let Loaded { plan, progress, .. } = loaded;
         self.on(commit)
             .judge(plan, progress, false, self.writer, self.signals)
-            .await
     }
 
     fn on(&self, commit: &CommitId) -> TargetCheck {

@@ -28,7 +28,7 @@ pub struct TempContext {
 
 struct Scratch(TempDir);
 
-pub(super) fn open(
+pub(crate) fn open(
     repo: &Arc<Repo>,
     settings: &Settings,
     dirs: &Dirs,
@@ -149,7 +149,7 @@ pub fn layout(repo: &Repo, settings: &Settings, dirs: &Dirs) -> Result<Layout> {
     })
 }
 
-pub(super) fn stage_settings(
+pub(crate) fn stage_settings(
     repo: &Repo,
     settings: &Settings,
     tip: &CommitId,
