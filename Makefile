@@ -15,7 +15,7 @@ lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 
-# The scripts of the Express example. Needs Node and shellcheck.
+# The scripts of the Express example and of the forge tests. Needs Node and shellcheck.
 LINTERS = .tools/linters/node_modules
 
 lint-examples:
@@ -23,7 +23,7 @@ lint-examples:
 	$(LINTERS)/.bin/eslint examples/express/tools/*.mjs
 	$(LINTERS)/.bin/tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --module nodenext --target es2022 \
 		--typeRoots $(LINTERS)/@types --types node examples/express/tools/*.mjs
-	shellcheck examples/express/migrate.sh examples/express/tools/*.sh
+	shellcheck examples/express/migrate.sh examples/express/tools/*.sh tests/forge/run
 
 # The real coding CLIs against a scripted model, with no key or network. Needs Linux and Node 20.
 AGENT_CLIS = @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 opencode-ai@1.19.5

@@ -147,11 +147,7 @@ fn parts(record: &Record) -> Option<Parts> {
         Event::GateStarted {
             purpose: GatePurpose::Base,
             ..
-        } => (
-            Tone::Busy,
-            "gate",
-            "checking the target before any agent starts".to_owned(),
-        ),
+        } => (Tone::Busy, "gate", "checking the target".to_owned()),
         Event::GateEnded {
             purpose,
             units,

@@ -11,7 +11,16 @@ impl World {
         self.requests_left -= 1;
         self.is_steered = true;
         let unit = self.below(self.saved.len());
-        let requests = match self.below(7) {
+        let requests = match self.below(8) {
+            7 => {
+                let feedback = vec![crate::model::Feedback {
+                    pull: 1,
+                    round: 1,
+                    id: "comment".to_owned(),
+                    text: "Rename this.".to_owned(),
+                }];
+                vec![(unit, Request::Fix { feedback })]
+            }
             0 => {
                 let message = (self.below(2) == 0).then(|| "a hint".to_owned());
                 vec![(
