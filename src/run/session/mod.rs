@@ -347,11 +347,19 @@ impl Session<'_> {
     fn drive(
         &mut self,
         scheduler: &mut Scheduler,
-        excused: Excused,
+        mut excused: Excused,
         selection: Selection,
         signals: &mut Signals,
     ) -> Result<Outcome> {
         self.place_target(scheduler, &excused)?;
+        // Each reopened unit is redone with the others' files in place, so its commands and `checks` may fail until
+        // all have landed. `rejoin` runs them before the target moves.
+        let is_reopened = |unit: &UnitIx| scheduler.progress(*unit).reopened_by.is_some();
+        let reopened: Vec<_> = scheduler.open_units().filter(is_reopened).collect();
+        if reopened.len() > 1 {
+            excused.units.extend(reopened);
+            excused.checks = true;
+        }
         // From here on the matches are fixed.
         let Header { proven, usage, .. } = std::mem::take(&mut self.writer.header);
         self.writer.header = Header {

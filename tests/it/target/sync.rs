@@ -1,6 +1,6 @@
 //! The base edits files that have been migrated, and `--sync` finishes the job.
 
-use crate::world::{FANOUT, Output, Unit, World, unit};
+use crate::world::{FANOUT, Output, Unit, World, eventually, unit};
 
 /// Renames the item, turns each `old` into `new`, and corrects the files that `use` it.
 const MIGRATE: &str = r#"
@@ -165,6 +165,30 @@ fn coupled_units_and_a_new_match_are_synced_together() {
         world.sh("git grep -h -e new -e use fanout/plan -- src | xargs"),
         "new a use b.mjs new B use c.mjs new C new d use a.mjs"
     );
+}
+
+#[test]
+fn reopened_units_that_need_each_other_land_in_either_order() {
+    for (first, second) in [("b", "c"), ("c", "b")] {
+        let contract = migrate()
+            .accept(&["test ! -e {{item}}", LINKS])
+            .also("while [ -e $OUT/hold.$name ]; do sleep 0.02; done");
+        let settings = format!("attempts = 1\nchecks = '{LINKS}'");
+        let world = migrated("echo use c.js >> src/b.js", &settings, contract);
+        let edits = replace("src/b.js", "old b", "old B") + &replace("src/c.js", "old c", "old C");
+        on_main(&world, &edits);
+        world.release(&format!("hold.{second}"));
+
+        let run = world.start("run --sync");
+        eventually("the first redo has landed", || {
+            world.sh(&format!("git ls-tree fanout-sync/plan src/{first}.mjs src/{second}.js 2>/dev/null | wc -l || true")) == "2"
+        });
+        world.sh(&format!("rm $OUT/hold.{second}"));
+
+        run.wait().exits(0);
+        assert_synced(&world);
+        assert_eq!(redone(&world), "b c");
+    }
 }
 
 #[test]
