@@ -352,12 +352,11 @@ impl Session<'_> {
         signals: &mut Signals,
     ) -> Result<Outcome> {
         self.place_target(scheduler, &excused)?;
-        // Each reopened unit is redone with the others' files in place, so its commands and `checks` may fail until
-        // all have landed. `rejoin` runs them before the target moves.
+        // Each reopened unit is redone with the others' files in place, so any command may fail until all have
+        // landed on the side branch. `rejoin` runs everything before the target moves.
         let is_reopened = |unit: &UnitIx| scheduler.progress(*unit).reopened_by.is_some();
-        let reopened: Vec<_> = scheduler.open_units().filter(is_reopened).collect();
-        if reopened.len() > 1 {
-            excused.units.extend(reopened);
+        if scheduler.open_units().filter(is_reopened).count() > 1 {
+            excused.units = (0..self.loaded.plan.units.len()).collect();
             excused.checks = true;
         }
         // From here on the matches are fixed.
