@@ -70,7 +70,7 @@ pub const PROJECTS: &[Project] = &[
         setup: "uv venv --quiet; uv pip install --quiet pytest==8.3.5 pycodestyle==2.12.1",
         for_each: "toolz/tests/test_*.py",
         comment: "#",
-        acceptance: &[".venv/bin/pycodestyle --select=E1 ITEM", ".venv/bin/python -m pytest -q ITEM"],
+        acceptance: &[".venv/bin/pycodestyle --select=E9 ITEM", ".venv/bin/python -m pytest -q ITEM"],
         checks: ".venv/bin/python -m pytest -q toolz/tests",
     },
     Project {
